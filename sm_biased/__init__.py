@@ -1,0 +1,1 @@
+"""Biased estimation for statsmodels."""

@@ -1,0 +1,196 @@
+"""The saved format: plain data under a version number.
+
+A file is a pickle of one call, ``sm_biased.restore(payload)``, so that ``pickle.load`` and
+``sm.load`` open it too. The payload is a NumPy ``.npz`` archive: a JSON document, and the arrays to
+which it refers. No class of this package is named in it.
+"""
+
+import io
+import json
+import os
+import pickle
+import zipfile
+from collections.abc import Callable
+from typing import IO, Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from statsmodels.iolib.openfile import get_file_obj
+
+FORMAT_VERSION = 1
+
+State = dict[str, Any]
+File = str | os.PathLike[str] | IO[bytes]
+
+
+class Saveable:
+    """Gives ``save``, ``load`` and pickling to a class that can turn itself into plain data."""
+
+    _kinds: ClassVar[dict[str, type["Saveable"]]] = {}
+    _kind: ClassVar[str]
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        if kind:
+            cls._kind = kind
+            Saveable._kinds[kind] = cls
+
+    def _to_state(self) -> State:
+        raise NotImplementedError
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        raise NotImplementedError
+
+    def __reduce__(self) -> tuple[Callable[[bytes], Any], tuple[bytes]]:
+        arrays: dict[str, Any] = {}
+        document = {"format": FORMAT_VERSION, "kind": self._kind, "state": self._to_state()}
+        text = json.dumps(_pack(document, arrays, {}))
+        buffer = io.BytesIO()
+        np.savez(buffer, document=np.frombuffer(text.encode(), dtype=np.uint8), **arrays)
+        return restore, (buffer.getvalue(),)
+
+    def save(self, fname: File) -> None:
+        """Write to a path or an open binary file."""
+        content = pickle.dumps(self, protocol=4)  # A failure here leaves an older file intact.
+        with get_file_obj(fname, "wb") as file:
+            file.write(content)
+
+    @staticmethod
+    def load(fname: File) -> Any:
+        """Read what `save` wrote; the same as `sm_biased.load`."""
+        return load(fname)
+
+
+def restore(payload: bytes) -> Any:
+    """Rebuild a saved object from its payload. Pickles call this; use `load` yourself."""
+    with np.load(io.BytesIO(payload), allow_pickle=False) as archive:
+        arrays = dict(archive)
+    packed = json.loads(arrays["document"].tobytes())
+    version = packed["dict"]["format"]
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"This file has format {version}, and this sm_biased reads up to {FORMAT_VERSION}. "
+            "Upgrade sm_biased."
+        )
+    document = _unpack(packed, arrays)
+    return Saveable._kinds[document["kind"]]._from_state(document["state"])
+
+
+# Files name the function by its public path, which stays put when modules move.
+restore.__module__ = "sm_biased"
+
+
+class _Reader(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) != ("sm_biased", "restore"):
+            raise pickle.UnpicklingError(f"it refers to {module}.{name}")
+        return restore
+
+
+def load(fname: File) -> Any:
+    """Read results or statistics that their ``save`` method wrote.
+
+    Parameters
+    ----------
+    fname : path or binary file
+
+    Notes
+    -----
+    Loading runs no code from the file. Predicting from a loaded formula evaluates that formula,
+    so do that only with files that you trust.
+    """
+    with get_file_obj(fname, "rb") as file:
+        try:
+            loaded = _Reader(file).load()
+        except (pickle.UnpicklingError, EOFError, zipfile.BadZipFile) as error:
+            raise ValueError(f"{fname} is not a whole file saved by sm_biased: {error}.") from None
+    if not isinstance(loaded, Saveable):
+        raise ValueError(f"{fname} was not saved by sm_biased: it holds a {type(loaded).__name__}.")
+    return loaded
+
+
+def is_plain(value: Any) -> bool:
+    """Whether the format can hold ``value``."""
+    try:
+        _pack(value, {}, {})
+    except TypeError:
+        return False
+    return True
+
+
+def _pack(value: Any, arrays: dict[str, Any], seen: dict[int, str]) -> Any:
+    """JSON for ``value``. Each container is an object whose one key names its type."""
+
+    def pack(item: Any) -> Any:
+        return _pack(item, arrays, seen)
+
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        return float(value) if value.dtype.kind == "f" else value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        name = seen.setdefault(id(value), f"array{len(seen)}")
+        arrays[name] = value
+        return {"array": name}
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        return {"dict": {key: pack(item) for key, item in value.items()}}
+    for kind, parts in _CONTAINERS.items():
+        if isinstance(value, parts[0]):
+            return {kind: [pack(item) for item in parts[1](value)]}
+    raise TypeError(f"A {type(value).__name__} cannot be saved as plain data.")
+
+
+def _unpack(packed: Any, arrays: dict[str, Any]) -> Any:
+    if not isinstance(packed, dict):
+        return packed
+    ((kind, content),) = packed.items()
+    if kind == "array":
+        return arrays[content]
+    if kind == "dict":
+        return {key: _unpack(item, arrays) for key, item in content.items()}
+    return _CONTAINERS[kind][2](*(_unpack(item, arrays) for item in content))
+
+
+def _index_parts(index: pd.Index) -> list[Any]:
+    """Values, dtype and name. Labels of a type that has no plain form are kept as text."""
+    if isinstance(index, pd.CategoricalIndex):
+        index = index.astype(index.categories.dtype)
+    if isinstance(index.dtype, np.dtype) and index.dtype != object:
+        values = index.to_numpy()
+    elif isinstance(index, pd.DatetimeIndex):
+        values = index.tz_convert(None).to_numpy()
+    else:
+        values = [label if is_plain(label) else str(label) for label in index.tolist()]
+        values = [None if missing else label for label, missing in zip(values, index.isna())]
+    zone = getattr(index, "tz", None)
+    dtype = str(index.dtype) if isinstance(index, pd.PeriodIndex) else None
+    return [values, dtype, zone and str(zone), index.name if is_plain(index.name) else None]
+
+
+def _index(values: Any, dtype: str | None, zone: str | None, name: Any) -> pd.Index:
+    index = pd.Index(values, dtype=dtype, name=name, tupleize_cols=False)
+    return index.tz_localize("UTC").tz_convert(zone) if zone else index
+
+
+# For each container: its type, how to take it apart, and how to put it together again.
+_CONTAINERS: dict[str, tuple[type, Callable[[Any], Any], Callable[..., Any]]] = {
+    "list": (list, list, lambda *items: list(items)),
+    "tuple": (tuple, list, lambda *items: items),
+    "mapping": (dict, lambda d: d.items(), lambda *items: dict(items)),
+    "range": (range, lambda r: [r.start, r.stop, r.step], range),
+    "timestamp": (pd.Timestamp, lambda t: [t.isoformat()], pd.Timestamp),
+    "interval": (pd.Interval, lambda i: [i.left, i.right, i.closed], pd.Interval),
+    "range_index": (
+        pd.RangeIndex,
+        lambda i: [i.start, i.stop, i.step, i.name],
+        lambda *parts: pd.RangeIndex(*parts[:3], name=parts[3]),
+    ),
+    "multi_index": (
+        pd.MultiIndex,
+        lambda i: map(i.get_level_values, range(i.nlevels)),
+        lambda *levels: pd.MultiIndex.from_arrays(levels),
+    ),
+    "index": (pd.Index, _index_parts, _index),
+    "series": (pd.Series, lambda s: [s.to_numpy(), s.index], pd.Series),
+    "frame": (pd.DataFrame, lambda f: [f.to_numpy(), f.index, f.columns], pd.DataFrame),
+}

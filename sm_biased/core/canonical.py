@@ -1,0 +1,120 @@
+"""Principal components of the standardised slopes, in which ridge and its kin are diagonal."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import FloatArray, divide, lengths
+from .checks import choose
+from .design import Design
+from .directions import Directions
+
+SCALINGS = ("correlation", "none")
+
+
+@dataclass(frozen=True, eq=False)
+class Standardization:
+    """The penalised columns Z: centred, of unit length, and with every level of each factor.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The m columns of Z.
+    expansion : ndarray, K by m
+        Takes coefficients on Z to the user's, intercept included.
+    factor : ndarray, p by m
+        Takes them to the slopes' scores; ``factor.T @ factor`` is Z'Z.
+    """
+
+    names: tuple[str, ...]
+    expansion: FloatArray
+    factor: FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class Canonical(Directions):
+    """The p components of Z with nonzero ``eigenvalues``, largest first, as `Directions`.
+
+    ``vectors`` (m by p) are the eigenvectors of Z'Z. The canonical coefficients alpha are the
+    departures over the square roots of the eigenvalues.
+    """
+
+    eigenvalues: FloatArray
+    vectors: FloatArray
+
+
+def standardize(design: Design, scaling: str = "correlation") -> Standardization:
+    """Z for a scaling: ``"correlation"``, or ``"none"``, which only centres."""
+    scaling = choose("scaling", scaling, SCALINGS)
+    return design.memo("standardize", scaling, lambda: _standardize(design, scaling))
+
+
+def canonical(design: Design, scaling: str = "correlation") -> Canonical:
+    """The principal components of `standardize`."""
+    standard = standardize(design, scaling)
+    return design.memo("canonical", standard, lambda: _decompose(design, standard))
+
+
+def _standardize(design: Design, scaling: str) -> Standardization:
+    slopes = design.factor[int(design.has_constant) :]
+    axes = np.eye(len(design.names))
+    names: list[str] = []
+    blocks, factors = [axes[:, :0]], [slopes[:, :0]]
+    for term in design.layout.terms:
+        columns = slice(term.columns.start, term.columns.stop)
+        indicators = _indicators(term.contrast) if design.has_constant else None
+        if indicators is None:
+            names += design.names[columns]
+            blocks.append(axes[:, columns])
+            factors.append(slopes[:, columns])
+        else:
+            names += [f"{term.name}[{level}]" for level in term.levels]
+            blocks.append(axes[:, columns] @ indicators)
+            factors.append(slopes[:, columns] @ indicators)
+    expansion, factor = np.hstack(blocks), np.hstack(factors)
+    scales = lengths(factor)
+    # The indicator of a level that no row has is zero but for rounding.
+    varying = scales > 1e-10 * (design.scales @ np.abs(expansion))
+    units = scales if scaling == "correlation" else 1.0
+    return Standardization(
+        tuple(name for name, varies in zip(names, varying) if varies),
+        design.recentred(divide(expansion, units, 0.0)[:, varying]),
+        divide(factor, units, 0.0)[:, varying],
+    )
+
+
+def _indicators(contrast: FloatArray | None) -> FloatArray | None:
+    """Combinations of a factor's columns that give each level's indicator, up to a constant."""
+    if contrast is None or not 0 <= len(contrast) - contrast.shape[1] <= 1:
+        return None
+    ones = np.ones((len(contrast), len(contrast) - contrast.shape[1]))
+    return np.linalg.inv(np.hstack([ones, contrast]))[ones.shape[1] :]
+
+
+def spectrum(factor: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The thin SVD of a matrix no taller than wide: left vectors, values and right vectors.
+
+    A large, well-conditioned one goes through its cross products, which is thrice as fast.
+    """
+    if len(factor) > 100:
+        squares, left = np.linalg.eigh(factor @ factor.T)
+        if squares[0] > 1e-5 * squares[-1]:
+            values, left = np.sqrt(squares[::-1]), left[:, ::-1].copy()
+            return left, values, factor.T @ left / values
+    left, values, right = np.linalg.svd(factor, full_matrices=False)
+    return left, values, right.T
+
+
+def _decompose(design: Design, standard: Standardization) -> Canonical:
+    left, values, vectors = spectrum(standard.factor)
+    slopes = design.zero_slopes
+    return Canonical(
+        basis=np.vstack([np.zeros((int(design.has_constant), len(left))), left]),
+        offset=slopes.offset,
+        loadings=standard.expansion @ (vectors / values),
+        free_basis=slopes.free_basis,
+        free_loadings=slopes.free_loadings,
+        anchor=slopes.anchor,
+        eigenvalues=values**2,
+        vectors=vectors,
+    )

@@ -1,0 +1,171 @@
+"""A linear restriction resolved on a design: its F statistic and its least-squares fit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.linalg import lapack, qr
+
+from .arrays import BoolArray, FloatArray, IntArray, divide, lengths
+from .checks import NotApplicable, listing
+from .directions import Directions
+from .outcome import Outcome, Truth
+from .restriction import Restriction
+
+if TYPE_CHECKING:
+    from .design import Design
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis(Directions):
+    """J independent restrictions ``matrix @ params = value``, as `Directions`.
+
+    ``labels`` echo what the user wrote, and ``fixed`` marks the coefficients that the
+    restrictions alone determine.
+    """
+
+    matrix: FloatArray
+    value: FloatArray
+    labels: tuple[str, ...]
+    fixed: BoolArray
+
+    def distance(self, scores: FloatArray) -> FloatArray:
+        """W, the rise in the residual sum of squares that the restrictions cause."""
+        departure = self.departure(scores)
+        return np.einsum("...j,...j", departure, departure)
+
+    def noncentrality(self, truth: Truth) -> float:
+        """Judge and Bock's lambda: half of what scipy and R call the noncentrality."""
+        return float(self.distance(truth.scores)) / (2 * truth.scale)
+
+    def fvalue(self, outcome: Outcome) -> FloatArray:
+        """The F statistic; under a robust covariance, the Wald statistic over J."""
+        self.require_testable(outcome)
+        if outcome.meat is None:
+            return self.distance(outcome.scores) / (self.rank * outcome.scale)
+        departure = self.departure(outcome.scores)
+        solved = np.linalg.solve(self.basis.T @ outcome.meat @ self.basis, departure[..., None])
+        return np.einsum("...j,...j", departure, solved[..., 0]) / self.rank
+
+    def require_testable(self, outcome: Outcome) -> None:
+        """Refuse a test without restrictions, without noise or with a singular covariance."""
+        if not self.rank:
+            raise NotApplicable("The model has no slopes, so there is nothing to test or shrink.")
+        outcome.require_noise()
+        if outcome.meat is None:
+            return
+        variances = np.linalg.eigvalsh(self.basis.T @ outcome.meat @ self.basis)
+        floor = 1e-11 * np.maximum(variances[..., -1], outcome.scale)
+        rank = int(np.min(np.sum(variances > floor[..., None], axis=-1)))
+        if rank < self.rank:
+            raise NotApplicable(
+                f"The robust covariance is singular for this test: rank {rank} for {self.rank} "
+                "restrictions. That happens with too few clusters, or with a dummy for each "
+                "cluster. Test fewer restrictions or choose another cov_type."
+            )
+
+
+def all_slopes_zero(design: Design) -> Hypothesis:
+    """Every score but the constant's is zero."""
+    first, count = int(design.has_constant), len(design.names)
+    axes = np.eye(design.rank)
+    plain = design.slope_columns.sum() == design.n_slopes
+    return Hypothesis(
+        basis=axes[:, first:],
+        offset=np.zeros(design.n_slopes),
+        loadings=design.root[:, first:],
+        free_basis=axes[:, :first],
+        free_loadings=design.root[:, :first],
+        anchor=np.zeros(count),
+        matrix=np.eye(count)[design.slope_columns] if plain else design.factor[first:],
+        value=np.zeros(design.n_slopes),
+        labels=("all slopes are zero" if first else "all coefficients are zero",),
+        fixed=~design.root[:, :first].any(axis=1),
+    )
+
+
+def require_estimable(design: Design, restriction: Restriction) -> None:
+    """Refuse restrictions on which a singular design carries no information."""
+    estimable = design.estimable(restriction.matrix)
+    if not estimable.all():
+        dependent = np.array(design.names)[~design.identified]
+        raise ValueError(
+            f"The restriction {restriction.rows[int(np.argmin(estimable))]} is not estimable, "
+            f"because these columns are linearly dependent: {listing(dependent)}. Drop one of "
+            "them, or restrict only combinations that the data determine."
+        )
+
+
+def impose(design: Design, restriction: Restriction) -> Hypothesis:
+    """Substitute the restrictions into the model, so that what they fix is exact."""
+    require_estimable(design, restriction)
+    scales = np.where(design.slope_columns, design.scales, design.moments.size[:-1])
+    kept, pivots, reduced = _eliminate(restriction, np.where(scales > 0, scales, 1.0))
+    count, n_free = len(scales), design.rank - len(kept)
+    free = np.delete(np.arange(count), pivots)
+    # With the constant first, the QR below centres the other columns without loss.
+    free = free[np.argsort(design.slope_columns[free], kind="stable")]
+    particular, spanning = np.zeros(count), np.eye(count)[:, free]
+    particular[pivots], spanning[pivots] = reduced[:, -1], -reduced[:, free]
+    fixed = ~spanning.any(axis=1)
+    columns = design.factor @ spanning
+    if len(free) == n_free:
+        rotation, upper = np.linalg.qr(columns, mode="complete")
+        free_loadings = spanning @ lapack.dtrtri(upper[:n_free])[0] if n_free else spanning
+    else:
+        size = lengths(np.abs(design.factor) @ np.abs(spanning))
+        rotation = qr(divide(columns, size, 0.0), pivoting=True)[0]
+        free_loadings = np.where(fixed[:, None], 0.0, design.root @ rotation[:, :n_free])
+        particular = np.where(fixed, particular, design.root @ (design.factor @ particular))
+    origin = design.factor @ particular
+    free_basis, basis = rotation[:, :n_free], rotation[:, n_free:]
+    return Hypothesis(
+        basis=basis,
+        offset=origin @ basis,
+        loadings=design.root @ basis,
+        free_basis=free_basis,
+        free_loadings=free_loadings,
+        anchor=particular - free_loadings @ (origin @ free_basis),
+        matrix=restriction.matrix[kept],
+        value=restriction.value[kept],
+        labels=restriction.labels,
+        fixed=fixed,
+    )
+
+
+def _eliminate(
+    restriction: Restriction, scales: FloatArray
+) -> tuple[IntArray, IntArray, FloatArray]:
+    """Gauss-Jordan elimination: the independent rows, their pivot columns and reduced form.
+
+    An entry counts as zero only when it came from cancellation, so unlike a rank from an SVD the
+    result does not depend on the units of the coefficients.
+    """
+    system = np.column_stack([restriction.matrix, restriction.value])
+    size = np.abs(system)
+    kept, pivots = [], []
+    for index, row in enumerate(system):
+        if not row[:-1].any():
+            if row[-1]:
+                raise ValueError(
+                    f"The restrictions contradict each other: {restriction.rows[index]} cannot "
+                    f"hold together with {listing(restriction.rows[:index]) or 'anything'}. "
+                    "Remove or correct one of them."
+                )
+            continue
+        pivot = int(np.argmax(np.abs(row[:-1]) / scales))
+        size[index] /= abs(row[pivot])
+        row /= row[pivot]
+        others = np.flatnonzero(system[:, pivot])
+        others = others[others != index]
+        update = np.outer(system[others, pivot], row)
+        size[others] = np.maximum(size[others], np.abs(update))
+        rest = system[others] - update
+        system[others] = np.where(np.abs(rest) > 1e-12 * size[others], rest, 0.0)
+        kept.append(index)
+        pivots.append(pivot)
+    if not kept:
+        raise ValueError(f"The restriction {listing(restriction.labels)} restricts nothing.")
+    return np.array(kept), np.array(pivots), system[kept]

@@ -1,0 +1,39 @@
+"""What the columns of a design are called and how they group into terms."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from .arrays import FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """Columns that enter a model together.
+
+    ``categorical`` lists those of the ``factors`` that have levels. The main effect of such a
+    factor also has its ``contrast`` (levels by columns) and the names of its ``levels``.
+    """
+
+    name: str
+    columns: range
+    factors: tuple[str, ...]
+    categorical: tuple[str, ...] = ()
+    contrast: FloatArray | None = None
+    levels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Names of the response and the coefficients. ``hasconst`` is as the user gave it."""
+
+    endog_name: str
+    names: tuple[str, ...]
+    formula_terms: tuple[Term, ...] = ()
+    hasconst: bool | None = None
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        """The formula's terms; without a formula, each column is a term."""
+        return self.formula_terms or tuple(
+            Term(name, range(column, column + 1), (name,)) for column, name in enumerate(self.names)
+        )

@@ -1,0 +1,92 @@
+"""Quadratic losses."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .arrays import FloatArray, divide
+from .canonical import canonical
+from .checks import choose
+from .design import Design
+from .directions import Directions
+
+LossLike: TypeAlias = str | FloatArray
+
+NAMED_LOSSES = {
+    "prediction": "prediction loss",
+    "coefficients": "coefficient loss",
+    "standardized": "standardized loss",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Loss:
+    """The loss ``|root @ error|**2`` of an error in the scores. ``label`` is for printing."""
+
+    label: str
+    root: FloatArray
+
+    @property
+    def is_prediction(self) -> bool:
+        return self.label == NAMED_LOSSES["prediction"]
+
+    def risk(self, mse: FloatArray) -> float:
+        """Expected loss, from an MSE matrix of the scores."""
+        return float(np.trace(mse) if self.is_prediction else np.sum((self.root @ mse) * self.root))
+
+    def weighted(self, directions: Directions) -> tuple[FloatArray, Directions]:
+        """Directions along which the loss is a weighted sum of squares, heaviest weight first."""
+        if self.is_prediction:
+            return np.ones(directions.rank), directions
+        _, values, rotation = np.linalg.svd(self.root @ directions.basis)
+        weights = np.pad(values**2, (0, directions.rank - len(values)))
+        return weights, directions.rotated(rotation.T)
+
+    def dimension(self, directions: Directions) -> float:
+        """The effective dimension: total weight over the largest. Stein rules need more than 2."""
+        weights, _ = self.weighted(directions)
+        return float(divide(weights.sum(), weights.max(initial=0.0), 0.0))
+
+
+def check_loss(loss: LossLike) -> LossLike:
+    """The proper spelling of a named loss; a matrix is checked when it meets a design."""
+    return choose("loss", loss, NAMED_LOSSES) if isinstance(loss, str) else loss
+
+
+def resolve_loss(design: Design, loss: LossLike) -> Loss:
+    """``"prediction"`` (X'X), ``"coefficients"`` (I), ``"standardized"`` or a K by K matrix."""
+    loss = check_loss(loss)
+    return design.memo("loss", loss, lambda: _resolve(design, loss))
+
+
+def _resolve(design: Design, loss: LossLike) -> Loss:
+    if not isinstance(loss, str):
+        return Loss("the given loss", psd_root("loss", loss, design.names) @ design.root)
+    if loss == "standardized":
+        components = canonical(design)
+        root = (components.basis / np.sqrt(components.eigenvalues)).T
+    else:
+        root = np.eye(design.rank) if loss == "prediction" else design.root
+    return Loss(NAMED_LOSSES[loss], root)
+
+
+def psd_root(name: str, given: Any, labels: tuple[str, ...]) -> FloatArray:
+    """B with ``B.T @ B`` the user's symmetric positive semidefinite matrix over ``labels``."""
+    if hasattr(given, "columns") and set(given.columns) == set(given.index) == set(labels):
+        given = given.loc[list(labels), list(labels)]
+    matrix = np.asarray(given, dtype=float)
+    if matrix.shape != (len(labels),) * 2 or not np.isfinite(matrix).all():
+        raise ValueError(
+            f"{name} must be a finite {len(labels)} by {len(labels)} matrix; "
+            f"got shape {matrix.shape}."
+        )
+    # Judge on the unit-diagonal form, so that the units of the coefficients do not matter.
+    scales = np.sqrt(np.abs(np.diag(matrix)))
+    scales[scales == 0] = 1.0
+    unit = matrix / np.outer(scales, scales)
+    values, vectors = np.linalg.eigh(unit)
+    if np.abs(unit - unit.T).max() > 1e-8 or values[0] < -1e-8:
+        raise ValueError(f"{name} must be symmetric and positive semidefinite; it is not.")
+    positive = values > 1e-15 * values[-1]
+    return (vectors[:, positive] * np.sqrt(values[positive])).T * scales

@@ -1,0 +1,81 @@
+"""The mergeable summary of a set of rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import FloatArray, lengths, triangular
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Counts, means and a triangular factor of the centred ``[X y]``.
+
+    With weights or a known error covariance everything refers to the whitened rows, and
+    centring projects out the whitened constant.
+
+    Attributes
+    ----------
+    nobs : int
+        Number of rows.
+    weight : float
+        Sum of the weights: the squared length of the whitened constant.
+    means : ndarray
+        Weighted means of the columns of X, then of y.
+    factor : ndarray
+        Upper triangular, with ``factor.T @ factor`` the centred cross products. It has fewer
+        rows than columns when the data have.
+    log_weight : float
+        Log-determinant of the errors' precision, which the likelihood needs.
+    """
+
+    nobs: int
+    weight: float
+    means: FloatArray
+    factor: FloatArray
+    log_weight: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.means.flags.writeable = False
+        self.factor.flags.writeable = False
+
+    @classmethod
+    def empty(cls, n_columns: int) -> "Moments":
+        """The moments of no rows of a design with ``n_columns`` regressors."""
+        return cls(0, 0.0, np.zeros(n_columns + 1), np.zeros((0, n_columns + 1)))
+
+    @cached_property
+    def spread(self) -> FloatArray:
+        """Length of each centred column."""
+        return lengths(self.factor)
+
+    @cached_property
+    def size(self) -> FloatArray:
+        """Length of each uncentred column."""
+        return np.hypot(self.spread, np.sqrt(self.weight) * self.means)
+
+    @property
+    def uncentred(self) -> FloatArray:
+        """A small matrix with the same cross products as the uncentred ``[X y]``."""
+        return np.vstack([np.sqrt(self.weight) * self.means, self.factor])
+
+    def merge(self, other: "Moments") -> "Moments":
+        """The moments of both sets of rows together."""
+        if not (self.nobs and other.nobs):
+            return self if self.nobs else other
+        weight = self.weight + other.weight
+        share = other.weight / weight
+        gap = other.means - self.means
+        stacked = np.vstack([self.factor, other.factor, np.sqrt(self.weight * share) * gap])
+        # Stepping from the heavier side keeps a constant column exact and loses least.
+        means = (
+            self.means + share * gap if share < 0.5 else other.means - self.weight / weight * gap
+        )
+        return Moments(
+            self.nobs + other.nobs,
+            weight,
+            means,
+            triangular(stacked),
+            self.log_weight + other.log_weight,
+        )

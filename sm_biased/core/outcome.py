@@ -1,0 +1,90 @@
+"""What OLS found: the random input to every rule."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import FloatArray
+from .checks import NeedsRows, NotApplicable
+from .rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """An OLS fit, or many: leading axes of the arrays are draws.
+
+    Attributes
+    ----------
+    params : ndarray, (..., K)
+        The coefficients b.
+    scores : ndarray, (..., rank)
+        The same fit in orthonormal coordinates, ``design.factor @ b``. Under classical errors
+        they are independent with variance sigma squared. Sums of squares taken here keep their
+        digits however collinear the design is.
+    rss : ndarray, (...)
+        Residual sum of squares; exactly zero when the fit is perfect but for rounding.
+    df_resid : int
+        Rows less rank.
+    df_test : float
+        Denominator degrees of freedom of tests and intervals; infinite for normal references.
+    meat : ndarray, (..., rank, rank), or None
+        A robust covariance of the scores; None under classical errors.
+    rows : Rows or None
+        The data of a single draw, for rules that declare `Rule.needs_rows`.
+    """
+
+    params: FloatArray
+    scores: FloatArray
+    rss: FloatArray
+    df_resid: int
+    df_test: float
+    meat: FloatArray | None = None
+    rows: Rows | None = None
+
+    @property
+    def scale(self) -> FloatArray:
+        """The unbiased estimate of the error variance."""
+        if self.df_resid <= 0:
+            raise NotApplicable(
+                "There are too few rows to estimate the error variance: no more than there are "
+                "independent columns. Add rows, drop columns, or use Ridge with a number for k "
+                "or with k='loo'."
+            )
+        return self.rss / self.df_resid
+
+    def require_noise(self) -> None:
+        """Refuse to test on rounding errors."""
+        if not np.all(self.scale > 0):
+            raise NotApplicable(
+                "The fit is perfect but for rounding, so there is no error variance to test "
+                "against. Check that the response is not constant or made from the regressors."
+            )
+
+    def require_rows(self, purpose: str) -> Rows:
+        """The rows, or an error that says how to get them."""
+        if self.rows is None:
+            raise NeedsRows(
+                f"{purpose} needs the rows, and only their statistics are here. Fit with "
+                "BiasedRegression on data in memory, and do not call remove_data."
+            )
+        return self.rows
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """True coefficients, as ``scores``, and the true error variance."""
+
+    scores: FloatArray
+    scale: float
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorMoments:
+    """Exact bias and MSE matrix of an estimate's scores.
+
+    For the coefficients they are ``root @ bias`` and ``root @ mse @ root.T``, with the design's
+    ``root``. The trace of ``mse`` is the risk under prediction loss.
+    """
+
+    bias: FloatArray
+    mse: FloatArray

@@ -1,0 +1,134 @@
+"""The rows of a regression, read in whitened blocks that fit the processor's cache."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from .arrays import FloatArray
+from .moments import Moments
+
+BLOCK_CELLS = 60_000
+MIN_BLOCK_ROWS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Float64 data with either positive ``weights`` or ``sigma_root``, or neither.
+
+    ``sigma_root`` is the lower Cholesky factor of a known error covariance. ``expected`` is set
+    when the arrays still belong to the user: every full reading then checks that they have not
+    been edited since those moments were taken.
+    """
+
+    endog: FloatArray
+    exog: FloatArray
+    weights: FloatArray | None = None
+    sigma_root: FloatArray | None = None
+    expected: Moments | None = None
+
+    def __len__(self) -> int:
+        return len(self.exog)
+
+    @property
+    def log_weight(self) -> float:
+        """Log-determinant of the errors' precision."""
+        if self.sigma_root is not None:
+            return -2 * float(np.log(np.diag(self.sigma_root)).sum())
+        return 0.0 if self.weights is None else float(np.log(self.weights).sum())
+
+    def take(self, index: Any) -> "Rows":
+        """The rows at a slice, mask or positions."""
+        weights = None if self.weights is None else self.weights[index]
+        root = self.sigma_root
+        if root is not None:
+            root = np.linalg.cholesky(root[index] @ root[index].T)
+        return Rows(self.endog[index], self.exog[index], weights, root)
+
+    def whiten(self, values: FloatArray) -> FloatArray:
+        """Transform an array with a row per observation so that its errors are white."""
+        if self.sigma_root is not None:
+            return solve_triangular(self.sigma_root, values, lower=True, check_finite=False)
+        return values if self.weights is None else (values.T * np.sqrt(self.weights)).T
+
+    def unwhiten(self, values: FloatArray) -> FloatArray:
+        """The inverse of `whiten`."""
+        if self.sigma_root is not None:
+            return self.sigma_root @ values
+        return values if self.weights is None else (values.T / np.sqrt(self.weights)).T
+
+    def blocks(
+        self, origin: FloatArray, size: int | None = None
+    ) -> Iterator[tuple[slice, FloatArray]]:
+        """Yield each block's position and its whitened ``[1, X - origin, y - origin]``.
+
+        One buffer is reused, so a block is valid only until the next, and may be overwritten.
+        """
+        blocks = self._read(origin, size or max(BLOCK_CELLS // (len(origin) + 1), MIN_BLOCK_ROWS))
+        return blocks if self.expected is None else audited(blocks, origin, self.expected)
+
+    def _read(self, origin: FloatArray, size: int) -> Iterator[tuple[slice, FloatArray]]:
+        size = len(self) if self.sigma_root is not None else min(size, len(self))
+        by_column = abs(self.exog.strides[0]) < abs(self.exog.strides[1])
+        buffer = np.empty((size, len(origin) + 1), order="F" if by_column else "C")
+        # A copy and one subtraction of whole buffers beat a strided subtraction by a third.
+        offsets = np.empty_like(buffer)
+        offsets[:] = np.concatenate([[0.0], origin])
+        for start in range(0, len(self), max(size, 1)):
+            span = slice(start, min(start + size, len(self)))
+            block = buffer[: span.stop - start]
+            block[:, 1:-1] = self.exog[span]
+            block[:, 0] = 1.0
+            block[:, -1] = self.endog[span]
+            block -= offsets[: len(block)]
+            if self.weights is not None:
+                block *= np.sqrt(self.weights[span])[:, None]
+            yield span, block if self.sigma_root is None else self.whiten(block)
+
+    def whitened_residuals(self, params: FloatArray, means: FloatArray) -> FloatArray:
+        """Whitened ``y - X @ params``, formed from rows centred on ``means`` to keep digits."""
+        coefficients = residual_coefficients(params, means)
+        residuals = np.empty(len(self))
+        for span, block in self.blocks(means):
+            residuals[span] = block @ coefficients
+        return residuals
+
+    def verify(self) -> None:
+        """Raise if the user's arrays were edited; call it before reading them directly."""
+        if self.expected is not None:
+            for _ in self.blocks(self.expected.means):
+                pass
+
+
+def residual_coefficients(params: FloatArray, means: FloatArray) -> FloatArray:
+    """The vector that turns a block centred on ``means`` into residuals."""
+    return np.concatenate([[means[-1] - means[:-1] @ params], -params, [1.0]])
+
+
+def audited(
+    blocks: Iterator[tuple[slice, FloatArray]], origin: FloatArray, expected: Moments
+) -> Iterator[tuple[slice, FloatArray]]:
+    """Pass blocks on, and raise at the end unless their cross products are those expected.
+
+    Comparing the products' action on one generic vector costs two matrix-vector products a block.
+    """
+    root_weight = np.sqrt(expected.weight)
+    factor = np.zeros((len(expected.factor) + 1, len(origin) + 1))
+    factor[0] = root_weight * np.concatenate([[1.0], expected.means - origin])
+    factor[1:, 1:] = expected.factor
+    # The stored means are rounded, which matters for a column far from zero.
+    scale = np.concatenate([[root_weight], expected.spread + 1e-3 * expected.size])
+    scale = np.where(scale > 0, scale, 1.0) + np.abs(factor[0])
+    probe = (1.5 + np.cos(np.arange(len(scale)) ** 2)) / scale
+    seen = np.zeros(len(scale))
+    for span, block in blocks:
+        with np.errstate(all="ignore"):
+            seen += (block @ probe) @ block
+        yield span, block
+    if not np.all(np.abs(seen - (factor @ probe) @ factor) <= 1e-11 * np.sqrt(len(scale)) * scale):
+        raise RuntimeError(
+            "The data were edited after the model was built, so they no longer match its "
+            "statistics. Build the model again, or give it a copy of the data."
+        )

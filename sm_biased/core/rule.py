@@ -1,0 +1,154 @@
+"""The contract between an estimator and everything that uses one."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .arrays import FloatArray
+from .design import Design
+from .inference import Inference, cautious_inference, ols_inference
+from .loss import Loss
+from .outcome import ErrorMoments, Outcome, Truth
+from .restriction import RestrictionLike
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Coefficients, (..., K), and the tuning values behind them, each with the same draws."""
+
+    params: FloatArray
+    tuning: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """Whether risk is nowhere above OLS's for this design under normal errors.
+
+    ``text`` says so in a short sentence. ``loss`` is the label of the loss under which it holds,
+    or None if there is no guarantee; ``exact`` is False if it holds only in large samples.
+    """
+
+    text: str = "No guarantee: it can be worse than OLS."
+    loss: str | None = None
+    exact: bool = True
+
+    @classmethod
+    def dominates(cls, loss: str, outcome: Outcome) -> "Guarantee":
+        """For a rule whose proof assumes classical errors, and so lapses under robust ones."""
+        if outcome.meat is not None:
+            return cls("No guarantee: its proof needs classical errors.")
+        return cls(f"Guaranteed no worse than OLS under {loss}.", loss)
+
+
+class Rule(ABC):
+    """An estimator: a map from the design and an OLS outcome to coefficients.
+
+    Subclass it as a frozen dataclass and write `apply`. The fit, cross-validation, the bootstrap
+    and simulated risk all call that one method. Everything else has a safe default.
+    """
+
+    @abstractmethod
+    def apply(self, design: Design, outcome: Outcome) -> Estimate:
+        """The estimate for each draw in ``outcome``.
+
+        Raise `NotApplicable` if the design or covariance rules the estimator out.
+        """
+
+    @property
+    def needs_rows(self) -> bool:
+        """Whether `apply` reads ``outcome.rows``. If so it is given one draw at a time."""
+        return False
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether a thousand draws take too long for a summary to wait."""
+        return self.needs_rows
+
+    @property
+    def is_equivariant(self) -> bool:
+        """Whether, with its defaults, the fit ignores the units and origins of the variables."""
+        return True
+
+    @property
+    def resolves_singularity(self) -> bool:
+        """Whether a penalty or prior picks unique coefficients in a singular design."""
+        return False
+
+    @property
+    def tested_restriction(self) -> RestrictionLike:
+        """The equality restriction to test in the summary when this rule is fitted alone."""
+        return None
+
+    def inference(self, design: Design, outcome: Outcome, estimate: Estimate) -> Inference:
+        """Standard errors and intervals. The default never covers less often than OLS."""
+        return cautious_inference(design, outcome, estimate.params)
+
+    def named_inferences(
+        self, design: Design, outcome: Outcome, estimate: Estimate
+    ) -> dict[str, Callable[..., Inference]]:
+        """Other kinds of inference, which users must ask for by name, as ``kind=``.
+
+        Each is built from the user's further keywords, and its note is issued as a warning.
+        """
+        return {}
+
+    def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
+        """What the rule decided in one fit, as a sentence or two for the summary."""
+        scalars = {name: value for name, value in estimate.tuning.items() if np.ndim(value) == 0}
+        text = ", ".join(f"{name} = {_brief(value)}" for name, value in scalars.items())
+        return f"{text}." if text else ""
+
+    def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
+        """Whether the rule is never worse than OLS on this design."""
+        return Guarantee()
+
+    def error_moments(self, design: Design, truth: Truth) -> ErrorMoments | None:
+        """Exact bias and MSE matrix under normal errors, or None if they must be simulated."""
+        return None
+
+    def risk_estimate(self, design: Design, outcome: Outcome, loss: Loss) -> FloatArray | None:
+        """An unbiased estimate of risk over the error variance, or None if there is none."""
+        return None
+
+    def _set(self, **values: Any) -> None:
+        """Store checked fields from ``__post_init__`` of a frozen dataclass."""
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+
+    def __str__(self) -> str:
+        """The call that makes this rule, without the arguments left at their defaults."""
+        fields: Any = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+        given = [(item.name, getattr(self, item.name), item.default) for item in fields]
+        arguments = [
+            f"{name}={value!r}" for name, value, usual in given if repr(value) != repr(usual)
+        ]
+        return f"{type(self).__name__}({', '.join(arguments)})"
+
+
+def _brief(value: Any) -> str:
+    value = np.asarray(value).item()
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+@dataclass(frozen=True, eq=False)
+class OLS(Rule):
+    """Least squares, the benchmark for every other rule."""
+
+    def apply(self, design: Design, outcome: Outcome) -> Estimate:
+        return Estimate(outcome.params)
+
+    def inference(self, design: Design, outcome: Outcome, estimate: Estimate) -> Inference:
+        return ols_inference(design, outcome)
+
+    def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
+        return Guarantee("Equal to OLS.", "every loss")
+
+    def error_moments(self, design: Design, truth: Truth) -> ErrorMoments:
+        return ErrorMoments(np.zeros(design.rank), truth.scale * np.eye(design.rank))
+
+    def risk_estimate(self, design: Design, outcome: Outcome, loss: Loss) -> FloatArray:
+        return np.full(np.shape(outcome.rss), np.sum(loss.root**2))

@@ -1,0 +1,120 @@
+"""The two shapes that most rules take, each with its exact risk."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from .arrays import FloatArray
+from .design import Design
+from .directions import Directions
+from .hypothesis import Hypothesis
+from .loss import Loss
+from .outcome import ErrorMoments, Outcome, Truth
+from .restriction import RestrictionLike
+from .rule import Estimate, Rule
+from .shrinkage import Shrinkage, risk_terms
+
+
+class ScalarRule(Rule):
+    """``b - phi(x) (b - b_R)``, where x = W / RSS is the F statistic times J / n.
+
+    A subclass has a ``restriction`` field and supplies `shrinkage`. Under a robust covariance x
+    comes from the robust F.
+    """
+
+    restriction: RestrictionLike
+
+    @abstractmethod
+    def shrinkage(self, design: Design, hypothesis: Hypothesis, df_test: float) -> Shrinkage:
+        """phi, as a function of x. Critical values take ``df_test`` degrees of freedom."""
+
+    @property
+    def tested_restriction(self) -> RestrictionLike:
+        return self.restriction
+
+    def hypothesis(self, design: Design) -> Hypothesis:
+        """The restriction that the rule shrinks towards."""
+        return design.hypothesis(self.restriction)
+
+    def apply(self, design: Design, outcome: Outcome) -> Estimate:
+        hypothesis = self.hypothesis(design)
+        fvalue = hypothesis.fvalue(outcome)
+        phi = self.shrinkage(design, hypothesis, outcome.df_test)
+        weight = 1 - phi(fvalue * hypothesis.rank / design.df_resid)
+        return Estimate(hypothesis.blend(outcome, weight), {"weight": weight, "fvalue": fvalue})
+
+    def error_moments(self, design: Design, truth: Truth) -> ErrorMoments | None:
+        hypothesis = self.hypothesis(design)
+        phi = self.shrinkage(design, hypothesis, design.df_resid)
+        return scalar_error_moments(hypothesis, phi, design.df_resid, truth)
+
+    def risk_estimate(self, design: Design, outcome: Outcome, loss: Loss) -> FloatArray | None:
+        hypothesis = self.hypothesis(design)
+        phi = self.shrinkage(design, hypothesis, design.df_resid)
+        change = scalar_risk_change(hypothesis, phi, outcome, loss)
+        return None if change is None else np.sum(loss.root**2) + change
+
+
+def scalar_error_moments(
+    directions: Directions, phi: Shrinkage, df_resid: int, truth: Truth
+) -> ErrorMoments:
+    """Exact moments when all of ``directions`` are shrunk by one phi."""
+    basis, departure = directions.basis, directions.departure(truth.scores)
+    noncentrality = float(departure @ departure) / (2 * truth.scale)
+    pull, saving, cost = risk_terms(phi, directions.rank, df_resid, noncentrality)
+    gap = basis @ departure
+    variance = np.eye(len(gap)) - saving * (basis @ basis.T)
+    return ErrorMoments(-pull * gap, truth.scale * variance + cost * np.outer(gap, gap))
+
+
+def scalar_risk_change(
+    directions: Directions, phi: Shrinkage, outcome: Outcome, loss: Loss
+) -> FloatArray | None:
+    """Stein's unbiased estimate of such a rule's risk less OLS's, over the error variance."""
+    departure = directions.departure(outcome.scores)
+    ratio = np.sum(departure**2, axis=-1) / outcome.rss
+    value, slope = phi(ratio), phi.slope(ratio)
+    if slope is None or outcome.df_resid <= 2:
+        return None
+    weighted = loss.root @ directions.basis
+    moved = np.sum((departure @ weighted.T) ** 2, axis=-1) / outcome.rss
+    curvature = (outcome.df_resid - 2) * value**2 - 4 * slope * (1 + ratio * value)
+    return moved * curvature - 2 * value * np.sum(weighted**2)
+
+
+class FactorRule(Rule):
+    """A factor for each of some orthonormal directions, such as the principal components.
+
+    A subclass supplies `directions` and `factors`, and `fixed_factors` too when they do not
+    depend on the response, which makes the risk exact.
+    """
+
+    @abstractmethod
+    def directions(self, design: Design) -> Directions:
+        """The directions to shrink."""
+
+    @abstractmethod
+    def factors(self, design: Design, outcome: Outcome) -> tuple[FloatArray, dict[str, FloatArray]]:
+        """What each departure is multiplied by, (..., J) or (J,), and the tuning values."""
+
+    def fixed_factors(self, design: Design) -> FloatArray | None:
+        """The factors, if the design alone decides them."""
+        return None
+
+    def apply(self, design: Design, outcome: Outcome) -> Estimate:
+        factors, tuning = self.factors(design, outcome)
+        return Estimate(self.directions(design).shrink(outcome, factors), tuning)
+
+    def error_moments(self, design: Design, truth: Truth) -> ErrorMoments | None:
+        factors = self.fixed_factors(design)
+        return None if factors is None else self.directions(design).error_moments(truth, factors)
+
+    def risk_estimate(self, design: Design, outcome: Outcome, loss: Loss) -> FloatArray | None:
+        factors = self.fixed_factors(design)
+        if factors is None or outcome.df_resid <= 2:
+            return None
+        directions = self.directions(design)
+        removed = (loss.root @ directions.basis) * (1 - factors)
+        moved = np.sum((directions.departure(outcome.scores) @ removed.T) ** 2, axis=-1)
+        saved = 2 * np.sum(removed * (loss.root @ directions.basis))
+        return np.sum(loss.root**2) - saved + (outcome.df_resid - 2) * moved / outcome.rss

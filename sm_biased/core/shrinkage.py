@@ -1,0 +1,104 @@
+"""Shrinkage functions phi(x) of the ratio x = W / RSS, and their exact expectations."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import FloatArray, divide
+from .noncentral import beta_prime_sf, poisson_mixture
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """phi is 1 below ``cutoff`` and ``constant / x`` from there on.
+
+    That covers restricted least squares (infinite cutoff), the pre-test (zero constant),
+    James-Stein (zero cutoff) and its positive part (cutoff equal to the constant).
+    """
+
+    cutoff: float
+    constant: float = 0.0
+
+    def __call__(self, ratio: FloatArray) -> FloatArray:
+        # At x = 0 the two estimates coincide, so any finite phi serves.
+        tail = divide(self.constant, ratio, float(self.constant > 0))
+        return np.where(ratio < self.cutoff, 1.0, tail)
+
+    def slope(self, ratio: FloatArray) -> FloatArray | None:
+        """The derivative; None if phi jumps, which rules out an unbiased risk estimate."""
+        if self.cutoff not in (0, self.constant, math.inf):
+            return None
+        return np.where(ratio < self.cutoff, 0.0, -divide(self.constant, ratio**2, 0.0))
+
+    def expectations(self, df_num: int, df_denom: int, noncentrality: float) -> tuple[float, float]:
+        """The means of phi and its square when W has ``df_num`` degrees of freedom."""
+        if self.cutoff == math.inf:
+            return 1.0, 1.0
+        counts, weights = poisson_mixture(noncentrality)
+        first, second = df_num / 2 + counts, df_denom / 2
+        below = np.zeros_like(first)
+        if self.cutoff > 0:  # 1 / x is beta prime with the shapes exchanged.
+            below = beta_prime_sf(1 / self.cutoff, second, first)
+        means, moment = [], np.ones_like(first)
+        for power in (1, 2):
+            above = np.zeros_like(first)
+            if self.constant:
+                moment = moment * self.constant * (second + power - 1) / (first - power)
+                above = moment * beta_prime_sf(self.cutoff, first - power, second + power)
+            means.append(float(weights @ (below + above)))
+        return means[0], means[1]
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """Any bounded phi that is smooth between its ``kinks``, with its ``derivative`` if known."""
+
+    function: Callable[[FloatArray], FloatArray]
+    derivative: Callable[[FloatArray], FloatArray] | None = None
+    kinks: tuple[float, ...] = ()
+
+    def __call__(self, ratio: FloatArray) -> FloatArray:
+        return self.function(ratio)
+
+    def slope(self, ratio: FloatArray) -> FloatArray | None:
+        """The derivative, or None."""
+        return None if self.derivative is None else self.derivative(ratio)
+
+    def expectations(self, df_num: int, df_denom: int, noncentrality: float) -> tuple[float, float]:
+        """The means of phi and its square, by Gauss-Legendre panels in log x."""
+        counts, weights = poisson_mixture(noncentrality)
+        total = df_num + 2 * noncentrality
+        centre = math.log(total / df_denom)
+        spread = math.sqrt(2 * (total + 2 * noncentrality) / total**2 + 2 / df_denom)
+        edges = centre + spread * np.sinh(np.linspace(-4.5, 4.5, 61))
+        kinks = np.log([kink for kink in self.kinks if 0 < kink < math.inf])
+        edges = np.sort(np.concatenate([edges, np.clip(kinks, edges[0], edges[-1])]))
+        half = np.diff(edges)[:, None] / 2
+        nodes = (edges[:-1, None] + half * (1 + _NODES)).ravel()
+        logs = -np.outer(df_num / 2 + counts, np.logaddexp(0, -nodes))
+        logs -= df_denom / 2 * np.logaddexp(0, nodes)
+        density = np.exp(logs - logs.max(axis=1, keepdims=True)) * (half * _WEIGHTS).ravel()
+        mass = (weights / density.sum(axis=1)) @ density
+        phi = self.function(np.exp(nodes))
+        return float(mass @ phi), float(mass @ phi**2)
+
+
+Shrinkage = Threshold | Smooth
+
+
+def risk_terms(
+    phi: Shrinkage, rank: int, df_resid: int, noncentrality: float
+) -> tuple[float, float, float]:
+    """The three scalars in the exact moments of ``b - phi (b - b_R)``.
+
+    With g the true departure and V the covariance of ``b - b_R`` they are ``(pull, saving,
+    cost)``: the bias is ``-pull g`` and the MSE matrix is OLS's less ``saving V`` plus
+    ``cost g g'`` (Judge and Bock, 1978).
+    """
+    first, second = phi.expectations(rank + 2, df_resid, noncentrality)
+    third, fourth = phi.expectations(rank + 4, df_resid, noncentrality)
+    return first, 2 * first - second, 2 * (first - third) + fourth

@@ -1,0 +1,5 @@
+"""Rules that use non-sample information."""
+
+from .restricted import Restricted
+
+__all__ = ["Restricted"]

@@ -1,0 +1,60 @@
+"""Least squares under exact linear restrictions."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.design import Design
+from ...core.hypothesis import Hypothesis
+from ...core.inference import Inference
+from ...core.outcome import Outcome
+from ...core.restriction import RestrictionLike
+from ...core.rule import Estimate, Guarantee
+from ...core.shapes import ScalarRule
+from ...core.shrinkage import Threshold
+
+CONDITIONAL_NOTE = "Standard errors and intervals hold only if the restriction is true."
+
+
+@dataclass(frozen=True, eq=False)
+class Restricted(ScalarRule):
+    """Restricted least squares.
+
+    Parameters
+    ----------
+    restriction : restriction, optional
+        By default the one given to ``fit``, else all slopes are zero.
+
+    Notes
+    -----
+    Relative to OLS its prediction risk is :math:`(K - J + 2\\lambda) / K`, which has no bound.
+    Inference is conditional on the restriction, and pools the J degrees of freedom that it frees.
+    """
+
+    restriction: RestrictionLike = None
+
+    def shrinkage(self, design: Design, hypothesis: Hypothesis, df_test: float) -> Threshold:
+        return Threshold(math.inf)
+
+    def apply(self, design: Design, outcome: Outcome) -> Estimate:
+        # No test is involved, so this stands even where the F statistic does not.
+        params = self.hypothesis(design).target(outcome.scores)
+        return Estimate(params, {"weight": np.zeros_like(outcome.rss)})
+
+    def inference(self, design: Design, outcome: Outcome, estimate: Estimate) -> Inference:
+        hypothesis = self.hypothesis(design)
+        df_resid = design.df_resid + hypothesis.rank
+        scale = (outcome.rss + hypothesis.distance(outcome.scores)) / df_resid
+        free, meat, df = hypothesis.free_basis, None, outcome.df_test + hypothesis.rank
+        if outcome.meat is not None:
+            meat, df = free.T @ outcome.meat @ free, outcome.df_test
+        return Inference(
+            estimate.params, hypothesis.free_loadings, scale, df, df_resid, CONDITIONAL_NOTE, meat
+        )
+
+    def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
+        return "Imposes the restriction."
+
+    def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
+        return Guarantee("No guarantee: its risk has no bound if the restriction is false.")

@@ -1,0 +1,5 @@
+"""Ridge and its relatives."""
+
+from .ordinary import Ridge
+
+__all__ = ["Ridge"]

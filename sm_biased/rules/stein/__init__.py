@@ -1,0 +1,5 @@
+"""Stein rules."""
+
+from .james_stein import Stein
+
+__all__ = ["Stein"]
