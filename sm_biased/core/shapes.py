@@ -1,6 +1,7 @@
 """The two shapes that most rules take, each with its exact risk."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
@@ -71,15 +72,45 @@ def scalar_risk_change(
     directions: Directions, phi: Shrinkage, outcome: Outcome, loss: Loss
 ) -> FloatArray | None:
     """Stein's unbiased estimate of such a rule's risk less OLS's, over the error variance."""
+    if not admits_risk_estimate(outcome):
+        return None
     departure = directions.departure(outcome.scores)
     ratio = np.sum(departure**2, axis=-1) / outcome.rss
     value, slope = phi(ratio), phi.slope(ratio)
-    if slope is None or outcome.df_resid <= 2:
+    if slope is None:
         return None
     weighted = loss.root @ directions.basis
     moved = np.sum((departure @ weighted.T) ** 2, axis=-1) / outcome.rss
     curvature = (outcome.df_resid - 2) * value**2 - 4 * slope * (1 + ratio * value)
     return moved * curvature - 2 * value * np.sum(weighted**2)
+
+
+def admits_risk_estimate(outcome: Outcome) -> bool:
+    """Stein's identity needs classical errors, some noise and a finite mean of 1 / RSS."""
+    return outcome.meat is None and outcome.df_resid > 2 and bool(np.all(outcome.rss > 0))
+
+
+def adaptive_risk_estimate(
+    directions: Directions,
+    outcome: Outcome,
+    loss: Loss,
+    removal: Callable[[FloatArray], tuple[FloatArray, FloatArray]],
+) -> FloatArray | None:
+    """Stein's unbiased risk estimate when the data decide how much of each departure is removed.
+
+    ``removal`` takes the departures over the root of RSS. It gives the shares removed, (..., J),
+    which must be continuous, and their Jacobian, (..., J, J), with a row for each share.
+    """
+    if not admits_risk_estimate(outcome):
+        return None
+    scaled = directions.departure(outcome.scores) / np.sqrt(outcome.rss)[..., None]
+    shares, jacobian = removal(scaled)
+    weighted = loss.root @ directions.basis
+    metric = weighted.T @ weighted
+    divergence = shares @ np.diag(metric) + np.einsum("...i,ij,...ij", scaled, metric, jacobian)
+    radial = np.einsum("...ij,...j->...i", jacobian, scaled)
+    step, response = shares * scaled, ((outcome.df_resid - 2) * shares - 2 * radial) * scaled
+    return np.sum(loss.root**2) - 2 * divergence + np.sum((step @ metric) * response, axis=-1)
 
 
 class FactorRule(Rule):
@@ -111,7 +142,7 @@ class FactorRule(Rule):
 
     def risk_estimate(self, design: Design, outcome: Outcome, loss: Loss) -> FloatArray | None:
         factors = self.fixed_factors(design)
-        if factors is None or outcome.df_resid <= 2:
+        if factors is None or not admits_risk_estimate(outcome):
             return None
         directions = self.directions(design)
         removed = (loss.root @ directions.basis) * (1 - factors)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .arrays import FloatArray, divide
+from .checks import NotApplicable
 from .noncentral import beta_prime_sf, poisson_mixture
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
@@ -38,6 +39,10 @@ class Threshold:
         """The means of phi and its square when W has ``df_num`` degrees of freedom."""
         if self.cutoff == math.inf:
             return 1.0, 1.0
+        if self.constant and df_num <= 4:  # 1 / x has no variance, on which the series rests.
+            if not self.cutoff:
+                raise NotApplicable("The James-Stein risk is infinite below 3 restrictions.")
+            return Smooth(self, kinks=(self.cutoff,)).expectations(df_num, df_denom, noncentrality)
         counts, weights = poisson_mixture(noncentrality)
         first, second = df_num / 2 + counts, df_denom / 2
         below = np.zeros_like(first)

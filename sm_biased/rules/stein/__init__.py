@@ -1,5 +1,25 @@
 """Stein rules."""
 
+from .block import BlockStein
+from .components import SteinComponents
 from .james_stein import Stein
+from .judge_bock import Berger, Hill, JudgeBock
+from .limited import LimitedTranslation
+from .pretest import SteinPretest
+from .random_regressors import Baranchik, King
+from .strawderman import BergerStrawderman, Strawderman
 
-__all__ = ["Stein"]
+__all__ = [
+    "Baranchik",
+    "Berger",
+    "BergerStrawderman",
+    "BlockStein",
+    "Hill",
+    "JudgeBock",
+    "King",
+    "LimitedTranslation",
+    "Stein",
+    "SteinComponents",
+    "SteinPretest",
+    "Strawderman",
+]

@@ -11,7 +11,7 @@ from ...core.hypothesis import Hypothesis
 from ...core.loss import LossLike, check_loss, resolve_loss
 from ...core.outcome import Outcome
 from ...core.restriction import RestrictionLike
-from ...core.rule import Estimate, Guarantee
+from ...core.rule import Estimate, Guarantee, Rule
 from ...core.shapes import ScalarRule
 from ...core.shrinkage import Threshold
 
@@ -25,42 +25,58 @@ def require_stein_rank(rank: int) -> None:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class Stein(ScalarRule):
-    r"""Shrink OLS towards restricted least squares.
+def require_classical(rule: Rule, outcome: Outcome) -> None:
+    """Refuse a robust covariance that the rule would ignore."""
+    if outcome.meat is not None:
+        raise NotApplicable(
+            f"{type(rule).__name__} is built on the classical F statistic and has no robust form. "
+            "Use Stein, which has one, or leave cov_type out."
+        )
 
-    Parameters
-    ----------
-    restriction : restriction, optional
-        Three or more. By default those given to ``fit``, else all slopes are zero.
-    loss : {"prediction", "coefficients", "standardized"} or matrix
-        The loss under which the rule is to dominate OLS.
-    positive_part : bool
-        Stop at the restricted fit rather than pass it. That can only lower the risk.
-    strength : float
-        Multiple of the constant a. The guarantee holds up to 2.
 
-    Notes
-    -----
-    The weight on OLS is :math:`1 - a\,RSS / W` with :math:`a = (d - 2) / (n + 2)`, where W is the
-    rise in RSS under the restriction and d the effective dimension of the loss, which is the
-    number of restrictions under prediction loss (James and Stein, 1961; Judge and Bock, 1983).
-    Under a robust covariance it takes the form of Hansen (2016), which dominates asymptotically.
-    """
+def check_strength(strength: float) -> None:
+    """A multiple of a rule's usual constant, which is half of the largest safe one."""
+    check_number("strength", strength, 0, 1e6)
 
-    restriction: RestrictionLike = None
-    loss: LossLike = "prediction"
-    positive_part: bool = True
-    strength: float = 1.0
+
+def guarantee_for(strength: float, loss: str, outcome: Outcome) -> Guarantee:
+    """The guarantee of a rule whose proof allows up to twice its usual constant."""
+    if strength > 2:
+        return Guarantee("No guarantee: the strength is above 2.")
+    return Guarantee.dominates(loss, outcome)
+
+
+def is_unit_free(loss: LossLike) -> bool:
+    """Whether a loss ignores the units and origins of the regressors."""
+    return isinstance(loss, str) and loss != "coefficients"
+
+
+def stein_constant(rank: int, df_resid: int) -> float:
+    """The a that saves the most prediction risk, ``(J - 2) / (n + 2)``."""
+    require_stein_rank(rank)
+    return (rank - 2) / (df_resid + 2)
+
+
+def describe_weight(weight: float, target: str = "the restricted fit") -> str:
+    """How an estimate divides between OLS and its target."""
+    return f"Weight {weight:.4f} on OLS, {1 - weight:.4f} on {target}."
+
+
+class SteinRule(ScalarRule):
+    """The James-Stein rule towards whatever `hypothesis` gives; see `Stein`."""
+
+    loss: LossLike
+    positive_part: bool
+    strength: float
 
     def __post_init__(self) -> None:
         check_flag("positive_part", self.positive_part)
-        check_number("strength", self.strength, 0, 1e6)
+        check_strength(self.strength)
         self._set(loss=check_loss(self.loss))
 
     @property
     def is_equivariant(self) -> bool:
-        return isinstance(self.loss, str) and self.loss != "coefficients"
+        return is_unit_free(self.loss)
 
     def shrinkage(self, design: Design, hypothesis: Hypothesis, df_test: float) -> Threshold:
         require_stein_rank(hypothesis.rank)
@@ -92,7 +108,7 @@ class Stein(ScalarRule):
         step = (spread @ white)[..., 0]
         weights = np.linalg.svd(root @ spread, compute_uv=False) ** 2
         dimension = divide(weights.sum(axis=-1), weights[..., 0], 0.0)
-        # The last factor makes a classical covariance reproduce the classical rule.
+        # Under prediction loss the last factor makes a classical covariance give the usual rule.
         tau = np.maximum(dimension - 2, 0) * weights[..., 0] * (1 - 2 / (design.df_resid + 2))
         phi = divide(self.strength * tau, np.sum((step @ root.T) ** 2, axis=-1), 1.0)
         phi = (np.minimum(phi, 1) if self.positive_part else phi)[..., None]
@@ -108,13 +124,40 @@ class Stein(ScalarRule):
                 f"Equals OLS: under this covariance the effective dimension is {dimension:.3g}, "
                 "and shrinking is safe only above 2."
             )
-        return f"Weight {weight:.4f} on OLS, {1 - weight:.4f} on the restricted fit."
+        return describe_weight(weight)
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
         label = resolve_loss(design, self.loss).label
-        if self.strength > 2:
-            return Guarantee("No guarantee: the strength is above 2.")
-        if outcome.meat is None:
-            return Guarantee.dominates(label, outcome)
+        if outcome.meat is None or self.strength > 2:
+            return guarantee_for(self.strength, label, outcome)
         text = f"No worse than OLS under {label}, but only asymptotically."
         return Guarantee(text, label, exact=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Stein(SteinRule):
+    r"""Shrink OLS towards restricted least squares.
+
+    Parameters
+    ----------
+    restriction : restriction, optional
+        Three or more. By default those given to ``fit``, else all slopes are zero.
+    loss : {"prediction", "coefficients", "standardized"} or matrix
+        The loss under which the rule is to dominate OLS.
+    positive_part : bool
+        Stop at the restricted fit rather than pass it. That can only lower the risk.
+    strength : float
+        Multiple of the constant a. The guarantee holds up to 2.
+
+    Notes
+    -----
+    The weight on OLS is :math:`1 - a\,RSS / W` with :math:`a = (d - 2) / (n + 2)`, where W is the
+    rise in RSS under the restriction and d the effective dimension of the loss, which is the
+    number of restrictions under prediction loss (James and Stein, 1961; Judge and Bock, 1983).
+    Under a robust covariance it takes the form of Hansen (2016), which dominates asymptotically.
+    """
+
+    restriction: RestrictionLike = None
+    loss: LossLike = "prediction"
+    positive_part: bool = True
+    strength: float = 1.0

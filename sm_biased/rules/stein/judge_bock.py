@@ -1,0 +1,197 @@
+"""Judge and Bock's family of minimax rules, and its members named after Berger and Hill."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.arrays import FloatArray
+from ...core.canonical import canonical
+from ...core.checks import NotApplicable, check_flag, check_number, choose
+from ...core.design import Design
+from ...core.directions import Directions
+from ...core.loss import NAMED_LOSSES, LossLike, check_loss
+from ...core.outcome import Outcome
+from ...core.restriction import RestrictionLike
+from ...core.rule import Guarantee
+from ...core.shrinkage import Threshold
+from .james_stein import check_strength, guarantee_for, require_stein_rank
+from .weighted import WeightedRule
+
+# Each pattern is a power of the loss weights.
+PATTERNS = {"equal": 0, "weights": 1, "inverse": -1}
+Pattern = str | Sequence[float]
+
+
+class JudgeBockRule(WeightedRule):
+    """The factors ``1 - kappa h / v``; see `JudgeBock`. Berger's choice is the default."""
+
+    positive_part: bool
+    strength: float
+
+    def __post_init__(self) -> None:
+        check_flag("positive_part", self.positive_part)
+        check_strength(self.strength)
+        self._set(loss=check_loss(self.loss))
+
+    def emphasis(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+        return (weights.min() / weights,) * 2
+
+    def minimax_bound(self, weights: FloatArray, df_resid: int) -> float:
+        """The largest h at which the rule is no worse than OLS, or 0 if there is none.
+
+        ``weights`` are those of the loss. It refers to kappa and omega with a largest value of 1.
+        """
+        weights = np.asarray(weights, dtype=float)
+        kappa, omega = self.emphasis(weights)
+        gains = weights * kappa
+        room = max(gains.sum() - 2 * gains.max(), 0.0)
+        return float(2 * room / ((df_resid + 2) * np.max(gains * kappa / omega)))
+
+    def shrinkage(self, weights: FloatArray, df_resid: int, kappa: float) -> Threshold:
+        bound = self.minimax_bound(weights, df_resid)
+        if not bound:
+            raise NotApplicable(
+                "The minimax bound is zero: one direction carries half or more of the weighted "
+                "loss, so no rule of this form dominates OLS. Use loss='prediction', or Berger."
+            )
+        constant = kappa * self.strength * bound / 2
+        return Threshold(constant if self.positive_part else 0.0, constant)
+
+    def factors(self, design: Design, outcome: Outcome) -> tuple[FloatArray, dict[str, FloatArray]]:
+        factors, tuning = super().factors(design, outcome)
+        bound = self.minimax_bound(self.coordinates(design)[0], design.df_resid)
+        bounds = np.full(np.shape(outcome.rss), bound)
+        return factors, tuning | {"h": self.strength * bounds / 2, "minimax_bound": bounds}
+
+    def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
+        return guarantee_for(self.strength, self.loss_label(design), outcome)
+
+
+@dataclass(frozen=True, eq=False)
+class JudgeBock(JudgeBockRule):
+    r"""The general minimax Stein rule for a weighted loss (Judge and Bock, 1983, eq. 5.20).
+
+    Parameters
+    ----------
+    restriction : restriction, optional
+        Three or more. By default those given to ``fit``, else all slopes are zero.
+    loss : {"prediction", "coefficients", "standardized"} or matrix
+        The loss under which the rule is to dominate OLS.
+    kappa, omega : {"equal", "weights", "inverse"} or sequence of float
+        How hard each direction is shrunk, and how much it counts as evidence against the
+        restriction: all alike, in proportion to its weight in the loss, or inversely so. Or give a
+        positive number for each direction, the heaviest first. Only ratios matter. The default is
+        the loss-weighted scalar rule of Hansen (2016).
+    positive_part : bool
+        Stop each direction at the restricted fit. That can only lower the risk.
+    strength : float
+        h in units of half the minimax bound. The guarantee holds up to 2.
+
+    Notes
+    -----
+    Write the departure from the restriction in independent coordinates :math:`z_i` of variance
+    :math:`\sigma^2`, to which the loss gives weights :math:`q_i`. Each is multiplied by
+    :math:`1 - \kappa_i h / v`, where :math:`v = \sum \omega_i z_i^2 / RSS`. The rule is minimax for
+
+    .. math:: 0 \le h \le \frac{2 (\sum q_i \kappa_i - 2 \max q_i \kappa_i)}
+              {(n + 2) \max (q_i \kappa_i^2 / \omega_i)}.
+
+    The results' ``tuning`` holds ``h`` and ``minimax_bound``. A robust covariance is refused.
+    """
+
+    restriction: RestrictionLike = None
+    loss: LossLike = "prediction"
+    kappa: Pattern = "equal"
+    omega: Pattern = "weights"
+    positive_part: bool = True
+    strength: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(kappa=_checked("kappa", self.kappa), omega=_checked("omega", self.omega))
+
+    def emphasis(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+        return _values("kappa", self.kappa, weights), _values("omega", self.omega, weights)
+
+
+def _checked(name: str, pattern: Pattern) -> Pattern:
+    if isinstance(pattern, str) or np.ndim(pattern) != 1:
+        return choose(name, pattern, PATTERNS)
+    return [check_number(f"Each {name}", value, 0, strict=True) for value in pattern]
+
+
+def _values(name: str, pattern: Pattern, weights: FloatArray) -> FloatArray:
+    values = weights ** PATTERNS[pattern] if isinstance(pattern, str) else np.array(pattern)
+    if len(values) != len(weights):
+        raise ValueError(
+            f"{name} needs a number for each of the {len(weights)} restricted directions that the "
+            f"loss weighs; got {len(values)}."
+        )
+    tied = np.isclose(weights[1:], weights[:-1], rtol=1e-8, atol=0)
+    if not np.allclose(values[1:][tied], values[:-1][tied], rtol=1e-7, atol=0):
+        raise NotApplicable(
+            f"{name} differs between directions that the loss weighs equally, and so cannot tell "
+            "apart. Give those the same value, or use a loss with distinct weights."
+        )
+    return values / values.max()
+
+
+@dataclass(frozen=True, eq=False)
+class Berger(JudgeBockRule):
+    r"""The Stein rule that is minimax under any loss, however collinear the design (Berger, 1976).
+
+    Parameters
+    ----------
+    restriction, loss, positive_part, strength
+        As for `JudgeBock`, of which this is the member with :math:`\kappa_i = \omega_i = 1/q_i`.
+
+    Notes
+    -----
+    Towards zero it is :math:`[I - a\,RSS\,Q^{-1} S / (b' S Q^{-1} S b)]\,b`, with :math:`S = X'X`
+    and :math:`a = (J - 2) / (n + 2)`. Under prediction loss that is `Stein`. Under coefficient loss
+    it shrinks the well-estimated directions most, so it is no cure for collinearity.
+    """
+
+    restriction: RestrictionLike = None
+    loss: LossLike = "prediction"
+    positive_part: bool = True
+    strength: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Hill(JudgeBockRule):
+    r"""Berger's rule for a loss that is a power of the regressors' correlation matrix (Hill, 1979).
+
+    Parameters
+    ----------
+    power : float
+        m in the loss :math:`S^m`, from -4 to 4. Zero is standardized loss and 1 prediction loss.
+        Only above 1 are weak components shrunk most, as by ridge.
+    positive_part, strength
+        As for `JudgeBock`.
+
+    Notes
+    -----
+    On the correlation scale the slopes are :math:`[I - a\,RSS\,S^{1-m} / (b' S^{2-m} b)]\,b`, with
+    :math:`a = (p - 2) / (n + 2)` (Judge and Bock, 1983, eq. 7.10).
+    """
+
+    power: float = 2.0
+    positive_part: bool = True
+    strength: float = 1.0
+    restriction = None
+    loss = "standardized"  # The case m = 0, whose directions every other power shares.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("power", self.power, -4, 4)
+
+    def coordinates(self, design: Design) -> tuple[FloatArray, Directions]:
+        require_stein_rank(design.n_slopes)
+        components = canonical(design)
+        return components.eigenvalues ** (self.power - 1), components
+
+    def loss_label(self, design: Design) -> str:
+        named = {0.0: NAMED_LOSSES["standardized"], 1.0: NAMED_LOSSES["prediction"]}
+        return named.get(self.power, f"the loss (X'X)^{self.power:g} on the correlation scale")
