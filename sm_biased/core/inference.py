@@ -1,13 +1,17 @@
 """Standard errors, intervals and p-values that stay honest after shrinking."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
+from scipy.interpolate import CubicSpline
+from scipy.optimize import brentq
 
 from .arrays import FloatArray, divide, lengths
 from .checks import check_level
 from .design import Design
+from .noncentral import noncentral_pvalue
 from .outcome import Outcome
 
 OLS_NOTE = "Standard errors and intervals are those of OLS."
@@ -15,6 +19,9 @@ CAUTIOUS_NOTE = (
     "The std err is the root of the OLS variance plus the squared distance from OLS, each "
     "interval also holds the OLS interval, and no p-value is below OLS's."
 )
+# Keeps the ratio of bias to sampling error finite for an estimate that is all bias.
+MAX_BIAS_RATIO = 1e5
+SPLINE_NODES = 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +42,12 @@ class Inference:
     ols : ndarray or None
         If given, the covariance is that of these OLS coefficients, and the estimate's distance
         from them counts as error: see `cautious_inference`.
+    bias_root : ndarray, K by m, or None
+        If given, the bias of ``c @ params`` is at most sigma times ``|c @ bias_root|``. Standard
+        errors are then the root of the worst MSE, and intervals and p-values allow for the worst
+        bias (Armstrong and Kolesar, 2018). It is an alternative to ``ols``.
+    bounds : ndarray, K by 2, or None
+        The least and greatest feasible value of each coefficient, to which its interval is cut.
     """
 
     params: FloatArray
@@ -45,12 +58,15 @@ class Inference:
     note: str
     meat: FloatArray | None = None
     ols: FloatArray | None = None
+    bias_root: FloatArray | None = None
+    bounds: FloatArray | None = None
 
     def covariance(self) -> FloatArray:
         """The matrix whose diagonal gives the standard errors."""
         inner = self.loadings * self.scale if self.meat is None else self.loadings @ self.meat
         gap = np.zeros_like(self.params) if self.ols is None else self.params - self.ols
-        return inner @ self.loadings.T + np.outer(gap, gap)
+        worst = 0.0 if self.bias_root is None else self.scale * self.bias_root @ self.bias_root.T
+        return inner @ self.loadings.T + np.outer(gap, gap) + worst
 
     def standard_errors(
         self, contrasts: FloatArray | None = None, noise: FloatArray | float = 0.0
@@ -64,10 +80,15 @@ class Inference:
         """Lower and upper limits at level ``1 - alpha``."""
         quantile = -special.stdtrit(self.df, check_level(alpha) / 2)
         estimates = self._estimates(contrasts, noise)
-        return (
-            np.min([value - quantile * error for value, error in estimates], axis=0),
-            np.max([value + quantile * error for value, error in estimates], axis=0),
-        )
+        if self.bias_root is not None:
+            error, shift = self._worst_case(contrasts, noise)
+            quantile = _shifted_quantile(alpha, shift, self.df)
+            estimates = [(estimates[0][0], error)]
+        lower = np.min([value - quantile * error for value, error in estimates], axis=0)
+        upper = np.max([value + quantile * error for value, error in estimates], axis=0)
+        if self.bounds is not None and contrasts is None:
+            return np.clip(lower, *self.bounds.T), np.clip(upper, *self.bounds.T)
+        return lower, upper
 
     def statistics(
         self, contrasts: FloatArray | None = None, null: FloatArray | float = 0.0
@@ -76,13 +97,36 @@ class Inference:
         ratios = [
             divide(value - null, error, np.nan) for value, error in self._estimates(contrasts)
         ]
+        if self.bias_root is not None:  # The t with the same p-value, unless that underflows.
+            pvalues = self.pvalues(contrasts, null)
+            matching = np.copysign(special.stdtrit(self.df, pvalues / 2), ratios[0])
+            return np.where(pvalues > 1e-100, matching, ratios[0])
         return np.where(np.abs(ratios[0]) <= np.abs(ratios[-1]), ratios[0], ratios[-1])
 
     def pvalues(
         self, contrasts: FloatArray | None = None, null: FloatArray | float = 0.0
     ) -> FloatArray:
         """Two-sided p-values of `statistics`."""
-        return 2 * special.stdtr(self.df, -np.abs(self.statistics(contrasts, null)))
+        if self.bias_root is None:
+            return 2 * special.stdtr(self.df, -np.abs(self.statistics(contrasts, null)))
+        error, shift = self._worst_case(contrasts)
+        ratio = divide(self._estimates(contrasts)[0][0] - null, error, np.nan)
+        return np.vectorize(_shifted_pvalue, otypes=[float])(ratio, shift, self.df)
+
+    def _worst_case(
+        self, contrasts: FloatArray | None, noise: FloatArray | float = 0.0
+    ) -> tuple[FloatArray, FloatArray]:
+        """The sampling error, and the largest bias in units of it."""
+        bias = self._largest_bias(contrasts)
+        error = np.hypot(self._sampling_errors(contrasts), np.sqrt(noise))
+        error = np.maximum(error, bias / MAX_BIAS_RATIO)
+        return error, divide(bias, error, 0.0)
+
+    def _largest_bias(self, contrasts: FloatArray | None) -> FloatArray:
+        if self.bias_root is None:
+            return np.zeros(())
+        root = self.bias_root if contrasts is None else contrasts @ self.bias_root
+        return lengths(root, axis=-1) * np.sqrt(self.scale)[..., None]
 
     def _estimates(
         self, contrasts: FloatArray | None, noise: FloatArray | float = 0.0
@@ -91,7 +135,7 @@ class Inference:
         error = np.hypot(self._sampling_errors(contrasts), np.sqrt(noise))
         value = self.params if contrasts is None else self.params @ contrasts.T
         if self.ols is None:
-            return [(value, error)]
+            return [(value, np.hypot(error, self._largest_bias(contrasts)))]
         ols = self.ols if contrasts is None else self.ols @ contrasts.T
         return [(value, np.hypot(error, value - ols)), (ols, error)]
 
@@ -100,16 +144,41 @@ class Inference:
         if contrasts is not None:
             # A combination that the restrictions fix cancels, but for rounding.
             loadings = contrasts @ self.loadings
-            rounding = 1e-14 * (np.abs(contrasts) @ lengths(self.loadings, axis=1))
-            loadings[lengths(loadings, axis=1) <= rounding] = 0.0
-        size = lengths(loadings, axis=1)
+            rounding = 1e-14 * (lengths(self.loadings, axis=-1) @ np.abs(contrasts).T)
+            loadings[lengths(loadings, axis=-1) <= rounding] = 0.0
+        size = lengths(loadings, axis=-1)
         if self.meat is None:
             return size * np.sqrt(scale)
-        unit = divide(loadings, size[:, None], 0.0)
-        variance = np.einsum("...ij,ij->...i", unit @ self.meat, unit)
+        unit = divide(loadings, size[..., None], 0.0)
+        variance = np.einsum("...ij,...ij->...i", unit @ self.meat, unit)
         variance = np.where(np.abs(variance) <= 1e-13 * scale, 0.0, variance)
         # Two-way clustering can give a negative variance, which has no standard error.
         return size * np.sqrt(np.where(variance >= 0, variance, np.nan))
+
+
+def _shifted_pvalue(ratio: float, shift: float, df: float) -> float:
+    """Two-sided p-value of a t ratio whose numerator has the mean ``shift``."""
+    if math.isnan(ratio + shift):
+        return math.nan
+    return noncentral_pvalue(ratio**2, 1, df, shift**2 / 2)
+
+
+def _shifted_quantile(alpha: float, shifts: FloatArray, df: float) -> FloatArray:
+    """The critical values of `_shifted_pvalue`; interpolated when there are many."""
+
+    def solve(shift: float) -> float:
+        high = shift + 4
+        while _shifted_pvalue(high, shift, df) > alpha:
+            high *= 2
+        return brentq(lambda ratio: _shifted_pvalue(ratio, shift, df) - alpha, 0, high)
+
+    shifts = np.nan_to_num(shifts)  # The standard error is NaN there too.
+    distinct, position = np.unique(shifts, return_inverse=True)
+    if len(distinct) <= SPLINE_NODES:
+        return np.array([solve(shift) for shift in distinct])[position].reshape(shifts.shape)
+    nodes = np.linspace(0, np.arcsinh(distinct[-1]), SPLINE_NODES)
+    spline = CubicSpline(nodes, [solve(np.sinh(node)) / np.cosh(node) for node in nodes])
+    return spline(np.arcsinh(shifts)) * np.hypot(1, shifts)
 
 
 def ols_inference(design: Design, outcome: Outcome) -> Inference:
