@@ -1,1 +1,39 @@
-"""Biased estimation for statsmodels."""
+"""Biased estimation for statsmodels: OLS beside Stein, pre-test and ridge, with exact risk."""
+
+from . import rules
+from ._version import __version__
+from .comparison.comparison import Comparison, compare
+from .comparison.fit import SingularDesignWarning
+from .comparison.results import InferenceWarning, Results
+from .core.archive import load, restore
+from .core.checks import NeedsRows, NotApplicable
+from .core.restriction import polynomial_lag
+from .inputs.stats import SufficientStats
+from .models.regression import (
+    BiasedRegression,
+    PretestRegression,
+    RestrictedRegression,
+    RidgeRegression,
+    SteinRegression,
+)
+
+__all__ = [
+    "BiasedRegression",
+    "Comparison",
+    "InferenceWarning",
+    "NeedsRows",
+    "NotApplicable",
+    "PretestRegression",
+    "RestrictedRegression",
+    "Results",
+    "RidgeRegression",
+    "SingularDesignWarning",
+    "SteinRegression",
+    "SufficientStats",
+    "__version__",
+    "compare",
+    "load",
+    "polynomial_lag",
+    "restore",
+    "rules",
+]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 FloatArray = NDArray[np.float64]
 IntArray = NDArray[np.intp]
-BoolArray = NDArray[np.bool_] | Any  # numpy types its reductions as "scalar or array".
+BoolArray = Any  # An array of bool; numpy types its reductions as "scalar or array".
 
 EPSILON = float(np.finfo(float).eps)
 

@@ -1,5 +1,6 @@
 """The fixed side of a regression, as every rule sees it."""
 
+import copy
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any, TypeVar
@@ -49,6 +50,12 @@ class Design:
         self.has_constant = self.constant is not None
         self.n_slopes = self.rank - self.has_constant
         self._memo: dict[Hashable, tuple[object, Any]] = {}
+
+    def with_restriction(self, restriction: RestrictionLike) -> "Design":
+        """The same regressors under another default restriction, with nothing remembered."""
+        design = copy.copy(self)
+        design.restriction, design._memo = copy.deepcopy(restriction), {}
+        return design
 
     def memo(self, purpose: str, key: object, build: Callable[[], T]) -> T:
         """``build()``, computed once for this design, purpose and key.

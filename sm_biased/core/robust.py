@@ -45,20 +45,23 @@ class Covariance:
         return self.kind
 
     def df_test(self, design: Design) -> float:
-        """Degrees of freedom of the t and F references."""
-        if not self.use_t:
-            return np.inf
+        """Degrees of freedom of the references: infinite for normal and chi-squared ones."""
+        return self.df_denom(design) if self.use_t else np.inf
+
+    def df_denom(self, design: Design) -> int:
+        """Degrees of freedom of t and F references."""
         clustered = self.kind == "cluster" and self.df_correction
         return min(self.n_groups) - 1 if clustered else design.df_resid
 
     def applied(self, design: Design, outcome: Outcome, rows: Rows | None) -> Outcome:
         """One draw's outcome under this covariance, with its rows attached."""
-        outcome = replace(outcome, df_test=self.df_test(design), rows=rows)
-        if self.kind == "nonrobust":
-            return outcome
-        outcome.require_noise()
-        rows = outcome.require_rows(f"cov_type={self.kind!r}")
-        return replace(outcome, meat=self._meat(design, outcome.params, rows))
+        outcome, meat = replace(outcome, rows=rows), None
+        if self.kind != "nonrobust":
+            outcome.require_noise()
+            meat = self._meat(
+                design, outcome.params, outcome.require_rows(f"cov_type={self.kind!r}")
+            )
+        return replace(outcome, df_test=self.df_test(design), meat=meat)
 
     def _meat(self, design: Design, params: FloatArray, rows: Rows) -> FloatArray:
         if self.groups is not None:

@@ -1,0 +1,1 @@
+"""The statsmodels-style models: a thin layer with no arithmetic in it."""

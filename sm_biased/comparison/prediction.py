@@ -1,0 +1,110 @@
+"""Predictions and linear combinations under any estimator."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.regression.linear_model import PredictionResults
+
+from ..core.arrays import BoolArray, FloatArray
+from ..core.inference import Inference
+from ..core.relations import spell
+from ..core.restriction import RestrictionLike, parse_restriction
+from ..inputs.errors import ErrorModel
+from ..inputs.selection import Selection
+from .fit import Fit, Member, SingularDesignWarning
+
+
+class Prediction(PredictionResults):
+    """statsmodels' prediction results, with intervals that follow the estimator's inference."""
+
+    def __init__(self, member: Member, exog: FloatArray, labels: Any, weights: Any):
+        self._inference: Inference = member.inference
+        self._unknown = _not_estimable(member.fit, exog)
+        self._exog = np.where(self._unknown[:, None], np.nan, exog)
+        noise = self._inference.scale / (1.0 if weights is None else weights)
+        variance = self._inference.standard_errors(self._exog) ** 2
+        super().__init__(
+            predict(member, exog), variance, noise, self._inference.df, "t", row_labels=labels
+        )
+
+    def conf_int(self, obs: bool = False, alpha: float = 0.05) -> FloatArray:
+        """Limits for the mean, or for a new observation if ``obs``."""
+        noise = self.var_resid if obs else 0.0
+        return np.column_stack(self._inference.interval(alpha, self._exog, noise))
+
+
+def _not_estimable(fit: Fit, exog: FloatArray) -> BoolArray:
+    return ~fit.design.estimable(exog) & ~np.isnan(exog).any(axis=1)
+
+
+def predict(member: Member, exog: FloatArray) -> FloatArray:
+    """``exog @ params``, and NaN for rows about which a singular design says nothing."""
+    predicted = exog @ member.estimate.params
+    if not (member.rule.resolves_singularity or member.fit.design.identified.all()):
+        unknown = _not_estimable(member.fit, exog)
+        if unknown.any():
+            warnings.warn(
+                f"{unknown.sum()} rows break the exact dependency among the columns of the fitted "
+                "data, so their predictions are not identified and are NaN.",
+                SingularDesignWarning,
+                stacklevel=3,
+            )
+            predicted[unknown] = np.nan
+    return predicted
+
+
+def prediction_rows(
+    fit: Fit, data: Any, transform: bool, eval_env: Any
+) -> tuple[FloatArray, pd.Index | None]:
+    """The design and labels of new data, or of the fitted rows if there are none."""
+    if data is not None:
+        return fit.stats.new_design(data, transform, eval_env)
+    rows = fit.rows("Predicting without new data")
+    rows.verify()
+    return rows.exog, fit.sample.selection.labels if fit.sample and fit.stats.labelled else None
+
+
+def prediction_weights(fit: Fit, data: Any, weights: Any, count: int, labels: Any) -> Any:
+    """Weights of the rows to predict: as given, else the fitted rows' own, else 1."""
+    if weights is None and data is None:
+        rows = fit.rows("Predicting without new data")
+        return rows.weights if rows.sigma_root is None else 1 / np.sum(rows.sigma_root**2, axis=1)
+    index = pd.RangeIndex(count) if labels is None else labels
+    selection = Selection(
+        index, labels is not None, data if isinstance(data, pd.DataFrame) else None
+    )
+    return ErrorModel.read(selection, weights, None, None).weights
+
+
+def inference_table(
+    member: Member, alpha: float, contrasts: FloatArray | None = None, null: Any = 0.0
+) -> dict[str, FloatArray]:
+    """Estimate, standard error, statistic, p-value and limits; NaN for what is not identified."""
+    design, inference = member.fit.design, member.inference
+    known = design.identified if contrasts is None else design.estimable(contrasts)
+    lower, upper = inference.interval(alpha, contrasts)
+    columns = {
+        "std_err": inference.standard_errors(contrasts),
+        "statistic": inference.statistics(contrasts, null),
+        "pvalue": inference.pvalues(contrasts, null),
+        "lower": lower,
+        "upper": upper,
+    }
+    estimate = inference.params if contrasts is None else contrasts @ inference.params
+    return {"estimate": estimate} | {k: np.where(known, v, np.nan) for k, v in columns.items()}
+
+
+def combination_table(member: Member, combination: RestrictionLike, alpha: float) -> pd.DataFrame:
+    """`inference_table` for combinations written like restrictions."""
+    design = member.fit.design
+    parsed = parse_restriction(combination, design)
+    labels = pd.Index([spell(row, design.names) for row in parsed.matrix], name="combination")
+    estimable = design.estimable(parsed.matrix)
+    if not (estimable.all() or member.rule.resolves_singularity):
+        raise ValueError(
+            f"{labels[~estimable][0]} is not estimable: the design is singular, and the data do "
+            "not determine this combination. See is_estimable."
+        )
+    return pd.DataFrame(inference_table(member, alpha, parsed.matrix, parsed.value), labels)

@@ -1,0 +1,107 @@
+"""Columns as users hold them, turned into float64 or refused by name."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from ..core.arrays import FloatArray
+from ..core.checks import suggest
+
+_NUMERIC_OBJECTS = {"boolean", "integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_NUMBER_TEXT = re.compile(r"[-+(\u2212]?[$€£]?[-+]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s*[%)$€£]?")
+_DATE_TEXT = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T]\d.*)?")
+
+
+def to_frame(data: Any, name: str = "data") -> pd.DataFrame:
+    """A DataFrame from one, from a Polars or Arrow table, or from a mapping of columns."""
+    if hasattr(data, "to_pandas"):
+        data = data.to_pandas()
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, Mapping):
+        scalars = not any(map(types.is_list_like, data.values()))
+        return pd.DataFrame(dict(data), index=[0] if scalars else None)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return pd.DataFrame(data)
+    raise TypeError(
+        f"{name} must be a DataFrame, a Polars or Arrow table or a dict of columns; got "
+        f"{type(data).__name__}. For data in chunks use SufficientStats.from_formula."
+    )
+
+
+def get_column(frame: pd.DataFrame, name: Any) -> pd.Series:
+    """The one column of that name."""
+    if name not in frame.columns:
+        raise ValueError(f"The data have no column {name!r}. {suggest(name, frame.columns)}")
+    column = frame[name]
+    if column.ndim > 1:
+        raise ValueError(f"The data have {column.shape[1]} columns named {name!r}. Rename them.")
+    return column
+
+
+def is_numeric(column: pd.Series) -> bool:
+    """Whether a column holds real numbers or booleans, in whatever dtype."""
+    if column.dtype == object:
+        return types.infer_dtype(column.dropna()) in _NUMERIC_OBJECTS
+    return column.dtype.kind in "biuf" or str(column.dtype).startswith(("decimal", "null"))
+
+
+def is_boolean(column: pd.Series) -> bool:
+    """Whether a column holds True and False, with or without missing cells."""
+    return column.dtype.kind == "b" or (
+        column.dtype == object and types.infer_dtype(column.dropna()) == "boolean"
+    )
+
+
+def as_numbers(column: pd.Series, name: Any) -> FloatArray:
+    """Float64 values, with NaN for missing cells. A float64 column is not copied."""
+    if column.dtype == np.float64:
+        return column.to_numpy()
+    if not is_numeric(column):
+        present = column.dropna()
+        odd = [value for value in present[:10_000] if not _NUMBER_TEXT.fullmatch(str(value))]
+        example = f", such as {str((odd or list(present[:1]))[0])!r}" if len(present) else ""
+        raise ValueError(
+            f"{name!r} must hold numbers; it holds {types.infer_dtype(present)} values{example}. "
+            f"Convert it to numbers, or use C({name}) in a formula for a dummy per value."
+        )
+    return column.to_numpy(dtype=float, na_value=np.nan)
+
+
+def as_matrix(values: Any, name: str) -> FloatArray:
+    """A float64 array from a frame, column, array or nested list, copied only if it must be."""
+    if isinstance(values, pd.Series):
+        return as_numbers(values, name if values.name is None else values.name)
+    if isinstance(values, pd.DataFrame):
+        if all(dtype == np.float64 for dtype in values.dtypes):
+            return values.to_numpy()
+        matrix = np.empty(values.shape, order="F")
+        for position, (label, column) in enumerate(values.items()):
+            matrix[:, position] = as_numbers(column, label)
+        return matrix
+    if np.ma.isMaskedArray(values):
+        values = values.astype(float).filled(np.nan)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{name} must be rectangular; its rows differ in length.") from None
+    if array.dtype.kind in "biuf":
+        return array.astype(float, copy=False)
+    return as_numbers(pd.Series(array.ravel()), name).reshape(array.shape)
+
+
+def refuse_disguised_numbers(levels: Iterable[Any], name: str) -> None:
+    """Text that is mostly numbers or dates would silently become a dummy for each value."""
+    texts = [str(level).strip() for level in levels]
+    for pattern, kind in ((_DATE_TEXT, "dates"), (_NUMBER_TEXT, "numbers")):
+        matches = [text for text in texts if pattern.fullmatch(text)]
+        if matches and 2 * len(matches) >= len(texts):
+            raise ValueError(
+                f"{name!r} holds text that looks like {kind}, such as {matches[0]!r}. Convert it "
+                f"to numbers (read_csv takes decimal= and thousands=), or write C({name}) for a "
+                "dummy per value."
+            )

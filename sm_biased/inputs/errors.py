@@ -1,0 +1,165 @@
+"""What the user says about the errors: weights, a known covariance, clusters and cov_type."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.checks import check_count, check_flag, choose, suggest
+from ..core.robust import COV_TYPES, Covariance
+from .columns import as_matrix
+from .limits import check_sigma_rows
+from .selection import Selection
+
+_KEYWORDS = {
+    "HAC": ("maxlags", "kernel", "use_correction"),
+    "cluster": ("groups", "use_correction", "df_correction"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorModel:
+    """Weights, a full ``sigma`` and cluster labels over the selected rows; each may be None."""
+
+    count: int
+    weights: FloatArray | None
+    sigma: FloatArray | None
+    groups: pd.DataFrame | None
+
+    @classmethod
+    def read(cls, selection: Selection, weights: Any, sigma: Any, groups: Any) -> "ErrorModel":
+        """Check and align the model's arguments. A diagonal ``sigma`` becomes weights."""
+        if weights is not None and sigma is not None:
+            raise ValueError("Give weights or sigma, not both: weights are 1 / diag(sigma).")
+        full = None
+        if weights is not None:
+            weights = _read_weights(selection, weights, "weights", allow_zero=True)
+        elif np.ndim(sigma) == 2:
+            full = _read_sigma(selection, sigma)
+        elif sigma is not None:
+            weights = 1 / _read_weights(selection, sigma, "sigma", allow_zero=False)
+        labels = None if groups is None else read_groups(selection, groups)
+        return cls(len(selection), weights, full, labels)
+
+    @property
+    def counted(self) -> BoolArray:
+        """Rows that do not have zero weight."""
+        return np.ones(self.count, dtype=bool) if self.weights is None else self.weights != 0
+
+    @property
+    def gaps(self) -> dict[str, BoolArray]:
+        """Where weights and groups are missing."""
+        gaps = {} if self.weights is None else {"weights": np.isnan(self.weights)}
+        if self.groups is not None:
+            gaps["groups"] = self.groups.isna().to_numpy().any(axis=1)
+        return gaps
+
+    def sigma_root(self, keep: BoolArray) -> FloatArray | None:
+        """The Cholesky factor of sigma over the rows kept."""
+        if self.sigma is None:
+            return None
+        sigma = self.sigma if keep.all() else self.sigma[np.ix_(keep, keep)]
+        try:
+            if np.isfinite(sigma).all() and np.abs(sigma - sigma.T).max() <= 1e-10 * sigma.max():
+                return np.linalg.cholesky(sigma)
+        except np.linalg.LinAlgError:
+            pass
+        raise ValueError("sigma must be finite, symmetric and positive definite; it is not.")
+
+
+def _read_weights(selection: Selection, given: Any, name: str, allow_zero: bool) -> FloatArray:
+    if np.ndim(given) == 0 and not isinstance(given, str):
+        given = np.full(len(selection), given)
+    values = as_matrix(selection.align(given, name), name)
+    if values.size != len(selection):
+        raise ValueError(f"{name} must be one column; got shape {values.shape}.")
+    values = values.ravel()
+    bad = np.flatnonzero(np.isinf(values) | (values < 0 if allow_zero else values <= 0))
+    if len(bad):
+        raise ValueError(
+            f"{name} must be finite and {'not negative' if allow_zero else 'positive'}; got "
+            f"{values[bad[0]]} in row {selection.labels[bad[0]]}."
+        )
+    return values
+
+
+def _read_sigma(selection: Selection, given: Any) -> FloatArray:
+    rows, columns = np.shape(given)
+    check_sigma_rows(rows)
+    if rows != columns:
+        raise ValueError(
+            f"sigma must be square, or a vector of variances; got {rows} by {columns}."
+        )
+    order: Any = np.arange(rows)
+    if isinstance(given, pd.DataFrame):
+        order = pd.Series(order, given.index)
+        if not given.columns.equals(given.index) and set(given.columns) == set(given.index):
+            given = given[given.index]
+    order = selection.align(order, "sigma").to_numpy()
+    return as_matrix(given, "sigma")[np.ix_(order, order)]
+
+
+def read_groups(selection: Selection, given: Any) -> pd.DataFrame:
+    """Cluster labels over the selected rows, a column for each of one or two ways."""
+    is_pair = isinstance(given, list | tuple) and len(given) <= 3 and len(given) != len(selection)
+    ways = [pd.DataFrame(selection.align(way, "groups")) for way in (given if is_pair else [given])]
+    columns = [column.array for way in ways for _, column in way.items()]
+    if len(columns) not in (1, 2):
+        raise ValueError(f"groups must be one or two columns; got {len(columns)}.")
+    return pd.DataFrame(dict(enumerate(columns)), index=selection.labels)
+
+
+def cluster_codes(labels: pd.DataFrame) -> IntArray:
+    """A row of codes from zero for each column of labels."""
+    codes = np.array([pd.factorize(column)[0] for _, column in labels.items()])
+    if (codes < 0).any():
+        raise ValueError(
+            f"groups is missing in row {labels.index[(codes < 0).any(axis=0).argmax()]}, which "
+            "the model uses. Fill it in, or give groups= to the model with missing='drop' so that "
+            "such rows are dropped."
+        )
+    return codes
+
+
+def read_covariance(
+    cov_type: str,
+    cov_kwds: Mapping[str, Any] | None,
+    use_t: bool | None,
+    nobs: int,
+    find_groups: Callable[[Any], IntArray | None],
+) -> Covariance:
+    """Check ``fit``'s covariance arguments. ``find_groups`` turns the user's groups into codes."""
+    kind = choose("cov_type", cov_type, COV_TYPES)
+    given, allowed = dict(cov_kwds or {}), (*_KEYWORDS.get(kind, ()), "use_t")
+    for key in given.keys() - set(allowed):
+        raise TypeError(
+            f"cov_type={kind!r} does not take cov_kwds[{key!r}]. {suggest(key, allowed)}"
+        )
+    use_t = check_flag("use_t", given.get("use_t", True) if use_t is None else use_t)
+    correct = check_flag("use_correction", given.get("use_correction", kind == "cluster"))
+    if kind == "HAC":
+        lags = given.get("maxlags")
+        lags = int(4 * (nobs / 100) ** (2 / 9)) if lags is None else lags  # Newey and West (1994)
+        kernel = choose("kernel", given.get("kernel", "bartlett"), ("bartlett", "uniform"))
+        return Covariance(kind, use_t, check_count("maxlags", lags, 0, nobs - 1), kernel, correct)
+    if kind != "cluster":
+        return Covariance(kind, use_t)
+    codes = find_groups(given.get("groups"))
+    return Covariance(
+        kind,
+        use_t,
+        use_correction=correct,
+        df_correction=check_flag("df_correction", given.get("df_correction", True)),
+        groups=codes,
+        n_groups=() if codes is None else check_clusters(codes.max(axis=1) + 1),
+    )
+
+
+def check_clusters(counts: Any) -> tuple[int, ...]:
+    """The number of clusters in each way of clustering."""
+    if min(counts) < 2:
+        raise ValueError("Clustering needs at least 2 clusters; groups has a single value.")
+    return tuple(map(int, counts))

@@ -1,0 +1,309 @@
+"""One factor of a formula, such as ``np.log(x)`` or ``C(firm)``, evaluated on whole columns.
+
+patsy's own evaluation lets integers overflow, lets one NaN spoil ``center(x)``, and keeps its
+state in objects that cannot be saved. Here the same functions run on float64 columns, and what
+stateful transforms learn is plain data.
+"""
+
+import ast
+import copy
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy.builtins
+from pandas.api import types
+
+from ..core.arrays import BoolArray, FloatArray
+from ..core.checks import suggest
+from .columns import as_matrix, as_numbers, is_boolean, is_numeric
+from .scope import Reference
+
+Table = Mapping[Hashable, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Categories:
+    """The values of a factor with levels.
+
+    ``levels`` is set when the formula fixes them. ``declared`` is False for plain text, which
+    might be numbers in disguise, and ``ordered`` is True if the column's dtype sets their order.
+    """
+
+    values: Any
+    contrast: Any = None
+    levels: Any = None
+    declared: bool = True
+    ordered: bool = False
+
+
+Value = FloatArray | Categories
+
+
+def _declare(data: Any, contrast: Any = None, levels: Any = None) -> Categories:
+    """patsy's ``C``."""
+    if isinstance(data, Categories):
+        contrast = data.contrast if contrast is None else contrast
+        return Categories(data.values, contrast, data.levels if levels is None else levels)
+    return Categories(data, contrast, levels)
+
+
+BUILTINS = {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__}
+BUILTINS |= {"C": _declare, "np": np, "pd": pd}
+
+
+class Unlearned(Exception):
+    """Stops an evaluation at a stateful transform; ``missing`` marks gaps in its arguments."""
+
+    def __init__(self, missing: BoolArray):
+        self.missing = missing
+
+
+class _Unquote(ast.NodeTransformer):
+    """Turns ``Q("odd name")`` into a variable of that name, which compiles although it is odd."""
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        quoted = isinstance(node.func, ast.Name) and node.func.id == "Q" and len(node.args) == 1
+        if quoted and isinstance(node.args[0], ast.Constant):
+            return ast.copy_location(ast.Name(f"`{node.args[0].value!s}", ast.Load()), node)
+        return self.generic_visit(node)
+
+
+@dataclass(eq=False)
+class Expression:
+    """Python code, the data ``columns`` and caller's names (``scope``) it uses, and the
+    ``states`` of its stateful transforms in the order of their calls."""
+
+    code: str
+    columns: dict[str, Hashable] = field(default_factory=dict)
+    scope: dict[str, Any] = field(default_factory=dict)
+    states: list[dict[str, Any]] = field(default_factory=list)
+    pending: tuple[type, dict[str, Any]] | None = None
+
+    @classmethod
+    def resolve(
+        cls, code: str, frame: pd.DataFrame, namespace: Mapping[str, Any], by_row: bool
+    ) -> "Expression":
+        """Find each name among the columns, then the caller's names, then the built-in ones.
+
+        If ``by_row``, a caller's array as long as the frame counts as a column.
+        """
+        if code.isidentifier() and code in frame.columns:
+            return cls(code, {code: code})
+        expression = cls(code)
+        labels = {str(label): label for label in frame.columns}
+        nodes = list(ast.walk(expression._tree))
+        called = {node.func for node in nodes if isinstance(node, ast.Call)}
+        names = [node for node in nodes if isinstance(node, ast.Name)]
+        bound = {node.arg for node in nodes if isinstance(node, ast.arg)}
+        bound |= {node.id for node in names if isinstance(node.ctx, ast.Store)}
+        for node in (node for node in names if node.id not in bound):
+            name, value = node.id.removeprefix("`"), namespace.get(node.id.removeprefix("`"))
+            sized = isinstance(value, np.ndarray | pd.Series | pd.DataFrame) or name == code
+            if node in called:
+                if callable(value) and value is not getattr(patsy.builtins, name, None):
+                    expression.scope[name] = value
+            elif name in labels:
+                expression.columns[node.id] = labels[name]
+            elif by_row and sized and np.shape(value)[:1] == (len(frame),):
+                expression.columns[node.id] = name
+            elif name in namespace and name != code:
+                copied = isinstance(value, list | dict | np.ndarray | pd.Series)
+                expression.scope[node.id] = copy.deepcopy(value) if copied else value
+            elif name == code or name not in (*BUILTINS, "bool", "float", "int", "str"):
+                raise ValueError(
+                    f"The formula uses {name!r}, which is not a column of the data. "
+                    + suggest(name, labels)
+                    + ' Write Q("...") round a name with spaces or signs.'
+                )
+        return expression
+
+    @cached_property
+    def _tree(self) -> ast.Expression:
+        try:
+            return _Unquote().visit(ast.parse(self.code, mode="eval"))
+        except SyntaxError:
+            raise ValueError(
+                f"Cannot read {self.code!r} in the formula. Write a name with spaces or signs as "
+                f'Q("{self.code}").'
+            ) from None
+
+    def evaluate(self, table: Table, keep: BoolArray, learning: str | None = None) -> Value:
+        """The factor's value in every row of ``table``, of which only ``keep`` will be used.
+
+        Raises `Unlearned` at the first stateful transform without a state, after showing it
+        these rows if ``learning`` is "memorize", or at the very first one if it is "probe".
+        """
+        if self.code in self.columns:
+            return self._classify(table[self.columns[self.code]], table, plain=True)
+        body, nodes = self._tree.body, list(ast.walk(self._tree))
+        logical = any(isinstance(node, ast.BitAnd | ast.BitOr | ast.Invert) for node in nodes)
+        # Codes wrapped straight in C() stay as they are: large integers would merge as floats.
+        is_declared = isinstance(body, ast.Call) and getattr(body.func, "id", None) == "C"
+        raw = [getattr(node, "id", None) for node in getattr(body, "args", [])[:1] if is_declared]
+        variables = {
+            name: table[label] if name in raw else _promote(table[label], logical)
+            for name, label in self.columns.items()
+        }
+        functions, calls = BUILTINS | self._resolved_scope(), iter(range(1000))
+        for name, function in functions.items():
+            if kind := getattr(function, "__patsy_stateful_transform__", None):
+                functions[name] = partial(self._transform, kind, calls.__next__, keep, learning)
+        try:
+            with np.errstate(all="ignore"):
+                result = eval(
+                    self._compiled, functions | {f"`{n}": v for n, v in variables.items()}
+                )
+        except Unlearned:
+            raise
+        except Exception as error:
+            hint = " For a power write **, not ^." if "^" in self.code else ""
+            raise ValueError(
+                f"Cannot evaluate {self.code} in the formula: {error}.{hint}"
+            ) from error
+        return self._classify(result, table, plain=isinstance(body, ast.Name))
+
+    @property
+    def _compiled(self) -> Any:
+        """The code, with columns renamed so that one called ``C`` or ``scale`` hides nothing."""
+        tree = copy.deepcopy(self._tree)
+        called = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Name) and node.id in self.columns and node not in called:
+                node.id = f"`{node.id}"
+        return compile(tree, "<formula>", "eval")
+
+    def _resolved_scope(self) -> dict[str, Any]:
+        return {
+            name: value.resolve(name) if isinstance(value, Reference) else value
+            for name, value in self.scope.items()
+        }
+
+    @property
+    def is_stateful(self) -> bool:
+        """Whether the code calls a transform that learns from the data, such as ``center``."""
+        if self.code in self.columns:
+            return False
+        known = BUILTINS | self._resolved_scope()
+        calls = (node.func for node in ast.walk(self._tree) if isinstance(node, ast.Call))
+        functions = (known.get(getattr(call, "id", "")) for call in calls)
+        return any(hasattr(function, "__patsy_stateful_transform__") for function in functions)
+
+    def compared_columns(self) -> set[Hashable]:
+        """Columns in a comparison, which would turn their missing cells into a silent False."""
+        if self.code in self.columns:
+            return set()
+        nodes = list(ast.walk(self._tree))
+        handled = {node.value for node in nodes if isinstance(node, ast.Attribute)}
+        return {
+            self.columns[name.id]
+            for node in nodes
+            if isinstance(node, ast.Compare)
+            for name in ast.walk(node)
+            if isinstance(name, ast.Name) and name.id in self.columns and name not in handled
+        }
+
+    def _transform(
+        self,
+        kind: type,
+        next_call: Callable[[], int],
+        keep: BoolArray,
+        learning: str | None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        position = next_call()
+        by_row = [np.shape(arg)[:1] == keep.shape for arg in args]
+        gaps = [pd.isna(np.asarray(arg)) for arg, is_row in zip(args, by_row) if is_row]
+        missing = np.any([gap.reshape(len(keep), -1).any(axis=1) for gap in gaps], axis=0)
+
+        def cut(mask: BoolArray) -> list[Any]:
+            return [np.asarray(arg)[mask] if is_row else arg for arg, is_row in zip(args, by_row)]
+
+        transform = kind()
+        if learning == "probe" or position >= len(self.states):
+            if learning == "memorize" and (keep & ~missing).any():
+                vars(transform).update(self.pending[1] if self.pending else {})
+                transform.memorize_chunk(*cut(keep & ~missing), **kwargs)
+                self.pending = (kind, vars(transform))
+            raise Unlearned(missing)
+        vars(transform).update(self.states[position])
+        usable = ~missing
+        if not (usable & keep).any():
+            raise Unlearned(np.ones_like(keep))
+        try:
+            part = transform.transform(*cut(usable), **kwargs)
+        except NotImplementedError:  # A spline refuses values beyond its knots, used or not.
+            usable = usable & keep
+            part = transform.transform(*cut(usable), **kwargs)
+        result = np.full((len(keep), *np.shape(part)[1:]), np.nan)
+        result[usable] = part
+        labelled = isinstance(args[0], pd.Series) and result.ndim == 1
+        return pd.Series(result, index=args[0].index) if labelled else result
+
+    def finish_learning(self) -> bool:
+        """Close a pass over the data; returns whether a transform learned anything in it."""
+        if self.pending is None:
+            return False
+        (kind, state), self.pending = self.pending, None
+        transform = kind()
+        vars(transform).update(state)
+        transform.memorize_finish()
+        # Extended precision differs between machines, and saved states must not.
+        self.states.append(
+            {
+                name: value.astype(float) if getattr(value, "dtype", "") == np.longdouble else value
+                for name, value in vars(transform).items()
+            }
+        )
+        return True
+
+    def _classify(self, result: Any, table: Table, plain: bool) -> Value:
+        """Numbers or categories. A boolean column is a number; a boolean result has two levels."""
+        sources = [table[label] for label in self.columns.values()]
+        if isinstance(result, Categories):
+            return _categorize(
+                replace(result, values=self._column(result.values, sources)), sources
+            )
+        if np.ndim(result) == 2:
+            return as_matrix(result, self.code)
+        column = self._column(result, sources)
+        if not plain and is_boolean(column):
+            return _categorize(Categories(column, levels=[False, True]), sources)
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            return _categorize(Categories(column), sources)
+        if not is_numeric(column) and types.infer_dtype(column.dropna()) == "string":
+            return _categorize(Categories(column, declared=False), sources)
+        return as_numbers(column, self.code)
+
+    def _column(self, result: Any, sources: list[Any]) -> pd.Series:
+        column = result if isinstance(result, pd.Series) else pd.Series(result)
+        if sources and column is not sources[0] and isinstance(result, pd.Series):
+            index = sources[0].index
+            if not column.index.equals(index) and index.is_unique:
+                return column.reindex(index)
+        return column
+
+
+def _promote(column: Any, logical: bool) -> Any:
+    """Numbers as float64, so that arithmetic cannot overflow; booleans too unless ``logical``."""
+    if column.ndim > 1 or not is_numeric(column):
+        return column.copy()
+    if logical and is_boolean(column):
+        return column.astype("boolean")
+    # A copy, because the caller's own function might write to its argument.
+    return pd.Series(as_numbers(column, column.name), column.index, name=column.name, copy=True)
+
+
+def _categorize(given: Categories, sources: list[Any]) -> Categories:
+    """The same with ``values`` as a pandas Categorical."""
+    ordered = isinstance(given.values.dtype, pd.CategoricalDtype)
+    values = pd.Categorical(given.values)
+    levels = values.categories
+    from_integers = all(column.ndim == 1 and column.dtype.kind != "f" for column in sources)
+    if from_integers and levels.dtype == float and (levels % 1 == 0).all():
+        values = values.rename_categories([int(level) for level in levels])
+    return replace(given, values=values, ordered=ordered)

@@ -1,0 +1,34 @@
+"""Sizes past which a request is refused at once, before it can exhaust memory."""
+
+MAX_COLUMNS = 10_000
+MAX_CELLS = 2_000_000_000
+MAX_SIGMA_ROWS = 15_000
+
+
+def check_columns(count: int, widest: str | None = None) -> None:
+    """Statistics take memory in the square of the columns, and time in the cube."""
+    if count > MAX_COLUMNS:
+        culprit = f", most of them from {widest}" if widest else ""
+        raise ValueError(
+            f"A design may have at most {MAX_COLUMNS:,} columns; this one has {count:,}{culprit}. "
+            "Check that rows and columns are not exchanged and that no identifier is a factor."
+        )
+
+
+def check_cells(rows: int, columns: int) -> None:
+    """A design built from a formula is held whole."""
+    if rows * columns > MAX_CELLS:
+        raise ValueError(
+            f"A design built in memory may have at most {MAX_CELLS:,} cells; this one has "
+            f"{rows:,} rows and {columns:,} columns. Pass the data in chunks to "
+            "SufficientStats.from_formula."
+        )
+
+
+def check_sigma_rows(count: int) -> None:
+    """A full error covariance must be factorised."""
+    if count > MAX_SIGMA_ROWS:
+        raise ValueError(
+            f"A full sigma may have at most {MAX_SIGMA_ROWS:,} rows; got {count:,}. For a diagonal "
+            "one pass its diagonal; otherwise transform the data first, or use cov_type='HAC'."
+        )

@@ -1,0 +1,107 @@
+"""Which of the user's rows are in use, and how other per-row inputs line up with them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import BoolArray, IntArray
+from ..core.checks import listing
+from .columns import get_column, is_boolean
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """Positions within the user's rows; None means all of them.
+
+    ``index`` labels all those rows, and is only a count unless ``labelled``. ``frame`` is where
+    columns are looked up by name.
+    """
+
+    index: pd.Index
+    labelled: bool
+    frame: pd.DataFrame | None = None
+    positions: IntArray | None = None
+
+    def __len__(self) -> int:
+        return len(self.index if self.positions is None else self.positions)
+
+    @cached_property
+    def labels(self) -> pd.Index:
+        """Labels of the rows in use."""
+        return self.index if self.positions is None else self.index[self.positions]
+
+    def keep(self, mask: BoolArray) -> "Selection":
+        """Only the rows in use that ``mask`` marks."""
+        if mask.all():
+            return self
+        kept = np.flatnonzero(mask) if self.positions is None else self.positions[mask]
+        return replace(self, positions=kept)
+
+    def subset(self, subset: Any) -> "Selection":
+        """Only the rows that a boolean mask, a list of labels or a slice of labels picks."""
+        if subset is None:
+            return self
+        if isinstance(subset, slice):
+            picked = self.index.slice_indexer(subset.start, subset.stop, subset.step)
+            return replace(self, positions=np.arange(len(self))[picked])
+        if isinstance(subset, str) or is_boolean(pd.Series(subset)):
+            mask = self.align(subset, "subset")
+            if not is_boolean(mask):
+                raise ValueError(f"The subset column {subset!r} must be boolean; got {mask.dtype}.")
+            return self.keep(mask.to_numpy(dtype=bool, na_value=False))
+        labels = pd.Index(subset)
+        if len(labels) == len(self) > 2 and labels.isin([0, 1]).all():
+            raise ValueError(
+                "subset holds only 0 and 1, which could be a mask or row labels. "
+                "For a mask, pass subset.astype(bool)."
+            )
+        if not (known := labels.isin(self.index)).all():
+            raise ValueError(f"subset has labels that the data lack: {listing(labels[~known])}.")
+        return replace(self, positions=self.index.get_indexer_for(labels))
+
+    def align(self, values: Any, name: str) -> Any:
+        """A Series or DataFrame over the rows in use.
+
+        ``values`` is a column name, a pandas object, which is matched by index, or an array as
+        long as either the data or the rows in use.
+        """
+        if isinstance(values, str):
+            if self.frame is None:
+                raise ValueError(
+                    f"{name}={values!r} names a column, but only a model from a formula has "
+                    "columns to look in. Pass the values instead."
+                )
+            values = get_column(self.frame, values)
+        is_pandas = isinstance(values, pd.Series | pd.DataFrame)
+        if is_pandas and self.labelled and not values.index.equals(self.index):
+            return self._match(values, name)
+        if not is_pandas:
+            values = values.to_pandas() if hasattr(values, "to_pandas") else values
+            values = pd.DataFrame(values) if np.ndim(values) == 2 else pd.Series(values)
+        if len(values) not in (len(self.index), len(self)):
+            raise ValueError(
+                f"{name} needs a value for each of the {len(self.index)} rows; got {len(values)}."
+            )
+        if self.positions is not None and len(values) == len(self.index):
+            values = values.iloc[self.positions]
+        return values if values.index is self.labels else values.set_axis(self.labels)
+
+    def _match(self, values: Any, name: str) -> Any:
+        if values.index.equals(self.labels):
+            return values
+        if not values.index.is_unique:
+            raise ValueError(
+                f"{name} has a different index from the data, with repeated labels, so its rows "
+                "cannot be matched. Give both the same index, or pass an array in row order."
+            )
+        found = values.index.get_indexer(self.labels)
+        if (found < 0).any():
+            raise ValueError(
+                f"{name} is matched to the data by index, and lacks the rows "
+                f"{listing(self.labels[found < 0], 5)}. Give both the same index, or pass an "
+                "array in row order."
+            )
+        return values.iloc[found]

@@ -1,0 +1,165 @@
+"""What all the models share: reading data, and standing in for a statsmodels model."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from statsmodels.regression.linear_model import RegressionModel
+
+from ..comparison import bridge
+from ..comparison.comparison import run_one
+from ..comparison.fit import Fit
+from ..comparison.results import Results
+from ..core.archive import Saveable, State
+from ..core.arrays import FloatArray
+from ..core.rule import Rule
+from ..inputs.sample import Reading, Sample, read_arrays, read_formula, require_rows
+from ..inputs.scope import caller_namespace
+from ..inputs.stats import SufficientStats
+
+
+class Model(RegressionModel, Saveable):
+    """A linear model whose rows are read once, when it is built.
+
+    Parameters
+    ----------
+    endog : array_like
+        The response.
+    exog : array_like
+        The regressors. No constant is added: use ``sm.add_constant``, or `from_formula`.
+    weights : array_like, optional
+        Inverse error variances, as in ``sm.WLS``. A zero leaves its row out.
+    sigma : array_like, optional
+        The error covariance up to a factor, or its diagonal, as in ``sm.GLS``.
+    groups : array_like, optional
+        Clusters for ``cov_type="cluster"``, if rows without one are to count as incomplete.
+    missing : {"none", "drop", "raise"}
+        Incomplete rows raise an error unless this is "drop".
+    hasconst : bool, optional
+        A constant is detected, also one implied by dummies. False treats it as a slope.
+
+    Attributes
+    ----------
+    stats : SufficientStats
+    """
+
+    def __init__(
+        self,
+        endog: Any,
+        exog: Any,
+        *,
+        weights: Any = None,
+        sigma: Any = None,
+        groups: Any = None,
+        missing: str = "none",
+        hasconst: bool | None = None,
+    ):
+        errors = {"weights": weights, "sigma": sigma, "groups": groups}
+        self._read(read_arrays(endog, exog, missing=missing, hasconst=hasconst, **errors))
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Any,
+        subset: Any = None,
+        *,
+        weights: Any = None,
+        sigma: Any = None,
+        groups: Any = None,
+        missing: str = "drop",
+        hasconst: bool | None = None,
+        eval_env: Any = None,
+    ) -> Self:
+        """Build the model from a patsy formula.
+
+        Parameters
+        ----------
+        formula : str
+        data : DataFrame, Polars or Arrow table, or dict of columns
+        subset : boolean mask, column name or row labels, optional
+            The rows to use.
+        weights, sigma, groups, missing, hasconst
+            As for the model; the first three may also be column names. Series are matched by
+            index. Incomplete rows are dropped by default.
+        eval_env : dict or int, optional
+            Where to find names that are not columns. By default, the caller's.
+        """
+        options = {"subset": subset, "weights": weights, "sigma": sigma, "groups": groups}
+        namespace = caller_namespace(eval_env)
+        model = cls.__new__(cls)
+        model._read(
+            read_formula(formula, data, namespace, missing=missing, hasconst=hasconst, **options)
+        )
+        return model
+
+    def _read(self, reading: Reading) -> None:
+        require_rows(reading.moments.nobs, {})
+        self._adopt(SufficientStats.from_reading(reading), reading.sample)
+
+    def _adopt(self, stats: SufficientStats, sample: Sample) -> None:
+        self.stats, self._sample = stats, sample
+        # hasconst=False spares two scans of exog, which would cost more than the whole fit.
+        super().__init__(*bridge.labelled_data(stats, sample), missing="none", hasconst=False)
+        self._init_keys = []
+        design = stats.design
+        self.rank = design.rank
+        self.k_constant = self.data.k_constant = int(design.has_constant)
+        explicit = [] if design.constant is None else np.flatnonzero(design.constant)
+        self.data.const_idx = int(explicit[0]) if len(explicit) == 1 else None
+        bridge.describe_data(self.data, stats)
+        if stats.encoder is not None:
+            self.formula = stats.encoder.formula
+
+    def initialize(self) -> None:
+        """Unlike the base class, keep no whitened copy of the data."""
+        self.nobs, self._df_model, self._df_resid = float(len(self.endog)), None, None
+
+    def whiten(self, x: Any) -> FloatArray:
+        """Transform an array with a row per observation so that its errors are white."""
+        return self._sample.rows.whiten(np.asarray(x, dtype=float))
+
+    @cached_property
+    def wendog(self) -> FloatArray:
+        """The whitened response."""
+        return self.whiten(self.endog)
+
+    @cached_property
+    def wexog(self) -> FloatArray:
+        """The whitened design."""
+        return self.whiten(self.exog)
+
+    @property
+    def weights(self) -> FloatArray:
+        """The weights of the rows used."""
+        weights = self._sample.rows.weights
+        return np.ones(len(self.endog)) if weights is None else weights
+
+    def fit_rule(
+        self,
+        rule: Rule,
+        *,
+        cov_type: str = "nonrobust",
+        cov_kwds: Any = None,
+        use_t: bool | None = None,
+    ) -> Results:
+        """Fit one estimator, such as ``rules.Stein("a = b = c = 0")``.
+
+        The covariance arguments are those of `BiasedRegression.fit`.
+        """
+        restriction = rule.tested_restriction if isinstance(rule, Rule) else None
+        options: Any = {"cov_type": cov_type, "cov_kwds": cov_kwds, "use_t": use_t}
+        return run_one(
+            Fit.build(self.stats, self._sample, self, restriction=restriction, **options), rule
+        )
+
+    def _to_state(self) -> State:
+        return {"statistics": self.stats._to_state(), "sample": self._sample.to_state()}
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        model = cls.__new__(cls)
+        model._adopt(
+            SufficientStats._from_state(state["statistics"]), Sample.from_state(state["sample"])
+        )
+        return model

@@ -1,0 +1,39 @@
+"""The printable object that ``summary()`` returns."""
+
+from collections.abc import Sequence
+
+from statsmodels.iolib import summary
+
+from . import markup, text
+from .table import Table
+
+
+class Summary(summary.Summary):
+    """A statsmodels ``Summary`` whose text, HTML, LaTeX and CSV forms escape every name."""
+
+    def __init__(self, title: str, tables: Sequence[Table]):
+        super().__init__()
+        self.title, self.tables = title, [table for table in tables if table.rows]
+
+    def add_extra_txt(self, etext: Sequence[str]) -> None:
+        """Append lines of your own."""
+        self.tables.append(Table([("", line) for line in etext], style="prose"))
+
+    def as_text(self) -> str:
+        """Plain text within 80 columns."""
+        return text.as_text(self.title, self.tables)
+
+    def as_html(self) -> str:
+        """HTML tables, as a notebook shows them."""
+        return markup.as_html(self.title, self.tables)
+
+    def as_latex(self) -> str:
+        """LaTeX tables, which need ``\\usepackage{booktabs}``."""
+        return markup.as_latex(self.title, self.tables)
+
+    def as_csv(self) -> str:
+        """CSV, with numbers at full precision."""
+        return markup.as_csv(self.title, self.tables)
+
+    def __repr__(self) -> str:
+        return self.as_text()

@@ -1,0 +1,60 @@
+"""Tables of text and numbers, independent of the format in which they are written."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+class Number(str):
+    """A number as printed, which remembers its ``value`` for CSV and is never escaped."""
+
+    value: float
+
+    def __new__(cls, text: str, value: float) -> "Number":
+        number = super().__new__(cls, text)
+        number.value = float(value)
+        return number
+
+    def __getnewargs__(self) -> tuple[str, float]:  # type: ignore[override]
+        return str(self), self.value
+
+
+def significant(value: float, digits: int = 5) -> str:
+    """About ``digits`` significant digits, with an exponent only for extreme sizes."""
+    if math.isnan(value):
+        return "-"
+    size = abs(float(f"{value:.{digits - 1}e}"))
+    if size in (0, math.inf):
+        return Number(f"{value + 0.0:g}", value)
+    if not 1e-3 <= size < 1e9:
+        return Number(f"{value:.{min(digits - 1, 3)}e}", value)
+    return Number(f"{value:.{max(digits - 1 - math.floor(math.log10(size)), 0)}f}", value)
+
+
+def decimals(value: float, places: int = 3) -> str:
+    """A fixed number of decimal places."""
+    return "-" if math.isnan(value) else Number(f"{value:.{places}f}", value)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows of cells under an optional ``title`` and ``header``.
+
+    ``style`` is ``"numbers"`` (a label, then right-aligned columns), ``"pairs"`` (label and value,
+    twice a row) or ``"prose"`` (a label, then a paragraph). A table without a title continues the
+    one before it.
+    """
+
+    rows: Sequence[Sequence[str]]
+    header: Sequence[str] = ()
+    title: str = ""
+    style: str = "numbers"
+
+    @property
+    def data(self) -> list[list[str]]:
+        """Header and rows, as in a statsmodels ``SimpleTable``."""
+        return [list(row) for row in (self.header, *self.rows) if row]
+
+    def is_left_aligned(self, column: int) -> bool:
+        """Whether a column holds words rather than figures."""
+        return column == 0 or self.style == "prose" or (self.style == "pairs" and column == 2)
