@@ -24,11 +24,14 @@ class Standardization:
         Takes coefficients on Z to the user's, intercept included.
     factor : ndarray, p by m
         Takes them to the slopes' scores; ``factor.T @ factor`` is Z'Z.
+    sources : tuple of range
+        The user's columns from which each is made: one, or all those of a factor.
     """
 
     names: tuple[str, ...]
     expansion: FloatArray
     factor: FloatArray
+    sources: tuple[range, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,16 +62,19 @@ def _standardize(design: Design, scaling: str) -> Standardization:
     slopes = design.factor[int(design.has_constant) :]
     axes = np.eye(len(design.names))
     names: list[str] = []
+    sources: list[range] = []
     blocks, factors = [axes[:, :0]], [slopes[:, :0]]
     for term in design.layout.terms:
         columns = slice(term.columns.start, term.columns.stop)
         indicators = _indicators(term.contrast) if design.has_constant else None
         if indicators is None:
             names += design.names[columns]
+            sources += [range(column, column + 1) for column in term.columns]
             blocks.append(axes[:, columns])
             factors.append(slopes[:, columns])
         else:
             names += [f"{term.name}[{level}]" for level in term.levels]
+            sources += [term.columns] * len(term.levels)
             blocks.append(axes[:, columns] @ indicators)
             factors.append(slopes[:, columns] @ indicators)
     expansion, factor = np.hstack(blocks), np.hstack(factors)
@@ -80,6 +86,7 @@ def _standardize(design: Design, scaling: str) -> Standardization:
         tuple(name for name, varies in zip(names, varying) if varies),
         design.recentred(divide(expansion, units, 0.0)[:, varying]),
         divide(factor, units, 0.0)[:, varying],
+        tuple(source for source, varies in zip(sources, varying) if varies),
     )
 
 

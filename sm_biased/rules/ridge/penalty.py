@@ -1,0 +1,150 @@
+"""Canonical coordinates for a penalty with free terms, a target or exact restrictions."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...core.arrays import FloatArray, divide, lengths
+from ...core.canonical import Canonical, Standardization, standardize
+from ...core.checks import check_number, listing
+from ...core.design import Design
+from ...core.relations import find_symbol
+from ...core.restriction import RestrictionLike, parse_restriction
+
+Names: TypeAlias = str | Sequence[str]
+TargetLike: TypeAlias = str | Mapping[str, float] | Sequence[float] | FloatArray | None
+
+# Unit-length columns that are this close to dependent are so but for rounding.
+DEPENDENT = 1e-11
+
+
+def check_names(argument: str, given: Any) -> tuple[str, ...]:
+    """One name, or several, as a tuple."""
+    names = [] if given is None else [given] if isinstance(given, str) else given
+    if not (np.iterable(names) and all(isinstance(name, str) for name in names)):
+        raise ValueError(f"{argument} must be a name or a list of names; got {given!r}.")
+    return tuple(map(str, names))
+
+
+def check_penalty_factors(given: Any) -> dict[str, float] | None:
+    """A private copy of a mapping from names to multiples of the penalty."""
+    if given is None:
+        return None
+    if not hasattr(given, "items"):
+        raise ValueError(f"penalty_factors must map names to numbers; got {given!r}.")
+    return {
+        str(name): check_number(f"The penalty factor of {name}", value, 0, 1e100)
+        for name, value in given.items()
+    }
+
+
+def penalized_components(
+    design: Design,
+    scaling: str,
+    multiples: Mapping[str, float],
+    target: TargetLike,
+    subject_to: RestrictionLike,
+) -> Canonical:
+    """Directions in which the penalised, restricted problem is plain ridge.
+
+    ``multiples`` scale the penalty on the terms named; zero frees them. The components come first.
+    Any directions beyond ``eigenvalues`` are those of the restrictions, whose factor is always 0.
+    """
+    standard = standardize(design, scaling)
+    multiple = _multiples(design, standard, multiples)
+    # A column is a step in the coefficients: the free ones have unit length in the scores, and the
+    # penalised ones cost one unit of penalty.
+    first, is_free = int(design.has_constant), multiple == 0
+    steps = np.vstack([standard.expansion, np.zeros((first, len(multiple))), standard.factor])
+    level = np.vstack([design.root[:, :first], np.eye(design.rank, first)])
+    free = np.hstack([level, steps[:, is_free] / lengths(standard.factor[:, is_free])])
+    penalized = steps[:, ~is_free] / np.sqrt(multiple[~is_free])
+    origin = _target(design, target)
+    origin = np.concatenate([origin, design.factor @ origin])
+    count, imposed = len(design.names), np.zeros((design.rank, 0))
+    if subject_to is not None:
+        hypothesis = design.hypothesis(subject_to)
+        rows = np.hstack([hypothesis.matrix, np.zeros((hypothesis.rank, design.rank))])
+        origin, free, penalized = _restrict(rows, hypothesis.value, origin, free, penalized)
+        imposed, fixed = hypothesis.basis, np.flatnonzero(hypothesis.fixed)
+        origin[fixed], free[fixed], penalized[fixed] = hypothesis.anchor[fixed], 0.0, 0.0
+
+    free_basis, values, right = np.linalg.svd(free[count:], full_matrices=False)
+    kept = values > DEPENDENT
+    free_basis, free_loadings = free_basis[:, kept], free[:count] @ (right[kept].T / values[kept])
+    taken = np.hstack([free_basis, imposed])
+    rest = np.linalg.qr(taken, mode="complete")[0][:, taken.shape[1] :]
+    left, values, right = np.linalg.svd(rest.T @ penalized[count:], full_matrices=False)
+    # The free coefficients make up for whatever a penalised step does in their directions.
+    net = penalized[:count] - free_loadings @ (free_basis.T @ penalized[count:])
+    basis = np.hstack([rest @ left, imposed])
+    return Canonical(
+        basis=basis,
+        offset=origin[count:] @ basis,
+        loadings=np.hstack([net @ (right.T / values), design.root @ imposed]),
+        free_basis=free_basis,
+        free_loadings=free_loadings,
+        anchor=origin[:count] - free_loadings @ (origin[count:] @ free_basis),
+        eigenvalues=values**2,
+        vectors=right.T,
+    )
+
+
+def _restrict(
+    rows: FloatArray, value: FloatArray, origin: FloatArray, free: FloatArray, penalized: FloatArray
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The least penalised point that obeys the restrictions, and the steps that keep to them."""
+    size = lengths(rows @ np.hstack([free, penalized]), axis=1)
+    rows, value = rows / size[:, None], value / size
+    # The free coefficients absorb as many restrictions as they can, at no cost.
+    left, values, right = np.linalg.svd(rows @ free)
+    absorbed = int(np.sum(values > 1e-13))
+    repair = free @ (right[:absorbed].T / values[:absorbed]) @ left[:, :absorbed].T
+    origin = origin + repair @ (value - rows @ origin)
+    penalized = penalized - repair @ (rows @ penalized)
+    rows, value = left[:, absorbed:].T @ rows, left[:, absorbed:].T @ value
+    rotation, upper = np.linalg.qr((rows @ penalized).T, mode="complete")
+    used = len(rows)
+    move = rotation[:, :used] @ np.linalg.solve(upper[:used].T, value - rows @ origin)
+    return origin + penalized @ move, free @ right[absorbed:].T, penalized @ rotation[:, used:]
+
+
+def _multiples(design: Design, standard: Standardization, given: Mapping[str, float]) -> FloatArray:
+    """The multiple of k on each column of Z."""
+    multiple = np.ones(len(standard.names))
+    for name, value in given.items():
+        named = set(find_symbol(name, design.layout).columns)
+        touched = [index for index, source in enumerate(standard.sources) if named & set(source)]
+        if not all(named.issuperset(standard.sources[index]) for index in touched):
+            raise ValueError(
+                f"{name!r} is one coefficient of a factor, whose levels are penalised together so "
+                "that the base level does not matter. Name the whole factor."
+            )
+        if value and not touched:
+            raise ValueError(f"{name!r} is constant, and the constant is never penalised.")
+        multiple[touched] = value
+    return multiple
+
+
+def _target(design: Design, target: TargetLike) -> FloatArray:
+    """All K coefficients of the target."""
+    count = len(design.names)
+    if target is None:
+        return np.zeros(count)
+    if not isinstance(target, str | Mapping):
+        values = np.asarray(target, dtype=float)
+        if values.shape != (count,) or not np.isfinite(values).all():
+            raise ValueError(
+                f"target needs a finite value for each of {listing(design.names)}, or a mapping "
+                f"from some of those names to values; got {target!r}."
+            )
+        return values
+    given = parse_restriction(target, design)
+    named = given.matrix != 0
+    if np.any(named.sum(axis=1) != 1) or np.any(named.sum(axis=0) > 1):
+        raise ValueError(
+            f"target must give coefficients one value each, as in 'a = 1, b = 0.5'; got "
+            f"{target!r}. To shrink towards a linear restriction use Mixed or Stein."
+        )
+    return divide(given.value[:, None], given.matrix, 0.0).sum(axis=0)

@@ -1,0 +1,147 @@
+"""Regression on principal components, and the restrictions that it imposes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import FloatArray, divide
+from ...core.canonical import SCALINGS
+from ...core.checks import NotApplicable, check_count, check_number, choose
+from ...core.design import Design
+from ...core.hypothesis import Hypothesis
+from ...core.noncentral import f_pvalue
+from ...core.outcome import Outcome
+from ...core.relations import spell
+from ...core.rule import Estimate, Guarantee
+from .base import ComponentRule, Tuning
+from .canonical_fit import CanonicalFit, tie_starts
+
+# The summary spells out restrictions with up to this many terms between them.
+MOST_TERMS_SHOWN = 40
+
+
+@dataclass(frozen=True, eq=False)
+class PrincipalComponents(ComponentRule):
+    r"""Keep the largest principal components of the regressors (Massy, 1965).
+
+    Parameters
+    ----------
+    n_components : int or float
+        How many to keep or, between 0 and 1, the share of the regressors' variance to keep.
+    k : float
+        A ridge penalty on those kept, which gives the r-k class (Baye and Parker, 1984).
+    scaling : {"correlation", "none"}
+        Components of the correlations or of the covariances.
+
+    Notes
+    -----
+    Dropping a component with eigenvector :math:`v` imposes :math:`\sum_j v_j s_j \beta_j = 0`,
+    where :math:`s_j` scales column j. That is prior information, which may make no economic sense
+    (Maddala, 1992), and the risk has no bound if it is false. ``tuning`` holds these
+    ``restrictions`` as text in the original units, their ``fvalue`` and ``pvalue``, and the share
+    of variance ``explained``.
+    """
+
+    n_components: int | float
+    k: float = 0.0
+    scaling: str = "correlation"
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.n_components, float) and 0 < self.n_components < 1):
+            self._set(n_components=check_count("n_components", self.n_components))
+        scaling = choose("scaling", self.scaling, SCALINGS)
+        self._set(k=check_number("k", self.k, 0), scaling=scaling)
+
+    @property
+    def is_fixed(self) -> bool:
+        return True
+
+    @property
+    def resolves_singularity(self) -> bool:
+        return True
+
+    def count(self, design: Design) -> int:
+        """How many components are kept."""
+        eigenvalues = self.directions(design).eigenvalues
+        cuts = np.append(tie_starts(eigenvalues), len(eigenvalues))
+        if isinstance(self.n_components, float):
+            explained = np.cumsum(np.append(0.0, eigenvalues))[cuts]
+            return int(cuts[np.argmax(explained >= self.n_components * explained[-1])])
+        if self.n_components > len(eigenvalues):
+            raise NotApplicable(
+                f"n_components must be at most {len(eigenvalues)}, the number of independent "
+                f"slopes; got {self.n_components}."
+            )
+        if self.n_components not in cuts:
+            below, above = cuts[cuts < self.n_components][-1], cuts[cuts > self.n_components][0]
+            raise NotApplicable(
+                f"Components {below + 1} to {above} have equal eigenvalues, so the data do not say "
+                f"which {self.n_components} are largest. Keep {below} or {above}."
+            )
+        return self.n_components
+
+    def hypothesis(self, design: Design) -> Hypothesis:
+        """The restrictions that the dropped components are zero, in the original units."""
+        return design.memo("dropped components", self, lambda: self._hypothesis(design))
+
+    def _hypothesis(self, design: Design) -> Hypothesis:
+        components, count = self.directions(design), self.count(design)
+        matrix = components.basis[:, count:].T @ design.factor
+        # Each row is scaled so that its weightiest coefficient has a 1.
+        weights = np.abs(divide(matrix, design.scales, 0.0))
+        leading = np.argmax(weights >= (1 - 1e-9) * weights.max(axis=1, keepdims=True), axis=1)
+        matrix[weights <= 1e-13 * weights.max(axis=1, keepdims=True)] = 0.0
+        matrix /= np.take_along_axis(matrix, leading[:, None], axis=1)
+        free_loadings = np.hstack([components.free_loadings, components.loadings[:, :count]])
+        return Hypothesis(
+            basis=components.basis[:, count:],
+            offset=components.offset[count:],
+            loadings=components.loadings[:, count:],
+            free_basis=np.hstack([components.free_basis, components.basis[:, :count]]),
+            free_loadings=free_loadings,
+            anchor=components.anchor,
+            matrix=matrix,
+            value=np.zeros(len(matrix)),
+            labels=tuple(f"{spell(row, design.names)} = 0" for row in matrix),
+            fixed=~free_loadings.any(axis=1),
+        )
+
+    def shares(
+        self, design: Design, outcome: Outcome, fit: CanonicalFit
+    ) -> tuple[FloatArray, Tuning]:
+        count, hypothesis = self.count(design), self.hypothesis(design)
+        try:
+            fvalue = hypothesis.fvalue(outcome)
+            pvalue = f_pvalue(fvalue, hypothesis.rank, outcome.df_test)
+        except NotApplicable:  # The estimate does not depend on the test.
+            fvalue = pvalue = np.array(np.nan)
+        explained = divide(fit.eigenvalues[:count].sum(), fit.eigenvalues.sum(), 1.0)
+        values = {"n_components": count, "k": self.k, "explained": explained}
+        values |= {"fvalue": fvalue, "pvalue": pvalue}
+        tuning: dict[str, Any] = {name: np.full(fit.rss.shape, v) for name, v in values.items()}
+        if not fit.rss.ndim:
+            tuning["restrictions"] = list(hypothesis.labels)
+        return fit.kept(self.k) * (np.arange(fit.rank) < count), tuning
+
+    def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
+        tuning, hypothesis = estimate.tuning, self.hypothesis(design)
+        penalty = f", with k = {self.k:.4g}" if self.k else ""
+        text = (
+            f"Keeps {tuning['n_components']} of {design.n_slopes} components, "
+            f"{tuning['explained']:.2%} of the regressors' variance{penalty}."
+        )
+        if not hypothesis.rank:
+            return text
+        imposed = "the restrictions in tuning['restrictions']"
+        if np.count_nonzero(hypothesis.matrix) <= MOST_TERMS_SHOWN:
+            rounded = np.char.mod("%.4g", hypothesis.matrix).astype(float)
+            imposed = "; ".join(f"{spell(row, design.names)} = 0" for row in rounded)
+        test = f"F = {tuning['fvalue']:.4g} on {hypothesis.rank} df, p = {tuning['pvalue']:.3f}"
+        test = "no test is possible" if np.isnan(tuning["fvalue"]) else test
+        return f"{text} That imposes {imposed} ({test})."
+
+    def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
+        if not (self.k or self.hypothesis(design).rank):
+            return Guarantee("Equal to OLS.", "every loss")
+        return Guarantee("No guarantee: its risk has no bound.")

@@ -1,0 +1,121 @@
+"""Weighted-average least squares."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import polar, qr
+
+from ...core.arrays import BoolArray, FloatArray, lengths
+from ...core.checks import NotApplicable, check_flag, choose, listing
+from ...core.design import Design
+from ...core.directions import Directions
+from ...core.inference import Inference
+from ...core.outcome import Outcome
+from ...core.relations import find_symbol
+from ...core.rule import Estimate
+from ...core.shapes import FactorRule
+from .base import POSTERIOR_NOTE, SAMPLING_NOTE, Tuning, shrunk_inference
+from .canonical_fit import tie_starts
+from .penalty import Names, check_names
+from .priors import PRIORS
+
+
+@dataclass(frozen=True, eq=False)
+class WALS(FactorRule):
+    r"""Average over every subset of the auxiliary regressors (Magnus, Powell and Prufer, 2010).
+
+    Parameters
+    ----------
+    focus : str or list of str
+        Terms that are in every model, as the intercept always is. The others are auxiliary.
+    prior : {"weibull", "laplace", "subbotin"}
+    symmetric : bool
+        Orthonormalise by the symmetric root, not by the eigenvectors.
+
+    Notes
+    -----
+    The auxiliary columns are purged of the focus ones, scaled to unit length and orthonormalised.
+    Each t-ratio is then replaced by the posterior mean of :math:`\theta` given
+    :math:`t \sim N(\theta, 1)` (Magnus and De Luca, 2016). Its risk is bounded, but it is not
+    guaranteed to beat OLS. The standard errors that R and Stata print are ``kind="posterior"``.
+    """
+
+    focus: Names = ()
+    prior: str = "weibull"
+    symmetric: bool = False
+
+    def __post_init__(self) -> None:
+        check_flag("symmetric", self.symmetric)
+        self._set(focus=check_names("focus", self.focus), prior=choose("prior", self.prior, PRIORS))
+
+    def directions(self, design: Design) -> Directions:
+        return design.memo("wals", self, lambda: self._orthonormalize(design))
+
+    def _auxiliary(self, design: Design) -> BoolArray:
+        auxiliary = np.ones(len(design.names), dtype=bool)
+        if design.constant is not None:
+            auxiliary[design.constant != 0] = False
+        for name in self.focus:
+            auxiliary[list(find_symbol(name, design.layout).columns)] = False
+        if not auxiliary.any():
+            raise NotApplicable(
+                "WALS needs an auxiliary regressor, and all are in focus. Name fewer in focus."
+            )
+        if (dependent := auxiliary & ~design.identified).any():
+            raise NotApplicable(
+                "WALS needs auxiliary regressors that are linearly independent, and these are not: "
+                f"{listing(np.array(design.names)[dependent])}. Drop one, or put them in focus."
+            )
+        return auxiliary
+
+    def _orthonormalize(self, design: Design) -> Directions:
+        auxiliary = self._auxiliary(design)
+        hypothesis = design.hypothesis(np.eye(len(auxiliary))[auxiliary])
+        purged = hypothesis.basis.T @ design.factor[:, auxiliary]
+        left, values, right = np.linalg.svd(purged / lengths(purged))
+        if self.symmetric:
+            return hypothesis.rotated(left @ right)
+        # Tied eigenvectors are arbitrary, so take those that lie nearest to single regressors.
+        for tied in np.split(np.arange(len(values)), tie_starts(values**2)[1:]):
+            if len(tied) > 1:
+                nearest = qr(right[tied], mode="r", pivoting=True)[1][: len(tied)]
+                left[:, tied] = left[:, tied] @ polar(right[tied][:, nearest])[0]
+        return hypothesis.rotated(left)
+
+    def _tvalues(self, design: Design, outcome: Outcome) -> FloatArray:
+        if outcome.meat is not None:
+            raise NotApplicable(
+                "WALS rests on independent classical t-ratios, so it takes no robust covariance. "
+                "Fit without cov_type, giving weights if the variances differ, or use Stein."
+            )
+        outcome.require_noise()
+        return self.directions(design).departure(outcome.scores) / np.sqrt(outcome.scale)[..., None]
+
+    def factors(self, design: Design, outcome: Outcome) -> tuple[FloatArray, Tuning]:
+        factors = PRIORS[self.prior].factor(self._tvalues(design, outcome))
+        return factors, {"mean_weight": factors.mean(axis=-1)}
+
+    def named_inferences(
+        self, design: Design, outcome: Outcome, estimate: Estimate
+    ) -> dict[str, Callable[..., Inference]]:
+        directions = self.directions(design)
+        variances = PRIORS[self.prior].variance(self._tvalues(design, outcome))
+
+        def posterior() -> Inference:
+            spread = np.sqrt(variances)
+            return shrunk_inference(directions, outcome, estimate.params, spread, POSTERIOR_NOTE)
+
+        def sampling() -> Inference:
+            # The delta method: a posterior mean's derivative in t is the posterior variance.
+            return shrunk_inference(directions, outcome, estimate.params, variances, SAMPLING_NOTE)
+
+        return {"posterior": posterior, "sampling": sampling}
+
+    def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
+        count = self.directions(design).rank
+        return (
+            f"{PRIORS[self.prior].label} prior; keeps on average "
+            f"{estimate.tuning['mean_weight']:.1%} of {count} auxiliary "
+            f"component{'s' * (count > 1)}. In focus: {listing(self.focus) or 'no slope'}."
+        )
