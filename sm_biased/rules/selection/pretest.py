@@ -1,10 +1,12 @@
 """Pre-test estimators: test a restriction, then impose it or not."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ...core.checks import check_level, check_number
+from ...core.checks import check_level, check_number, choose
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
 from ...core.noncentral import f_critical
@@ -13,11 +15,14 @@ from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate
 from ...core.shapes import ScalarRule
 from ...core.shrinkage import Threshold
+from .criteria import CRITERIA, implied_critical, minimax_regret
+
+NAMED_CRITICAL = {"minimax-regret": "minimax regret", **CRITERIA}
 
 
 @dataclass(frozen=True, eq=False)
 class Pretest(ScalarRule):
-    """Restricted least squares unless the F-test rejects the restriction, and then OLS.
+    r"""Restricted least squares unless the F-test rejects the restriction, and then OLS.
 
     Parameters
     ----------
@@ -25,21 +30,34 @@ class Pretest(ScalarRule):
         By default the one given to ``fit``, else all slopes are zero.
     alpha : float
         Level of the test.
-    critical : float, optional
-        Critical value of F, in place of the level.
+    critical : float or str, optional
+        Critical value of F, in place of the level. ``"minimax-regret"`` gives Brook's (1976),
+        which is near 2. ``"cp"``, ``"aic"``, ``"bic"``, ``"pc"`` and ``"adjusted-r2"`` give the
+        value at which that criterion is indifferent between the two models.
+
+    Notes
+    -----
+    Under prediction loss it beats OLS for :math:`\lambda \le J/4` and loses for
+    :math:`\lambda \ge J/2`, whatever the critical value (Bock, Yancey and Judge, 1973).
     """
 
     restriction: RestrictionLike = None
     alpha: float = 0.05
-    critical: float | None = None
+    critical: float | str | None = None
 
     def __post_init__(self) -> None:
         check_level(self.alpha)
-        if self.critical is not None:
+        if isinstance(self.critical, str):
+            self._set(critical=choose("critical", self.critical, NAMED_CRITICAL))
+        elif self.critical is not None:
             check_number("critical", self.critical, 0)
 
     def critical_value(self, design: Design, rank: int, df_test: float) -> float:
         """The F below which the restriction is kept."""
+        if self.critical == "minimax-regret":
+            return minimax_regret(rank, int(min(df_test, 1e9)))
+        if isinstance(self.critical, str):
+            return implied_critical(self.critical, design, rank)
         return f_critical(self.alpha, rank, df_test) if self.critical is None else self.critical
 
     def shrinkage(self, design: Design, hypothesis: Hypothesis, df_test: float) -> Threshold:
@@ -55,11 +73,16 @@ class Pretest(ScalarRule):
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         tuning = estimate.tuning
-        level = f" at {100 * self.alpha:g}%" if self.critical is None else ""
-        verb, sign, choice = (
-            ("Rejects", ">", "OLS") if tuning["rejected"] else ("Keeps", "<", "the restricted fit")
-        )
-        return (
-            f"{verb} the restriction{level} (F = {tuning['fvalue']:.4g} {sign} "
-            f"{tuning['critical']:.4g}), so it equals {choice}."
-        )
+        basis = f" at {100 * self.alpha:g}%" if self.critical is None else ""
+        if isinstance(self.critical, str):
+            basis = f" by {NAMED_CRITICAL[self.critical]}"
+        return describe_decision(tuning, f"the restriction{basis}", "the restricted fit")
+
+
+def describe_decision(tuning: Mapping[str, Any], tested: str, kept: str) -> str:
+    """The outcome of a preliminary F-test, as a sentence."""
+    verb, sign, choice = ("Rejects", ">", "OLS") if tuning["rejected"] else ("Keeps", "<", kept)
+    return (
+        f"{verb} {tested} (F = {tuning['fvalue']:.4g} {sign} {tuning['critical']:.4g}), "
+        f"so it equals {choice}."
+    )

@@ -1,0 +1,57 @@
+"""The models' recursive fit."""
+
+from typing import Any
+
+import pandas as pd
+
+from ..core.restriction import RestrictionLike
+from ..inputs.sample import Sample
+from ..inputs.stats import SufficientStats
+from ..rules.information.mixed import Mixed
+from ..rules.information.recursive import recursive_coefficients
+
+
+class RecursiveMixin:
+    """Gives a model `fit_recursive`."""
+
+    stats: SufficientStats
+    _sample: Sample
+
+    def fit_recursive(
+        self,
+        restriction: RestrictionLike = None,
+        cov: Any = None,
+        *,
+        sd: Any = None,
+        relative: bool = False,
+        drift: Any = None,
+        transition: Any = None,
+        scale: float | None = None,
+    ) -> pd.DataFrame:
+        """Update the coefficients row by row with the Kalman (1960) filter.
+
+        Parameters
+        ----------
+        restriction, cov, sd, relative : optional
+            The prior, as for `rules.Mixed`. It is flat wherever they say nothing, so without them
+            this is recursive least squares.
+        drift : mapping or matrix, optional
+            Lets coefficients take a random step before each row: names with the standard
+            deviations of their steps, or the covariance matrix of all the steps.
+        transition : matrix, optional
+            Multiplies the coefficients before each step. By default the identity.
+        scale : float, optional
+            The error variance. By default that of OLS on all the rows, which is too large if the
+            coefficients do drift.
+
+        Returns
+        -------
+        DataFrame
+            The estimate from the prior and the rows so far, for each row used; NaN until they
+            determine every coefficient. Without drift the last row is the mixed estimate.
+        """
+        flat = restriction is None and cov is None and sd is None
+        rule = None if flat else Mixed(restriction, cov, sd=sd, relative=relative)
+        options: Any = {"drift": drift, "transition": transition, "scale": scale}
+        path = recursive_coefficients(self.stats.design, self._sample.rows, rule, **options)
+        return path.set_axis(self._sample.selection.labels)

@@ -1,0 +1,166 @@
+"""Posterior means and credible intervals under the normal-gamma conjugate prior."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from ...core.arrays import divide
+from ...core.checks import NotApplicable, check_number
+from ...core.design import Design
+from ...core.inference import Inference
+from ...core.outcome import Outcome
+from ...core.restriction import RestrictionLike
+from ...core.rule import Estimate
+from .linear import PriorRule
+from .mixed import StatedPrior
+from .prior import Prior, proportional_prior
+
+CREDIBLE_NOTE = (
+    "Intervals are credible intervals, the std err is the scale of the posterior t, and p-values "
+    "are twice its tail beyond zero. They hold only under the prior."
+)
+
+
+def require_classical(rule: object, outcome: Outcome) -> None:
+    """Refuse a robust covariance for a rule that is derived from the normal likelihood."""
+    if outcome.meat is not None:
+        raise NotApplicable(
+            f"{type(rule).__name__} rests on independent errors of constant variance, so it has "
+            "no form under a robust covariance. Leave out cov_type, or model the variance with "
+            "weights or sigma."
+        )
+
+
+def check_g(g: float | None) -> None:
+    """Zellner's g is positive and finite, or None for the number of rows."""
+    if g is not None:
+        check_number("g", g, 0, math.inf, strict=True)
+
+
+class ConjugateRule(PriorRule):
+    """Reads the estimate as the centre of a multivariate t posterior."""
+
+    @property
+    def variance_prior(self) -> tuple[float, float]:
+        """Degrees of freedom and sum of squares of the prior on the error variance."""
+        return 0.0, 0.0
+
+    def apply(self, design: Design, outcome: Outcome) -> Estimate:
+        require_classical(self, outcome)
+        estimate, prior = super().apply(design, outcome), self.prior(design)
+        df, squares = self.variance_prior
+        df += outcome.df_resid + prior.df
+        total = squares + outcome.rss + prior.distance(outcome.scores, self.weight(outcome))
+        posterior = {
+            "posterior_df": np.full(np.shape(total), df),
+            "posterior_scale": divide(total, df, np.nan),
+        }
+        return Estimate(estimate.params, {**estimate.tuning, **posterior})
+
+    def inference(self, design: Design, outcome: Outcome, estimate: Estimate) -> Inference:
+        prior = self.prior(design)
+        loadings = np.concatenate(prior.loadings(self.weight(outcome)), axis=-1)
+        df = self.variance_prior[0] + outcome.df_resid + prior.df
+        scale = estimate.tuning["posterior_scale"]
+        return Inference(estimate.params, loadings, scale, df, df, CREDIBLE_NOTE)
+
+
+@dataclass(frozen=True, eq=False)
+class Bayes(ConjugateRule, StatedPrior):
+    r"""The posterior mean under a conjugate prior that is flat in the other directions.
+
+    Parameters
+    ----------
+    restriction, cov, sd : as for `Mixed`
+        The prior mean and covariance of :math:`R\beta`.
+    relative : bool
+        Whether ``cov`` is :math:`\Psi` itself, in units of the error variance. If not,
+        :math:`\Psi` is ``cov`` over ``prior_scale``, or over the OLS s2 if there is none.
+    prior_scale : float, optional
+        A prior guess :math:`s_0^2` at the error variance.
+    prior_df : float
+        How many observations that guess is worth, :math:`\nu_0`.
+
+    Notes
+    -----
+    With :math:`R\beta \mid \sigma \sim N(r, \sigma^2 \Psi)` the posterior is multivariate t,
+    centred on the mixed estimate, with :math:`\nu_0 + n + J` degrees of freedom and the scale
+    matrix :math:`s_1^2 (X'X + R'\Psi^{-1}R)^{-1}` (Zellner, 1971).
+    """
+
+    _: KW_ONLY
+    prior_scale: float | None = None
+    prior_df: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("prior_df", self.prior_df, 0, 1e15)
+        if self.prior_scale is not None:
+            check_number("prior_scale", self.prior_scale, 0, math.inf, strict=True)
+        elif self.prior_df:
+            raise ValueError("prior_df needs prior_scale, the guess at the error variance.")
+
+    @property
+    def fixed_weight(self) -> float | None:
+        return 1.0 if self.relative else self.prior_scale
+
+    @property
+    def variance_prior(self) -> tuple[float, float]:
+        return float(self.prior_df), self.prior_df * (self.prior_scale or 0.0)
+
+    def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
+        plugged = " The OLS error variance scales the prior." * (self.fixed_weight is None)
+        return super().describe(design, outcome, estimate) + plugged
+
+
+@dataclass(frozen=True, eq=False)
+class GPrior(ConjugateRule):
+    """The posterior mean under Zellner's (1986) g-prior, centred on a restriction.
+
+    Parameters
+    ----------
+    restriction : restriction, optional
+        By default the one given to ``fit``, else all slopes are zero.
+    g : float, optional
+        The prior covariance over that of OLS. By default the number of rows, which makes the prior
+        worth one observation.
+
+    Notes
+    -----
+    The weight on OLS is :math:`g / (1 + g)`, and the rest is on restricted least squares.
+    """
+
+    restriction: RestrictionLike = None
+    g: float | None = None
+
+    def __post_init__(self) -> None:
+        check_g(self.g)
+
+    @property
+    def fixed_weight(self) -> float:
+        return 1.0
+
+    @property
+    def is_equivariant(self) -> bool:
+        return True
+
+    @property
+    def tested_restriction(self) -> RestrictionLike:
+        return self.restriction
+
+    def read(self, design: Design) -> Prior:
+        hypothesis = design.hypothesis(self.restriction)
+        return proportional_prior(design, hypothesis, self.g or design.nobs)
+
+    def apply(self, design: Design, outcome: Outcome) -> Estimate:
+        estimate = super().apply(design, outcome)
+        g = np.full(np.shape(outcome.rss), float(self.g or design.nobs))
+        return Estimate(estimate.params, {"g": g, "weight": g / (1 + g), **estimate.tuning})
+
+    def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
+        tuning = estimate.tuning
+        return (
+            f"g = {tuning['g']:.6g}: weight {tuning['weight']:.4f} on OLS, the rest on the "
+            f"restricted fit."
+        )

@@ -1,0 +1,150 @@
+"""The mixed estimate row by row, by the Kalman filter."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import block_diag
+
+from ...core.arrays import FloatArray
+from ...core.checks import NotApplicable, check_number, listing
+from ...core.design import Design
+from ...core.loss import psd_root
+from ...core.relations import find_symbol
+from ...core.rows import Rows
+from .linear import PriorRule
+
+
+def recursive_coefficients(
+    design: Design,
+    rows: Rows,
+    rule: PriorRule | None = None,
+    *,
+    drift: Any = None,
+    transition: Any = None,
+    scale: float | None = None,
+) -> pd.DataFrame:
+    """Filtered coefficients after each row, starting from a rule's prior or from a flat one.
+
+    The arguments are those of ``fit_recursive``, which documents them.
+    """
+    # Imported here because it brings in the whole of statsmodels' time-series package.
+    from statsmodels.tsa.statespace.initialization import Initialization
+    from statsmodels.tsa.statespace.kalman_filter import KalmanFilter
+
+    _require_filterable(design, rows, moving=drift is not None or transition is not None)
+    if scale is not None:
+        scale = check_number("scale", scale, 0, np.inf, strict=True)
+    elif drift is not None or (rule is not None and rule.fixed_weight is None):
+        design.observed.require_noise()
+        scale = float(design.observed.scale)
+    basis, means, variances = _start(design, rule, scale)
+    # The state is the scores per root row, so the regressors are orthogonal and near one in size.
+    count, size, known = design.rank, np.sqrt(design.nobs), len(means)
+    # A missing first row lets the prior take one step of the drift before the data begin.
+    endog, exog = np.full(len(rows) + 1, np.nan), np.zeros((len(rows) + 1, count))
+    endog[1:] = rows.whiten(rows.endog)
+    for span, block in rows.blocks(design.moments.means):
+        exog[1:][span] = block @ (design.row_scores @ basis * size)
+    axes = block_diag(np.eye(known), _early_axes(exog[:, known:]))
+    exog, to_params = exog @ axes, design.root @ basis @ axes * size
+    to_state = np.linalg.solve(axes, basis.T @ design.factor / size)
+
+    model = KalmanFilter(k_endog=1, k_states=count, tolerance=0)
+    model.bind(endog)
+    model["design"], model["obs_cov"], model["selection"] = exog.T[None], [[1.0]], np.eye(count)
+    model["transition"] = np.eye(count)
+    if transition is not None:
+        model["transition"] = to_state @ _transition(design, transition) @ to_params
+    if drift is not None:
+        steps = _drift_root(design, drift) @ to_state.T
+        model["state_cov"] = steps.T @ steps / scale
+    start = Initialization(count)
+    if known:
+        covariance = np.diag(variances) / size**2
+        start.set((0, known), "known", constant=means / size, stationary_cov=covariance)
+    if known < count:
+        start.set((known, count), "diffuse")
+    model.initialize(start)
+    model.set_conserve_memory(memory_conserve=True)
+    model.set_conserve_memory(memory_no_filtered_mean=False)
+    filtered = model.filter()
+    path = filtered.filtered_state[:, 1:].T @ to_params.T
+    path[: max(filtered.nobs_diffuse - 2, 0)] = np.nan
+    return pd.DataFrame(path, columns=list(design.names))
+
+
+def _require_filterable(design: Design, rows: Rows, moving: bool) -> None:
+    if not design.identified.all():
+        dependent = listing(np.array(design.names)[~design.identified])
+        raise NotApplicable(
+            f"The recursive form needs independent columns, and these are not: {dependent}. "
+            "Drop one of them."
+        )
+    if moving and rows.sigma_root is not None:
+        raise NotApplicable(
+            "Coefficients cannot drift in a model with correlated errors, because whitening mixes "
+            "the rows. Use weights in place of sigma."
+        )
+
+
+def _start(
+    design: Design, rule: PriorRule | None, scale: float | None
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Directions in the scores, and the prior mean and relative variance of the leading ones."""
+    if rule is None:
+        return np.eye(design.rank), np.zeros(0), np.zeros(0)
+    prior, weight = rule.prior(design), rule.fixed_weight or scale or 1.0
+    # A reading a ten-billionth as precise as the sample is flat to the filter's arithmetic.
+    informed = weight * prior.strengths**2 > 1e-10
+    strengths = prior.strengths[informed]
+    return (
+        np.column_stack([prior.exact.basis, prior.exact.free_basis]),
+        np.concatenate([prior.exact.offset, prior.values[informed] / strengths]),
+        np.concatenate([np.zeros(prior.exact.rank), 1 / (weight * strengths**2)]),
+    )
+
+
+def _early_axes(exog: FloatArray) -> FloatArray:
+    """Axes on which each row that first reveals a direction has a length of one along it.
+
+    The diffuse filter has an absolute tolerance, which the first rows of a slow trend fall below.
+    """
+    unseen, axes = np.eye(exog.shape[1]), []
+    for row in exog:
+        if not unseen.size:
+            break
+        if (length := np.linalg.norm(news := row @ unseen)) > 1e-8:
+            unseen = unseen @ np.linalg.qr(news[:, None], mode="complete")[0]
+            axes.append(unseen[:, :1] / length)
+            unseen = unseen[:, 1:]
+    return np.hstack([*axes, unseen])
+
+
+def _drift_root(design: Design, drift: Any) -> FloatArray:
+    if not isinstance(drift, Mapping | pd.Series):
+        if np.ndim(drift) != 2:
+            raise ValueError(
+                "drift must map names to the standard deviations of their steps, such as "
+                f"{{{design.names[-1]!r}: 0.01}}, or be a covariance matrix; got {drift!r}."
+            )
+        return psd_root("drift", drift, design.names)
+    deviations = np.zeros(len(design.names))
+    for name, deviation in drift.items():
+        columns = list(find_symbol(str(name), design.layout).columns)
+        deviations[columns] = check_number(f"The drift of {name}", deviation, 0, 1e150)
+    return np.diag(deviations)
+
+
+def _transition(design: Design, given: Any) -> FloatArray:
+    names = list(design.names)
+    if isinstance(given, pd.DataFrame) and set(given.index) == set(given.columns) == set(names):
+        given = given.loc[names, names]
+    matrix = np.asarray(given, dtype=float)
+    if matrix.shape != (len(names),) * 2 or not np.isfinite(matrix).all():
+        raise ValueError(
+            f"transition must be a finite {len(names)} by {len(names)} matrix; "
+            f"got shape {matrix.shape}."
+        )
+    return matrix

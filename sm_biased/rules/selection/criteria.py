@@ -1,0 +1,94 @@
+"""Model-selection criteria, and the critical values of F that they and regret imply."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from scipy.optimize import brentq, minimize_scalar
+
+from ...core.arrays import FloatArray
+from ...core.design import Design
+from ...core.outcome import Outcome
+from ...core.shrinkage import Threshold, risk_terms
+
+CRITERIA = {
+    "cp": "Mallows's Cp",
+    "aic": "AIC",
+    "bic": "BIC",
+    "pc": "Amemiya's PC",
+    "adjusted-r2": "adjusted R-squared",
+}
+
+
+def badness(criterion: str, design: Design, ratio: Any, size: Any) -> FloatArray:
+    """The criterion on a scale where less is better and a column costs 1 or more.
+
+    ``ratio`` is a model's extra RSS over the full model's RSS, and ``size`` its number of columns.
+    """
+    if criterion == "cp":
+        return design.df_resid * ratio + 2 * size
+    return design.nobs * (np.log1p(ratio) + _log_penalty(criterion, design.nobs, size))
+
+
+def _log_penalty(criterion: str, nobs: int, size: Any) -> FloatArray:
+    share = size / nobs
+    if criterion in ("aic", "bic"):
+        return share * (2 if criterion == "aic" else math.log(nobs))
+    return (criterion == "pc") * np.log1p(share) - np.log1p(-share)
+
+
+def criterion_value(
+    criterion: str, design: Design, outcome: Outcome, rss: FloatArray, size: FloatArray
+) -> FloatArray:
+    """The criterion as it is reported; AIC, BIC and adjusted R-squared are statsmodels'."""
+    nobs = design.nobs
+    if criterion == "cp":
+        return rss / outcome.scale - nobs + 2 * size
+    if criterion == "pc":
+        return rss / (nobs - size) * (1 + size / nobs)
+    if criterion == "adjusted-r2":
+        total = outcome.rss + design.zero_slopes.distance(outcome.scores)
+        return 1 - rss / (nobs - size) * (nobs - design.has_constant) / total
+    deviance = nobs * (np.log(2 * np.pi * rss / nobs) + 1) - design.moments.log_weight
+    return deviance + nobs * _log_penalty(criterion, nobs, size)
+
+
+def implied_critical(criterion: str, design: Design, rank: int) -> float:
+    """The F below which the criterion prefers the model with ``rank`` fewer columns."""
+    if criterion == "cp":
+        return 2.0
+    full, small = (_log_penalty(criterion, design.nobs, design.rank - less) for less in (0, rank))
+    return math.expm1(full - small) * design.df_resid / rank
+
+
+@functools.lru_cache(maxsize=256)
+def minimax_regret(rank: int, df_resid: int) -> float:
+    """The critical F whose worst regret under prediction loss is least (Brook, 1976).
+
+    Regret is the risk above the better of OLS and the restricted fit. One peak lies on each side
+    of the noncentrality J / 2, and the answer makes them equal.
+    """
+
+    def imbalance(critical: float) -> float:
+        phi = Threshold(critical * rank / df_resid)
+
+        def gain(noncentrality: float) -> float:
+            _, saving, cost = risk_terms(phi, rank, df_resid, noncentrality)
+            return rank * saving - 2 * noncentrality * cost + min(2 * noncentrality - rank, 0)
+
+        def worst(side: int) -> float:
+            def along(distance: float) -> float:
+                return gain(max(rank / 2 + side * distance, 0))
+
+            # Regret is flat far from its peak, so widen the search only while it still rises.
+            reach = math.sqrt(rank)
+            while along(reach) < along(reach / 2):
+                reach *= 2
+            return minimize_scalar(
+                along, bounds=(0, reach if side > 0 else min(reach, rank / 2))
+            ).fun
+
+        return min(gain(0), worst(-1)) - worst(1)
+
+    return brentq(imbalance, 1.0, 3.0, xtol=1e-9)
