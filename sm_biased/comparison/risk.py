@@ -1,7 +1,210 @@
 """The risk of a fit's estimators."""
 
-from .fit import Views
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from statsmodels.tools.sm_exceptions import ModelWarning
+
+from ..core.arrays import FloatArray
+from ..core.checks import NeedsRows, NotApplicable, check_count, check_flag
+from ..core.loss import LossLike, resolve_loss
+from ..risk.curves import Curve, RuleRisk
+from ..risk.experiment import Experiment, check_draws
+from ..risk.rays import MAX_NONCENTRALITY, Ray, grid
+from ..risk.worst import risk_range, worst_case
+from .fit import Fit, Member, Views
+from .hypothesis import HypothesisTest
+
+T = TypeVar("T")
+GRID_POINTS, MAX_POINTS = 51, 10_000
+UNAVAILABLE = "unavailable"
+
+
+def risk_assumption(fit: Fit) -> str:
+    """What the risks of a fit take for granted, as a sentence."""
+    if fit.outcome.meat is None:
+        return "Risks assume independent normal errors of equal variance (after any weighting)."
+    return (
+        "Risks are large-sample figures: they take the OLS estimate as normal, with the robust "
+        f"covariance ({fit.covariance.label}) known."
+    )
 
 
 class RiskViews(Views):
     """The risk of a fit's estimators."""
+
+    def risk_curve(
+        self,
+        noncentrality: Any = None,
+        loss: LossLike = "prediction",
+        *,
+        detail: bool = False,
+        draws: int | None = None,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """Each estimator's risk relative to OLS, against the noncentrality of the restriction.
+
+        The true coefficients leave the restricted estimate in the direction of the OLS estimate,
+        and the error variance is at its estimate.
+
+        Parameters
+        ----------
+        noncentrality : float or array_like, optional
+            Judge and Bock's, which is half of scipy's. By default 51 points from zero to beyond
+            its 95% interval.
+        loss : {"prediction", "coefficients", "standardized"} or matrix
+        detail : bool
+            Give a row for each estimator and point, with ``risk``, ``std_err`` and ``method``.
+        draws : int, optional
+            For rules without a formula: 100 to 10,000,000. By default up to 20,000, fewer on wide
+            designs, and 256 for a costly rule.
+        seed : int
+
+        Returns
+        -------
+        DataFrame
+            A column for each estimator. ``attrs`` holds each one's ``method`` (``"exact"`` or
+            ``"simulated"``) and ``std_err``, and the ``assumption`` behind the figures.
+        """
+        check_flag("detail", detail)
+        ray, points = self._ray(), self._points(noncentrality)
+        missing = Curve(*np.full((2, len(points)), np.nan), UNAVAILABLE)
+        curves = self._each(loss, draws, seed, lambda risk, _: risk.along(ray, points), missing)
+        index = pd.Index(points, name="noncentrality")
+        if detail:
+            parts = {name: pd.DataFrame(vars(curve), index) for name, curve in curves.items()}
+            return self._noted(pd.concat(parts, names=["estimator"]).reset_index(), loss)
+        return self._noted(
+            pd.DataFrame({name: curve.risk for name, curve in curves.items()}, index),
+            loss,
+            method={name: curve.method for name, curve in curves.items()},
+            std_err={name: curve.std_err.tolist() for name, curve in curves.items()},
+        )
+
+    def risk_band(
+        self,
+        noncentrality: Any = None,
+        loss: LossLike = "prediction",
+        *,
+        draws: int | None = None,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """The best and the worst of `risk_curve` over the directions of departure.
+
+        ``band["best"]`` and ``band["worst"]`` are each shaped like the curve. ``attrs["method"]``
+        is ``"exact"`` for a rule that shrinks towards the fit's restriction by one factor. For any
+        other it is ``"searched, exact"`` or ``"searched, simulated"``: the band then spans the
+        estimated direction and a few principal axes, both ways, and the true one may be wider.
+        """
+        hypothesis, points = self._ray().hypothesis, self._points(noncentrality)
+        missing = np.full((2, len(points)), np.nan), UNAVAILABLE
+        bands = self._each(loss, draws, seed, lambda r, _: r.band(hypothesis, points), missing)
+        columns = {
+            (side, name): band[row]
+            for row, side in enumerate(["best", "worst"])
+            for name, (band, _) in bands.items()
+        }
+        table = pd.DataFrame(columns, pd.Index(points, name="noncentrality"))
+        return self._noted(table, loss, method={name: how for name, (_, how) in bands.items()})
+
+    def risk(
+        self,
+        loss: LossLike = "prediction",
+        *,
+        alpha: float = 0.05,
+        draws: int | None = None,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """What each estimator is likely to gain on OLS, and what it could lose.
+
+        The arguments are those of `risk_curve`; ``alpha`` sets the noncentrality's interval.
+
+        Returns
+        -------
+        DataFrame
+            A row for each estimator. All risks are relative to OLS.
+
+            - ``risk``, ``std_err``, ``method``: `risk_curve` at the estimated noncentrality.
+            - ``lower``, ``upper``: its least and greatest value across the interval.
+            - ``worst``: the greatest risk at any coefficients. ``worst_is`` says ``"exact"``,
+              ``"unbounded"``, ``"guaranteed"`` (a proved bound), or ``"found"`` (by a search, so
+              the true worst case may be higher).
+            - ``unbiased``: Stein's (1981) estimate, which is noisy and can be negative. NaN where
+              none is valid, as for a pre-test or under a robust covariance.
+            - ``guarantee``: what is proved about the rule, and under which loss.
+        """
+        fit, ray, test = self._fit, self._ray(), HypothesisTest(self._fit)
+        interval = test.noncentrality_interval(alpha)
+
+        def row(risk: RuleRisk, member: Member) -> dict[str, Any]:
+            point = risk.along(ray, np.nan_to_num([test.noncentrality]))
+            known = math.nan if math.isnan(test.noncentrality) else 1.0
+            lower, upper = risk_range(risk, ray, *interval)
+            worst, kind = worst_case(risk, member.guarantee)
+            unbiased = None
+            if fit.outcome.meat is None:
+                unbiased = member.rule.risk_estimate(fit.design, fit.outcome, risk.loss)
+            return {
+                "risk": known * point.risk[0],
+                "lower": lower,
+                "upper": upper,
+                "worst": max(worst, upper, point.risk[0]) if kind == "found" else worst,
+                "worst_is": kind,
+                "unbiased": np.nan if unbiased is None else unbiased / np.sum(risk.loss.root**2),
+                "method": point.method,
+                "std_err": known * point.std_err[0],
+            }
+
+        rows = self._each(loss, draws, seed, row, {"method": UNAVAILABLE})
+        table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="estimator"))
+        table["guarantee"] = [member.guarantee.text for member in self._members.values()]
+        return self._noted(table, loss, noncentrality=test.noncentrality, interval=interval)
+
+    def _ray(self) -> Ray:
+        design, outcome = self._fit.design, self._fit.outcome
+        design.hypothesis().require_testable(outcome)
+        return Ray.estimated(Experiment.of(design, outcome), design.hypothesis())
+
+    def _points(self, given: Any) -> FloatArray:
+        if given is None:
+            test = HypothesisTest(self._fit)
+            top = max(1.25 * test.noncentrality_interval()[1], 2 * test.df_num + 10)
+            return grid(test.df_num, 0, top, GRID_POINTS)
+        points = np.atleast_1d(given)
+        valid = points.dtype.kind in "iuf" and points.ndim == 1 and 0 < len(points) <= MAX_POINTS
+        if not (valid and np.all((points >= 0) & (points <= MAX_NONCENTRALITY))):
+            raise ValueError(
+                f"noncentrality must be 1 to {MAX_POINTS:,} numbers from 0 to "
+                f"{MAX_NONCENTRALITY:g}; got {points}. Name a loss as loss=."
+            )
+        return points.astype(float)
+
+    def _each(
+        self,
+        loss: LossLike,
+        draws: int | None,
+        seed: int,
+        work: Callable[[RuleRisk, Member], T],
+        missing: T,
+    ) -> dict[str, T]:
+        """``work`` for each estimator. One that cannot be run again does not stop the others."""
+        experiment = Experiment.of(self._fit.design, self._fit.outcome)
+        resolved, found = resolve_loss(self._fit.design, loss), {}
+        experiment.ols_risk(resolved)
+        options = None if draws is None else check_draws(draws), check_count("seed", seed)
+        for name, member in self._members.items():
+            try:
+                found[name] = work(RuleRisk(experiment, member.rule, resolved, *options), member)
+            except (NotApplicable, NeedsRows) as error:
+                warnings.warn(f"No risk for {name!r}. {error}", ModelWarning, stacklevel=3)
+                found[name] = missing
+        return found
+
+    def _noted(self, table: pd.DataFrame, loss: LossLike, **notes: Any) -> pd.DataFrame:
+        label = resolve_loss(self._fit.design, loss).label
+        table.attrs = {"loss": label, "assumption": risk_assumption(self._fit), **notes}
+        return table

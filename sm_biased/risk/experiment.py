@@ -1,0 +1,185 @@
+"""Repeated samples from a fit's design, drawn as OLS outcomes rather than as rows."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..core.arrays import FloatArray
+from ..core.checks import check_count
+from ..core.design import Design
+from ..core.loss import Loss
+from ..core.outcome import Outcome
+from ..core.rows import Rows
+from ..core.rule import Rule
+
+MIN_DRAWS, MAX_DRAWS = 100, 10_000_000
+COSTLY_DRAWS = 256
+BLOCK_CELLS = 2**16
+
+
+def check_draws(draws: int) -> int:
+    """A number of draws within the stated limits."""
+    return check_count("draws", draws, MIN_DRAWS, MAX_DRAWS)
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """A block of draws: standard normals, (draws, rank), and RSS over the error variance.
+
+    ``seed`` gives the residuals, for rules that read rows.
+    """
+
+    white: FloatArray
+    chisquare: FloatArray
+    seed: tuple[int, ...] = (0,)
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """Normal errors of variance ``scale`` on the design of an ``observed`` fit.
+
+    Under a robust covariance the scores are normal with that covariance, which every draw is then
+    given as known. That is the large-sample limit on which robust tests rest.
+    """
+
+    design: Design
+    observed: Outcome
+    scale: float
+
+    @classmethod
+    def of(cls, design: Design, observed: Outcome) -> "Experiment":
+        """With the error variance at its estimate."""
+        observed.require_noise()
+        return cls(design, observed, float(observed.scale))
+
+    @property
+    def is_classical(self) -> bool:
+        return self.observed.meat is None
+
+    @cached_property
+    def _root(self) -> FloatArray:
+        values, vectors = np.linalg.eigh(np.asarray(self.observed.meat))
+        # Two-way clustering can give negative eigenvalues.
+        return (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
+
+    def coloured(self, white: FloatArray) -> FloatArray:
+        """Rows times the symmetric root of the scores' covariance."""
+        return white * np.sqrt(self.scale) if self.is_classical else white @ self._root
+
+    def ols_risk(self, loss: Loss) -> float:
+        """The risk to which all others are relative."""
+        risk = float(np.sum(self.coloured(loss.root) ** 2))
+        if not risk > 0:
+            raise ValueError(f"OLS has no risk under {loss.label}, so nothing is relative to it.")
+        return risk
+
+    def is_slow(self, rule: Rule) -> bool:
+        """Whether a rule can afford only a few hundred draws."""
+        return rule.is_costly or not takes_many_draws(rule, self.design, self.observed)
+
+    def default_draws(self, rule: Rule) -> int:
+        """Fewer for wide designs, where each draw costs more and its loss varies less."""
+        if self.is_slow(rule):
+            return COSTLY_DRAWS
+        rank = self.design.rank
+        affordable = 500_000 // rank if self.is_classical else 500_000 // rank**2
+        return min(max(affordable, COSTLY_DRAWS), 20_000)
+
+    def noise(self, draws: int, seed: int, size: int) -> Iterator[Noise]:
+        """Blocks of at most ``size`` draws. Neither count changes the draws that come first."""
+        normal, chisquare = np.random.default_rng(seed).spawn(2)
+        for start in range(0, draws, size):
+            count = min(size, draws - start)
+            yield Noise(
+                normal.standard_normal((count, self.design.rank)),
+                chisquare.chisquare(self.design.df_resid, count),
+                (seed, start),
+            )
+
+    @property
+    def block_size(self) -> int:
+        """Draws that fit the processor's cache, but enough for matrix products to be quick."""
+        return max(BLOCK_CELLS // self.design.rank, 256)
+
+    def errors(self, rule: Rule, truth: FloatArray, noise: Noise) -> FloatArray:
+        """A rule's error in the scores, (draws, rank), when the true scores are ``truth``."""
+        design, observed, error = self.design, self.observed, self.coloured(noise.white)
+        outcome = design.outcome(truth + error, self.scale * noise.chisquare)
+        outcome = replace(outcome, df_test=observed.df_test, meat=observed.meat)
+        if takes_many_draws(rule, design, observed):
+            params = rule.apply(design, outcome).params
+        else:
+            draws = (one_draw(outcome, index) for index in range(len(error)))
+            if rule.needs_rows:
+                rng = np.random.default_rng(noise.seed)
+                draws = (replace(draw, rows=self._rows(draw, rng)) for draw in draws)
+            params = np.array([rule.apply(design, draw).params for draw in draws])
+        require_finite(rule, params)
+        return error + (params - outcome.params) @ design.factor.T
+
+    def _rows(self, outcome: Outcome, rng: np.random.Generator) -> Rows:
+        """Rows with exactly this OLS outcome, whose residuals point in a random direction."""
+        design, rows = self.design, self.observed.require_rows("The risk of this rule")
+        noise = rng.standard_normal(len(rows)) * self._row_deviations
+        rows = replace(rows, endog=rows.unwhiten(noise), expected=None)
+        origin = np.append(design.moments.means[:-1], 0.0)
+        blocks = rows.blocks(origin)
+        scores = sum(block[:, -1] @ block for _, block in blocks) @ design.row_scores
+        stretch = np.sqrt(outcome.rss / (noise @ noise - scores @ scores))
+        params = outcome.params - stretch * design.root @ scores
+        return replace(rows, endog=rows.exog @ params + stretch * rows.endog)
+
+    @cached_property
+    def _row_deviations(self) -> FloatArray | float:
+        rows = self.observed.require_rows("The risk of this rule")
+        # Reading the rows also checks that they have not been edited.
+        residuals = rows.whitened_residuals(self.observed.params, self.design.moments.means)
+        return 1.0 if self.is_classical else residuals
+
+
+def require_finite(rule: Rule, params: FloatArray) -> None:
+    """Refuse to average over draws in which a rule failed."""
+    if not np.isfinite(params).all():
+        raise ValueError(f"{rule} must give finite coefficients; in a simulated sample it did not.")
+
+
+def one_draw(outcome: Outcome, index: int) -> Outcome:
+    """One of the draws on an outcome's leading axis."""
+    meat = outcome.meat
+    return replace(
+        outcome,
+        params=outcome.params[index],
+        scores=outcome.scores[index],
+        rss=np.asarray(outcome.rss[index]),
+        meat=meat if meat is None or meat.ndim == 2 else meat[index],
+    )
+
+
+def takes_many_draws(rule: Rule, design: Design, observed: Outcome) -> bool:
+    """Whether `apply` treats a leading axis as draws.
+
+    A user's rule may be written for one sample, and would then fail or, worse, mix the draws. So
+    it is tried both ways on outcomes of very different strength.
+    """
+    if rule.needs_rows or type(rule).__module__.startswith("sm_biased."):
+        return not rule.needs_rows
+
+    def agrees() -> bool:
+        sizes = np.geomspace(0.01, 1000, 11)
+        white = np.random.default_rng(0).standard_normal((len(sizes), design.rank))
+        hypothesis = design.hypothesis()
+        scores = hypothesis.basis @ hypothesis.offset
+        scores = scores + np.sqrt(observed.scale) * sizes[:, None] * white
+        many = design.outcome(scores, observed.rss * np.linspace(0.5, 1.5, len(sizes)))
+        many = replace(many, df_test=observed.df_test, meat=observed.meat)
+        singly = np.array([rule.apply(design, one_draw(many, i)).params for i in range(len(sizes))])
+        with suppress(ValueError, TypeError, IndexError):
+            together = rule.apply(design, many).params
+            gaps = (together - singly) @ design.factor.T / np.sqrt(observed.scale)
+            return np.shape(together) == singly.shape and bool(np.abs(gaps).max() < 1e-6)
+        return False
+
+    return design.memo(f"takes many draws, classical: {observed.meat is None}", rule, agrees)

@@ -1,0 +1,88 @@
+"""True coefficients that leave a hypothesis in a fixed direction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import FloatArray, lengths
+from ..core.hypothesis import Hypothesis
+from ..core.loss import Loss, resolve_loss
+from .experiment import Experiment
+
+MAX_NONCENTRALITY = 1e18
+AXES_TRIED = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Ray:
+    """True scores ``origin + sqrt(2 lambda) step``, for Judge and Bock's noncentrality lambda."""
+
+    hypothesis: Hypothesis
+    origin: FloatArray
+    step: FloatArray
+
+    @classmethod
+    def towards(cls, experiment: Experiment, hypothesis: Hypothesis, way: FloatArray) -> "Ray":
+        """From the restricted estimate, along a departure ``way`` of any length."""
+        observed, basis = experiment.observed, hypothesis.basis
+        way = way / lengths(way)
+        if observed.meat is None:
+            wald = 1 / experiment.scale
+        else:
+            wald = way @ np.linalg.solve(basis.T @ observed.meat @ basis, way)
+        free = hypothesis.free_basis
+        origin = free @ (observed.scores @ free) + basis @ hypothesis.offset
+        return cls(hypothesis, origin, basis @ way / np.sqrt(wald))
+
+    @classmethod
+    def estimated(cls, experiment: Experiment, hypothesis: Hypothesis) -> "Ray":
+        """Through the OLS estimate.
+
+        If that satisfies the restrictions, each is missed by equally many of its standard errors.
+        """
+        scores = experiment.observed.scores
+        way = hypothesis.departure(scores)
+        if lengths(way) <= 1e-13 * max(lengths(scores), np.sqrt(experiment.observed.rss)):
+            misses = hypothesis.matrix @ hypothesis.loadings
+            way = np.linalg.solve(misses / lengths(misses, axis=1)[:, None], np.ones(len(way)))
+        return cls.towards(experiment, hypothesis, way)
+
+    def at(self, noncentrality: float) -> FloatArray:
+        """The true scores."""
+        return self.origin + np.sqrt(2 * noncentrality) * self.step
+
+
+def telling_rays(experiment: Experiment, hypothesis: Hypothesis, loss: Loss) -> list[Ray]:
+    """The estimated ray, then those on which a rule is likely to be at its best or worst.
+
+    They are principal axes from the weakest to the strongest, the even mix of all of them, and the
+    axes that the loss, or a robust covariance, weighs most and least.
+    """
+    design, basis = experiment.design, hypothesis.basis
+
+    def axes(of: Loss) -> FloatArray:
+        return of.weighted(hypothesis)[1].basis.T @ basis
+
+    principal = axes(resolve_loss(design, "standardized"))
+    spaced = np.unique(np.linspace(0, len(principal) - 1, AXES_TRIED).round().astype(int))
+    ways = [*principal[spaced], principal.sum(axis=0) / np.sqrt(len(principal))]
+    if not loss.is_prediction:
+        ways += [*axes(loss)[[0, -1]]]
+    if not experiment.is_classical:
+        ways += [*axes(Loss("variance", experiment.coloured(np.eye(design.rank))))[[0, -1]]]
+    repeats = np.triu(np.abs(np.inner(ways, ways)) > 1 - 1e-12, 1).any(axis=0)
+    distinct = np.array(ways)[~repeats]
+    rays = [Ray.towards(experiment, hypothesis, way) for way in distinct]
+    return [Ray.estimated(experiment, hypothesis), *rays]
+
+
+def both_ways(rays: list[Ray]) -> list[Ray]:
+    """Each ray and its opposite."""
+    return [*rays, *(Ray(ray.hypothesis, ray.origin, -ray.step) for ray in rays)]
+
+
+def grid(rank: int, low: float, high: float, count: int) -> FloatArray:
+    """Noncentralities evenly spaced near zero, where risk bends, and geometrically far from it."""
+    points = rank / 2 * np.expm1(np.linspace(*np.log1p([2 * low / rank, 2 * high / rank]), count))
+    points[[0, -1]] = low, high
+    return points
