@@ -1,5 +1,7 @@
 """BlockStein against its definition, its guarantee and the invariances that it promises."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,7 +37,7 @@ def test_the_fit_is_the_average_over_thresholds_of_two_block_stein_fits(slopes):
     fit, centred = least_squares(frame), (frame - frame.mean()).drop(columns="y").to_numpy()
     left, values, _ = np.linalg.svd(centred / np.linalg.norm(centred, axis=0), full_matrices=False)
     edges, expected = np.append(values**2, 0), np.full(30, frame["y"].mean())
-    for upper, lower in zip(edges, edges[1:]):
+    for upper, lower in pairwise(edges):
         weak = values**2 < (upper + lower) / 2
         for block in (weak, ~weak) if weak.sum() >= 3 else (np.full(slopes, True),):
             part = left[:, block] @ left[:, block].T @ frame["y"].to_numpy()

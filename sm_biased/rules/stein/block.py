@@ -47,11 +47,13 @@ class BlockStein(FactorRule):
         require_stein_rank(design.n_slopes)
         return canonical(design)
 
-    def _blocks(self, design: Design, scaled: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """The share removed from each block, and its W / RSS, as (2, ..., p): strong, then weak.
+    def split_weights(self, eigenvalues: FloatArray) -> FloatArray:
+        """The weight of the split whose weak block starts at each component; they sum to 1."""
+        gaps = np.concatenate([eigenvalues[-3:-2], -np.diff(eigenvalues[:-2]), [0.0, 0.0]])
+        return gaps / eigenvalues[0]
 
-        In split j the weak block starts at component j.
-        """
+    def _blocks(self, design: Design, scaled: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The share removed and W / RSS, (2, ..., p), for each split's strong and weak block."""
         squares, starts = scaled**2, np.arange(design.n_slopes)
         ratios = np.stack([_sum_before(squares), _sum_from(squares)])
         sizes = np.stack([starts, design.n_slopes - starts])
@@ -61,9 +63,7 @@ class BlockStein(FactorRule):
 
     def _average(self, design: Design, values: FloatArray) -> tuple[FloatArray, FloatArray]:
         """For each component, weighted sums over the splits that make it strong, and weak."""
-        eigenvalues = self.directions(design).eigenvalues
-        gaps = np.concatenate([eigenvalues[-3:-2], -np.diff(eigenvalues[:-2]), [0.0, 0.0]])
-        strong, weak = values * (gaps / eigenvalues[0])
+        strong, weak = values * self.split_weights(self.directions(design).eigenvalues)
         return _sum_before(strong[..., ::-1])[..., ::-1], np.cumsum(weak, axis=-1)
 
     def factors(self, design: Design, outcome: Outcome) -> tuple[FloatArray, dict[str, FloatArray]]:

@@ -65,7 +65,8 @@ class SteinComponents(SteinRule):
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         shrunk = f"Shrinks the {self.hypothesis(design).rank} weakest of {design.n_slopes}"
-        return f"{shrunk} components. {super().describe(design, outcome, estimate)}"
+        test = f"F = {estimate.tuning['fvalue']:.4g}"
+        return f"{shrunk} components ({test}). {super().describe(design, outcome, estimate)}"
 
 
 def _dropping(design: Design, kept: int) -> Hypothesis:

@@ -25,8 +25,8 @@ class SteinPretest(Pretest):
         Three or more. By default those given to ``fit``, else all slopes are zero.
     alpha : float
         Level of the test.
-    critical : float, optional
-        Critical value of F, in place of the level.
+    critical : float or str, optional
+        Critical value of F in place of the level, or a name that `Pretest` takes.
 
     Notes
     -----
