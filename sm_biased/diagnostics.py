@@ -62,7 +62,7 @@ def diagnose(design: Design) -> Collinearity:
     flagged = np.isinf(indexes) | ((indexes > INDEX_LIMIT) & (involved.sum(axis=1) >= 2))
     return Collinearity(
         indexes,
-        pd.DataFrame(shares, pd.Index(indexes, name="condition index"), list(design.names)),
+        pd.DataFrame(shares, pd.Index(indexes, name="condition index"), design.layout.index),
         _inflation(design),
         _centered_index(design),
         [names[row].tolist() for row in involved[flagged]],
@@ -75,7 +75,7 @@ def _inflation(design: Design) -> pd.Series:
     if design.constant is not None:
         vif[(design.constant != 0) & design.identified] = np.nan
     slopes = design.slope_columns
-    return pd.Series(vif[slopes], np.array(design.names, dtype=object)[slopes], name="vif")
+    return pd.Series(vif[slopes], design.layout.index[slopes], name="vif")
 
 
 def _centered_index(design: Design) -> float:

@@ -34,7 +34,7 @@ def reference(name):
         return {key: block.get(f"{key}_exact", value) for key, value in block.items()}
 
     values = json.loads(reference_file(f"{name}.json").read_text(), object_hook=prefer_exact)
-    return pd.read_csv(reference_file(f"{name}.csv"), float_precision="round_trip"), values
+    return pd.read_csv(reference_file(f"{name}.csv")), values
 
 
 def collinear_frame(nobs=40, slopes=5, correlation=0.9, seed=0):

@@ -96,8 +96,10 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
         fit = Fit.build(
             old.stats, old.sample, old.model, restriction=restriction, alpha=old.alpha, **options
         )
-        is_default = any(member.problem for member in self._members.values())
-        return run_all(fit, None if is_default else {n: m.rule for n, m in self._members.items()})
+        rules = {name: member.rule for name, member in self._members.items() if name != "ols"}
+        is_default = repr(rules) == repr(default_estimators(old))
+        fell_back = any(member.problem for member in self._members.values())
+        return run_all(fit, None if is_default or fell_back else rules)
 
     @property
     def k_constant(self) -> int:
@@ -154,6 +156,12 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
         return self._fit.durbin_watson
 
 
+def default_estimators(fit: Fit) -> dict[str, Rule]:
+    """What the comparison shows unless the user chooses."""
+    rules = {"stein": Stein(), "pretest": Pretest(alpha=fit.alpha), "ridge": Ridge()}
+    return rules if fit.design.restriction is None else rules | {"restricted": Restricted()}
+
+
 def run_all(fit: Fit, estimators: Mapping[str, Rule] | None) -> Comparison:
     """Apply the user's estimators, or else the default ones."""
     design, outcome = fit.design, fit.outcome
@@ -168,10 +176,7 @@ def run_all(fit: Fit, estimators: Mapping[str, Rule] | None) -> Comparison:
         if outcome.meat is not None:
             hypothesis.require_testable(outcome)
     optional = estimators is None
-    if estimators is None:
-        estimators = {"stein": Stein(), "pretest": Pretest(alpha=fit.alpha), "ridge": Ridge()}
-        if design.restriction is not None:
-            estimators["restricted"] = Restricted()
+    estimators = default_estimators(fit) if estimators is None else estimators
     if not (isinstance(estimators, Mapping) and all(isinstance(name, str) for name in estimators)):
         raise TypeError(
             "estimators must map names to rules, as in {'ridge': rules.Ridge(0.1)}; got "

@@ -15,6 +15,7 @@ from ..core.archive import File, Saveable, State
 from ..core.arrays import FloatArray, divide
 from ..core.checks import NeedsRows, NotApplicable, choose
 from ..core.inference import Inference
+from ..core.layout import labels
 from ..core.noncentral import f_pvalue
 from ..core.restriction import RestrictionLike, parse_restriction
 from ..core.rule import Guarantee, Rule
@@ -101,19 +102,13 @@ class Results(RiskViews, ResamplingViews, RidgeViews, PlotViews, Saveable, kind=
     @cached_property
     def tuning(self) -> Mapping[str, Any]:
         """What the rule chose: ``k``, the ``weight`` on OLS, and so on."""
-        count, tuning = len(self._fit.design.names), {}
-        for name, value in self._member.estimate.tuning.items():
-            if isinstance(value, np.ndarray | np.generic):
-                by_name = value.shape == (count,)
-                value = (
-                    value.item()
-                    if not value.ndim
-                    else self._fit.by_name(value)
-                    if by_name
-                    else value
-                )
-            tuning[name] = copy.copy(value)
-        return tuning
+
+        def shown(value: Any) -> Any:
+            if isinstance(value, np.ndarray) and value.shape == self._fit.outcome.params.shape:
+                return self._fit.by_name(value)
+            return value.item() if getattr(value, "ndim", None) == 0 else copy.copy(value)
+
+        return {name: shown(value) for name, value in self._member.estimate.tuning.items()}
 
     @property
     def guarantee(self) -> Guarantee:
@@ -314,9 +309,9 @@ class Results(RiskViews, ResamplingViews, RidgeViews, PlotViews, Saveable, kind=
         eval_env : dict, optional
             Functions of your own that a loaded formula calls.
         """
-        design, labels = prediction.prediction_rows(self._fit, exog, transform, eval_env)
+        design, index = prediction.prediction_rows(self._fit, exog, transform, eval_env)
         predicted = prediction.predict(self._member, design)
-        return predicted if labels is None else pd.Series(predicted, labels)
+        return predicted if index is None else pd.Series(predicted, index)
 
     def get_prediction(
         self, exog: Any = None, transform: bool = True, weights: Any = None, *, eval_env: Any = None
@@ -325,15 +320,15 @@ class Results(RiskViews, ResamplingViews, RidgeViews, PlotViews, Saveable, kind=
 
         ``weights`` are those of the new rows, and set the width of observation intervals.
         """
-        design, labels = prediction.prediction_rows(self._fit, exog, transform, eval_env)
-        weights = prediction.prediction_weights(self._fit, exog, weights, len(design), labels)
-        return prediction.Prediction(self._member, design, labels, weights)
+        design, index = prediction.prediction_rows(self._fit, exog, transform, eval_env)
+        weights = prediction.prediction_weights(self._fit, exog, weights, len(design), index)
+        return prediction.Prediction(self._member, design, index, weights)
 
     @cached_property
     def params_table(self) -> pd.DataFrame:
         """The coefficients, with a column for each estimator and OLS first."""
         params = np.column_stack([member.estimate.params for member in self._members.values()])
-        return pd.DataFrame(params, list(self._fit.design.names), list(self._members))
+        return pd.DataFrame(params, self._fit.stats.layout.index, labels(tuple(self._members)))
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """A row for each estimator and term, with its estimate, standard error and interval."""

@@ -62,15 +62,18 @@ def save_fit(fit: Fit, members: dict[str, Member]) -> State:
 def load_fit(state: State) -> tuple[Fit, dict[str, Member]]:
     """The inverse of `save_fit`."""
     stats = SufficientStats._from_state(state["statistics"])
-    sample = state["sample"] and Sample.from_state(state["sample"])
-    design = Design(stats.moments, stats.layout, state["restriction"])
+    sample = Sample.from_state(state["sample"]) if state["sample"] else None
+    design = stats.design.with_restriction(state["restriction"])
     covariance, meat = Covariance(**state["covariance"]), None
     if state["robust"]:
         root, meat = state["robust"]
         if not np.array_equal(root, design.root):
             meat = (design.factor @ root) @ meat @ (design.factor @ root).T
     outcome = dataclasses.replace(
-        design.observed, df_test=covariance.df_test(design), meat=meat, rows=sample and sample.rows
+        design.observed,
+        df_test=covariance.df_test(design),
+        meat=meat,
+        rows=sample.rows if sample else None,
     )
     fit = Fit(stats, design, outcome, covariance, state["alpha"], sample)
     vars(fit)["durbin_watson"] = state["durbin_watson"]

@@ -254,16 +254,9 @@ def _notes(results: Results) -> Iterator[str]:
             "A guarantee is about expected total loss under normal errors, not about each "
             "coefficient or this sample."
         )
-    weights = [
-        member.estimate.tuning.get("weight") for member in members.values() if not member.problem
-    ]
-    weights = [weight for weight in weights if weight is not None and np.ndim(weight) == 0]
-    if (
-        design.restriction is None
-        and weights
-        and min(weights) > 0.95
-        and not any(member.rule.tested_restriction is not None for member in members.values())
-    ):
+    stein = members.get("stein")
+    by_default = stein and design.restriction is None and stein.rule.tested_restriction is None
+    if stein and by_default and not stein.problem and stein.estimate.tuning.get("weight", 0) > 0.95:
         yield (
             "The data are far from the default restriction, so shrinking towards it gains little. "
             'Give one that theory says is nearly true: fit(restriction="...").'

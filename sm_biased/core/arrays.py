@@ -28,3 +28,21 @@ def divide(top: Any, bottom: Any, otherwise: float) -> FloatArray:
 def triangular(matrix: Any) -> FloatArray:
     """The R of a QR decomposition."""
     return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def add_cross_products(total: FloatArray, block: FloatArray) -> None:
+    """Add ``block.T @ block`` to the lower triangle of ``total``; `mirrored` completes it.
+
+    For a narrow block, thin panels reach the small-matrix kernels of OpenBLAS, which skip the
+    packing that takes a third of the time of one symmetric product.
+    """
+    width = len(total)
+    panel = 8 if width <= 110 and len(block) >= 1000 else width
+    for start in range(0, width, panel):
+        columns = slice(start, start + panel)
+        total[start:, columns] += block[:, start:].T @ block[:, columns]
+
+
+def mirrored(lower: FloatArray) -> FloatArray:
+    """The symmetric matrix with this lower triangle."""
+    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)

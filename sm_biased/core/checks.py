@@ -36,6 +36,9 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 
 def choose(name: str, value: object, options: Iterable[str]) -> str:
     """The option that ``value`` spells, ignoring case, spaces, hyphens and underscores."""
+    options = list(options)
+    if isinstance(value, str) and value in options:
+        return value
     by_key = {_squash(option): option for option in options}
     if isinstance(value, str) and _squash(value) in by_key:
         return by_key[_squash(value)]

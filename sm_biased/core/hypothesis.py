@@ -62,8 +62,8 @@ class Hypothesis(Directions):
         if rank < self.rank:
             raise NotApplicable(
                 f"The robust covariance is singular for this test: rank {rank} for {self.rank} "
-                "restrictions. That happens with too few clusters, or with a dummy for each "
-                "cluster. Test fewer restrictions or choose another cov_type."
+                "restrictions. That happens with too few clusters (above all in two ways), or "
+                "with a dummy for each. Test fewer restrictions or choose another cov_type."
             )
 
 
@@ -109,16 +109,14 @@ def impose(design: Design, restriction: Restriction) -> Hypothesis:
     free = free[np.argsort(design.slope_columns[free], kind="stable")]
     particular, spanning = np.zeros(count), np.eye(count)[:, free]
     particular[pivots], spanning[pivots] = reduced[:, -1], -reduced[:, free]
-    fixed = ~spanning.any(axis=1)
+    fixed: BoolArray = ~spanning.any(axis=1)
     columns = design.factor @ spanning
-    if len(free) == n_free:
-        rotation, upper = np.linalg.qr(columns, mode="complete")
-        free_loadings = spanning @ lapack.dtrtri(upper[:n_free])[0] if n_free else spanning
-    else:
+    if len(free) > n_free:  # A singular design: any independent set of the columns will do.
         size = lengths(np.abs(design.factor) @ np.abs(spanning))
-        rotation = qr(divide(columns, size, 0.0), pivoting=True)[0]
-        free_loadings = np.where(fixed[:, None], 0.0, design.root @ rotation[:, :n_free])
-        particular = np.where(fixed, particular, design.root @ (design.factor @ particular))
+        chosen = np.sort(qr(divide(columns, size, 0.0), mode="r", pivoting=True)[1][:n_free])
+        spanning, columns = spanning[:, chosen], columns[:, chosen]
+    rotation, upper = np.linalg.qr(columns, mode="complete")
+    free_loadings = spanning @ lapack.dtrtri(upper[:n_free])[0] if n_free else spanning
     origin = design.factor @ particular
     free_basis, basis = rotation[:, :n_free], rotation[:, n_free:]
     return Hypothesis(

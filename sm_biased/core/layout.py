@@ -1,9 +1,19 @@
 """What the columns of a design are called and how they group into terms."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+
+import pandas as pd
 
 from .arrays import FloatArray
+
+
+_cached_index = lru_cache(maxsize=32)(pd.Index)
+
+
+def labels(names: tuple[str, ...]) -> pd.Index:
+    """An index of text. Building one takes as long as a small fit, so a few are kept."""
+    return _cached_index(names).copy()
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +40,11 @@ class Layout:
     names: tuple[str, ...]
     formula_terms: tuple[Term, ...] = ()
     hasconst: bool | None = None
+
+    @property
+    def index(self) -> pd.Index:
+        """The coefficients' names, as labels."""
+        return labels(self.names)
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from .arrays import FloatArray, triangular
+from .arrays import FloatArray, add_cross_products, mirrored, triangular
 from .moments import Moments
 from .rows import Rows
 
@@ -53,7 +53,8 @@ def _cholesky(rows: Rows, origin: FloatArray, limit: float = MAX_GRAM_INVERSE) -
     width = len(origin) + 1
     gram = np.zeros((width, width))
     for _, block in rows.blocks(origin, None if width < 200 else 4096):
-        gram += block.T @ block
+        add_cross_products(gram, block)
+    gram = mirrored(gram)
     squares = np.diag(gram)
     # A column whose squares underflow still shows in its products with the others.
     varying = np.flatnonzero(gram.any(axis=0))

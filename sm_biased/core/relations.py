@@ -113,7 +113,7 @@ def _pattern(name: str) -> str:
             piece = rf"\s*{piece}" + (r"\s*" if token == ":" else "")
         pieces.append(piece)
         depth -= token in ")]" and depth > 0
-    return "".join(pieces) + (r"(?![\w.(\[])" if re.search(r"\w$", name) else "")
+    return "".join(pieces) + (r"(?![\w.(\[])" if re.search(r"\w$", name) else r"(?!\[)")
 
 
 def _encode(text: str, layout: Layout) -> tuple[str, list[Symbol]]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from .arrays import FloatArray, IntArray
+from .arrays import FloatArray, IntArray, add_cross_products, mirrored
 from .design import Design
 from .outcome import Outcome
 from .rows import Rows, residual_coefficients
@@ -123,7 +123,8 @@ def squared_scores(design: Design, params: FloatArray, rows: Rows, kind: str) ->
                 )
             residuals /= slack**power
         regressors *= residuals[:, None]
-        total += regressors.T @ regressors
+        add_cross_products(total, regressors)
+    total = mirrored(total)
     return total if rotate else design.row_scores.T @ total @ design.row_scores
 
 

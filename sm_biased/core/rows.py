@@ -10,7 +10,7 @@ from scipy.linalg import solve_triangular
 from .arrays import FloatArray
 from .moments import Moments
 
-BLOCK_CELLS = 60_000
+BLOCK_CELLS = 110_000
 MIN_BLOCK_ROWS = 1024
 
 

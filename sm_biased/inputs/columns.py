@@ -84,7 +84,7 @@ def as_matrix(values: Any, name: str) -> FloatArray:
             matrix[:, position] = as_numbers(column, label)
         return matrix
     if np.ma.isMaskedArray(values):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
     except ValueError:

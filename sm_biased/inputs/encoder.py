@@ -12,7 +12,7 @@ import pandas as pd
 import patsy
 
 from ..core.archive import State
-from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.arrays import BoolArray, FloatArray
 from ..core.checks import listing
 from ..core.layout import Layout, Term
 from .columns import get_column
@@ -126,7 +126,7 @@ class Encoder:
                         target *= column
         return exog
 
-    def _prepared(self, code: str, value: Value, keep: BoolArray) -> FloatArray | IntArray:
+    def _prepared(self, code: str, value: Value, keep: BoolArray) -> Any:
         """Numbers as a matrix, or each row's position among the levels."""
         kind, rows = self.kinds[code], slice(None) if keep.all() else keep
         if isinstance(kind, int):

@@ -101,7 +101,8 @@ class Expression:
         bound = {node.arg for node in nodes if isinstance(node, ast.arg)}
         bound |= {node.id for node in names if isinstance(node.ctx, ast.Store)}
         for node in (node for node in names if node.id not in bound):
-            name, value = node.id.removeprefix("`"), namespace.get(node.id.removeprefix("`"))
+            name = node.id.removeprefix("`")
+            value: Any = namespace.get(name)
             sized = isinstance(value, np.ndarray | pd.Series | pd.DataFrame) or name == code
             if node in called:
                 if callable(value) and value is not getattr(patsy.builtins, name, None):
@@ -218,7 +219,7 @@ class Expression:
         position = next_call()
         by_row = [np.shape(arg)[:1] == keep.shape for arg in args]
         gaps = [pd.isna(np.asarray(arg)) for arg, is_row in zip(args, by_row) if is_row]
-        missing = np.any([gap.reshape(len(keep), -1).any(axis=1) for gap in gaps], axis=0)
+        missing = np.any([gap.any(axis=tuple(range(1, gap.ndim))) for gap in gaps], axis=0)
 
         def cut(mask: BoolArray) -> list[Any]:
             return [np.asarray(arg)[mask] if is_row else arg for arg, is_row in zip(args, by_row)]

@@ -1,6 +1,6 @@
 """A formula on its way from text to an `Encoder`.
 
-The steps are separate so that data in chunks can repeat each over all the chunks: `Formula.memorize`
+The steps are separate so that each can run over all the chunks of a source: `Formula.memorize`
 until `Formula.finish_learning` has nothing to do, then `survey`, then `Formula.encoder`.
 """
 

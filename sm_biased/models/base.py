@@ -101,11 +101,11 @@ class Model(RegressionModel, Saveable):
         self.stats, self._sample = stats, sample
         # hasconst=False spares two scans of exog, which would cost more than the whole fit.
         super().__init__(*bridge.labelled_data(stats, sample), missing="none", hasconst=False)
-        self._init_keys = []
+        self._init_keys: list[str] = []
         design = stats.design
         self.rank = design.rank
         self.k_constant = self.data.k_constant = int(design.has_constant)
-        explicit = [] if design.constant is None else np.flatnonzero(design.constant)
+        explicit = np.flatnonzero(0 if design.constant is None else design.constant)
         self.data.const_idx = int(explicit[0]) if len(explicit) == 1 else None
         bridge.describe_data(self.data, stats)
         if stats.encoder is not None:

@@ -1,0 +1,278 @@
+"""Data as users hold it gives the clean answer, or an error that names the cause."""
+
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import patsy
+import polars as pl
+import pyarrow as pa
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import sm_biased as smb
+
+ROW = np.arange(24)
+DATA = pd.DataFrame({"x": ROW * 1.0, "z": ROW * ROW % 7 * 1.0, "g": ROW // 6, "w": 1.0 + ROW % 5})
+DATA = DATA.assign(y=3 + 2 * DATA["x"] - DATA["z"] + np.sin(ROW**2), t=list("abc") * 8)
+DATA.index = [f"r{row}" for row in ROW]
+EXOG = sm.add_constant(DATA[["x", "z"]])
+
+
+def fit(formula="y ~ x + z", data=DATA, **options):
+    return smb.BiasedRegression.from_formula(formula, data, **options).fit()
+
+
+def same(one, other):
+    assert_frame_equal(one.tidy(), other.tidy(), rtol=1e-9)
+
+
+def with_cell(column, value, row="r5"):
+    return DATA.assign(**{column: DATA[column].where(DATA.index != row, value)})
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "x * t + z",
+        "0 + t:C(g) + x",
+        "C(t, Sum) + C(g, Treatment(2)):z",
+        "C(g, Poly) + C(t, levels=['c', 'b', 'a'])",
+        "np.log(w) + I(x > 10) + x.shift(1)",
+        "center(x) * standardize(z) + bs(w, 3)",
+        "cr(x, 4) - 1",
+        "center(np.log(center(x) + 20)) + C(g // 2)",
+        "np.column_stack([x, z]):t",
+        "x + pd.cut(z, 2) + Q('w')",
+    ],
+)
+def test_designs_equal_patsys(formula):
+    model = smb.BiasedRegression.from_formula(f"y ~ {formula}", DATA)
+    expected = patsy.dmatrix(formula, DATA, return_type="dataframe")
+    assert model.exog_names == list(expected.columns)
+    assert_allclose(model.exog, expected, atol=1e-13)
+
+
+@pytest.mark.parametrize(
+    "dtype", ["Int64", "Float64", "UInt8", "int8", "float32", "int32[pyarrow]", "object"]
+)
+def test_any_numeric_dtype_gives_the_float64_answer(dtype):
+    data = DATA.astype({"x": "int64", "z": "int64"}).astype({"x": dtype, "z": dtype})
+    same(fit("y ~ x * z + I(x**3)", data), fit("y ~ x * z + I(x**3)"))
+    direct = smb.BiasedRegression(DATA["y"], EXOG.assign(x=data["x"])).fit()
+    same(direct, smb.BiasedRegression(DATA["y"], EXOG).fit())
+
+
+@pytest.mark.parametrize("dtype", ["bool", "boolean", "bool[pyarrow]", "object"])
+def test_booleans_are_zeros_and_ones(dtype):
+    flags = pd.DataFrame({"a": DATA["z"] > 1, "b": DATA["x"] > 9})
+    formula = "y ~ a + I(a + b) + b:x"
+    same(fit(formula, DATA.join(flags.astype(dtype))), fit(formula, DATA.join(flags * 1.0)))
+    logical = fit("y ~ I(a & ~b)", DATA.join(flags.astype(dtype)))
+    assert_allclose(logical.params, fit("y ~ c", DATA.assign(c=flags["a"] & ~flags["b"])).params)
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "Float64", "double[pyarrow]", "object"])
+def test_missing_cells_of_any_kind_drop_their_row(dtype):
+    data = DATA.assign(x=DATA["x"].astype(dtype), t=DATA["t"].astype("string"))
+    data.loc["r5", "x"], data.loc["r9", "t"] = pd.NA, pd.NA
+    result = fit("y ~ x + t", data)
+    same(result, fit("y ~ x + t", DATA.drop(["r5", "r9"])))
+    assert list(result.resid.index) == list(DATA.index.drop(["r5", "r9"]))
+    assert ["Rows Dropped:", "2"] == result.summary().tables[0].data[2][:2]
+
+
+def test_other_tables_and_decimals_are_accepted():
+    flat = DATA.reset_index(drop=True)
+    decimals = flat.assign(x=[Decimal(int(value)) for value in flat["x"]])
+    for data in (pl.from_pandas(flat), pa.Table.from_pandas(decimals), flat.to_dict("list")):
+        same(fit("y ~ x + t", data), fit("y ~ x + t"))
+
+
+def test_large_integer_codes_stay_distinct_and_keep_their_names():
+    result = fit("y ~ C(code)", DATA.assign(code=2**60 + DATA["g"]))
+    assert list(result.params.index[1:]) == [f"C(code)[T.{2**60 + g}]" for g in (1, 2, 3)]
+
+
+@pytest.mark.parametrize("formula", ["center(x) + z", "bs(x, 4) + z", "I(x > 9) + standardize(z)"])
+@pytest.mark.parametrize("column", ["x", "z", "y"])
+def test_an_incomplete_row_is_gone_before_transforms_learn(formula, column):
+    same(fit(f"y ~ {formula}", with_cell(column, np.nan, "r0")), fit(f"y ~ {formula}", DATA[1:]))
+
+
+def test_levels_without_rows_get_no_column():
+    data = DATA.assign(t=pd.Categorical(DATA["t"], ["none", "c", "b", "a"]))
+    data.loc[data["t"] == "b", "x"] = np.nan
+    assert list(fit("y ~ t + x", data).params.index) == ["Intercept", "t[T.a]", "x"]
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (DATA["z"].astype(str), "looks like numbers"),
+        (DATA["z"].map("{:.1f}".format).str.replace(".", ","), "looks like numbers"),
+        ((DATA["z"] * 1000).map("{:,.0f}".format).where(ROW > 0, "n/a"), "looks like numbers"),
+        ("2020-01-0" + (DATA["g"] + 1).astype(str), "looks like dates"),
+        (pd.to_datetime(DATA["g"], unit="D"), "must hold numbers"),
+        (DATA["z"].astype(object).where(ROW > 0, "?"), "must hold numbers"),
+    ],
+)
+def test_numbers_in_disguise_and_dates_are_refused_unless_declared(values, message):
+    data = DATA.assign(odd=values)
+    with pytest.raises(ValueError, match=f"'odd'.*{message}"):
+        fit("y ~ odd", data)
+    with pytest.raises(ValueError, match="'odd' must hold numbers"):
+        smb.BiasedRegression(data["y"], data[["x", "odd"]])
+    assert len(fit("y ~ C(odd)", data).params) == values.nunique()
+
+
+def test_formulas_see_the_callers_names():
+    def twice(values):
+        values *= 2
+        return values
+
+    data, formula, extra = 3.0, DATA.copy(), DATA["z"][::-1]  # noqa: F841
+    model = smb.RidgeRegression.from_formula("y ~ twice(x) + I(data * w) + extra", formula)
+    assert_allclose(model.exog[:, 1:], DATA[["x", "w", "z"]] * [2, 3, 1])
+    assert_frame_equal(formula, DATA)
+
+
+def test_columns_do_not_hide_functions_of_the_same_name():
+    result = fit("y ~ C + C(g) + I(I ** 2)", DATA.rename(columns={"x": "C", "z": "I"}))
+    assert_allclose(result.resid, smf.ols("y ~ x + C(g) + I(z ** 2)", DATA).fit().resid)
+
+
+def test_one_mask_governs_subset_weights_and_groups():
+    data, subset = with_cell("x", np.nan), DATA["z"] < 4
+    kept = data[subset].dropna()
+    expected = smf.wls("y ~ x + z", kept, weights=kept["w"])
+    expected = expected.fit(cov_type="cluster", cov_kwds={"groups": kept["g"]})
+    for weights, groups, rows in [
+        ("w", "g", subset),
+        (data["w"][::-1], data["g"][::-1], subset[::-1]),
+        (data["w"].to_numpy(), kept["g"].tolist(), data.index[subset]),
+    ]:
+        model = smb.BiasedRegression.from_formula("y ~ x + z", data, rows, weights=weights)
+        result = model.fit(cov_type="cluster", cov_kwds={"groups": groups})
+        assert_allclose(result.bse, expected.bse)
+
+
+def test_repeated_row_labels_are_kept():
+    data = with_cell("x", np.nan).set_axis(DATA["g"])
+    result = fit(data=data, weights=data["w"])
+    same(result, fit(data=DATA.drop("r5"), weights="w"))
+    assert list(result.resid.index) == list(data.dropna().index)
+
+
+def test_zero_weights_equal_leaving_the_rows_out():
+    weights = DATA["w"].where(DATA["t"] != "a", 0)
+    formula = "y ~ center(x) + t"
+    same(fit(formula, weights=weights), fit(formula, DATA[weights > 0], weights="w"))
+
+
+def test_missing_weights_and_groups_drop_rows_like_any_other_cell():
+    same(fit(data=with_cell("w", np.nan), weights="w"), fit(data=DATA.drop("r5"), weights="w"))
+    model = smb.BiasedRegression.from_formula("y ~ x", with_cell("g", np.nan), groups="g")
+    assert model.fit(cov_type="cluster").nobs == 23
+    with pytest.raises(ValueError, match="groups is missing in row r5"):
+        fit(data=with_cell("g", np.nan)).get_robustcov_results("cluster", groups="g")
+
+
+def test_arrays_drop_incomplete_rows_when_asked():
+    model = smb.BiasedRegression(DATA["y"], with_cell("x", np.nan)[["x", "z"]], missing=" Drop")
+    same(model.fit(), fit("y ~ x + z - 1", DATA.drop("r5")))
+
+
+@pytest.mark.parametrize("column", ["x", "y"])
+@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (np.inf, "inf"), (-np.inf, "inf")])
+@pytest.mark.parametrize("copies", [1, 1000])
+def test_cells_that_are_not_finite_are_named(column, value, word, copies):
+    data = pd.concat([DATA] * (copies - 1) + [with_cell(column, value)])
+    with pytest.raises(ValueError, match=f"'{column}'.*{word}.*row r5"):
+        smb.BiasedRegression(data["y"], data[["x", "z"]])
+    with pytest.raises(ValueError, match=f"'{column}'.*{word}.*row r5"):
+        fit(data=data, missing="raise")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: fit("y ~ np.log(x)"), r"np.log\(x\).*infinite.*r0"),
+        (lambda: fit(data=DATA[:3]), "too few rows: 3 for 3"),
+        (lambda: fit(data=DATA[:0]), "no rows"),
+        (lambda: fit(data=DATA.assign(z=np.nan)), "no rows.*z in 24"),
+        (lambda: fit("y ~ center(z)", DATA.assign(z=np.nan)), "no rows"),
+        (lambda: fit("y ~ xx"), "'xx'.*Did you mean 'x'"),
+        (lambda: fit("y ~ I(x^2)"), r"write \*\*"),
+        (lambda: fit("t ~ x"), "response 't'.*text"),
+        (lambda: fit("x + z"), "one response"),
+        (lambda: fit(data=pd.concat([DATA, DATA["x"]], axis=1)), "2 columns named 'x'"),
+        (lambda: fit(missing="dorp"), "Did you mean 'drop'"),
+        (lambda: fit(weights=-DATA["w"]), "not negative.*row r0"),
+        (lambda: fit(weights=DATA["w"][:5]), "lacks the rows r5"),
+        (lambda: fit(weights=np.ones(5)), "each of the 24 rows; got 5"),
+        (lambda: fit(weights="w", sigma="w"), "not both"),
+        (lambda: fit(sigma=np.ones((24, 24))), "positive definite"),
+        (lambda: fit(subset=ROW % 2), "mask or row labels"),
+        (lambda: fit("y ~ x - 1", hasconst=True), "no column.*is constant"),
+        (lambda: fit("y ~ C(x):C(v):C(u)", DATA.assign(v=ROW, u=ROW)), "at most 10,000 columns"),
+        (lambda: smb.BiasedRegression(ROW[:5], EXOG), r"shapes \(5,\) and \(24, 3\)"),
+        (lambda: smb.BiasedRegression(DATA["y"][::-1], EXOG), "different indexes"),
+        (lambda: smb.BiasedRegression(DATA["y"], DATA[["x", "x"]]), "2 columns are named 'x'"),
+        (
+            lambda: smb.BiasedRegression(ROW, DATA[["g"]].astype("category")),
+            "'g' must hold numbers",
+        ),
+        (lambda: smb.BiasedRegression(ROW, EXOG.to_numpy() * 1j), "complex"),
+        (lambda: fit().estimates["stien"], "Did you mean 'stein'"),
+    ],
+)
+def test_bad_input_is_explained(call, message):
+    with pytest.raises((ValueError, KeyError), match=message):
+        call()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: fit(wieghts="w"), "wieghts"),
+        (lambda: fit().model.fit(covtype="HC1"), "covtype"),
+        (lambda: fit().model.fit(cov_type="HAC", cov_kwds={"maxlag": 2}), "Did you mean 'maxlags'"),
+        (lambda: smb.RidgeRegression(ROW, EXOG).fit(alpha=1), "alpha"),
+        (lambda: fit().model.fit("x = 0"), "restriction="),
+        (lambda: fit().model.fit({"s": smb.rules.Stein}), "with its brackets"),
+    ],
+)
+def test_unknown_arguments_raise(call, message):
+    with pytest.raises(TypeError, match=message):
+        call()
+
+
+def test_editing_a_frame_changes_nothing_in_a_formula_fit():
+    data = DATA.copy()
+    result = fit("y ~ center(x) + z", data, weights="w")
+    data.loc[:, ["x", "y", "w"]] += 100
+    expected = fit("y ~ center(x) + z", weights="w")
+    assert_allclose(result.estimates["ridge"].resid, expected.estimates["ridge"].resid)
+    assert_allclose(result.predict(DATA), expected.fittedvalues)
+
+
+@pytest.mark.parametrize("cell", [(7, 0), (7, 2), (20_000, 3)])
+def test_editing_one_cell_of_an_array_is_noticed_on_rereading(cell):
+    data = np.random.default_rng(0).normal(1000, 1, (30_000, 4))
+    result = smb.BiasedRegression(data[:, 0], data[:, 1:]).fit()
+    before = result.params.copy()
+    data[cell] += 0.1
+    assert_allclose(result.params, before)
+    for reread in (
+        lambda: result.resid,
+        lambda: result.estimates["ridge"].fittedvalues,
+        lambda: result.model.fit(cov_type="HC1"),
+        result.summary,
+        lambda: result.get_influence(),
+    ):
+        with pytest.raises(RuntimeError, match="edited"):
+            reread()

@@ -1,0 +1,116 @@
+"""Restrictions as economists write them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+import sm_biased as smb
+
+from .support import collinear_frame
+
+DATA = collinear_frame(60).assign(g=list("abcd") * 15, flag=np.arange(60) % 5 == 0)
+FORMULA = "y ~ x1 + x2 + I(x1**2) + x3:x4 + C(g) + flag"
+
+
+def restricted(restriction, formula=FORMULA, data=DATA):
+    return smb.RestrictedRegression.from_formula(formula, data).fit(restriction)
+
+
+@pytest.mark.parametrize(
+    ("restriction", "smaller"),
+    [
+        ("I(x1**2)=0", "x1 + x2 + x3:x4 + C(g) + flag"),
+        (" I( x1 ** 2 )  ==  0 ;x4 : x3", "x1 + x2 + C(g) + flag"),
+        ("C(g) = x2 = 0", "x1 + I(x1**2) + x3:x4 + flag"),
+        ("g = 0, flag[T.True] = 0", "x1 + x2 + I(x1**2) + x3:x4"),
+        (["x1 = 0", "2x1 = 0.", "x2 - x1 = 0"], "I(x1**2) + x3:x4 + C(g) + flag"),
+        ("~ x2 + C(g)", "x2 + C(g)"),
+        ("y ~ x4:x3 - 1", "x3:x4 - 1"),
+        ({"x1": 0, "C(g)": 0}, "x2 + I(x1**2) + x3:x4 + flag"),
+        ("x1 = \u22122*x2", "I(x2 - 2*x1) + I(x1**2) + x3:x4 + C(g) + flag"),
+        ("C(g)[T.b] = C(g)[ T.c ] = C(g)[T.d]", "x1 + x2 + I(x1**2) + x3:x4 + I(g == 'a') + flag"),
+    ],
+)
+def test_a_restriction_gives_the_fit_of_the_smaller_model(restriction, smaller):
+    result = restricted(restriction)
+    full, small = smf.ols(FORMULA, DATA).fit(), smf.ols(f"y ~ {smaller}", DATA).fit()
+    assert_allclose(result.fittedvalues, small.fittedvalues, rtol=1e-9)
+    assert_allclose(
+        [result.hypothesis.fvalue, result.hypothesis.df_num], full.compare_f_test(small)[::2]
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "smaller"),
+    [
+        ("y ~ 0 + C(g) + x1", "~ x1"),
+        ("y ~ C(g) * x1", "~ C(g):x1"),
+        ("y ~ C(g) * x1", "~ 0 + C(g)"),
+    ],
+)
+def test_a_smaller_model_means_what_it_would_mean_alone(formula, smaller):
+    assert_allclose(restricted(smaller, formula).resid, smf.ols(f"y {smaller}", DATA).fit().resid)
+
+
+def test_fixed_coefficients_are_exact_and_get_no_test():
+    result = restricted("x1 + x2 = 1, x1 - x2 = 0.5, flag = 0.1")
+    fixed = ["x1", "x2", "flag"]
+    assert result.params[fixed].tolist() == [0.75, 0.25, 0.1]
+    assert result.bse[fixed].tolist() == [0, 0, 0]
+    assert result.pvalues[fixed].isna().all()
+    assert result.linear_combination("x1 + x2")["std_err"].item() == 0
+
+
+def test_restrictions_are_echoed_as_parsed():
+    labels = restricted("x1+x2/2=1 , g=0").hypothesis.restrictions
+    assert labels == ("x1 + 0.5*x2 = 1", "C(g) = 0 (3 coefficients)")
+
+
+def test_a_polynomial_lag_is_almons_regression():
+    lags = ["x1", "x2", "x3", "x4", "x5"]
+    result = restricted(smb.polynomial_lag(lags, 2), "y ~ " + " + ".join(lags))
+    powers = np.vander(np.arange(5.0), 3)
+    almon = sm.OLS(DATA["y"], sm.add_constant(DATA[lags].to_numpy() @ powers)).fit()
+    assert_allclose(result.params[lags], powers @ almon.params.to_numpy()[1:])
+
+
+def test_odd_names_can_be_restricted():
+    names = ["R&D", "a-b", "a", "b", "real wage", "1990"]
+    exog = DATA[["x1", "x2", "x3", "x4", "x5", "flag"]].set_axis(names, axis=1)
+    model = smb.RestrictedRegression(DATA["y"], exog)
+    params = model.fit('R&D = 1, a-b = 2, a - b = 3, real  wage = 4, Q("1990") = 5').params
+    assert params.drop(["a", "b"]).tolist() == [1, 2, 4, 5]
+    assert params["a"] - params["b"] == pytest.approx(3)
+    with pytest.raises(ValueError, match="could be a number or the column"):
+        model.fit("a = 1990")
+
+
+def test_a_labelled_matrix_is_matched_by_name():
+    matrix = pd.DataFrame({"x2": [1.0], "x1": [2.0]})
+    assert_allclose(restricted((matrix, [1])).params, restricted("2*x1 + x2 = 1").params)
+
+
+@pytest.mark.parametrize(
+    ("restriction", "message"),
+    [
+        ("x1 = 1, x2 = 0, x1 + x2 = 2", r"contradict.*x1 \+ x2 = 2"),
+        ("flg = 0", "'flg'.*Did you mean 'flag'"),
+        ("x12 = 0", "'x12'.*not a coefficient"),
+        ("C(g)[T.z] = 0", r"'C\(g\)\[T.z\]'.*Did you mean"),
+        ("x1 * x2 = 0", "linear"),
+        ("x1 = 0,5", "decimal point"),
+        ("x1 >= 0", "Inequality"),
+        ("x1 = x1", "no variables"),
+        ((np.zeros((1, 9)), [0]), "restricts nothing"),
+        ("", "Expected a restriction"),
+        ("~ x5", "'x5'.*not a coefficient"),
+        (([[1, 0]], [0]), "a column for each of the 9"),
+        ((np.full((1, 9), np.nan), [0]), "finite"),
+    ],
+)
+def test_bad_restrictions_are_explained(restriction, message):
+    with pytest.raises(ValueError, match=message):
+        restricted(restriction)
