@@ -28,7 +28,7 @@ def as_html(title: str, tables: Sequence[Table]) -> str:
     parts = []
     for table in tables:
         caption = table.title or (title if table is tables[0] else "")
-        parts.append('<table class="simpletable" style="width:46em;margin:0 0 .9em">')
+        parts.append('<table class="simpletable" style="width:50em;margin:0 0 .9em">')
         if caption:
             style = "caption-side:top;text-align:left;font-weight:bold;border-bottom:1px solid"
             parts.append(f'<caption style="{style}">{html.escape(caption)}</caption>')
@@ -38,7 +38,8 @@ def as_html(title: str, tables: Sequence[Table]) -> str:
                 tag = "th" if position == 0 and table.header else "td"
                 style = "text-align:" + ("left" if table.is_left_aligned(column) else "right")
                 style += ";white-space:nowrap" * (table.style != "prose" or column == 0)
-                style += ";padding-left:3em" * (table.style == "pairs" and column == 2)
+                gap = 3 if table.style == "pairs" and column == 2 else 0.8 * bool(column)
+                style += f";padding-left:{gap}em"
                 cells.append(
                     f'<{tag} style="{style};vertical-align:top">{html.escape(cell)}</{tag}>'
                 )
@@ -50,7 +51,7 @@ def as_html(title: str, tables: Sequence[Table]) -> str:
 
 def as_latex(title: str, tables: Sequence[Table]) -> str:
     """``tabular`` environments that fill the line; they need the booktabs package."""
-    parts = [r"\begin{center}", r"\small"]
+    parts = [r"\begin{center}", r"\small\setlength{\tabcolsep}{3pt}"]
     for table in tables:
         rows = [" & ".join(map(_latex, row)) + r" \\" for row in table.data]
         count = len(table.data[0])
@@ -62,7 +63,7 @@ def as_latex(title: str, tables: Sequence[Table]) -> str:
             rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{columns}@{{}}}}"
         )
         if caption := table.title or (title if table is tables[0] else ""):
-            heading = rf"\multicolumn{{{count}}}{{@{{}}l}}{{\textbf{{{_latex(caption)}}}}} \\"
+            heading = rf"\makebox[0pt][l]{{\textbf{{{_latex(caption)}}}}} \\"
             parts += [r"\toprule", heading, r"\midrule"]
         parts += [rows[0], r"\midrule", *rows[1:]] if table.header else rows
         parts += [r"\bottomrule"] * (table is tables[-1]) + [r"\end{tabular*}\par\smallskip"]
@@ -73,7 +74,7 @@ def _latex(cell: str) -> str:
     if isinstance(cell, Number):
         return (
             "$"
-            + re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", cell).replace("inf", r"\infty")
+            + re.sub(r"e\+?(-?)0*(\d+)", r"{\\times}10^{\1\2}", cell).replace("inf", r"\infty")
             + "$"
         )
     return " ".join(cell.split()).translate(_LATEX).replace("--", "-{}-")
