@@ -87,11 +87,14 @@ def test_best_subset_equals_brute_force(seed, criterion, singular):
     assert np.sum(result.resid**2) == pytest.approx(result.tuning["ssr"])
 
 
-def test_small_batches_give_the_same_subset(monkeypatch):
+def test_small_batches_give_the_same_subset_and_work_is_bounded(monkeypatch):
     model = model_of(collinear_frame(40, 16))
     expected = model.fit_rule(rules.BestSubset("adjusted-r2")).params
     monkeypatch.setattr(branch, "BATCH_CELLS", 500)
     assert_allclose(model.fit_rule(rules.BestSubset("adjusted-r2")).params, expected)
+    monkeypatch.setattr(branch, "MAX_NODES", 10)
+    with pytest.raises(smb.NotApplicable, match="gave up after 10 subsets"):
+        model.fit_rule(rules.BestSubset("adjusted-r2"))
 
 
 @given(st.integers(0, 10_000), st.sampled_from(["both", "backward", "forward"]), st.booleans())

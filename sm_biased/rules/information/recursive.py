@@ -39,7 +39,8 @@ def recursive_coefficients(
     elif drift is not None or (rule is not None and rule.fixed_weight is None):
         design.observed.require_noise()
         scale = float(design.observed.scale)
-    basis, means, variances = _start(design, rule, scale)
+    variance = scale or 1.0  # Without drift or an absolute prior, any value gives the same path.
+    basis, means, variances = _start(design, rule, variance)
     # The state is the scores per root row, so the regressors are orthogonal and near one in size.
     count, size, known = design.rank, np.sqrt(design.nobs), len(means)
     # A missing first row lets the prior take one step of the drift before the data begin.
@@ -59,7 +60,7 @@ def recursive_coefficients(
         model["transition"] = to_state @ _transition(design, transition) @ to_params
     if drift is not None:
         steps = _drift_root(design, drift) @ to_state.T
-        model["state_cov"] = steps.T @ steps / scale
+        model["state_cov"] = steps.T @ steps / variance
     start = Initialization(count)
     if known:
         covariance = np.diag(variances) / size**2
@@ -90,12 +91,12 @@ def _require_filterable(design: Design, rows: Rows, moving: bool) -> None:
 
 
 def _start(
-    design: Design, rule: PriorRule | None, scale: float | None
+    design: Design, rule: PriorRule | None, scale: float
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Directions in the scores, and the prior mean and relative variance of the leading ones."""
     if rule is None:
         return np.eye(design.rank), np.zeros(0), np.zeros(0)
-    prior, weight = rule.prior(design), rule.fixed_weight or scale or 1.0
+    prior, weight = rule.prior(design), rule.fixed_weight or scale
     # A reading a ten-billionth as precise as the sample is flat to the filter's arithmetic.
     informed = weight * prior.strengths**2 > 1e-10
     strengths = prior.strengths[informed]

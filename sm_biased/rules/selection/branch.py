@@ -12,9 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import BoolArray, FloatArray, IntArray, triangular
+from ...core.checks import NotApplicable
 from .candidates import DEPENDENT, Candidates, Walk
 
 BATCH_CELLS = 400_000
+MAX_NODES = 100_000_000  # For each draw. Subsets that all fit alike leave nothing to prune.
 
 Badness = Callable[[FloatArray, FloatArray], FloatArray]
 
@@ -68,9 +70,14 @@ class Search:
         leading = root
         for term in self.order:  # The leading terms make good subsets, so pruning starts early.
             leading = self._take(leading, term)
-        stack = [(0, root)]
+        stack, budget = [(0, root)], MAX_NODES * len(root.draw)
         while stack:
             depth, nodes = stack.pop()
+            if (budget := budget - len(nodes.draw)) < 0:
+                raise NotApplicable(
+                    f"BestSubset gave up after {MAX_NODES:,} subsets, because so many fit almost "
+                    "equally well. Use Stepwise, or force some terms in with keep."
+                )
             term = self.order[depth]
             needed = self.bits[self.candidates.needs[term]].sum()
             allowed = nodes.where(nodes.taken & needed == needed) if needed else nodes

@@ -27,6 +27,8 @@ class Candidates:
         The terms' columns, scaled, in the orthonormal coordinates that ``rotation`` gives scores.
     base_size : int
         The rank of the columns that stay.
+    dependent : list of bool
+        Whether each term has a part in an exact dependency.
     tolls : ndarray
         A trifle added to each term's size, so that equivalent subsets of a singular design are
         told apart by the order of their terms and not by rounding.
@@ -36,7 +38,9 @@ class Candidates:
         self.design, self.singular = design, design.rank < len(design.names)
         terms = [term for term in design.layout.terms if len(term.columns)]
         factors = [set(term.factors) for term in terms]
-        needs = np.array([[hierarchy and low < high for low in factors] for high in factors])
+        needs = np.array(
+            [[hierarchy and set() < low < high for low in factors] for high in factors]
+        )
         forced = np.zeros(len(design.names), dtype=bool)
         if design.constant is not None:
             forced |= design.constant != 0
@@ -48,6 +52,7 @@ class Candidates:
         self.needs = needs[np.ix_(~stays, ~stays)]
         self.widths = np.array([len(term.columns) for term in self.terms], dtype=int)
         self.spans = [np.arange(end - n, end) for end, n in zip(self.widths.cumsum(), self.widths)]
+        self.dependent = [not design.identified[term.columns].all() for term in self.terms]
         self.tolls = self.singular * 1e-8 * np.arange(1, len(self.terms) + 1)
         self._free = np.array([column for term in self.terms for column in term.columns], dtype=int)
         self._unit = divide(design.factor, lengths(design.factor), 0.0)
@@ -79,6 +84,15 @@ class Candidates:
             params[..., columns] = solve_triangular(upper, fitted.T).T
         return params, np.sum((scores - fitted @ basis.T) ** 2, axis=-1), len(columns)
 
+    def vectors(self, chosen: BoolArray) -> FloatArray:
+        """For a subset, the dual vector of each column in it and the residual of each outside."""
+        columns = self._independent(self.columns(chosen))
+        basis, upper = np.linalg.qr(self._unit[:, columns])
+        vectors = self._unit - basis @ (basis.T @ self._unit)
+        if len(columns):
+            vectors[:, columns] = solve_triangular(upper, basis.T).T
+        return self.rotation.T @ vectors[:, self._free]
+
     def movable(self, chosen: BoolArray) -> BoolArray:
         """Which terms can enter or leave without parting an interaction from its margins."""
         return np.where(
@@ -97,34 +111,37 @@ class Walk:
     def __init__(self, candidates: Candidates, scores: FloatArray, full: bool):
         self.candidates, self.scores = candidates, scores
         self.chosen = np.full(len(candidates.terms), full)
-        self.response, self.vectors = scores @ candidates.rotation, candidates.matrix.copy()
+        self.response, self.vectors = scores @ candidates.rotation, candidates.vectors(self.chosen)
         self.inside = np.full(self.vectors.shape[1], full)
         self.extra = 0.0 if full else float(self.response @ self.response)
         self.size = float(candidates.design.rank if full else candidates.base_size)
         self.size += full * candidates.tolls.sum()
-        if full and not candidates.singular and len(self.inside):
-            basis, upper = np.linalg.qr(candidates.matrix)
-            self.vectors = solve_triangular(upper, basis.T).T
 
     def neighbours(self) -> tuple[FloatArray, FloatArray]:
         """The extra RSS and the size of the model after each term enters or leaves."""
         candidates, signs = self.candidates, np.where(self.chosen, -1, 1)
-        if candidates.singular:  # Dual vectors do not exist, so fit each neighbour.
-            subsets = self.chosen ^ np.eye(len(signs), dtype=bool)
-            fits = np.array([candidates.fit(subset, self.scores)[1:] for subset in subsets])
-            return fits[:, 0], fits[:, 1] + subsets @ candidates.tolls
         squares = np.einsum("ij,ij->j", self.vectors, self.vectors)
-        changes = ((self.response @ self.vectors) ** 2 / squares)[candidates.widths.cumsum() - 1]
+        changes = divide((self.response @ self.vectors) ** 2, squares, 0.0)
+        changes = changes[candidates.widths.cumsum() - 1]
         for term in np.flatnonzero(candidates.widths > 1):
             basis = np.linalg.qr(self.vectors[:, candidates.spans[term]])[0]
             changes[term] = np.sum((self.response @ basis) ** 2)
-        return np.maximum(self.extra - signs * changes, 0), self.size + signs * candidates.widths
+        extras = np.maximum(self.extra - signs * changes, 0)
+        sizes = self.size + signs * (candidates.widths + candidates.tolls)
+        for term in np.flatnonzero(candidates.dependent):  # Others may stand in for these.
+            subset = self.chosen ^ (np.arange(len(signs)) == term)
+            _, extras[term], rank = candidates.fit(subset, self.scores)
+            sizes[term] = rank + subset @ candidates.tolls
+        return extras, sizes
 
     def move(self, term: int, extra: float, size: float) -> None:
         """Let a term enter or leave, given its entries of `neighbours`."""
         self.chosen[term], self.extra, self.size = ~self.chosen[term], extra, size
+        if self.candidates.singular:
+            self.vectors = self.candidates.vectors(self.chosen)
+            return
         matrix, vectors, inside = self.candidates.matrix, self.vectors, self.inside
-        for column in () if self.candidates.singular else self.candidates.spans[term]:
+        for column in self.candidates.spans[term]:
             vector = vectors[:, column].copy()
             inverse = vector / (vector @ vector)
             across = vector @ matrix if inside[column] else -matrix[:, column] @ vectors
