@@ -16,9 +16,10 @@ from ..core.rule import Rule
 from ..inputs.sample import Reading, Sample, read_arrays, read_formula, require_rows
 from ..inputs.scope import caller_namespace
 from ..inputs.stats import SufficientStats
+from .recursive import RecursiveMixin
 
 
-class Model(RegressionModel, Saveable):
+class Model(RegressionModel, RecursiveMixin, Saveable):
     """A linear model whose rows are read once, when it is built.
 
     Parameters
