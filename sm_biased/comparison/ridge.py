@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.checks import check_number
+from ..core.checks import NotApplicable, check_number
 from ..rules import Liu, Ridge
 from ..rules.ridge.conventions import penalty_multiple
 from ..rules.ridge.path import liu_path, ridge_path, ridge_penalties
@@ -94,6 +94,8 @@ class RidgeViews(Views):
         )
 
     def _multiple(self, program: str, options: dict[str, Any]) -> Any:
+        if (rows := self._fit.outcome.rows) is not None and rows.sigma_root is not None:
+            raise NotApplicable("A fit with sigma has no known equivalent in other programs.")
         rule = Ridge(0.0, **self._own_options(Ridge) | options)
         return penalty_multiple(self._fit.design, rule, program)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import svd
 
 from .arrays import FloatArray, divide, lengths
 from .checks import choose
@@ -108,6 +109,12 @@ def spectrum(factor: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
         if squares[0] > 1e-5 * squares[-1]:
             values, left = np.sqrt(squares[::-1]), left[:, ::-1].copy()
             return left, values, factor.T @ left / values
+    sizes = lengths(factor)
+    if sizes.max(initial=0.0) > 100 * sizes.min(initial=np.inf):
+        # In unequal units, sorting and QR iteration keep the digits of the small values.
+        order = np.argsort(-sizes)
+        vectors, values, left = svd(factor.T[order], full_matrices=False, lapack_driver="gesvd")
+        return left.T, values, vectors[np.argsort(order)]
     left, values, right = np.linalg.svd(factor, full_matrices=False)
     return left, values, right.T
 

@@ -19,7 +19,14 @@ from ...core.rule import Estimate
 from ...core.shapes import FactorRule
 from ..information.restricted import Restricted
 from .canonical_fit import CanonicalFit
-from .penalty import Names, TargetLike, check_names, check_penalty_factors, penalized_components
+from .penalty import (
+    Names,
+    TargetLike,
+    check_names,
+    check_penalty_factors,
+    check_target,
+    penalized_components,
+)
 
 Tuning = dict[str, FloatArray]
 
@@ -185,17 +192,11 @@ class PenaltyRule(ComponentRule):
     almost_unbiased: bool
 
     def _check_penalty(self) -> None:
-        target = self.target
-        if hasattr(target, "items"):
-            target = {
-                str(name): check_number(f"The target of {name}", value, -np.inf, strict=True)
-                for name, value in target.items()  # type: ignore[union-attr]
-            } or None
         self._set(
             scaling=choose("scaling", self.scaling, SCALINGS),
             unpenalized=check_names("unpenalized", self.unpenalized),
             penalty_factors=check_penalty_factors(self.penalty_factors),
-            target=target,
+            target=check_target(self.target),
             almost_unbiased=check_flag("almost_unbiased", self.almost_unbiased),
         )
 

@@ -23,7 +23,7 @@ def inner(left: FloatArray, right: FloatArray) -> FloatArray:
 
 def tie_starts(eigenvalues: FloatArray) -> Any:
     """Where each run of equal eigenvalues starts."""
-    return np.flatnonzero(np.r_[True, eigenvalues[1:] < (1 - TIED) * eigenvalues[:-1]])
+    return np.flatnonzero(-np.diff(eigenvalues, prepend=np.inf) > TIED * eigenvalues)
 
 
 @dataclass(frozen=True, eq=False)

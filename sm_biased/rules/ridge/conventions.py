@@ -29,6 +29,11 @@ def penalty_multiple(design: Design, rule: Ridge, program: str) -> FloatArray:
     deviation = moments.spread[-1] / np.sqrt(moments.weight)
     if program == "glmnet":
         return np.array(deviation if standardized else deviation / moments.weight)
+    if program != "scikit-learn" and (moments.log_weight or moments.weight != design.nobs):
+        raise NotApplicable(
+            f"A weighted fit has no known equivalent in {program}. Convert to 'glmnet', "
+            "'scikit-learn' or 'statsmodels'."
+        )
     if program == "lmridge":
         return np.array(1.0)
     if not standardized:

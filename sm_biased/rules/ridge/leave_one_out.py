@@ -11,6 +11,7 @@ from ...core.canonical import Canonical
 from ...core.checks import NotApplicable
 from ...core.design import Design
 from ...core.outcome import Outcome
+from ...core.rows import BLOCK_CELLS
 from .canonical_fit import CanonicalFit
 from .search import SEARCHES, search_grid
 
@@ -18,7 +19,6 @@ from .search import SEARCHES, search_grid
 # polynomial through so many Chebyshev points reproduces it to about eleven digits.
 WINDOW_WIDTH = 1.6
 WINDOW_POINTS = chebyshev.chebpts2(13)
-PENALTIES_AT_ONCE = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +71,8 @@ def press(design: Design, components: Canonical, outcome: Outcome, k: FloatArray
             slack[exact], interpolates = 0.0, True
         deleted = np.divide(scores[-1], slack, out=np.zeros_like(slack), where=~exact)
         base += deleted @ deleted
-        for start in range(0, len(k), PENALTIES_AT_ONCE):
-            some = slice(start, start + PENALTIES_AT_ONCE)
+        step = BLOCK_CELLS // len(block) + 1
+        for some in (slice(start, start + step) for start in range(0, len(k), step)):
             freed = removed[some] @ squares[:count]
             change = shifts[some] @ scores[:count]
             change -= freed * deleted

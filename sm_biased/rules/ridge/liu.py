@@ -103,14 +103,14 @@ class Liu(PenaltyRule):
                     "exactly, and cannot predict it from the others. Use d='gcv', or Ridge."
                 )
             return -sums.cross[0], sums.square[0]
-        removed, inverse = fit.removed(self.k), 1 / fit.eigenvalues
+        scale, removed, inverse = fit.scale, fit.removed(self.k), 1 / fit.eigenvalues
         if self.d == "cl":
-            return fit.scale * removed.sum(), inner(fit.squares, removed**2)
+            return scale * removed.sum(), inner(fit.squares, removed**2)
         if self.d == "gcv":
             spare = fit.nobs - fit.n_free - fit.rank
             return (fit.rss + fit.imposed) * removed.sum(), spare * inner(fit.squares, removed**2)
-        size = fit.squares + fit.scale[..., None] if self.d == "opt" else fit.squares
-        return fit.scale * inner(removed, inverse), inner(size, removed**2 * inverse)
+        size = fit.squares + scale[..., None] if self.d == "opt" else fit.squares
+        return scale * inner(removed, inverse), inner(size, removed**2 * inverse)
 
     def _used_factors(self, design: Design, outcome: Outcome, estimate: Estimate) -> FloatArray:
         components = self.directions(design)

@@ -1,12 +1,13 @@
 """Canonical coordinates for a penalty with free terms, a target or exact restrictions."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from ...core.arrays import FloatArray, divide, lengths
-from ...core.canonical import Canonical, Standardization, standardize
+from ...core.canonical import Canonical, Standardization, spectrum, standardize
 from ...core.checks import check_number, listing
 from ...core.design import Design
 from ...core.relations import find_symbol
@@ -37,6 +38,16 @@ def check_penalty_factors(given: Any) -> dict[str, float] | None:
         str(name): check_number(f"The penalty factor of {name}", value, 0, 1e100)
         for name, value in given.items()
     }
+
+
+def check_target(given: Any) -> TargetLike:
+    """A private copy of a target: text, a mapping from names to values, or all the values."""
+    if given is None or isinstance(given, str):
+        return given
+    finite = partial(check_number, "Each value of target", strict=True)
+    if hasattr(given, "items"):
+        return {str(name): finite(value) for name, value in given.items()} or None
+    return tuple(map(finite, np.ravel(given).tolist()))
 
 
 def penalized_components(
@@ -75,19 +86,19 @@ def penalized_components(
     free_basis, free_loadings = free_basis[:, kept], free[:count] @ (right[kept].T / values[kept])
     taken = np.hstack([free_basis, imposed])
     rest = np.linalg.qr(taken, mode="complete")[0][:, taken.shape[1] :]
-    left, values, right = np.linalg.svd(rest.T @ penalized[count:], full_matrices=False)
+    left, values, vectors = spectrum(rest.T @ penalized[count:])
     # The free coefficients make up for whatever a penalised step does in their directions.
     net = penalized[:count] - free_loadings @ (free_basis.T @ penalized[count:])
     basis = np.hstack([rest @ left, imposed])
     return Canonical(
         basis=basis,
         offset=origin[count:] @ basis,
-        loadings=np.hstack([net @ (right.T / values), design.root @ imposed]),
+        loadings=np.hstack([net @ (vectors / values), design.root @ imposed]),
         free_basis=free_basis,
         free_loadings=free_loadings,
         anchor=origin[:count] - free_loadings @ (origin[count:] @ free_basis),
         eigenvalues=values**2,
-        vectors=right.T,
+        vectors=vectors,
     )
 
 
@@ -133,13 +144,12 @@ def _target(design: Design, target: TargetLike) -> FloatArray:
     if target is None:
         return np.zeros(count)
     if not isinstance(target, str | Mapping):
-        values = np.asarray(target, dtype=float)
-        if values.shape != (count,) or not np.isfinite(values).all():
+        if len(target) != count:
             raise ValueError(
-                f"target needs a finite value for each of {listing(design.names)}, or a mapping "
+                f"target needs a value for each of {listing(design.names)}, or a mapping "
                 f"from some of those names to values; got {target!r}."
             )
-        return values
+        return np.array(target)
     given = parse_restriction(target, design)
     named = given.matrix != 0
     if np.any(named.sum(axis=1) != 1) or np.any(named.sum(axis=0) > 1):

@@ -88,10 +88,11 @@ class PrincipalComponents(ComponentRule):
     def _hypothesis(self, design: Design) -> Hypothesis:
         components, count = self.directions(design), self.count(design)
         matrix = components.basis[:, count:].T @ design.factor
-        # Each row is scaled so that its weightiest coefficient has a 1.
         weights = np.abs(divide(matrix, design.scales, 0.0))
-        leading = np.argmax(weights >= (1 - 1e-9) * weights.max(axis=1, keepdims=True), axis=1)
-        matrix[weights <= 1e-13 * weights.max(axis=1, keepdims=True)] = 0.0
+        weights /= weights.max(axis=1, keepdims=True)
+        matrix[weights <= 1e-13] = 0.0
+        # Each row is solved for the last coefficient that has much weight in it.
+        leading = -1 - np.argmax(weights[:, ::-1] > 0.6, axis=1)
         matrix /= np.take_along_axis(matrix, leading[:, None], axis=1)
         free_loadings = np.hstack([components.free_loadings, components.loadings[:, :count]])
         return Hypothesis(

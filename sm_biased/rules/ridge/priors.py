@@ -1,11 +1,11 @@
 """Posterior moments of theta, given t ~ N(theta, 1), under the priors of WALS."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.polynomial import Chebyshev, chebyshev, hermite_e
-from scipy import special
 
 from ...core.arrays import FloatArray
 
@@ -20,11 +20,7 @@ class Prior:
     label: str
     shape: float
     power: float
-
-    @cached_property
-    def rate(self) -> float:
-        """The value at which ``|theta|`` has median 1, where dropping a regressor breaks even."""
-        return float(special.gammaincinv((self.power + 1) / self.shape, 0.5))
+    rate: float
 
     def factor(self, tvalues: FloatArray) -> FloatArray:
         """The posterior mean over t."""
@@ -64,9 +60,10 @@ class Prior:
         return 1 + shift / t, square - shift**2
 
 
-# The shapes below 1 minimise the greatest regret (Magnus and De Luca, 2016).
+# Each rate gives |theta| a median of 1, where dropping a regressor breaks even. The shapes below 1
+# minimise the greatest regret (Magnus and De Luca, 2016).
 PRIORS = {
-    "weibull": Prior("Weibull", 0.887630085544086, 0.887630085544086 - 1),
-    "laplace": Prior("Laplace", 1.0, 0.0),
-    "subbotin": Prior("Subbotin", 0.799512530172489, 0.0),
+    "weibull": Prior("Weibull", 0.887630085544086, 0.887630085544086 - 1, math.log(2)),
+    "laplace": Prior("Laplace", 1.0, 0.0, math.log(2)),
+    "subbotin": Prior("Subbotin", 0.799512530172489, 0.0, 0.937673273794677),
 }

@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from ...core.arrays import FloatArray, divide
+from ...core.checks import NotApplicable
 from .canonical_fit import CanonicalFit, inner
 from .formulas import Selector
 
@@ -107,7 +108,7 @@ def penalty_for_df(eigenvalues: FloatArray, n_free: int, df: float) -> float:
     """The k at which the hat matrix has trace ``df``."""
     count, wanted = len(eigenvalues), df - n_free
     if not 0 <= wanted <= count:
-        raise ValueError(
+        raise NotApplicable(
             f"df must be between {n_free}, for the unpenalised coefficients, and "
             f"{n_free + count}, for least squares; got {df:g}. It counts the intercept."
         )
