@@ -1,7 +1,205 @@
 """Cross-validation, the bootstrap and sensitivity of a fit."""
 
-from .fit import Views
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.tools.sm_exceptions import ModelWarning
+
+from ..core.arrays import IntArray
+from ..core.checks import NotApplicable, check_count, choose
+from ..core.robust import Covariance
+from ..core.rows import Rows
+from ..core.rule import Rule
+from ..inputs.errors import cluster_codes, read_groups
+from ..risk import bootstrap as resample
+from ..risk.cross_validation import cross_validate
+from ..risk.refit import Refitter, regrouped
+from ..risk.splits import make_splits, read_splits
+from .ellipsoid import ConfidenceEllipsoid
+from .fit import Fit, Views
+from .sensitivity import sensitivity_table
+from .storage import UnsavedRule
+
+SPLITS = ("shuffled", "grouped", "blocks", "expanding")
 
 
 class ResamplingViews(Views):
     """Cross-validation, the bootstrap and sensitivity of a fit."""
+
+    name: str
+
+    def cross_validate(
+        self,
+        folds: Any = 10,
+        *,
+        split: str | None = None,
+        groups: Any = None,
+        initial: float = 0.5,
+        seed: Any = 0,
+    ) -> pd.DataFrame:
+        """Out-of-sample squared error of each estimator, tuned afresh in every fold.
+
+        Parameters
+        ----------
+        folds : int, scikit-learn splitter, or iterable of (train, test) positions
+            With fewer groups than folds, each group is a fold.
+        split : {"shuffled", "grouped", "blocks", "expanding"}, optional
+            Rows at random; whole groups at random; contiguous blocks; or blocks that are each
+            predicted from earlier rows only. The default is ``"grouped"`` under a clustered
+            covariance, ``"blocks"`` under HAC, and otherwise ``"shuffled"``.
+        groups : str or array_like, optional
+            Rows with the same label stay in one fold, and the standard errors are clustered on
+            it. Blocks follow the labels' sorted order, so a panel can be split by its years.
+        initial : float
+            The share of the rows, or groups, on which an expanding window first trains.
+        seed : int or Generator
+
+        Returns
+        -------
+        DataFrame
+            A row for each estimator: ``mse``, its ``ratio`` to OLS's, its ``difference`` from
+            OLS's with a ``std_err``, the rows ``scored``, and those ``left_out`` because their
+            training rows cannot predict them. Where a rule cannot apply it equals OLS: a warning
+            says why, and ``attrs["folds_as_ols"]`` counts those folds.
+
+        Notes
+        -----
+        ``mse`` is the mean over all scored rows, weighted if the model is. ``std_err`` is that of
+        the mean of the rows' paired differences, clustered or HAC if the fit is. It treats the
+        folds' estimates as fixed, which makes it too small when the restriction is nearly true.
+        """
+        fit, refitter = self._fit, Refitter(self._rules())
+        rows, covariance = self._verified_rows("Cross-validation"), fit.covariance
+        if rows.sigma_root is not None:
+            raise NotApplicable(
+                "A full sigma makes the held-out errors correlated with the training rows, so "
+                "their squares would not measure out-of-sample error. Compare with risk() instead."
+            )
+        is_splitter = hasattr(folds, "split")
+        if (is_splitter or isinstance(folds, Iterable)) and not isinstance(folds, str):
+            if split is not None:
+                raise ValueError(f"Give a splitter or split={split!r}, not both.")
+            kind = "listed"
+        else:
+            usual = {"cluster": "grouped", "HAC": "blocks"}.get(covariance.kind, "shuffled")
+            kind = usual if split is None else choose("split", split, SPLITS)
+        units = _units(fit, groups, kind)
+        if kind == "listed":
+            pairs = folds.split(rows.exog, rows.endog, units) if is_splitter else folds
+            splits = read_splits(pairs, len(rows))
+        else:
+            dealt = np.arange(len(rows)) if units is None else units
+            splits = make_splits(kind, folds, dealt, initial, seed)
+        dependence = covariance
+        if units is not None and (groups is not None or covariance.groups is None):
+            dependence = regrouped(Covariance("cluster", use_correction=True), units[None])
+        table = cross_validate(fit.design, rows, covariance, refitter, splits, dependence)
+        _warn_of_failures(refitter, f"{len(splits.held_out)} folds")
+        return table
+
+    def bootstrap(
+        self, draws: int = 999, *, method: str | None = None, seed: Any = 0
+    ) -> resample.Bootstrap:
+        """The sampling spread of each estimator, tuned afresh in every draw.
+
+        It leaves out the bias, so percentiles of the draws are not confidence limits.
+
+        Parameters
+        ----------
+        draws : int
+            At most 100,000.
+        method : {"residual", "wild", "pairs"}, optional
+            Add resampled residuals to the OLS fit (Efron, 1979); give the residuals random signs
+            (Wu, 1986); or resample the rows (Freedman, 1981). The last two keep clusters whole
+            and neighbouring rows together if the covariance does. The default is ``"residual"``
+            under classical errors, and otherwise ``"wild"``.
+        seed : int or Generator
+
+        Returns
+        -------
+        Bootstrap
+            With ``std``, ``mean`` and the ``draws`` themselves.
+        """
+        from .results import InferenceWarning
+
+        fit, refitter = self._fit, Refitter(self._rules())
+        room = resample.MAX_KEPT_CELLS // (len(refitter.rules) * len(fit.design.names))
+        count = check_count("draws", draws, 2, min(resample.MAX_DRAWS, room))
+        usual = "residual" if fit.covariance.kind == "nonrobust" else "wild"
+        method = usual if method is None else choose("method", method, resample.METHODS)
+        rows, rng = self._verified_rows("The bootstrap"), np.random.default_rng(seed)
+        resample.check_method(method, rows, fit.covariance)
+        found = resample.bootstrap(fit.design, rows, fit.covariance, refitter, method, count, rng)
+        warnings.warn(resample.SPREAD_NOTE, InferenceWarning, stacklevel=2)
+        _warn_of_failures(refitter, f"{count} draws")
+        return found
+
+    def confidence_ellipsoid(self, alpha: float = 0.05) -> ConfidenceEllipsoid:
+        """A joint confidence set for the combinations of coefficients in the restriction.
+
+        For OLS it inverts the F-test. For the positive-part Stein rule it is the same set moved to
+        the Stein estimate (Hwang and Casella, 1982), which covers more often near the restriction.
+        With an estimated error variance, that it never covers less rests on simulation. Other
+        rules are refused.
+        """
+        return ConfidenceEllipsoid(self._members[self.name], alpha)
+
+    def sensitivity(self, alpha: Any = None, maxlags: Any = None) -> pd.DataFrame:
+        """How each estimate and decision moves with the test level and the HAC lag.
+
+        Parameters
+        ----------
+        alpha : float or sequence of float, optional
+            Levels for the built-in rules that have one. By default 1%, 5%, 10%, 25% and the fit's.
+        maxlags : int or sequence of int, optional
+            Lags of a HAC covariance, which replaces the fit's. By default a HAC fit is tried with
+            none, half, all and twice its own lags, and any other keeps its covariance.
+
+        Returns
+        -------
+        DataFrame
+            A row for each estimator, lag and level. ``table["params"]`` and ``table["bse"]`` have
+            a column for each coefficient. ``table["decision"]`` has the rule's ``fvalue``, its
+            ``critical`` value, whether it ``rejected``, and its ``weight`` on OLS, where it has
+            them. The OLS rows show the test of the fit's restriction.
+        """
+        return sensitivity_table(self._fit, self._rules(), alpha, maxlags)
+
+    def _rules(self) -> dict[str, Rule]:
+        for member in self._members.values():
+            if isinstance(member.rule, UnsavedRule):  # It raises, and says why.
+                member.rule.apply(self._fit.design, self._fit.outcome)
+        return {name: member.rule for name, member in self._members.items()}
+
+    def _verified_rows(self, purpose: str) -> Rows:
+        rows = self._fit.rows(purpose)
+        rows.verify()
+        return rows
+
+
+def _units(fit: Fit, groups: Any, kind: str) -> IntArray | None:
+    """Codes of the groups that stay together, if there are any."""
+    assert fit.sample is not None
+    if groups is not None:
+        labels = read_groups(fit.sample.selection, groups)
+        if len(cluster_codes(labels)) > 1:
+            raise ValueError("Folds keep the groups of one column whole; got two columns.")
+        return pd.factorize(labels[0], sort=True)[0]
+    ways = fit.covariance.groups
+    if kind == "grouped" and ways is None and (ways := fit.sample.groups) is None:
+        raise ValueError("split='grouped' needs groups=: a column name or a label for each row.")
+    # Of two ways of clustering only one can stay whole, and the coarser matters more.
+    return min(ways, key=np.max) if ways is not None and kind in ("grouped", "listed") else None
+
+
+def _warn_of_failures(refitter: Refitter, total: str) -> None:
+    for name, count in refitter.failures.items():
+        warnings.warn(
+            f"{name!r} could not apply in {count} of {total}, and equals OLS there. "
+            + refitter.reasons[name],
+            ModelWarning,
+            stacklevel=3,
+        )

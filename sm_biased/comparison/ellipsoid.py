@@ -1,0 +1,85 @@
+"""The joint confidence set of OLS, moved to the positive-part Stein estimate."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import lengths
+from ..core.checks import NotApplicable, check_level, listing
+from ..core.noncentral import f_critical
+from ..core.relations import spell
+from ..core.rule import OLS
+from ..rules import Stein
+from .fit import Member
+
+
+class ConfidenceEllipsoid:
+    """The values v with ``(v - center)' inv(covariance) (v - center) <= critical``.
+
+    Attributes
+    ----------
+    matrix : DataFrame
+        R: the J combinations of the coefficients that the set is for, a row each.
+    center : Series
+        Their estimates.
+    covariance : DataFrame
+        The covariance of their OLS estimates.
+    critical : float
+        J times the critical value of F.
+    alpha : float
+    """
+
+    def __init__(self, member: Member, alpha: float):
+        design, outcome = member.fit.design, member.fit.outcome
+        _require_coverage(member)
+        hypothesis = design.hypothesis(member.rule.tested_restriction)
+        hypothesis.require_testable(outcome)
+        basis, matrix = hypothesis.basis, hypothesis.matrix
+        self._root = matrix @ hypothesis.loadings
+        if outcome.meat is None:
+            self._root = self._root * np.sqrt(outcome.scale)
+        else:
+            self._root = self._root @ np.linalg.cholesky(basis.T @ outcome.meat @ basis)
+        labels = [spell(row, design.names) for row in matrix]
+        self.matrix = pd.DataFrame(matrix, labels, list(design.names), copy=True)
+        self.center = pd.Series(matrix @ member.estimate.params, labels)
+        self.covariance = pd.DataFrame(self._root @ self._root.T, labels, labels)
+        self.alpha = check_level(alpha)
+        self.critical = len(labels) * f_critical(alpha, len(labels), outcome.df_test)
+
+    def __repr__(self) -> str:
+        return (
+            f"<{100 * (1 - self.alpha):g}% confidence ellipsoid for {listing(self.center.index)}>"
+        )
+
+    def contains(self, values: Any) -> bool:
+        """Whether the set holds these values: J numbers, one for all, or a Series by label."""
+        if isinstance(values, pd.Series | dict):
+            values = pd.Series(values).reindex(self.center.index)
+        values = np.asarray(values, dtype=float)
+        if values.shape not in ((), self.center.shape) or not np.isfinite(values).all():
+            raise ValueError(
+                f"contains needs a finite value for each of {listing(self.center.index)}; "
+                f"got {values}."
+            )
+        units = lengths(self._root, axis=1)
+        gap = (values - self.center.to_numpy()) / units
+        white = np.linalg.solve(self._root / units[:, None], gap)
+        return bool(white @ white <= self.critical)
+
+
+def _require_coverage(member: Member) -> None:
+    rule = member.rule
+    if type(rule) is OLS:
+        return
+    if type(rule) is not Stein or str(rule) != str(Stein(rule.restriction)):
+        raise NotApplicable(
+            f"An ellipsoid moved to the estimate of {rule} can cover far less often than it "
+            "claims. Use Stein with its default options, or results.ols.confidence_ellipsoid()."
+        )
+    if member.fit.outcome.meat is not None:
+        raise NotApplicable(
+            "The recentred ellipsoid is known to keep its coverage only under classical errors. "
+            "Use results.ols.confidence_ellipsoid(), which follows cov_type."
+        )

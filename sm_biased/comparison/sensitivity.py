@@ -1,0 +1,103 @@
+"""How estimates and decisions move with the test level and the HAC lag."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import rules as own_rules
+from ..core.checks import NotApplicable, check_level
+from ..core.noncentral import f_critical
+from ..core.rule import Rule
+from .fit import Fit, Member
+from .hypothesis import HypothesisTest
+
+DECISION = ("fvalue", "critical", "rejected", "weight")
+MAX_SETTINGS = 1_000
+
+
+def sensitivity_table(
+    fit: Fit, rules: Mapping[str, Rule], alpha: Any, maxlags: Any
+) -> pd.DataFrame:
+    """A row for each estimator, lag and level; see `ResamplingViews.sensitivity`."""
+    levels = (
+        sorted({0.01, 0.05, 0.1, 0.25, fit.alpha}) if alpha is None else _values("alpha", alpha)
+    )
+    levels = [check_level(level) for level in levels]
+    rows: dict[str, dict[tuple[Any, ...], list[Any]]] = {name: {} for name in rules}
+    for refit in _refits(fit, maxlags):
+        for name, rule in rules.items():
+            member = None
+            for level in levels:
+                if member is None or _has_level(rule):
+                    member = Member.run(refit, _at_level(rule, level))
+                decision = _own_test(refit, level) if name == "ols" else member.estimate.tuning
+                errors = np.where(fit.design.identified, member.inference.standard_errors(), np.nan)
+                rows[name][name, refit.covariance.maxlags, level] = [
+                    *(_scalar(decision.get(key)) for key in DECISION),
+                    *member.estimate.params,
+                    *errors,
+                ]
+    found = {key: row for block in rows.values() for key, row in block.items()}
+    columns = [("decision", key) for key in DECISION]
+    columns += [(part, name) for part in ("params", "bse") for name in fit.design.names]
+    table = pd.DataFrame(
+        list(found.values()),
+        pd.MultiIndex.from_tuples(found, names=["estimator", "maxlags", "alpha"]),
+        pd.MultiIndex.from_tuples(columns),
+    ).astype({("decision", "rejected"): "boolean"})
+    return table if refit.covariance.kind == "HAC" else table.droplevel("maxlags")
+
+
+def _values(name: str, given: Any) -> list[Any]:
+    values = np.ravel(np.asarray(given, dtype=object)).tolist()
+    if not 0 < len(values) <= MAX_SETTINGS:
+        raise ValueError(f"{name} needs from 1 to {MAX_SETTINGS:,} values; got {len(values):,}.")
+    return values
+
+
+def _refits(fit: Fit, maxlags: Any) -> Iterator[Fit]:
+    old = fit.covariance
+    if maxlags is None:
+        if old.kind != "HAC" or fit.sample is None:
+            yield fit
+            return
+        longest = min(max(2 * old.maxlags, 2), fit.design.nobs - 1)
+        maxlags = sorted({0, old.maxlags // 2, old.maxlags, longest})
+    kept = {"kernel": old.kernel, "use_correction": old.use_correction} if old.kind == "HAC" else {}
+    for lags in _values("maxlags", maxlags):
+        yield Fit.build(
+            fit.stats,
+            fit.sample,
+            restriction=fit.design.restriction,
+            cov_type="HAC",
+            cov_kwds=kept | {"maxlags": lags},
+            use_t=old.use_t,
+        )
+
+
+def _has_level(rule: Rule) -> bool:
+    """In a user's own rule, a field named alpha could as well be a penalty."""
+    is_ours = getattr(own_rules, type(rule).__name__, None) is type(rule)
+    return is_ours and isinstance(getattr(rule, "alpha", None), float)
+
+
+def _at_level(rule: Any, level: float) -> Rule:
+    return dataclasses.replace(rule, alpha=level) if _has_level(rule) else rule
+
+
+def _own_test(fit: Fit, level: float) -> dict[str, Any]:
+    """The test of the fit's restriction, which the OLS rows show."""
+    try:
+        test = HypothesisTest(fit)
+    except NotApplicable:
+        return {"weight": 1.0}
+    critical = f_critical(level, test.df_num, test.df_denom)
+    return dict(zip(DECISION, (test.fvalue, critical, test.fvalue > critical, 1.0)))
+
+
+def _scalar(value: Any) -> float:
+    is_number = np.ndim(value) == 0 and np.asarray(value).dtype.kind in "biuf"
+    return float(value) if is_number else np.nan

@@ -1,0 +1,109 @@
+"""Running the rules again, tuning included, on a fold or a resample of the rows."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..core.arrays import FloatArray, IntArray
+from ..core.checks import NotApplicable
+from ..core.design import Design
+from ..core.hypothesis import Hypothesis, impose
+from ..core.moments import Moments
+from ..core.outcome import Outcome
+from ..core.restriction import Restriction, RestrictionLike, parse_restriction
+from ..core.robust import Covariance
+from ..core.rows import Rows
+from ..core.rule import Rule
+from .experiment import require_finite
+
+
+class PartialDesign(Design):
+    """The design of some of another's rows, which may lack a level of a factor."""
+
+    def __init__(self, whole: Design, moments: Moments):
+        super().__init__(moments, whole.layout, whole.restriction)
+        self._whole = whole
+
+    def hypothesis(self, restriction: RestrictionLike = None) -> Hypothesis:
+        """As much of a restriction as these rows can test. The restricted fit is the same."""
+        given = self.restriction if restriction is None else restriction
+        if given is None or self.rank == self._whole.rank:
+            return super().hypothesis(restriction)
+        return self.memo("hypothesis", given, lambda: impose(self, self._estimable_part(given)))
+
+    def _estimable_part(self, given: RestrictionLike) -> Restriction:
+        parsed = parse_restriction(given, self._whole)
+        system = np.column_stack([parsed.matrix, parsed.value])
+        for direction in self.null.T:  # Each direction without data can absorb one restriction.
+            loads = system[:, :-1] @ direction
+            loads[np.abs(loads) <= 1e-7 * (np.abs(system[:, :-1]) @ np.abs(direction))] = 0.0
+            if loads.any():
+                pivot = np.abs(loads).argmax()
+                rest = system - np.outer(loads / loads[pivot], system[pivot])
+                system = np.where(np.abs(rest) > 1e-10 * np.abs(system), rest, 0.0)
+        if not system[:, :-1].any():
+            raise NotApplicable("These rows say nothing about the restricted coefficients.")
+        return Restriction(system[:, :-1], system[:, -1], self.names)
+
+
+def regrouped(covariance: Covariance, groups: IntArray) -> Covariance:
+    """A clustered covariance for other rows, given a row of their codes for each way."""
+    codes = np.array([np.unique(way, return_inverse=True)[1] for way in groups])
+    return replace(covariance, groups=codes, n_groups=tuple(map(int, codes.max(axis=1) + 1)))
+
+
+def restricted_to(covariance: Covariance, positions: IntArray) -> Covariance:
+    """The same covariance for the rows at some positions."""
+    if covariance.groups is None:
+        return covariance
+    return regrouped(covariance, covariance.groups[:, positions])
+
+
+def covered(covariance: Covariance, design: Design, outcome: Outcome, rows: Rows | None) -> Outcome:
+    """`Covariance.applied`, for rows that chance may have made degenerate."""
+    if covariance.kind != "nonrobust" and (outcome.rss == 0 or 1 in covariance.n_groups):
+        # Rules that test will refuse this singular covariance, and the others have no use for it.
+        return replace(outcome, rows=rows, meat=np.zeros((design.rank, design.rank)))
+    try:
+        return covariance.applied(design, outcome, rows)
+    except ValueError:
+        if covariance.kind not in ("HC2", "HC3"):
+            raise
+        # They are undefined once a row is left with a dummy to itself.
+        return replace(covariance, kind="HC1").applied(design, outcome, rows)
+
+
+@dataclass(eq=False)
+class Refitter:
+    """Applies named rules to one sample after another. Where one cannot apply it equals OLS.
+
+    ``failures`` counts those samples for each rule, and ``reasons`` keeps the first explanation.
+    """
+
+    rules: Mapping[str, Rule]
+    failures: Counter[str] = field(default_factory=Counter)
+    reasons: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def needs_rows(self) -> bool:
+        return any(rule.needs_rows for rule in self.rules.values())
+
+    def apply(self, name: str, design: Design, outcome: Outcome) -> FloatArray:
+        """One rule's coefficients for a single sample."""
+        try:
+            params = self.rules[name].apply(design, outcome).params
+            require_finite(self.rules[name], params)
+            return params
+        except NotApplicable as error:
+            self.failures[name] += 1
+            self.reasons.setdefault(name, str(error))
+            return outcome.params
+        except ValueError as error:
+            error.add_note(f"This arose when {name!r} was fitted again to a fold or a resample.")
+            raise
+
+    def apply_all(self, design: Design, outcome: Outcome) -> FloatArray:
+        """A row of coefficients for each rule."""
+        return np.array([self.apply(name, design, outcome) for name in self.rules])

@@ -1,0 +1,147 @@
+"""Ways to split the rows into training and held-out sets, and the training sets' moments."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import IntArray
+from ..core.checks import check_count, check_number
+from ..core.moments import Moments
+from ..core.reduction import reduce_rows
+from ..core.rows import Rows
+
+MAX_FOLDS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    """Positions of the rows that each fold holds out, of ``count`` in all.
+
+    This base class is a partition: every row is held out once, and all the others train.
+    """
+
+    count: int
+    held_out: list[IntArray]
+
+    def training(self, fold: int) -> IntArray:
+        """Positions of a fold's training rows."""
+        return np.delete(np.arange(self.count), self.held_out[fold])
+
+    def folds(self, rows: Rows) -> Iterator[tuple[Moments, Rows]]:
+        """Each fold's training moments and held-out rows."""
+        parts = _cut(rows, self.held_out)
+        nothing = Moments.empty(rows.exog.shape[1])
+        return zip(_complements([reduce_rows(part) for part in parts], nothing), parts)
+
+
+def _cut(rows: Rows, pieces: list[IntArray]) -> list[Rows]:
+    """Disjoint sets of rows, as views of one copy: gathering is the slowest step of all."""
+    order, exog = np.concatenate(pieces), rows.exog
+    if (np.diff(order, prepend=-1) != 1).any():
+        by_column = exog.flags.f_contiguous
+        exog = exog.T.take(order, axis=1).T if by_column else exog.take(order, axis=0)
+        rows = Rows(rows.endog[order], exog, None if rows.weights is None else rows.weights[order])
+    edges = accumulate(map(len, pieces), initial=0)
+    return [rows.take(slice(start, stop)) for start, stop in pairwise(edges)]
+
+
+def _complements(parts: list[Moments], outside: Moments) -> Iterator[Moments]:
+    """For each part, the merge of all that come before it and after it.
+
+    Subtracting a part from the total would lose digits. Halving shares the merges among the parts
+    and holds few of them at once.
+    """
+    if len(parts) == 1:
+        yield outside
+        return
+    before, after = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+    yield from _complements(before, reduce(Moments.merge, after, outside))
+    yield from _complements(after, reduce(Moments.merge, before, outside))
+
+
+@dataclass(frozen=True, eq=False)
+class Expanding(Splits):
+    """Each fold trains on the ``initial`` rows and on those of earlier folds."""
+
+    initial: IntArray
+
+    def training(self, fold: int) -> IntArray:
+        return np.sort(np.concatenate([self.initial, *self.held_out[:fold]]))
+
+    def folds(self, rows: Rows) -> Iterator[tuple[Moments, Rows]]:
+        parts = _cut(rows, [self.initial, *self.held_out])
+        return zip(accumulate(map(reduce_rows, parts[:-1]), Moments.merge), parts[1:])
+
+
+@dataclass(frozen=True, eq=False)
+class Listed(Splits):
+    """Any splits at all. A fold that is not in ``trained`` trains on all its other rows."""
+
+    trained: dict[int, IntArray]
+
+    def training(self, fold: int) -> IntArray:
+        return self.trained[fold] if fold in self.trained else super().training(fold)
+
+    def folds(self, rows: Rows) -> Iterator[tuple[Moments, Rows]]:
+        for fold, positions in enumerate(self.held_out):
+            yield reduce_rows(rows.take(self.training(fold))), rows.take(positions)
+
+
+def make_splits(kind: str, folds: Any, units: IntArray, initial: float, seed: Any) -> Splits:
+    """Deal whole ``units``, which are codes from zero, into folds: at random or in their order."""
+    count, total = len(units), int(units.max()) + 1
+    folds = check_count("folds", folds, 2, min(count, MAX_FOLDS))
+    first = 0
+    if kind == "expanding":
+        first = max(int(check_number("initial", initial, 0, 1, strict=True) * total), 1)
+    if total < 2:
+        raise ValueError("Folds of whole groups need at least 2 groups; groups has a single value.")
+    folds = min(folds, total - first)
+    sizes = (total - first) // folds + (np.arange(folds) < (total - first) % folds)
+    labels = np.repeat(np.arange(folds + 1, dtype=np.int16), [first, *sizes])
+    if kind in ("shuffled", "grouped"):
+        labels = np.random.default_rng(seed).permutation(labels)
+    labels = labels[units]
+    start, *held_out = np.split(
+        np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1]
+    )
+    return Expanding(count, held_out, start) if first else Splits(count, held_out)
+
+
+def read_splits(pairs: Iterable[Any], count: int) -> Splits:
+    """Check pairs of training and held-out positions, such as a scikit-learn splitter yields."""
+    held_out, trained = [], {}
+    for fold, pair in enumerate(pairs):
+        if fold == MAX_FOLDS:
+            raise ValueError(f"There may be at most {MAX_FOLDS:,} folds; got more.")
+        train, test = _read_pair(pair, count)
+        uses = np.bincount(train, minlength=count)
+        if uses[test].any() or not np.diff(test).all():
+            raise ValueError(
+                f"Fold {fold} trains on a row that it holds out, or holds one out twice. Its "
+                "error would not be out of sample."
+            )
+        uses[test] = 1
+        held_out.append(test)
+        if (uses != 1).any():
+            trained[fold] = train
+    if not held_out:
+        raise ValueError("folds gave no splits. If it is a generator, it may have been used up.")
+    if not trained and (np.bincount(np.concatenate(held_out), minlength=count) == 1).all():
+        return Splits(count, held_out)
+    return Listed(count, held_out, trained)
+
+
+def _read_pair(pair: Any, count: int) -> list[IntArray]:
+    sides = [np.asarray(side) for side in pair] if isinstance(pair, tuple | list) else []
+    whole = [side for side in sides if side.ndim == 1 and side.size and side.dtype.kind in "iu"]
+    if not len(sides) == len(whole) == 2 or any(s.min() < 0 or s.max() >= count for s in whole):
+        raise ValueError(
+            "Each split must be a pair (train, test) of positions among the rows that the fit "
+            f"used, from 0 to {count - 1}, and neither may be empty; got {pair!r:.200}."
+        )
+    return [np.sort(side).astype(np.intp) for side in sides]
