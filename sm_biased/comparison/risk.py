@@ -2,20 +2,26 @@
 
 import math
 import warnings
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 from statsmodels.tools.sm_exceptions import ModelWarning
 
 from ..core.arrays import FloatArray
-from ..core.checks import NeedsRows, NotApplicable, check_count, check_flag
+from ..core.checks import NeedsRows, NotApplicable, check_count, check_flag, check_number
 from ..core.loss import LossLike, resolve_loss
+from ..core.rule import OLS
 from ..risk.curves import Curve, RuleRisk
 from ..risk.experiment import Experiment, check_draws
+from ..risk.matrices import Assessment, Scenario
+from ..risk.quick import quick_curve
 from ..risk.rays import MAX_NONCENTRALITY, Ray, grid
 from ..risk.worst import risk_range, worst_case
+from .accuracy import Accuracy, is_linear, read_params, read_spread
 from .fit import Fit, Member, Views
 from .hypothesis import HypothesisTest
 
@@ -32,6 +38,40 @@ def risk_assumption(fit: Fit) -> str:
         "Risks are large-sample figures: they take the OLS estimate as normal, with the robust "
         f"covariance ({fit.covariance.label}) known."
     )
+
+
+class SummaryRisk(NamedTuple):
+    """Prediction risk relative to OLS, at the estimated noncentrality and at its upper limit."""
+
+    at_estimate: float
+    at_upper: float
+    simulated: bool
+
+
+def summary_risk(
+    fit: Fit, members: Mapping[str, Member], test: HypothesisTest, alpha: float
+) -> dict[str, SummaryRisk]:
+    """The figures for the summary, good to two decimals.
+
+    OLS is left out, as is any estimator that fell back to it, is costly, cannot be run again or
+    would need too many draws.
+    """
+    if math.isnan(test.noncentrality):
+        return {}
+    experiment, loss = (
+        Experiment.of(fit.design, fit.outcome),
+        resolve_loss(fit.design, "prediction"),
+    )
+    ray, found = Ray.estimated(experiment, fit.design.hypothesis()), {}
+    points = np.array([test.noncentrality, test.noncentrality_interval(alpha)[1]])
+    for name, member in members.items():
+        if isinstance(member.rule, OLS) or member.rule.is_costly:
+            continue
+        with suppress(NotApplicable, NeedsRows):
+            if curve := quick_curve(RuleRisk(experiment, member.rule, loss), ray, points):
+                at_estimate, at_upper = curve.risk.tolist()
+                found[name] = SummaryRisk(at_estimate, at_upper, curve.method == "simulated")
+    return found
 
 
 class RiskViews(Views):
@@ -72,8 +112,9 @@ class RiskViews(Views):
         """
         check_flag("detail", detail)
         ray, points = self._ray(), self._points(noncentrality)
-        missing = Curve(*np.full((2, len(points)), np.nan), UNAVAILABLE)
-        curves = self._each(loss, draws, seed, lambda risk, _: risk.along(ray, points), missing)
+        missing = Curve(points * np.nan, points * np.nan, UNAVAILABLE)
+        risk_of = self._risks(loss, draws, seed)
+        curves = self._each(lambda member: risk_of(member).along(ray, points), missing)
         index = pd.Index(points, name="noncentrality")
         if detail:
             parts = {name: pd.DataFrame(vars(curve), index) for name, curve in curves.items()}
@@ -102,7 +143,8 @@ class RiskViews(Views):
         """
         hypothesis, points = self._ray().hypothesis, self._points(noncentrality)
         missing = np.full((2, len(points)), np.nan), UNAVAILABLE
-        bands = self._each(loss, draws, seed, lambda r, _: r.band(hypothesis, points), missing)
+        risk_of = self._risks(loss, draws, seed)
+        bands = self._each(lambda member: risk_of(member).band(hypothesis, points), missing)
         columns = {
             (side, name): band[row]
             for row, side in enumerate(["best", "worst"])
@@ -139,8 +181,10 @@ class RiskViews(Views):
         """
         fit, ray, test = self._fit, self._ray(), HypothesisTest(self._fit)
         interval = test.noncentrality_interval(alpha)
+        risk_of = self._risks(loss, draws, seed)
 
-        def row(risk: RuleRisk, member: Member) -> dict[str, Any]:
+        def row(member: Member) -> dict[str, Any]:
+            risk = risk_of(member)
             point = risk.along(ray, np.nan_to_num([test.noncentrality]))
             known = math.nan if math.isnan(test.noncentrality) else 1.0
             lower, upper = risk_range(risk, ray, *interval)
@@ -159,10 +203,69 @@ class RiskViews(Views):
                 "std_err": known * point.std_err[0],
             }
 
-        rows = self._each(loss, draws, seed, row, {"method": UNAVAILABLE})
+        rows = self._each(row, {"method": UNAVAILABLE})
         table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="estimator"))
         table["guarantee"] = [member.guarantee.text for member in self._members.values()]
         return self._noted(table, loss, noncentrality=test.noncentrality, interval=interval)
+
+    def accuracy(
+        self,
+        params: Any,
+        scale: float | None = None,
+        *,
+        prior_cov: Any = None,
+        draws: int | None = None,
+        seed: int = 0,
+    ) -> Accuracy:
+        """Each estimator's bias vector and MSE matrix, if the true coefficients were ``params``.
+
+        Parameters
+        ----------
+        params : array_like, Series or dict
+        scale : float, optional
+            The true error variance; by default its estimate. A robust covariance is rescaled in
+            proportion.
+        prior_cov : matrix, variances or one variance, optional
+            Average over true coefficients that are normal around ``params`` with this covariance.
+            The figures are then exact only for linear estimators.
+        draws : int, optional
+            For rules without a formula; by default up to 100,000, and 1,024 for a costly rule.
+            It is rounded up to fill 16 batches, and to ten for each random variable.
+        seed : int
+
+        Returns
+        -------
+        Accuracy
+            With ``bias``, ``mse[name]``, ``risk(loss)`` and ``compare(name, other)``.
+        """
+        design, outcome = self._fit.design, self._fit.outcome
+        if scale is None:
+            experiment = Experiment.of(design, outcome)
+        else:
+            scale = check_number("scale", scale, 0, strict=True)
+            meat = None if outcome.meat is None else outcome.meat * scale / outcome.scale
+            experiment = Experiment(design, replace(outcome, meat=meat), scale)
+        mean = design.factor @ read_params("params", params, design.names)
+        scenario = Scenario(experiment, mean, read_spread(prior_cov, design))
+        options = _simulation(draws, seed)
+
+        def assess(member: Member) -> Assessment:
+            exact = scenario.exact(member.rule, is_linear(member.rule, design))
+            return exact or scenario.simulated(member.rule, *options)
+
+        found = {name: one for name, one in self._each(assess, None).items() if one}
+        return Accuracy(design, found, risk_assumption(self._fit))
+
+    def bayes_risk(
+        self, prior_mean: Any, prior_cov: Any, loss: LossLike = "prediction", **options: Any
+    ) -> pd.DataFrame:
+        """Risk relative to OLS, averaged over a normal prior for the coefficients.
+
+        Short for ``accuracy(prior_mean, prior_cov=prior_cov, **options).risk(loss)``.
+        """
+        resolve_loss(self._fit.design, loss)
+        table = self.accuracy(prior_mean, prior_cov=prior_cov, **options).risk(loss)
+        return self._noted(table, loss)
 
     def _ray(self) -> Ray:
         design, outcome = self._fit.design, self._fit.outcome
@@ -183,22 +286,18 @@ class RiskViews(Views):
             )
         return points.astype(float)
 
-    def _each(
-        self,
-        loss: LossLike,
-        draws: int | None,
-        seed: int,
-        work: Callable[[RuleRisk, Member], T],
-        missing: T,
-    ) -> dict[str, T]:
-        """``work`` for each estimator. One that cannot be run again does not stop the others."""
+    def _risks(self, loss: LossLike, draws: int | None, seed: int) -> Callable[[Member], RuleRisk]:
         experiment = Experiment.of(self._fit.design, self._fit.outcome)
-        resolved, found = resolve_loss(self._fit.design, loss), {}
+        resolved, options = resolve_loss(self._fit.design, loss), _simulation(draws, seed)
         experiment.ols_risk(resolved)
-        options = None if draws is None else check_draws(draws), check_count("seed", seed)
+        return lambda member: RuleRisk(experiment, member.rule, resolved, *options)
+
+    def _each(self, work: Callable[[Member], T], missing: T) -> dict[str, T]:
+        """``work`` for each estimator. One that cannot be run again does not stop the others."""
+        found = {}
         for name, member in self._members.items():
             try:
-                found[name] = work(RuleRisk(experiment, member.rule, resolved, *options), member)
+                found[name] = work(member)
             except (NotApplicable, NeedsRows) as error:
                 warnings.warn(f"No risk for {name!r}. {error}", ModelWarning, stacklevel=3)
                 found[name] = missing
@@ -208,3 +307,7 @@ class RiskViews(Views):
         label = resolve_loss(self._fit.design, loss).label
         table.attrs = {"loss": label, "assumption": risk_assumption(self._fit), **notes}
         return table
+
+
+def _simulation(draws: int | None, seed: int) -> tuple[int | None, int]:
+    return None if draws is None else check_draws(draws), check_count("seed", seed)

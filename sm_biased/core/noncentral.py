@@ -57,7 +57,7 @@ def beta_prime_sf(
     ratio: float, first: FloatArray | float, second: FloatArray | float
 ) -> FloatArray:
     """The probability that a beta prime variable exceeds ``ratio``."""
-    if ratio < 1:  # Whichever of the two shares is small is the one known accurately.
+    if ratio < 1e-3:  # Here 1 / (1 + ratio) would lose digits. Elsewhere betainc is far quicker.
         return special.betaincc(first, second, ratio / (1 + ratio))
     return special.betainc(second, first, 1 / (1 + ratio))
 

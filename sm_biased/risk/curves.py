@@ -1,9 +1,10 @@
 """A rule's risk relative to OLS along a ray: exact if it can be, and simulated if not."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
@@ -18,7 +19,8 @@ from .experiment import Experiment, Noise
 from .rays import Ray, both_ways, telling_rays
 from .waiting import with_progress
 
-LONG_CELLS = 20_000_000
+CONTROLS = 7
+MAX_LOSSES = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +51,14 @@ class ScalarRisk:
         basis, loss = self.hypothesis.basis, self.loss
         return (basis if loss.is_prediction else loss.root @ basis) / np.sqrt(np.sum(loss.root**2))
 
-    def _risk(self, noncentrality: float, gap_loss: FloatArray) -> FloatArray:
+    def _risk(self, noncentrality: float, gap_loss: FloatArray | float) -> FloatArray:
         _, saving, cost = risk_terms(self.phi, self.hypothesis.rank, self.df_resid, noncentrality)
-        return 1 - saving * np.sum(self._weighted**2) + cost * gap_loss
+        return 1 - saving * np.sum(self._weighted**2) + cost * np.asarray(gap_loss)
 
     def at(self, truth: Truth) -> float:
         """The risk at given coefficients."""
         gap = self.hypothesis.departure(truth.scores) / math.sqrt(truth.scale)
-        return float(self._risk(gap @ gap / 2, np.sum((self._weighted @ gap) ** 2)))
+        return float(self._risk(float(gap @ gap) / 2, np.sum((self._weighted @ gap) ** 2)))
 
     @cached_property
     def _extreme_weights(self) -> FloatArray:
@@ -99,13 +101,7 @@ class RuleRisk:
 
     def along(self, ray: Ray, points: FloatArray) -> Curve:
         """The risk at each noncentrality."""
-        if exact := self.exact(ray, points):
-            return exact
-        size = min(self.experiment.block_size, 2**22 // len(points))
-        blocks = self.experiment.noise(self.count, self.seed, size)
-        if self.count * len(points) * len(ray.step) > LONG_CELLS:
-            blocks = iter(with_progress(blocks, math.ceil(self.count / size), str(self.rule)))
-        return self.simulated(ray, points, blocks)
+        return self.exact(ray, points) or self.simulated(ray, points)
 
     def exact(self, ray: Ray, points: FloatArray) -> Curve | None:
         """The risk by formula, or None."""
@@ -125,36 +121,49 @@ class RuleRisk:
             risks.append(self.loss.risk(moments.mse) / self._ols_risk)
         return Curve.exact(risks)
 
-    def simulated(self, ray: Ray, points: FloatArray, blocks: Iterable[Noise]) -> Curve:
+    def simulated(self, ray: Ray, points: FloatArray) -> Curve:
         """The mean loss, as the intercept of its regression on controls whose mean is zero."""
-        gram, cross, squares, centre = 0.0, 0.0, 0.0, None
-        for noise in blocks:
-            steps: Iterable[float] = points
-            if self.rule.is_costly:
-                steps = with_progress(points, len(points), str(self.rule))
-            errors = (self.experiment.errors(self.rule, ray.at(point), noise) for point in steps)
-            losses = np.array([self._losses(error) for error in errors])
-            centre = losses.mean(axis=1, keepdims=True) if centre is None else centre
-            losses -= centre
+        gram, cross = np.zeros((CONTROLS, CONTROLS)), np.zeros((CONTROLS, len(points)))
+        squares, centre = np.zeros(len(points)), np.zeros(len(points))
+        for block, (noise, losses) in enumerate(self._blocks(ray, points)):
+            centre = centre if block else losses.mean(axis=1)
+            losses -= centre[:, None]
             controls = self._controls(ray, noise)
-            gram, cross = gram + controls @ controls.T, cross + controls @ losses.T
+            gram += controls @ controls.T
+            cross += controls @ losses.T
             squares += np.einsum("ij,ij->i", losses, losses)
         values, vectors = np.linalg.eigh(gram)
         used = values > 1e-10 * values[-1]  # Some controls coincide under some losses.
         inverse = (vectors[:, used] / values[used]) @ vectors[:, used].T
         slopes = inverse @ cross
         residual = np.maximum(squares - np.sum(slopes * cross, axis=0), 0)
-        variance = inverse[0, 0] * residual / (np.asarray(gram)[0, 0] - used.sum())
-        risk = np.maximum(np.asarray(centre)[:, 0] + slopes[0], 0)
-        return Curve(risk, np.sqrt(variance), "simulated")
+        variance = inverse[0, 0] * residual / (self.count - used.sum())
+        return Curve(np.maximum(centre + slopes[0], 0), np.sqrt(variance), "simulated")
 
-    def _losses(self, errors: FloatArray) -> FloatArray:
+    def _blocks(self, ray: Ray, points: FloatArray) -> Iterator[tuple[Noise, FloatArray]]:
+        """Each block of draws with its losses, (points, draws)."""
+        experiment, rule = self.experiment, self.rule
+        size = min(experiment.block_size, MAX_LOSSES // len(points))
+        blocks = experiment.noise(self.count, self.seed, size)
+        steps = ((noise, ray.at(point)) for noise in blocks for point in points)
+        total = math.ceil(self.count / size) * len(points)
+        for noise, group in groupby(with_progress(steps, total, str(rule)), lambda step: step[0]):
+            yield (
+                noise,
+                np.array([self.losses(experiment.errors(rule, t, noise)) for _, t in group]),
+            )
+
+    def losses(self, errors: FloatArray) -> FloatArray:
+        """Each draw's loss over the risk of OLS."""
         weighted = errors if self.loss.is_prediction else errors @ self.loss.root.T
         return np.einsum("ij,ij->i", weighted, weighted) / self._ols_risk
 
     def _controls(self, ray: Ray, noise: Noise) -> FloatArray:
-        """One, then less their means: the losses of OLS and of the free part of its error, RSS,
-        and the error along the ray, its square, and its product with the ray under the loss."""
+        """A row of ones, and rows that track the loss but have a mean of zero.
+
+        They come from the losses of OLS and of its free part, from RSS, and from the OLS error
+        along the ray: plain, squared, and weighted by the loss.
+        """
         experiment, root, free = self.experiment, self.loss.root, ray.hypothesis.free_basis
         error, df = experiment.coloured(noise.white), experiment.design.df_resid
         weighted = root @ free
@@ -164,8 +173,8 @@ class RuleRisk:
         return np.array(
             [
                 np.ones(len(error)),
-                self._losses(error) - 1,
-                self._losses(error @ free @ free.T) - free_risk,
+                self.losses(error) - 1,
+                self.losses(error @ free @ free.T) - free_risk,
                 (noise.chisquare - df) / math.sqrt(2 * df),
                 along,
                 along**2 - 1,

@@ -108,7 +108,10 @@ class Experiment:
         """A rule's error in the scores, (draws, rank), when the true scores are ``truth``."""
         design, observed, error = self.design, self.observed, self.coloured(noise.white)
         outcome = design.outcome(truth + error, self.scale * noise.chisquare)
-        outcome = replace(outcome, df_test=observed.df_test, meat=observed.meat)
+        meat = observed.meat
+        if meat is not None and rule.is_costly:  # Such a rule visits each draw's own.
+            meat = np.broadcast_to(meat, (len(error), *meat.shape))
+        outcome = replace(outcome, df_test=observed.df_test, meat=meat)
         if takes_many_draws(rule, design, observed):
             params = rule.apply(design, outcome).params
         else:

@@ -29,7 +29,7 @@ class Ray:
         if observed.meat is None:
             wald = 1 / experiment.scale
         else:
-            wald = way @ np.linalg.solve(basis.T @ observed.meat @ basis, way)
+            wald = float(way @ np.linalg.solve(basis.T @ observed.meat @ basis, way))
         free = hypothesis.free_basis
         origin = free @ (observed.scores @ free) + basis @ hypothesis.offset
         return cls(hypothesis, origin, basis @ way / np.sqrt(wald))
@@ -44,7 +44,9 @@ class Ray:
         way = hypothesis.departure(scores)
         if lengths(way) <= 1e-13 * max(lengths(scores), np.sqrt(experiment.observed.rss)):
             misses = hypothesis.matrix @ hypothesis.loadings
-            way = np.linalg.solve(misses / lengths(misses, axis=1)[:, None], np.ones(len(way)))
+            way = np.asarray(
+                np.linalg.solve(misses / lengths(misses, 1)[:, None], np.ones(len(way)))
+            )
         return cls.towards(experiment, hypothesis, way)
 
     def at(self, noncentrality: float) -> FloatArray:
@@ -83,6 +85,6 @@ def both_ways(rays: list[Ray]) -> list[Ray]:
 
 def grid(rank: int, low: float, high: float, count: int) -> FloatArray:
     """Noncentralities evenly spaced near zero, where risk bends, and geometrically far from it."""
-    points = rank / 2 * np.expm1(np.linspace(*np.log1p([2 * low / rank, 2 * high / rank]), count))
+    points = np.geomspace(low + rank / 2, high + rank / 2, count) - rank / 2
     points[[0, -1]] = low, high
     return points

@@ -1,0 +1,30 @@
+"""Simulated risk against a loop of statsmodels refits."""
+
+import numpy as np
+import statsmodels.api as sm
+from harness import arrays, race, seconds
+
+import sm_biased as smb
+from sm_biased.comparison.monte_carlo import monte_carlo
+
+DRAWS = 100_000
+
+
+def main():
+    endog, exog = arrays(100, 6)
+    results = smb.BiasedRegression(endog, exog).fit()
+    signal, noncentrality = exog @ results.params, results.hypothesis.noncentrality
+
+    def refits():  # The least that a hand-written study does: draw a response and fit OLS.
+        rng = np.random.default_rng(0)
+        for _ in range(DRAWS):
+            sm.OLS(signal + rng.standard_normal(len(signal)), exog).fit()
+
+    label = f"Simulated risk, {DRAWS:,} draws, 100 x 6"
+    race(label, lambda: results.risk_curve(noncentrality, draws=DRAWS), refits, 100)
+    study = seconds(lambda: monte_carlo(exog, results.params, draws=DRAWS))
+    print(f"{'The same with bias and coverage, four estimators':<58}{study:>9.4f} s")
+
+
+if __name__ == "__main__":
+    main()

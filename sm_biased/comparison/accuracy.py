@@ -1,0 +1,176 @@
+"""Bias, MSE matrices and Bayes risk at coefficients of the user's choice."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import FloatArray, divide
+from ..core.checks import listing, suggest
+from ..core.design import Design
+from ..core.loss import LossLike, psd_root, resolve_loss
+from ..core.outcome import ErrorMoments
+from ..core.rule import Rule
+from ..core.shapes import FactorRule
+from ..risk.matrices import Assessment, jackknife, mse_shares
+from ..rules import Restricted
+from ..rules.information.linear import PriorRule
+
+TIE, SIMULATED_TIE = 1e-8, 1e-3
+NOISE_LIMIT = 4  # Standard errors within which a simulated difference proves nothing.
+
+
+def read_params(name: str, given: Any, names: tuple[str, ...]) -> FloatArray:
+    """A finite number for each coefficient: by name from a mapping or Series, else in order."""
+    if isinstance(given, pd.Series) and not given.index.equals(pd.RangeIndex(len(given))):
+        given = given.to_dict()
+    if isinstance(given, Mapping):
+        given = {str(key): value for key, value in given.items()}
+        for key in given.keys() - set(names):
+            raise ValueError(
+                f"{name} names {key!r}, which is no coefficient. {suggest(key, names)}"
+            )
+        if absent := [key for key in names if key not in given]:
+            raise ValueError(f"{name} needs a value for every coefficient; add {listing(absent)}.")
+        given = [given[key] for key in names]
+    values = np.atleast_1d(given)
+    if (
+        values.dtype.kind not in "iuf"
+        or values.shape != (len(names),)
+        or not all(np.isfinite(values))
+    ):
+        raise ValueError(
+            f"{name} must be {len(names)} finite numbers, for {listing(names)}; got {values}."
+        )
+    return values.astype(float)
+
+
+def read_spread(given: Any, design: Design) -> FloatArray:
+    """The root, in scores, of a prior covariance given as a matrix or as variances."""
+    if given is None:
+        return np.zeros((0, design.rank))
+    if np.ndim(given) < 2:
+        if np.ndim(given) == 0 and not isinstance(given, Mapping):
+            given = [given] * len(design.names)
+        given = np.diag(read_params("prior_cov", given, design.names))
+    return psd_root("prior_cov", given, design.names) @ design.factor.T
+
+
+def is_linear(rule: Rule, design: Design) -> bool:
+    """Whether, given the residual variance, a rule is linear in the OLS estimate."""
+    if isinstance(rule, FactorRule):
+        return rule.fixed_factors(design) is not None
+    return isinstance(rule, Restricted | PriorRule)
+
+
+@dataclass(frozen=True)
+class MSEComparison:
+    """One estimator against another in the MSE-matrix sense, that is, under every loss at once.
+
+    Attributes
+    ----------
+    verdict : {"better", "worse", "equal", "neither", "undecided"}
+        ``"better"`` if the first has no larger an MSE for any combination of the coefficients.
+        ``"undecided"`` if that turns on less than four standard errors of simulation;
+        differences that are also below 0.4% count as ties.
+    min_ratio, max_ratio : float
+        The extremes, over those combinations, of the first's MSE over the second's.
+    method : {"exact", "simulated"}
+    """
+
+    first: str
+    second: str
+    verdict: str
+    min_ratio: float
+    max_ratio: float
+    method: str
+
+
+class Accuracy:
+    """Each estimator's bias and MSE matrix. Coefficients that are not identified get NaN.
+
+    Attributes
+    ----------
+    method : dict
+        ``"exact"`` or ``"simulated"`` for each estimator. Exact figures have standard errors of 0.
+    assumption : str
+        What the figures take for granted.
+    """
+
+    def __init__(self, design: Design, found: dict[str, Assessment], assumption: str):
+        self._design, self._found, self.assumption = design, found, assumption
+        self._names = list(design.names)
+        self._root = np.where(design.identified[:, None], design.root, np.nan)
+        self.method = {name: one.method for name, one in found.items()}
+
+    def __repr__(self) -> str:
+        methods = ", ".join(f"{name} ({method})" for name, method in self.method.items())
+        return f"<Bias and MSE of {methods}>"
+
+    @property
+    def bias(self) -> pd.DataFrame:
+        """A row for each coefficient and a column for each estimator."""
+        return self._biases(0)
+
+    @property
+    def bias_std_err(self) -> pd.DataFrame:
+        """The simulation error of `bias`."""
+        return self._biases(1)
+
+    def _biases(self, part: int) -> pd.DataFrame:
+        def bias(moments: ErrorMoments) -> FloatArray:
+            return self._root @ moments.bias
+
+        columns = {name: jackknife(bias, one)[part] for name, one in self._found.items()}
+        return pd.DataFrame(columns, self._names)
+
+    @cached_property
+    def mse(self) -> dict[str, pd.DataFrame]:
+        """Each estimator's expected outer product of errors: covariance plus squared bias."""
+        return {name: self._square(self._mse(one.moments)) for name, one in self._found.items()}
+
+    @cached_property
+    def mse_std_err(self) -> dict[str, pd.DataFrame]:
+        """The simulation error of `mse`."""
+        return {n: self._square(jackknife(self._mse, one)[1]) for n, one in self._found.items()}
+
+    def _mse(self, moments: ErrorMoments) -> FloatArray:
+        matrix = self._root @ moments.mse @ self._root.T
+        # Rounding can leave a coefficient that a true restriction fixes just below zero.
+        np.fill_diagonal(matrix, np.maximum(np.diag(matrix), 0))
+        return matrix
+
+    def _square(self, matrix: FloatArray) -> pd.DataFrame:
+        return pd.DataFrame(matrix, self._names, self._names)
+
+    def risk(self, loss: LossLike = "prediction") -> pd.DataFrame:
+        """A row for each estimator: ``risk`` relative to OLS with its ``std_err``, the
+        ``expected_loss`` itself, and the ``method``."""
+        resolved, rows = resolve_loss(self._design, loss), []
+        benchmark = resolved.risk(self._found["ols"].moments.mse)
+        for one in self._found.values():
+            value, error = jackknife(lambda moments: resolved.risk(moments.mse), one)
+            rows.append([*divide([value, error], benchmark, np.nan), value, one.method])
+        index = pd.Index(self._found, name="estimator")
+        return pd.DataFrame(rows, index, ["risk", "std_err", "expected_loss", "method"])
+
+    def compare(self, first: str, second: str = "ols") -> MSEComparison:
+        """Whether the second's MSE matrix exceeds the first's by a positive semidefinite one."""
+        for name in {first, second} - self._found.keys():
+            raise KeyError(f"There is no estimator {name!r}. {suggest(name, self._found)}")
+        pair = self._found[first], self._found[second]
+        shares, errors = jackknife(mse_shares, *pair)
+        noise = NOISE_LIMIT * errors
+        ties = np.abs(shares - 0.5) <= np.where(noise < SIMULATED_TIE, noise + TIE, 0)
+        gaps = np.where(ties, 0.0, shares - 0.5)
+        clear = np.abs(gaps) >= noise
+        wins, loses = bool(np.any(gaps[clear] < 0)), bool(np.any(gaps[clear] > 0))
+        verdict = ["equal", "better", "worse", "neither"][wins + 2 * loses]
+        if verdict != "neither" and np.any(gaps[~clear]):
+            verdict = "undecided"
+        low, high = divide(0.5 + gaps, 0.5 - gaps, np.inf)[[0, -1]].tolist()
+        method = "simulated" if any(one.replicates for one in pair) else "exact"
+        return MSEComparison(first, second, verdict, low, high, method)

@@ -1,0 +1,122 @@
+"""Bias vectors and MSE matrices of the scores, at a point or averaged over a normal prior."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from ..core.arrays import FloatArray
+from ..core.outcome import ErrorMoments, Truth
+from ..core.rule import OLS, Rule
+from .experiment import Experiment
+from .waiting import with_progress
+
+BATCHES = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """Moments of a rule's error. If they were simulated, ``replicates`` scatter around them as
+    they would themselves around the true ones."""
+
+    moments: ErrorMoments
+    replicates: tuple[ErrorMoments, ...] = ()
+
+    @property
+    def method(self) -> str:
+        return "simulated" if self.replicates else "exact"
+
+
+def jackknife(statistic: Callable[..., Any], *assessments: Assessment) -> tuple[Any, Any]:
+    """A function of some rules' moments, and the standard error that simulation gives it."""
+    value = statistic(*(one.moments for one in assessments))
+    if not any(one.replicates for one in assessments):
+        return value, np.zeros_like(value)
+    batches = zip(*(one.replicates or [one.moments] * BATCHES for one in assessments))
+    # Measured from the value, so that it takes in the way noise spreads eigenvalues apart.
+    return value, np.sqrt(sum((statistic(*batch) - value) ** 2 for batch in batches) / BATCHES)
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """True scores ``mean + z @ spread`` for standard normal z; a point if ``spread`` is empty."""
+
+    experiment: Experiment
+    mean: FloatArray
+    spread: FloatArray
+
+    def exact(self, rule: Rule, is_linear: bool) -> Assessment | None:
+        """By formula, or None. Only a rule that is linear in the response has one under a prior."""
+        design, count = self.experiment.design, len(self.spread)
+        if type(rule) is OLS:
+            root = self.experiment.coloured(np.eye(design.rank))
+            return Assessment(ErrorMoments(np.zeros(design.rank), root.T @ root))
+        if not self.experiment.is_classical or (count and not is_linear):
+            return None
+        # A linear rule's moments are quadratic in the truth, so any points with the prior's mean
+        # and covariance give their average.
+        steps = np.sqrt(count) * np.vstack([self.spread, -self.spread]) if count else [0.0]
+        bias, mse = np.zeros(design.rank), np.zeros((design.rank, design.rank))
+        for step in steps:
+            moments = rule.error_moments(design, Truth(self.mean + step, self.experiment.scale))
+            if moments is None:
+                return None
+            bias, mse = bias + moments.bias, mse + moments.mse
+        return Assessment(ErrorMoments(bias / len(steps), mse / len(steps)))
+
+    def simulated(self, rule: Rule, draws: int | None, seed: int) -> Assessment:
+        """The error is regressed on the normals behind it, whose moments are known.
+
+        That makes whatever part of a rule is linear exact, such as an intercept left at OLS.
+        """
+        experiment, known = self.experiment, 1 + self.experiment.design.rank + len(self.spread)
+        default = experiment.default_draws(rule) * (4 if experiment.is_slow(rule) else 5)
+        per_batch = -(-max(draws or default, 10 * known) // BATCHES)
+        blocks_per_batch = -(-per_batch // experiment.block_size)
+        size, total = -(-per_batch // blocks_per_batch), BATCHES * blocks_per_batch
+        products = np.zeros((BATCHES, *[known + experiment.design.rank] * 2))
+        prior, centre = np.random.default_rng(seed), None
+        blocks = with_progress(experiment.noise(size * total, seed, size), total, str(rule))
+        for index, noise in enumerate(blocks):
+            shocks = prior.standard_normal((size, len(self.spread)))
+            errors = experiment.errors(rule, self.mean + shocks @ self.spread, noise)
+            centre = errors.mean(axis=0) if centre is None else centre
+            columns = np.column_stack([np.ones(size), noise.white, shocks, errors - centre])
+            products[index % BATCHES] += columns.T @ columns
+        whole = products.sum(axis=0)
+        moments = _regress(whole, known, centre)
+        without = (_regress(whole - batch, known, centre) for batch in products)
+        return Assessment(moments, tuple(_stretch(moments, other) for other in without))
+
+
+def _stretch(centre: ErrorMoments, other: ErrorMoments) -> ErrorMoments:
+    """Scale the effect of deleting a batch up to the size of the whole simulation's error."""
+    factor = np.sqrt(BATCHES - 1)
+    bias, mse = other.bias - centre.bias, other.mse - centre.mse
+    return ErrorMoments(centre.bias + factor * bias, centre.mse + factor * mse)
+
+
+def _regress(products: FloatArray, known: int, centre: Any) -> ErrorMoments:
+    lower = np.linalg.cholesky(products[:known, :known])
+    explained = solve_triangular(lower, products[:known, known:], lower=True)
+    slopes = solve_triangular(lower.T, explained)
+    slopes[0] += centre
+    # Dividing by the draws, not the degrees of freedom, offsets the noise in the squared slopes.
+    rest = (products[known:, known:] - explained.T @ explained) / products[0, 0]
+    return ErrorMoments(slopes[0], slopes.T @ slopes + rest)
+
+
+def mse_shares(first: ErrorMoments, second: ErrorMoments) -> FloatArray:
+    """The stationary values, over combinations, of the first MSE's share in the sum of both.
+
+    They ascend. All are at most a half just when the first matrix is no larger than the second.
+    """
+    values, vectors = np.linalg.eigh(first.mse + second.mse)
+    # A combination that both estimate without error is a tie.
+    used = values > 1e-13 * values[-1]
+    whitener = vectors * np.where(used, 1 / np.sqrt(np.where(used, values, 1)), 0)
+    return np.clip(
+        (1 + np.linalg.eigvalsh(whitener.T @ (first.mse - second.mse) @ whitener)) / 2, 0, 1
+    )

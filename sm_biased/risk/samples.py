@@ -1,0 +1,100 @@
+"""Blocks of simulated OLS outcomes, for errors and regressors of any distribution."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from ..core.arrays import FloatArray
+from ..core.design import Design
+from ..core.outcome import Outcome
+from ..core.reduction import reduce_rows
+from ..core.robust import Covariance
+from ..core.rows import Rows
+from .experiment import BLOCK_CELLS, one_draw
+
+Generator: TypeAlias = np.random.Generator
+# Errors for ``count`` samples on these regressors, (count, rows).
+ErrorDraw: TypeAlias = Callable[[Generator, FloatArray, int], FloatArray]
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Draws that share a design. ``rows`` has each one's data, unless none were generated."""
+
+    design: Design
+    outcome: Outcome
+    rows: list[Rows] | None = None
+
+    def __len__(self) -> int:
+        return len(self.outcome.rss)
+
+    def singly(self) -> Iterator[Outcome]:
+        """The draws one at a time."""
+        for index in range(len(self)):
+            rows = self.rows[index] if self.rows else None
+            yield replace(one_draw(self.outcome, index), rows=rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """A design and its regressors, the true coefficients, and the covariance that fits will use."""
+
+    design: Design
+    exog: FloatArray
+    params: FloatArray
+    covariance: Covariance
+
+    def block_size(self, with_rows: bool) -> int:
+        """Draws whose arrays take a few megabytes at most."""
+        rank = self.design.rank
+        if not with_rows:
+            return max(BLOCK_CELLS // rank, 256)
+        meat_cells = 0 if self.covariance.kind == "nonrobust" else rank**2
+        return max(4 * BLOCK_CELLS // max(len(self.exog), meat_cells), 1)
+
+    def normal(self, rng: Generator, sizes: Iterable[int], scale: float) -> Iterator[Block]:
+        """Under classical errors the scores and RSS are drawn directly, whatever the rows."""
+        design, truth = self.design, self.design.factor @ self.params
+        for size in sizes:
+            scores = truth + np.sqrt(scale) * rng.standard_normal((size, design.rank))
+            outcome = design.outcome(scores, scale * rng.chisquare(design.df_resid, size))
+            yield Block(design, self.covariance.applied(design, outcome, None))
+
+    def fixed(self, rng: Generator, sizes: Iterable[int], errors: ErrorDraw) -> Iterator[Block]:
+        """New errors on the same regressors."""
+        design, signal = self.design, self.exog @ self.params
+        blocks = Rows(signal, self.exog).blocks(design.moments.means)
+        orthonormal = np.vstack([block @ design.row_scores for _, block in blocks])
+        for size in sizes:
+            noise = errors(rng, self.exog, size)
+            scores = noise @ orthonormal
+            rss = np.sum((noise - scores @ orthonormal.T) ** 2, axis=1)
+            outcome = design.outcome(design.factor @ self.params + scores, rss)
+            yield self._block(design, outcome, [Rows(y, self.exog) for y in signal + noise])
+
+    def random(
+        self, rng: Generator, draws: int, errors: ErrorDraw, exog: Callable[[Generator], FloatArray]
+    ) -> Iterator[Block]:
+        """New regressors too, and so a design for each draw."""
+        for _ in range(draws):
+            regressors = exog(rng)
+            rows = Rows(regressors @ self.params + errors(rng, regressors, 1)[0], regressors)
+            design = Design(reduce_rows(rows), self.design.layout, self.design.restriction)
+            if design.rank != self.design.rank:
+                raise ValueError(
+                    f"Every design drawn must have the same rank; got {self.design.rank} and then "
+                    f"{design.rank}. Make exog redraw a design in which a dummy is always zero."
+                )
+            outcome = design.outcome(design.observed.scores[None], design.observed.rss[None])
+            yield self._block(design, outcome, [rows])
+
+    def _block(self, design: Design, outcome: Outcome, rows: list[Rows]) -> Block:
+        outcome = replace(outcome, df_test=self.covariance.df_test(design))
+        outcome.require_noise()
+        if self.covariance.kind != "nonrobust":
+            draws = Block(design, outcome, rows).singly()
+            meats = [self.covariance.applied(design, draw, draw.rows).meat for draw in draws]
+            outcome = replace(outcome, meat=np.array(meats))
+        return Block(design, outcome, rows)

@@ -1,0 +1,279 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import stats
+from statsmodels.tools.sm_exceptions import ModelWarning
+
+import sm_biased as smb
+from sm_biased import rules
+from sm_biased.comparison.risk import summary_risk
+
+from .risk_support import (
+    MATRIX,
+    RESTRICTION,
+    VALUE,
+    OneSamplePretest,
+    Opaque,
+    RowPretest,
+    assert_is_mean_of,
+    model,
+    orthonormal_stats,
+    raw_errors,
+    textbook_rules,
+)
+from .support import LONGLEY, collinear_frame, formula_of, reference_file
+
+POINTS = [0, 2, 9]
+
+
+def true_params(results, noncentrality):
+    """On the line from the restricted estimate through OLS, by the textbook's matrices."""
+    exog, ols = results.model.exog, results.params.to_numpy()
+    inverse, miss = np.linalg.inv(exog.T @ exog), MATRIX @ ols - VALUE
+    step = inverse @ MATRIX.T @ np.linalg.solve(MATRIX @ inverse @ MATRIX.T, miss)
+    wald = miss @ np.linalg.solve(MATRIX @ np.asarray(results.cov_params()) @ MATRIX.T, miss)
+    return ols + (np.sqrt(2 * noncentrality / wald) - 1) * step
+
+
+def assert_curves_agree(curve, simulated, exact):
+    noise = np.array(curve.attrs["std_err"][simulated])
+    assert curve.attrs["method"][simulated] == "simulated"
+    assert np.all(np.abs(curve[simulated] - curve[exact]) <= 4 * noise + 1e-9)
+
+
+@pytest.mark.parametrize("noncentrality", POINTS)
+def test_curves_match_sampling_from_raw_rows(noncentrality):
+    results = model().fit(textbook_rules(), restriction=RESTRICTION)
+    exog = results.model.exog
+    errors = raw_errors(exog, true_params(results, noncentrality), results.scale)
+    for loss, matrix in {"prediction": exog.T @ exog, "coefficients": np.eye(6)}.items():
+        curve = results.risk_curve(noncentrality, loss)
+        benchmark = np.trace(matrix @ results.cov_params())
+        for name, error in errors.items():
+            losses = np.sum(error @ matrix * error, axis=1) / benchmark
+            assert_is_mean_of(curve[name].item(), losses, curve.attrs["std_err"][name][0])
+
+
+def test_curve_says_how_each_column_was_found():
+    results = model().fit()
+    curve, detail = results.risk_curve(), results.risk_curve(detail=True)
+    assert list(curve) == ["ols", "stein", "pretest", "ridge"]
+    assert list(curve.attrs["method"].values()) == ["exact", "exact", "exact", "simulated"]
+    assert (curve["ols"] == 1).all()
+    assert curve.index[0] == 0
+    assert curve.index[-1] > results.hypothesis.noncentrality_interval()[1]
+    assert len(pd.concat([curve, curve])) == 2 * len(curve)
+    ridge = detail[detail["estimator"] == "ridge"]
+    assert ridge["std_err"].tolist() == curve.attrs["std_err"]["ridge"]
+    assert ridge["risk"].tolist() == curve["ridge"].tolist()
+
+
+def test_curves_reproduce_the_reference_risks():
+    makers = {
+        "restricted": lambda _: rules.Restricted(),
+        "pretest": lambda critical: rules.Pretest(critical=critical),
+        "pretest_alpha": lambda alpha: rules.Pretest(alpha=alpha),
+        "stein": lambda strength: rules.Stein(positive_part=False, strength=strength),
+        "stein_positive": lambda strength: rules.Stein(strength=strength),
+        "smr": lambda critical: rules.SteinPretest(critical=critical),
+    }
+    table = pd.read_csv(reference_file("risk_values.csv"))
+    rows = table[table["estimator"].isin(makers)].to_numpy()
+    assert len(rows) > 20
+    for name, restricted, count, df, noncentrality, parameter, expected in rows:
+        data, restriction = orthonormal_stats(restricted, count, df)
+        results = smb.compare(data, {name: makers[name](parameter)}, restriction=restriction)
+        assert results.risk_curve(noncentrality)[name].item() == pytest.approx(expected, abs=1e-9)
+
+
+def test_risk_is_right_with_a_million_degrees_of_freedom():
+    data, restriction = orthonormal_stats(6, 7, 10**6)
+    curve = smb.compare(data, restriction=restriction).risk_curve([0, 4, 250, 1e5, 1e7])
+    # From the series in 30 digits, and at the far end from E[1 / chi2] = 1 / (2 lambda + J - 4).
+    stein = [0.33619434444741, 0.77216549879232, 0.99544686624912, 0.99998857156571]
+    assert_allclose(
+        curve["stein"], [*stein, 1 - 16 / 7 / (2e7 + 2) / (1 + 2e-6)], atol=1e-12, rtol=0
+    )
+    assert_allclose(curve["pretest"], [0.25145315749672, 1.2211485376011, 1, 1, 1], rtol=1e-10)
+    assert_allclose(curve["restricted"], (1 + 2 * curve.index) / 7)
+    assert curve["ridge"].iloc[-1] == pytest.approx(1, abs=1e-4)
+
+
+def test_standard_errors_describe_the_spread_over_seeds():
+    results = model().fit({"own": Opaque(rules.Pretest()), "exact": rules.Pretest()})
+    curves = [results.risk_curve(4, draws=500, seed=seed) for seed in range(150)]
+    ratios = [(c["own"] - c["exact"]).item() / c.attrs["std_err"]["own"][0] for c in curves]
+    assert abs(np.mean(ratios)) < 0.3
+    assert 0.85 < np.std(ratios) < 1.2
+
+
+def test_rule_written_for_one_sample_is_given_one_at_a_time():
+    results = model().fit({"own": OneSamplePretest(), "exact": rules.Pretest(critical=2)})
+    assert_curves_agree(results.risk_curve(POINTS, draws=1000), "own", "exact")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"weights": np.linspace(1, 5, 30)}, {"sigma": np.eye(30) + np.eye(30)[::-1] / 3}],
+    ids=["plain", "weights", "sigma"],
+)
+def test_rule_that_reads_rows_gets_the_rows_of_each_common_draw(options):
+    estimators = {"rows": RowPretest(), "scores": Opaque(rules.Pretest(critical=2))}
+    curve = model(**options).fit(estimators).risk_curve(POINTS, draws=100)
+    assert_allclose(curve["rows"], curve["scores"], rtol=1e-9)
+
+
+def test_rule_that_cannot_run_again_leaves_the_others():
+    results = model().fit({"own": OneSamplePretest(), "stein": rules.Stein()})
+    file = io.BytesIO()
+    results.save(file)
+    loaded = smb.load(io.BytesIO(file.getvalue()))
+    with pytest.warns(ModelWarning, match="No risk for 'own'.*not saved"):
+        table = loaded.risk()
+    assert table.loc["own", "method"] == "unavailable"
+    assert table.loc["stein", "risk"] == pytest.approx(results.risk().loc["stein", "risk"])
+    assert list(summary_risk(loaded._fit, loaded._members, loaded.hypothesis, 0.05)) == ["stein"]
+
+
+def test_without_a_departure_each_restriction_misses_by_equal_standard_errors():
+    fitted = model().fit()
+    truth = fitted.params.to_numpy()
+    results = model().fit(restriction=(MATRIX, MATRIX @ truth))
+    cov = np.asarray(fitted.cov_params())
+    miss = np.sqrt(np.diag(MATRIX @ cov @ MATRIX.T))
+    solved = np.linalg.solve(MATRIX @ cov @ MATRIX.T, miss)
+    truth = truth + cov @ MATRIX.T @ solved * np.sqrt(2 * 3 / (miss @ solved))
+    expected = results.accuracy(truth).risk("coefficients")["risk"]["restricted"]
+    assert results.risk_curve(3, "coefficients")["restricted"].item() == pytest.approx(expected)
+
+
+def test_band_of_a_scalar_rule_spans_the_extreme_eigenvalues():
+    results = model().fit(textbook_rules(), restriction=RESTRICTION)
+    band, curve = (
+        f(POINTS, "coefficients", draws=500) for f in (results.risk_band, results.risk_curve)
+    )
+    cov = np.asarray(results.cov_params())
+    saved = cov @ MATRIX.T @ np.linalg.solve(MATRIX @ cov @ MATRIX.T, MATRIX @ cov)
+    weights = np.linalg.eigvalsh(saved)[-3:] / np.trace(cov)
+    for side, weight in {"best": weights[0], "worst": weights[-1]}.items():
+        assert_allclose(band[side, "restricted"], 1 - weights.sum() + 2 * curve.index * weight)
+    assert ((band["best"] <= curve + 1e-12) & (curve <= band["worst"] + 1e-12)).all(axis=None)
+    assert band.attrs["method"]["pretest"] == "exact"
+    assert band.attrs["method"]["ridge"] == "searched, simulated"
+
+
+@pytest.mark.parametrize(("restricted", "published"), [(1, 2.68), (4, 1.66)])
+def test_worst_pretest_risk_is_the_published_one(restricted, published):
+    data, restriction = orthonormal_stats(restricted, restricted, 20)
+    row = smb.compare(data, {"p": rules.Pretest()}, restriction=restriction).risk().loc["p"]
+    assert (round(row["worst"], 2), row["worst_is"]) == (published, "exact")
+
+
+def test_table_agrees_with_a_dense_curve():
+    results = model().fit(textbook_rules(), restriction=RESTRICTION)
+    table, test = results.risk(), results.hypothesis
+    dense = results.risk_curve(np.linspace(*test.noncentrality_interval(), 400), draws=1000)
+    assert_allclose(table["risk"], results.risk_curve(test.noncentrality).iloc[0])
+    assert_allclose(table["lower"][:-1], dense.min()[:-1], atol=1e-5)
+    assert_allclose(table["upper"][:-1], dense.max()[:-1], atol=1e-5)
+    assert list(table["worst_is"]) == ["exact", "unbounded", "exact", "exact", "unbounded", "found"]
+    assert list(np.isinf(table["worst"])) == list(table["worst_is"] == "unbounded")
+    assert list(table["unbiased"].isna()) == [False, False, True, False, False, True]
+    # Mallows' form for restricted least squares, with n - 2 for n.
+    assert table.loc["restricted", "unbiased"] == pytest.approx(3 * test.fvalue * 22 / 24 / 6)
+
+
+def test_search_finds_the_worst_case_that_a_formula_gives(longley):
+    estimators = {"own": Opaque(rules.Pretest()), "exact": rules.Pretest()}
+    table = smb.BiasedRegression.from_formula(LONGLEY, longley).fit(estimators).risk("standardized")
+    assert table.loc["own", "worst"] == pytest.approx(table.loc["exact", "worst"], rel=0.04)
+    assert table.loc["own", "worst_is"] == "found"
+
+
+def test_guarantee_bounds_the_worst_case_only_under_its_own_loss(longley):
+    results = smb.BiasedRegression.from_formula(LONGLEY, longley).fit({"stein": rules.Stein()})
+    assert results.risk().loc["stein", "worst"] == 1
+    assert results.risk("standardized").loc["stein", "worst"] > 1.5
+
+
+def test_robust_risk_uses_the_robust_covariance():
+    results = model().fit(restriction=RESTRICTION, cov_type="HC3")
+    exog, cov = results.model.exog, np.asarray(results.cov_params())
+    truth, inverse = true_params(results, 3), np.linalg.inv(exog.T @ exog)
+    ols = np.random.default_rng(1).multivariate_normal(truth, cov, 100_000)
+    miss = ols @ MATRIX.T - VALUE
+    step = miss @ np.linalg.solve(MATRIX @ inverse @ MATRIX.T, MATRIX @ inverse)
+    wald = np.sum(miss @ np.linalg.inv(MATRIX @ cov @ MATRIX.T) * miss, axis=1, keepdims=True)
+    curve = results.risk_curve(3)
+    for name, kept in {"restricted": 1, "pretest": wald < 3 * stats.f.isf(0.05, 3, 24)}.items():
+        losses = np.sum(((ols - kept * step - truth) @ exog.T) ** 2, axis=1)
+        losses /= np.trace(exog @ cov @ exog.T)
+        assert_is_mean_of(curve[name].item(), losses, curve.attrs["std_err"][name][0])
+    assert "robust covariance (HC3) known" in curve.attrs["assumption"]
+    assert results.risk(draws=200)["unbiased"].isna().all()
+
+
+def test_costly_rule_has_a_risk_under_a_robust_covariance():
+    results = model().fit({"signs": rules.Inequality("x1 >= 0, x2 >= 0")}, cov_type="HC1")
+    assert 0.5 < results.risk_curve(0)["signs"].item() < 1
+
+
+@given(st.floats(-6, 6), st.floats(-100, 100))
+def test_risk_ignores_units_and_origins(power, shift):
+    frame = collinear_frame()
+    moved = frame.assign(y=(frame["y"] + shift) * 10**power, x2=(frame["x2"] + shift) / 10**power)
+    fits = [smb.BiasedRegression.from_formula(formula_of(f), f).fit() for f in (frame, moved)]
+    assert_allclose(*(fit.risk_curve(POINTS, draws=200) for fit in fits), rtol=1e-7)
+
+
+def test_singular_design_has_the_risk_of_a_full_rank_one():
+    frame = collinear_frame()
+    wide = frame.assign(x6=frame["x1"] + frame["x2"])
+    with pytest.warns(smb.SingularDesignWarning):
+        fits = [smb.BiasedRegression.from_formula(formula_of(f), f).fit() for f in (frame, wide)]
+    assert_allclose(*(fit.risk().loc[["stein", "pretest"], "risk":"worst"] for fit in fits))
+
+
+@pytest.mark.parametrize("cov_type", ["nonrobust", "HC1"])
+def test_summary_figures_are_good_to_two_decimals(cov_type):
+    results = model().fit(restriction=RESTRICTION, cov_type=cov_type)
+    test = results.hypothesis
+    figures = summary_risk(results._fit, results._members, test, 0.05)
+    curve = results.risk_curve(
+        [test.noncentrality, test.noncentrality_interval()[1]], draws=200_000
+    )
+    assert list(figures) == ["stein", "pretest", "ridge", "restricted"]
+    for name, (*risks, simulated) in figures.items():
+        assert_allclose(risks, curve[name], atol=0.005)
+        assert simulated == (curve.attrs["method"][name] == "simulated")
+
+
+def test_summary_skips_costly_rules():
+    results = model().fit({"rows": RowPretest(), "slow": OneSamplePretest()})
+    assert summary_risk(results._fit, results._members, results.hypothesis, 0.05) == {}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"noncentrality": [-1]}, "numbers from 0"),
+        ({"noncentrality": np.nan}, "numbers from 0"),
+        ({"noncentrality": "prediction"}, "Name a loss as loss="),
+        ({"draws": 10**9}, "from 100 to 10,000,000"),
+        ({"loss": np.zeros((6, 6))}, "OLS has no risk"),
+    ],
+)
+def test_bad_arguments_are_explained(options, message):
+    with pytest.raises(ValueError, match=message):
+        model().fit().risk_curve(**options)
+
+
+def test_model_without_slopes_has_no_curve():
+    with pytest.raises(smb.NotApplicable, match="no slopes"):
+        smb.BiasedRegression.from_formula("volume ~ 1", sm.datasets.nile.load().data).fit().risk()
