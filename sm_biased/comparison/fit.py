@@ -21,6 +21,7 @@ from ..core.rows import Rows
 from ..core.rule import OLS, Estimate, Guarantee, Rule
 from ..inputs.errors import read_covariance
 from ..inputs.sample import Sample, require_rows
+from ..inputs.second_pass import second_pass
 from ..inputs.stats import SufficientStats
 
 
@@ -57,15 +58,24 @@ class Fit:
         cov_kwds: Mapping[str, Any] | None = None,
         use_t: bool | None = None,
     ) -> "Fit":
-        """Check the arguments of ``fit`` and run OLS."""
+        """Check the arguments of ``fit`` and run OLS.
+
+        Without a ``sample``, a robust covariance reads the statistics' sources again.
+        """
         require_rows(stats.nobs, {})
         find_groups = sample.find_groups if sample else lambda _: None
         covariance = read_covariance(cov_type, cov_kwds, use_t, stats.nobs, find_groups)
-        design = stats.design.with_restriction(restriction)
-        outcome = covariance.applied(design, design.observed, sample.rows if sample else None)
+        design, alpha = stats.design.with_restriction(restriction), check_level(alpha)
+        if sample is None and covariance.kind != "nonrobust":
+            design.observed.require_noise()
+            design.hypothesis()  # A mistake in the restriction should not wait for a long pass.
+            covariance, meat = second_pass(stats, covariance, (cov_kwds or {}).get("groups"))
+            outcome = replace(design.observed, df_test=covariance.df_test(design), meat=meat)
+        else:
+            outcome = covariance.applied(design, design.observed, sample.rows if sample else None)
         if design.df_resid > 0 and not design.identified.all():
             warnings.warn(singularity_note(design), SingularDesignWarning, stacklevel=3)
-        return cls(stats, design, outcome, covariance, check_level(alpha), sample, model)
+        return cls(stats, design, outcome, covariance, alpha, sample, model)
 
     def rows(self, purpose: str) -> Rows:
         """The rows, or an error that says how to get them."""
@@ -84,7 +94,7 @@ class Fit:
     def without_rows(self) -> "Fit":
         """The same fit, holding nothing that grows with the rows."""
         fit = Fit(
-            self.stats,
+            replace(self.stats, sources=()),
             self.design,
             replace(self.outcome, rows=None),
             replace(self.covariance, groups=None),
@@ -145,7 +155,7 @@ class Member:
             if not optional:
                 raise
             return cls(fit, OLS(), Estimate(fit.outcome.params, {"weight": 1.0}), str(error))
-        params = getattr(estimate, "params", None)
+        params: Any = getattr(estimate, "params", None)
         if np.shape(params) != fit.outcome.params.shape or not np.isfinite(estimate.params).all():
             raise ValueError(
                 f"{rule} must return an Estimate of {len(fit.design.names)} finite coefficients; "

@@ -16,12 +16,14 @@ from ..core.layout import Layout
 from ..core.moments import Moments
 from ..core.reduction import reduce_rows
 from ..core.rows import Rows
-from .columns import as_matrix, get_column, to_frame
+from .columns import as_matrix, to_frame
 from .encoder import Encoder, evaluate, find_missing
 from .errors import ErrorModel, cluster_codes, read_groups
+from .expression import Expression, Value
 from .formula import Formula, survey
 from .limits import check_columns
 from .selection import Selection
+from .variables import Recipe, Variables
 
 # Sums of squares of the response must stay within the range of a float.
 RESPONSE_RANGE = (1e-151, 1e153)
@@ -73,6 +75,7 @@ class Reading:
     layout: Layout
     dropped: int
     encoder: Encoder | None = None
+    recipe: Recipe | None = None
 
 
 def read_arrays(
@@ -108,7 +111,7 @@ def read_arrays(
     selection = Selection(labelled[0].index if labelled else pd.RangeIndex(len(x)), bool(labelled))
     layout = Layout(
         (_column_names(endog) or ("y",))[0],
-        _column_names(exog) or _default_names(x),
+        _column_names(exog) or default_names(x),
         hasconst=read_hasconst(hasconst),
     )
     errors = ErrorModel.read(selection, weights, sigma, groups)
@@ -139,26 +142,51 @@ def read_formula(
     hasconst: bool | None = None,
 ) -> Reading:
     """Read a formula's variables. The result owns its rows."""
-    frame = to_frame(data).copy(deep=False)
-    selection = Selection(frame.index, True, frame).subset(subset)
+    frame = to_frame(data)
     formula = Formula.parse(text, frame, namespace, by_row=True)
-    table = {}
-    for label in formula.columns:
-        values = get_column(frame, label) if label in frame.columns else namespace[str(label)]
-        table[label] = selection.align(values, str(label))
-    errors = ErrorModel.read(selection, weights, sigma, groups)
-    usable = errors.counted & ~find_missing(errors.gaps, len(selection))
+    arrays = {name: namespace[str(name)] for name in formula.columns if name not in frame.columns}
+    recipe = Recipe(subset, weights, sigma, groups, missing, arrays)
+    variables = recipe.read(frame, formula.columns)
     while formula.is_stateful:
-        formula.memorize(table, usable)
+        formula.memorize(variables.table, variables.usable)
         if not formula.finish_learning():
             break
-    values, gaps = evaluate(formula.expressions, table, usable)
-    keep = complete_rows(selection, errors.counted, gaps | errors.gaps, missing)
-    require_rows(int(keep.sum()), {name: int(gap.sum()) for name, gap in gaps.items()})
-    encoder = formula.encoder(survey(values, keep))
+    values, gaps, keep = evaluate_rows(formula.expressions, variables)
+    kinds = survey(values, keep)
+    # An empty frame has statistics, which merge with others, if there is nothing to learn from it.
+    if len(frame) or formula.is_stateful or not all(isinstance(k, int) for k in kinds.values()):
+        require_rows(int(keep.sum()), count_gaps(gaps))
+    reading = reduce_values(formula.encoder(kinds), values, variables, keep, hasconst)
+    return replace(reading, recipe=recipe)
+
+
+def evaluate_rows(
+    expressions: Mapping[str, Expression], variables: Variables
+) -> tuple[dict[str, Value], dict[str, BoolArray], BoolArray]:
+    """The value of each factor, where it is missing, and the rows to keep."""
+    errors = variables.errors
+    values, gaps = evaluate(expressions, variables.table, variables.usable)
+    keep = complete_rows(variables.selection, errors.counted, gaps | errors.gaps, variables.missing)
+    return values, gaps, keep
+
+
+def count_gaps(gaps: Mapping[str, BoolArray]) -> Counter[str]:
+    """The number of rows in which each variable is missing."""
+    return Counter({name: int(np.count_nonzero(gap)) for name, gap in gaps.items()})
+
+
+def reduce_values(
+    encoder: Encoder,
+    values: Mapping[str, Value],
+    variables: Variables,
+    keep: BoolArray,
+    hasconst: bool | None = None,
+) -> Reading:
+    """Build the design from what `evaluate_rows` gave, and reduce it."""
     endog, exog = encoder.endog(values, keep), encoder.exog(values, keep)
     layout = encoder.layout(read_hasconst(hasconst))
-    return replace(reduce_sample(endog, exog, selection, errors, keep, layout), encoder=encoder)
+    reading = reduce_sample(endog, exog, variables.selection, variables.errors, keep, layout)
+    return replace(reading, encoder=encoder)
 
 
 def read_missing(missing: str) -> str:
@@ -248,7 +276,7 @@ def column_name(label: Any) -> str:
     )
 
 
-def _default_names(exog: FloatArray) -> tuple[str, ...]:
+def default_names(exog: FloatArray) -> tuple[str, ...]:
     """statsmodels' names: x1, x2 and so on, with ``const`` for a constant column.
 
     A spread of rows stands for all, because a scan would cost a tenth of the fit.

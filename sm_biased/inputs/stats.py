@@ -1,6 +1,7 @@
 """The public summary of a data set: small, immutable and mergeable."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,19 +10,28 @@ import pandas as pd
 
 from ..core.archive import Saveable, State
 from ..core.arrays import FloatArray
-from ..core.checks import listing
+from ..core.checks import check_flag, listing, suggest
 from ..core.design import Design
 from ..core.layout import Layout
 from ..core.moments import Moments
+from .chunks import Tally, open_source, read_source, reduce_source
 from .columns import as_matrix, get_column, to_frame
 from .encoder import Encoder
-from .sample import Reading, column_name, read_arrays, read_formula
+from .merging import require_same_layout, require_same_meaning, with_functions
+from .row_wise import require_row_wise
+from .sample import Reading, column_name, default_names, read_arrays, read_formula, read_hasconst
 from .scope import caller_namespace
+from .sources import Source, Whole, is_chunked
+from .variables import BY_ROW, Recipe
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SufficientStats(Saveable, kind="statistics"):
     """All that the estimators need from the rows. Pass it to `compare`.
+
+    Make it with `from_formula` or `from_arrays`. Its size depends on the columns alone. One from a
+    formula refers to its data, so that a robust covariance can read them again; saving and
+    pickling leave that reference out.
 
     Attributes
     ----------
@@ -38,11 +48,16 @@ class SufficientStats(Saveable, kind="statistics"):
     encoder: Encoder | None = None
     labelled: bool = True
     dropped: int = 0
+    # Those arguments of from_formula that also apply to new rows, such as a column of weights.
+    options: State = field(default_factory=dict)
+    # Either all the rows, or nothing.
+    sources: tuple[Source, ...] = ()
 
     @classmethod
     def from_reading(cls, reading: Reading) -> "SufficientStats":
-        labelled = reading.sample.selection.labelled
-        return cls(reading.moments, reading.layout, reading.encoder, labelled, reading.dropped)
+        labelled, recipe = reading.sample.selection.labelled, reading.recipe
+        stats = cls(reading.moments, reading.layout, reading.encoder, labelled, reading.dropped)
+        return replace(stats, options=recipe.portable) if recipe else stats
 
     @classmethod
     def from_arrays(
@@ -54,16 +69,60 @@ class SufficientStats(Saveable, kind="statistics"):
         missing: str = "none",
         hasconst: bool | None = None,
     ) -> "SufficientStats":
-        """Reduce a response and a design, given as to `BiasedRegression`."""
+        """Reduce a response and a design, given as to `BiasedRegression`. No rows are kept."""
         options: Any = {"weights": weights, "missing": missing, "hasconst": hasconst}
         return cls.from_reading(read_arrays(endog, exog, **options))
 
     @classmethod
     def from_formula(
-        cls, formula: str, data: Any, *, eval_env: Any = None, **options: Any
+        cls,
+        formula: str,
+        data: Any,
+        subset: Any = None,
+        *,
+        weights: Any = None,
+        sigma: Any = None,
+        groups: Any = None,
+        missing: str = "drop",
+        hasconst: bool | None = None,
+        eval_env: Any = None,
+        progress: bool = True,
     ) -> "SufficientStats":
-        """Reduce the variables of a formula."""
-        return cls.from_reading(read_formula(formula, data, caller_namespace(eval_env), **options))
+        """Reduce the variables of a formula, from data of any length.
+
+        Parameters
+        ----------
+        formula : str
+            For data in chunks each term must be computed row by row. Levels and stateful
+            transforms, such as ``center(x)``, are first fixed over all the chunks.
+        data : DataFrame, function or Dask DataFrame
+            A function takes no arguments and returns a new iterator of DataFrames or Arrow batches
+            at each call, as ``lambda: pd.read_csv(path, chunksize=100_000)`` does.
+        subset, weights, sigma, groups, missing, hasconst, eval_env
+            As for `BiasedRegression.from_formula`. For data in chunks the first four are column
+            names.
+        progress : bool
+            Whether to show a bar when reading takes long, if tqdm is installed.
+        """
+        namespace, hasconst = caller_namespace(eval_env), read_hasconst(hasconst)
+        progress = check_flag("progress", progress)
+        options = {"subset": subset, "weights": weights, "sigma": sigma, "groups": groups}
+        if is_chunked(data):
+            source = open_source(data, Recipe(missing=missing, **options), progress)
+            return cls._from_tally(*read_source(formula, source, namespace), source, hasconst)
+        reading = read_formula(
+            formula, data, namespace, missing=missing, hasconst=hasconst, **options
+        )
+        assert reading.recipe is not None
+        return replace(cls.from_reading(reading), sources=(Whole(data, reading.recipe, progress),))
+
+    @classmethod
+    def _from_tally(
+        cls, encoder: Encoder, tally: Tally, source: Source, hasconst: bool | None
+    ) -> "SufficientStats":
+        moments = tally.moments or Moments.empty(len(encoder.names))
+        dropped, options = tally.count - tally.kept, source.recipe.portable
+        return cls(moments, encoder.layout(hasconst), encoder, True, dropped, options, (source,))
 
     @property
     def nobs(self) -> int:
@@ -85,11 +144,91 @@ class SufficientStats(Saveable, kind="statistics"):
         )
 
     def merge(self, other: "SufficientStats") -> "SufficientStats":
-        """The statistics of both sets of rows together."""
-        if self.names != other.names:
-            raise ValueError("Statistics with different columns cannot be merged.")
-        moments = self.moments.merge(other.moments)
-        return replace(self, moments=moments, dropped=self.dropped + other.dropped)
+        """The statistics of both sets of rows together.
+
+        Both must have the same response and columns, with the same levels and learned transforms.
+        """
+        if not isinstance(other, SufficientStats):
+            raise TypeError(
+                f"merge needs SufficientStats; got {type(other).__name__}. Add rows with update()."
+            )
+        if self.encoder and other.encoder:
+            require_same_meaning(self.encoder, other.encoder)
+        labelled = self.labelled or other.labelled
+        require_same_layout(self.layout, other.layout, by_name=labelled)
+        if (self.encoder is None) != (other.encoder is None):
+            raise ValueError(
+                "Statistics from a formula cannot be merged with statistics from arrays, whose "
+                "columns may mean something else. Make both in the same way."
+            )
+        moments, layout = self.moments.merge(other.moments), self.layout
+        if not labelled:  # In a few rows any column may have looked like the constant.
+            two_rows = np.vstack([moments.means, moments.means + moments.spread])[:, :-1]
+            layout = replace(layout, names=default_names(two_rows))
+        readable = all(part.sources or not part.nobs for part in (self, other))
+        return SufficientStats(
+            moments,
+            layout,
+            self.encoder,
+            labelled,
+            self.dropped + other.dropped,
+            dict(item for item in self.options.items() if item in other.options.items()),
+            self.sources + other.sources if readable else (),
+        )
+
+    def update(
+        self, data: Any, *, eval_env: Any = None, progress: bool = True, **options: Any
+    ) -> "SufficientStats":
+        """New statistics that include more rows; these stay as they are.
+
+        The formula keeps the levels, centres and knots that it has learned. A new level is refused.
+
+        Parameters
+        ----------
+        data : DataFrame, function or Dask DataFrame
+        eval_env : dict, optional
+            Functions of your own that a loaded formula calls.
+        progress : bool
+        **options
+            ``subset``, ``weights``, ``sigma``, ``groups`` or ``missing``. By default the column
+            names and the policy that `from_formula` was given.
+        """
+        encoder, (source,) = self._reopen([data], eval_env, progress, options)
+        require_row_wise(encoder.expressions)
+        tally = reduce_source(encoder, source)
+        added = self._from_tally(encoder, tally, source, self.layout.hasconst)
+        return replace(self, encoder=encoder).merge(added)
+
+    def with_source(
+        self, *data: Any, eval_env: Any = None, progress: bool = True, **options: Any
+    ) -> "SufficientStats":
+        """The same statistics, told where their rows are, for a robust covariance after `load`.
+
+        Give one or more sources that together hold all the rows, in any order. The keywords are
+        those of `update`. The rows are checked against the statistics when they are read.
+        """
+        encoder, sources = self._reopen(data, eval_env, progress, options)
+        return replace(self, encoder=encoder, sources=sources)
+
+    def _reopen(
+        self, data: Any, eval_env: Mapping[str, Any] | None, progress: bool, options: State
+    ) -> tuple[Encoder, tuple[Source, ...]]:
+        if self.encoder is None:
+            raise ValueError(
+                "Statistics from arrays have no formula with which to read data. To add rows, use "
+                "stats.merge(SufficientStats.from_arrays(endog, exog))."
+            )
+        known, options = (*BY_ROW, "missing"), self.options | options
+        for name in options.keys() - set(known):
+            raise TypeError(f"Unexpected keyword {name!r}. {suggest(name, known)}")
+        if unknown := [name for name in BY_ROW if name not in options]:
+            raise ValueError(
+                f"Pass {unknown[0]}= for these rows too, or {unknown[0]}=None. For the earlier "
+                "rows it was not one column's name, so it does not carry over."
+            )
+        recipe, progress = Recipe(**options), check_flag("progress", progress)
+        sources = tuple(open_source(item, recipe, progress) for item in data)
+        return with_functions(self.encoder, eval_env or {}), sources
 
     def new_design(
         self, data: Any, transform: bool, eval_env: Any
@@ -134,6 +273,7 @@ class SufficientStats(Saveable, kind="statistics"):
             "formula": self.encoder and self.encoder.to_state(),
             "labelled": self.labelled,
             "dropped": self.dropped,
+            "options": self.options,
         }
 
     @classmethod
@@ -146,4 +286,5 @@ class SufficientStats(Saveable, kind="statistics"):
             encoder,
             state["labelled"],
             state["dropped"],
+            state.get("options", {}),
         )

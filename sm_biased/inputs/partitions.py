@@ -1,0 +1,113 @@
+"""A Dask DataFrame as a source: each pass is a tree of tasks whose leaves are the partitions."""
+
+import io
+import pickle
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+from patsy.util import no_pickling
+
+from ..core.checks import import_extra
+from .sources import ChunkError, Pass, Source, T, blaming, with_progress
+
+FAN_IN = 8
+
+# A count of rows, and the packed summary of those rows if there are any.
+Part = tuple[int, bytes | None]
+
+
+class Partitions(Source):
+    """Runs on whichever scheduler Dask is set to, such as that of an open ``Client``."""
+
+    def example(self) -> pd.DataFrame:
+        return pd.DataFrame(columns=self.data.columns)
+
+    def _fold(self, job: Pass[T]) -> tuple[int, Any]:
+        dask = import_extra("dask", "dask")
+        wanted = {*job.columns, *self.recipe.columns}
+        frames = self.data[[label for label in self.data.columns if label in wanted]].to_delayed()
+        packed = dask.delayed(_pack(job))
+        level = leaves = [dask.delayed(_read)(packed, f, n) for n, f in enumerate(frames)]
+        while len(level) > 1:
+            starts = range(0, len(level), FAN_IN)
+            level = [dask.delayed(_merge)(packed, *level[n : n + FAN_IN]) for n in starts]
+        root = dask.delayed(_finish)(packed, level[0])
+        client = getattr(dask.base.get_scheduler(), "__self__", None)
+        if hasattr(client, "scheduler_info"):
+            count, result = self._on_cluster(client, root, leaves, job.label)
+        else:
+            count, result = self._on_this_machine(root, leaves, job.label)
+        return count, result and pickle.loads(result)
+
+    def _on_cluster(self, client: Any, root: Any, leaves: list[Any], label: str) -> Part:
+        from distributed import as_completed
+
+        # Watching a marker after each leaf, and not the leaf, lets the cluster free its result.
+        markers = [import_extra("dask", "dask").delayed(bool)(leaf) for leaf in leaves]
+        answer, *futures = client.compute([root, *markers])
+        numbers = {future.key: number for number, future in enumerate(futures)}
+        finished = as_completed(futures, loop=client.loop)
+        try:
+            for future in with_progress(finished, label, len(futures), self.progress):
+                if future.status == "error":
+                    with blaming(f"partition {numbers[future.key]}"):
+                        future.result()
+            return answer.result()
+        finally:
+            client.cancel([answer, *futures])
+
+    def _on_this_machine(self, root: Any, leaves: list[Any], label: str) -> Part:
+        from dask.callbacks import Callback
+
+        waiting = {leaf.key: (number, leaf) for number, leaf in enumerate(leaves)}
+        ticks: Iterator[Any] = iter(with_progress(leaves, label, len(leaves), self.progress))
+
+        def note(key: Any, *_: Any) -> None:
+            if waiting.pop(key, None):
+                next(ticks)
+
+        try:
+            with Callback(posttask=note):
+                return root.compute()
+        except ChunkError:
+            raise
+        except Exception:
+            # These schedulers do not say which partition failed to load, so try those left.
+            for number, leaf in waiting.values():
+                with blaming(f"partition {number}"):
+                    leaf.compute()
+            raise
+
+
+def _read(job: bytes, frame: pd.DataFrame, number: int) -> Part:
+    where = f"partition {number}"
+    with blaming(where):
+        return len(frame), _pack(pickle.loads(job).read(frame, where)) if len(frame) else None
+
+
+def _merge(job: bytes, *parts: Part) -> Part:
+    merge, total = pickle.loads(job).merge, None
+    for summary in (pickle.loads(summary) for _, summary in parts if summary):
+        total = summary if total is None else merge(total, summary)
+    return sum(count for count, _ in parts), None if total is None else _pack(total)
+
+
+def _finish(job: bytes, part: Part) -> Part:
+    count, summary = part
+    return count, summary and _pack(pickle.loads(job).finish(pickle.loads(summary)))
+
+
+def _pack(value: Any) -> bytes:
+    """Bytes, which Dask leaves alone and from which every task, even a thread, gets a copy."""
+
+    class Pickler(import_extra("cloudpickle", "dask").Pickler):  # type: ignore[misc]
+        def reducer_override(self, item: Any) -> Any:
+            # patsy's contrasts refuse to be pickled, but their attributes are plain data.
+            if getattr(type(item), "__getstate__", None) is no_pickling:
+                return object.__new__, (type(item),), vars(item)
+            return super().reducer_override(item)
+
+    buffer = io.BytesIO()
+    Pickler(buffer).dump(value)
+    return buffer.getvalue()

@@ -1,0 +1,173 @@
+"""Rows that can be read more than once, a chunk at a time."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import pandas as pd
+
+from .columns import to_frame
+from .variables import BY_ROW, Recipe
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 3.0
+
+
+class ChunkError(ValueError):
+    """A chunk could not be read or used. The message says which, and the cause is attached."""
+
+
+@contextmanager
+def blaming(where: str) -> Iterator[None]:
+    """Name the chunk in any error that does not name one yet."""
+    try:
+        yield
+    except ChunkError:
+        raise
+    except Exception as error:
+        kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
+        raise ChunkError(f"In {where} (counting from 0): {kind}{error}") from error
+
+
+def with_progress(steps: Iterable[T], label: str, total: int | None, shown: bool) -> Iterable[T]:
+    """The same steps, with a bar once they have taken a few seconds, if tqdm is installed."""
+    try:
+        from tqdm import tqdm
+    except ImportError:
+        return steps
+    return tqdm(
+        steps, label, total, leave=False, delay=PATIENCE_SECONDS, unit=" chunks", disable=not shown
+    )
+
+
+def _unchanged(result: T) -> T:
+    return result
+
+
+@dataclass(frozen=True, eq=False)
+class Pass(Generic[T]):
+    """One reading of a source.
+
+    ``read`` summarises a frame, given its name; only its ``columns`` need be loaded. ``merge``
+    joins the summaries of neighbouring rows, and ``finish`` runs on the last, where that lies.
+    """
+
+    label: str
+    columns: list[Hashable]
+    read: Callable[[pd.DataFrame, str], T]
+    merge: Callable[[T, T], T]
+    finish: Callable[[T], Any] = _unchanged
+
+
+class Source(ABC):
+    """The user's ``data``, and the ``recipe`` by which to read each chunk."""
+
+    def __init__(self, data: Any, recipe: Recipe, progress: bool):
+        self.data, self.recipe, self.progress = data, recipe, progress
+        self._count: int | None = None
+
+    def run(self, job: Pass[T]) -> Any:
+        """The finished summary of all the rows, or None if there are none."""
+        count, result = self._fold(job)
+        if self._count not in (None, count):
+            raise RuntimeError(
+                f"The data have changed since they were first read: they had {self._count:,} rows "
+                f"and now have {count:,}. A function must open its source afresh and give the same "
+                "rows at every call. If the data did change, make the statistics again."
+            )
+        self._count = count
+        return result
+
+    @abstractmethod
+    def example(self) -> pd.DataFrame:
+        """A frame that has the data's columns."""
+
+    @abstractmethod
+    def _fold(self, job: Pass[T]) -> tuple[int, Any]:
+        """The number of rows, and what `run` returns."""
+
+
+class Whole(Source):
+    """One table in memory."""
+
+    def example(self) -> pd.DataFrame:
+        return to_frame(self.data)
+
+    def _fold(self, job: Pass[T]) -> tuple[int, Any]:
+        frame = self.example()
+        return len(frame), job.finish(job.read(frame, "the data")) if len(frame) else None
+
+
+class Chunks(Source):
+    """A function that returns an iterator of frames."""
+
+    _begun: Iterator[tuple[str, pd.DataFrame]] | None = None
+
+    def example(self) -> pd.DataFrame:
+        # The next pass carries on from here, so that the first chunk is not read twice.
+        frames = self._frames()
+        for first in frames:
+            self._begun = itertools.chain(iter([first]), frames)
+            return first[1]
+        raise ValueError("There are no rows to fit: the chunks are empty, or there are none.")
+
+    def _frames(self) -> Iterator[tuple[str, pd.DataFrame]]:
+        """Each chunk that has rows, with its name."""
+        chunks = self.data() if callable(self.data) else self.data
+        if not isinstance(chunks, Iterable) or hasattr(chunks, "columns"):
+            raise TypeError(
+                "The function must return an iterator of DataFrames, as pd.read_csv does with "
+                f"chunksize=; got {type(chunks).__name__}."
+            )
+        chunks, end = iter(chunks), object()
+        for where in map("chunk {}".format, itertools.count()):
+            with blaming(where):
+                if (chunk := next(chunks, end)) is end:
+                    return
+                frame = to_frame(chunk, "A chunk")
+            if len(frame):
+                yield where, frame
+
+    def _fold(self, job: Pass[T]) -> tuple[int, Any]:
+        frames, self._begun = self._begun or self._frames(), None
+        count, stack = 0, []
+        steps = with_progress(frames, job.label, None, self.progress)
+        for number, (where, frame) in enumerate(steps, start=1):
+            count += len(frame)
+            with blaming(where):
+                stack.append(job.read(frame, where))
+            # Merging pairs of equal size keeps rounding small, and the work on many clusters too.
+            while number % 2 == 0:
+                stack[-2:], number = [job.merge(*stack[-2:])], number // 2
+        while len(stack) > 1:
+            stack[-2:] = [job.merge(*stack[-2:])]
+        return count, job.finish(stack[0]) if stack else None
+
+
+def is_dask(data: Any) -> bool:
+    """Whether this is a Dask DataFrame, told without importing Dask."""
+    return hasattr(type(data), "to_delayed") and hasattr(data, "columns")
+
+
+def is_chunked(data: Any) -> bool:
+    """Whether the data come in pieces. Pieces that can be read only once are refused."""
+    if isinstance(data, Iterator):
+        raise TypeError(
+            f"A {type(data).__name__} can be read only once, and the data may be needed again. "
+            "Pass a function that makes it, such as lambda: pd.read_csv(path, chunksize=100_000)."
+        )
+    return is_dask(data) or callable(data) or isinstance(data, list | tuple)
+
+
+def require_column_names(recipe: Recipe) -> None:
+    """Values could not be lined up with chunks."""
+    for name in BY_ROW:
+        if name not in recipe.portable:
+            raise ValueError(
+                f"With data in chunks, {name} must be the name of one column; got "
+                f"{type(getattr(recipe, name)).__name__}. Add it to each chunk as a column."
+            )

@@ -1,0 +1,68 @@
+"""What a formula reads from one frame, lined up row by row."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from ..core.archive import State
+from ..core.arrays import BoolArray
+from .columns import get_column
+from .encoder import find_missing
+from .errors import ErrorModel
+from .selection import Selection
+
+BY_ROW = ("subset", "weights", "sigma", "groups")
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """The arguments of ``from_formula`` that say how to read a frame.
+
+    ``arrays`` are those of the caller's variables that the formula uses as columns.
+    """
+
+    subset: Any = None
+    weights: Any = None
+    sigma: Any = None
+    groups: Any = None
+    missing: str = "drop"
+    arrays: Mapping[Hashable, Any] = field(default_factory=dict)
+
+    @property
+    def portable(self) -> State:
+        """The arguments that apply to any rows: column names and constants, but not values."""
+        given = {name: getattr(self, name) for name in (*BY_ROW, "missing")}
+        return {name: v for name, v in given.items() if isinstance(v, str | int | float | None)}
+
+    @property
+    def columns(self) -> list[str]:
+        """The data columns that the arguments name."""
+        return [value for name in BY_ROW if isinstance(value := getattr(self, name), str)]
+
+    def read(self, frame: pd.DataFrame, columns: Iterable[Hashable]) -> "Variables":
+        """Those columns, and the weights and groups, in the rows of the subset."""
+        frame = frame.copy(deep=False)
+        selection = Selection(frame.index, True, frame).subset(self.subset)
+        table = {}
+        for label in columns:
+            values = self.arrays[label] if label in self.arrays else get_column(frame, label)
+            table[label] = selection.align(values, str(label))
+        errors = ErrorModel.read(selection, self.weights, self.sigma, self.groups)
+        return Variables(table, selection, errors, self.missing)
+
+
+@dataclass(frozen=True, eq=False)
+class Variables:
+    """A formula's columns in the selected rows, before incomplete ones are dropped."""
+
+    table: dict[Hashable, Any]
+    selection: Selection
+    errors: ErrorModel
+    missing: str
+
+    @property
+    def usable(self) -> BoolArray:
+        """Rows that have weight, and a group if there are groups."""
+        return self.errors.counted & ~find_missing(self.errors.gaps, len(self.selection))
