@@ -49,9 +49,10 @@ def test_the_spread_of_ols_is_its_standard_error(options):
 
 def test_the_wild_cluster_draws_have_exactly_the_clustered_covariance():
     found = model().fit({}, **CLUSTER).bootstrap(4000)
-    patterns = found.draws["ols"].round(9).drop_duplicates()
-    assert len(patterns) == 2**8
-    assert_allclose(patterns.cov(ddof=0), smf.ols(FORMULA, DATA).fit(**CLUSTER).cov_params(), 1e-6)
+    ols = smf.ols(FORMULA, DATA).fit(**CLUSTER)
+    steps = (found.draws["ols"] - ols.params).round(9).drop_duplicates()
+    assert len(steps) == 2**8 - 1  # Flipping every sign, like flipping none, leaves OLS as it is.
+    assert_allclose(steps.T @ steps / 2**8, ols.cov_params(), rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -164,6 +164,15 @@ def test_a_level_that_a_fold_lacks_is_left_out_for_all_and_the_restriction_survi
     assert (table["scored"] == 58).all() and (table["left_out"] == 2).all()
 
 
+@pytest.mark.filterwarnings("ignore::sm_biased.SingularDesignWarning")
+def test_with_more_columns_than_rows_every_row_is_scored():
+    wide = collinear_frame(12, 20)
+    model = smb.BiasedRegression.from_formula(formula_of(wide), wide)
+    table = model.fit_rule(rules.Ridge(3.0, scaling="none")).cross_validate(ms.KFold(4))
+    predicted = ms.cross_val_predict(linear_model.Ridge(3.0), wide.drop(columns="y"), wide.y, cv=4)
+    assert_allclose(table.loc["ridge", "mse"], np.mean((wide.y - predicted) ** 2))
+
+
 def test_hc3_survives_a_fold_that_leaves_a_level_one_row():
     data = DATA.assign(f=np.isin(np.arange(60), [0, 59]))
     results = smb.BiasedRegression.from_formula(FORMULA + " + f", data).fit(cov_type="HC3")

@@ -119,7 +119,7 @@ def test_collinearity_shows_longleys_published_indexes(longley):
     results = smb.BiasedRegression.from_formula(LONGLEY, longley).fit()
     ax = results.plot_collinearity(largest=3).axes[0]
     assert [label.get_text() for label in ax.get_xticklabels()] == ["230", "1,048", "43,275"]
-    assert_allclose(ax.collections[0].get_array().T, results.collinearity.proportions[-3:])
+    assert_allclose(ax.collections[0].get_array().T, results.collinearity.proportions.iloc[-3:])
 
 
 @pytest.mark.filterwarnings("ignore::sm_biased.SingularDesignWarning")

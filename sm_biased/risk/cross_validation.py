@@ -32,7 +32,8 @@ def cross_validate(
     for fold, (moments, test) in enumerate(splits.folds(rows)):
         part, positions = PartialDesign(design, moments), splits.held_out[fold]
         offered[positions] = True
-        if part.rank < design.rank:
+        # With no more rows than columns no row is estimable, and OLS is the shortest solution.
+        if part.rank < design.rank and design.df_resid > 0:
             known = part.estimable(test.exog)
             positions, test = positions[known], test.take(known)
         if not len(test):
