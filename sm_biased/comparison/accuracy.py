@@ -166,7 +166,7 @@ class Accuracy:
         noise = NOISE_LIMIT * errors
         ties = np.abs(shares - 0.5) <= np.where(noise < SIMULATED_TIE, noise + TIE, 0)
         gaps = np.where(ties, 0.0, shares - 0.5)
-        clear = np.abs(gaps) >= noise
+        clear = np.abs(gaps) >= noise.max()  # Noise in one direction can shift them all.
         wins, loses = bool(np.any(gaps[clear] < 0)), bool(np.any(gaps[clear] > 0))
         verdict = ["equal", "better", "worse", "neither"][wins + 2 * loses]
         if verdict != "neither" and np.any(gaps[~clear]):
