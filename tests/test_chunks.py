@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose
 import sm_biased as smb
 from sm_biased import rules
 from sm_biased.inputs import sources
+from sm_biased.inputs.standardize import standardize
 
 from .chunk_support import LONGLEY_CERTIFIED, Counted, assert_same_fit, panel, pieces
 from .support import LONGLEY
@@ -74,6 +75,22 @@ def test_the_order_and_the_cuts_do_not_matter(cuts, seed):
 def test_longley_keeps_its_digits(longley, size):
     stats = from_formula(LONGLEY, pieces(longley, size))
     assert_allclose(smb.compare(stats).params, LONGLEY_CERTIFIED, rtol=1e-10)
+
+
+@pytest.mark.parametrize("term", ["z", "region"])
+def test_a_column_far_from_zero_keeps_its_digits(term):
+    data = DATA.assign(stamp=DATA.v + 1.7e9)
+    stats = from_formula(f"y ~ stamp + {term}", pieces(data, 7), weights="w")
+    used = data.dropna(subset="y").query("w > 0")
+    expected = smf.wls(f"y ~ I(stamp - 1.7e9) + {term}", used, weights=used.w).fit().params
+    assert_allclose(smb.compare(stats).params[1:], expected[1:], rtol=1e-11)
+
+
+def test_standardize_by_whole_chunks_learns_what_patsy_does():
+    names = {"quick": standardize}
+    stats = from_formula("y ~ quick(z, ddof=1)", pieces(DATA, 37), eval_env=names)
+    expected = smf.ols("y ~ standardize(z, ddof=1)", DATA.dropna(subset="y")).fit()
+    assert_allclose(smb.compare(stats).params, expected.params, rtol=1e-12)
 
 
 def test_the_summary_is_that_in_memory_but_for_durbin_watson():
@@ -229,6 +246,10 @@ def test_a_source_that_can_be_read_only_once_is_explained():
         from_formula("y ~ x", iter(pieces(DATA, 60)))
     with pytest.raises(TypeError, match="must return an iterator of DataFrames"):
         from_formula("y ~ x", lambda: DATA)
+    with pytest.raises(TypeError, match="got the path 'panel.csv'.*lambda"):
+        from_formula("y ~ x", "panel.csv")
+    with pytest.raises(ValueError, match="In chunk 0 .*must be a DataFrame; got tuple"):
+        from_formula("y ~ x", lambda: DATA.groupby("year"))
     once = iter(pieces(DATA, 60))
     with pytest.raises(RuntimeError, match="had 240 rows and now have 0.*afresh"):
         from_formula("y ~ region", lambda: once)

@@ -78,6 +78,8 @@ def test_restrictions_use_feature_names():
     assert_allclose(named.coef_, [*expected[[1, 1, 2, 3]], 0], rtol=1e-9)
     unnamed = RuleRegressor(rules.Restricted("x0 = x1, x4 = 0")).fit(X.to_numpy(), Y)
     assert_allclose(unnamed.coef_, named.coef_)
+    pipeline = make_pipeline(StandardScaler(with_std=False), clone(named))
+    assert_allclose(pipeline.set_output(transform="pandas").fit(X, Y)[-1].coef_, named.coef_)
 
 
 def test_a_grid_search_in_a_pipeline_tunes_the_rules_arguments():

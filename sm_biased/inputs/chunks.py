@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..core.moments import Moments
+from .anchored import Anchored
 from .encoder import Encoder
 from .expression import Expression, Unlearned
 from .formula import Formula, survey
@@ -35,12 +35,12 @@ class Tally:
     """What some chunks gave: ``count`` rows in the subset, of which ``kept`` are used.
 
     ``learner`` is set while a stateful transform is still learning, and the rest is then void.
-    ``moments`` is None where the columns were not yet known.
+    ``reduced`` is None where the columns were not yet known.
     """
 
     count: int = 0
     kept: int = 0
-    moments: Moments | None = None
+    reduced: Anchored | None = None
     gaps: Counter[str] = field(default_factory=Counter)
     factors: dict[str, Sighting] = field(default_factory=dict)
     learner: Formula | None = None
@@ -51,14 +51,14 @@ class Tally:
             return Tally(learner=merge_learning(self.learner, other.learner))
         if self.learner or other.learner:
             return self if self.learner else other
-        moments = self.moments or other.moments
         factors = self.factors | other.factors
         for code in (code for code in self.factors if code in other.factors):
             factors[code] = self.factors[code].merge(other.factors[code], code)
-        if self.moments and other.moments:
-            moments = self.moments.merge(other.moments)
+        reduced = self.reduced or other.reduced
+        if self.reduced and other.reduced:
+            reduced = self.reduced.merge(other.reduced)
         count, kept = self.count + other.count, self.kept + other.kept
-        return Tally(count, kept, moments, self.gaps + other.gaps, factors)
+        return Tally(count, kept, reduced, self.gaps + other.gaps, factors)
 
 
 def read_source(text: str, source: Source, namespace: Mapping[str, Any]) -> tuple[Encoder, Tally]:
@@ -110,13 +110,14 @@ def _explore(
         code: Sighting.of(values[code], kind, missing[code] == len(keep), where)
         for code, kind in kinds.items()
     }
-    moments = None
+    reduced = None
     if keep.any() and all(factor.fixed for factor in factors.values()):
         key = tuple(factor.nature and factor.nature.holds for factor in factors.values())
         if key not in encoders:
             encoders[key] = formula.encoder(kinds)
-        moments = reduce_values(encoders[key], values, variables, keep).moments
-    return Tally(len(keep), int(keep.sum()), moments, missing, factors)
+        reading = reduce_values(encoders[key], values, variables, keep)
+        reduced = Anchored.of(reading.moments, reading.sample.rows)
+    return Tally(len(keep), int(keep.sum()), reduced, missing, factors)
 
 
 def reduce_source(encoder: Encoder, source: Source) -> Tally:
@@ -128,7 +129,9 @@ def reduce_source(encoder: Encoder, source: Source) -> Tally:
 
 def _reduce(encoder: Encoder, recipe: Recipe, frame: pd.DataFrame, where: str) -> Tally:
     count, reading = read_chunk(encoder, recipe, frame)
-    return Tally(count, reading.moments.nobs, reading.moments) if reading else Tally(count)
+    if reading is None:
+        return Tally(count)
+    return Tally(count, reading.moments.nobs, Anchored.of(reading.moments, reading.sample.rows))
 
 
 def read_chunk(

@@ -9,6 +9,7 @@ import pandas as pd
 from patsy.util import no_pickling
 
 from ..core.checks import import_extra
+from .columns import get_column
 from .sources import ChunkError, Pass, Source, T, blaming, with_progress
 
 FAN_IN = 8
@@ -25,8 +26,8 @@ class Partitions(Source):
 
     def _fold(self, job: Pass[T]) -> tuple[int, Any]:
         dask = import_extra("dask", "dask")
-        wanted = {*job.columns, *self.recipe.columns}
-        frames = self.data[[label for label in self.data.columns if label in wanted]].to_delayed()
+        example, wanted = self.example(), dict.fromkeys([*job.columns, *self.recipe.columns])
+        frames = self.data[[get_column(example, label).name for label in wanted]].to_delayed()
         packed = dask.delayed(_pack(job))
         level = leaves = [dask.delayed(_read)(packed, f, n) for n, f in enumerate(frames)]
         while len(level) > 1:

@@ -22,6 +22,7 @@ from .stats import SufficientStats
 from .variables import Recipe
 
 IN_MEMORY = "Fit with BiasedRegression on data in memory"
+TWO_WAY = f"Two-way clusters need all the rows at once. {IN_MEMORY}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +86,7 @@ def _require_sources(stats: SufficientStats, kind: str) -> None:
         raise NeedsRows(
             f"cov_type={kind!r} needs the rows, and these statistics have no source to read: it is "
             "not saved, pickled or kept by remove_data. Supply all the rows again with "
-            f"compare(stats.with_source(data), ...). Or: {IN_MEMORY}."
+            "compare(stats.with_source(data), ...), or fit with BiasedRegression in memory."
         )
 
 
@@ -96,7 +97,7 @@ def _find_groups(source: Source, given: Any, count: int) -> Any:
     if isinstance(given, list | tuple) and len(given) == 1:
         given = given[0]
     if isinstance(given, list | tuple) and len(given) == 2:
-        raise NeedsRows(f"Two-way clusters need all the rows at once. {IN_MEMORY}.")
+        raise NeedsRows(TWO_WAY)
     if not (isinstance(given, str) or (isinstance(source, Whole) and count == 1)):
         raise ValueError(
             f"With data in chunks, groups must be the name of one column; got "
@@ -127,7 +128,7 @@ def _score(
         return Scores(reading.moments, squared_scores(design, params, rows, kind))
     labels = read_groups(reading.sample.selection, groups)
     if labels.shape[1] > 1:
-        raise NeedsRows(f"Two-way clusters need all the rows at once. {IN_MEMORY}.")
+        raise NeedsRows(TWO_WAY)
     (total,) = cluster_sums(design, params, rows, list(cluster_codes(labels)))
     clusters = pd.Index(np.asarray(labels[0].unique()))  # In order of appearance, as the codes are.
     return Scores(reading.moments, total, clusters, Nature.of_labels(clusters, where))

@@ -1,6 +1,7 @@
 """Rows that can be read more than once, a chunk at a time."""
 
 import itertools
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
@@ -128,7 +129,9 @@ class Chunks(Source):
             with blaming(where):
                 if (chunk := next(chunks, end)) is end:
                     return
-                frame = to_frame(chunk, "A chunk")
+                if not (hasattr(chunk, "columns") or isinstance(chunk, dict)):
+                    raise ValueError(f"A chunk must be a DataFrame; got {type(chunk).__name__}.")
+                frame = to_frame(chunk)
             if len(frame):
                 yield where, frame
 
@@ -159,6 +162,11 @@ def is_chunked(data: Any) -> bool:
         raise TypeError(
             f"A {type(data).__name__} can be read only once, and the data may be needed again. "
             "Pass a function that makes it, such as lambda: pd.read_csv(path, chunksize=100_000)."
+        )
+    if isinstance(data, str | os.PathLike):
+        raise TypeError(
+            f"data must be a DataFrame, a function or a Dask DataFrame; got the path {data!r}. "
+            "Pass a function that reads it, such as lambda: pd.read_csv(path, chunksize=100_000)."
         )
     return is_dask(data) or callable(data) or isinstance(data, list | tuple)
 

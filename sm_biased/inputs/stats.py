@@ -120,7 +120,7 @@ class SufficientStats(Saveable, kind="statistics"):
     def _from_tally(
         cls, encoder: Encoder, tally: Tally, source: Source, hasconst: bool | None
     ) -> "SufficientStats":
-        moments = tally.moments or Moments.empty(len(encoder.names))
+        moments = tally.reduced.moments if tally.reduced else Moments.empty(len(encoder.names))
         dropped, options = tally.count - tally.kept, source.recipe.portable
         return cls(moments, encoder.layout(hasconst), encoder, True, dropped, options, (source,))
 

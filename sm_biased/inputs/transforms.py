@@ -10,6 +10,7 @@ from patsy.splines import BS
 from patsy.state import Center, Standardize
 
 from ..core.archive import State
+from . import standardize
 from .formula import Formula
 
 SPLINES = (BS, CR, CC)
@@ -40,15 +41,8 @@ def merge_learning(first: Formula, second: Formula) -> Formula:
 def _merged(kind: type, first: State, second: State, code: str) -> State:
     if kind is Center:
         return {key: first[key] + second[key] for key in ("_sum", "_count")}
-    if kind is Standardize:  # Chan, Golub and LeVeque (1979)
-        count = first["current_n"] + second["current_n"]
-        gap, share = second["current_mean"] - first["current_mean"], second["current_n"] / count
-        between = first["current_n"] * share * gap**2
-        return {
-            "current_n": count,
-            "current_mean": first["current_mean"] + share * gap,
-            "current_M2": first["current_M2"] + second["current_M2"] + between,
-        }
+    if kind in (Standardize, standardize.Standardize):
+        return standardize.pooled(first, second)
     if kind in (*SPLINES, TE):
         mine, theirs = first["_tmp"], second["_tmp"]
         totals = {key: mine[key] + theirs[key] for key in ("xs", "sum", "count") if key in mine}
