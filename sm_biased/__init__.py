@@ -4,6 +4,7 @@ from . import rules
 from ._version import __version__
 from .comparison.comparison import Comparison, compare
 from .comparison.fit import SingularDesignWarning
+from .comparison.monte_carlo import MonteCarlo, monte_carlo
 from .comparison.results import InferenceWarning, Results
 from .core.archive import load, restore
 from .core.checks import NeedsRows, NotApplicable
@@ -21,6 +22,7 @@ __all__ = [
     "BiasedRegression",
     "Comparison",
     "InferenceWarning",
+    "MonteCarlo",
     "NeedsRows",
     "NotApplicable",
     "PretestRegression",
@@ -33,6 +35,7 @@ __all__ = [
     "__version__",
     "compare",
     "load",
+    "monte_carlo",
     "polynomial_lag",
     "restore",
     "rules",

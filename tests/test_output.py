@@ -52,6 +52,7 @@ def test_the_summary_shows_every_block(longley):
         "Weight 0.9983 on OLS",
         "Guaranteed no worse than OLS under prediction loss",
         "k = 0.0004008",
+        "Did shrinking help?",
         "F(6, 9) = 330.3",
         "Judge-Bock",
         "standardized slopes (first weak)",

@@ -114,3 +114,10 @@ def test_a_labelled_matrix_is_matched_by_name():
 def test_bad_restrictions_are_explained(restriction, message):
     with pytest.raises(ValueError, match=message):
         restricted(restriction)
+
+
+def test_formulas_and_restrictions_may_have_hundreds_of_terms():
+    frame = collinear_frame(700, 600)
+    total = " + ".join(frame.columns[1:])
+    result = restricted(f"{total} = 1", f"y ~ {total}", frame)
+    assert result.params[1:].sum() == pytest.approx(1)

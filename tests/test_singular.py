@@ -82,3 +82,8 @@ def test_ridge_fits_more_columns_than_rows(slopes):
     assert "too few rows" in str(result.summary())
     with pytest.raises(ValueError, match="too few rows"):
         ridge.fit("hkb")
+
+
+def test_a_constant_implied_by_dummies_is_found_beside_an_empty_column():
+    result = model("y ~ 0 + empty + a + b + c + x1 + x2", DATA.assign(empty=0.0)).fit()
+    assert_allclose(result.fvalue, smf.ols(FULL_RANK, DATA).fit().fvalue)

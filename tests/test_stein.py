@@ -204,7 +204,7 @@ def test_baranchik_and_king_scale_the_slopes_by_a_function_of_r_squared():
 )
 def test_zero_strength_is_ols_and_a_robust_covariance_is_refused(rule):
     design = design_of(FRAME)
-    with pytest.raises(NotApplicable, match="classical F statistic.*Use Stein"):
+    with pytest.raises(NotApplicable, match="no robust covariance.*use Stein"):
         rule().apply(design, with_covariance(design, FIT.cov_HC1))
     if rule is not rules.BergerStrawderman:
         assert_array_equal(

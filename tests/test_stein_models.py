@@ -83,7 +83,7 @@ def test_a_singular_design_fits_as_if_the_redundant_column_were_absent(rule):
 @every_rule
 def test_a_robust_covariance_is_used_or_refused_and_never_keeps_the_exact_guarantee(rule):
     if type(rule).__name__ not in ROBUST:
-        with pytest.raises(ValueError, match="no robust form"):
+        with pytest.raises(ValueError, match="no robust covariance"):
             fit(rule, cov_type="HC1")
         return
     results = fit(rule, cov_type="HC1")

@@ -16,6 +16,7 @@ from ..report.table import Number, Table, decimals, significant
 from .fit import Fit, Member, singularity_note
 from .hypothesis import HypothesisTest
 from .prediction import inference_table
+from .risk import summary_risk
 
 if TYPE_CHECKING:
     from .results import Results
@@ -50,6 +51,7 @@ def full_summary(results: Results, title: str | None, alpha: float) -> Summary:
             _model(results),
             *_coefficients(results, alpha),
             _estimators(others),
+            *_risk(results, alpha),
             *_hypothesis(results, alpha),
             *_collinearity(fit, results.collinearity),
             _prose([(f"[{n}]", text) for n, text in enumerate(_notes(results), 1)], "Notes"),
@@ -144,6 +146,29 @@ def _estimators(members: dict[str, Member]) -> Table:
         sentences += [] if member.problem else [member.guarantee.text]
         rows += [(heading(name) * (not n), text) for n, text in enumerate(filter(None, sentences))]
     return _prose(rows, "Estimators")
+
+
+def _risk(results: Results, alpha: float) -> Iterator[Table]:
+    try:
+        found = summary_risk(results._fit, results._members, results.hypothesis, alpha)
+    except NotApplicable:
+        return
+    if not found:
+        return
+    risks = found.values()
+    yield Table(
+        [
+            ["At the estimated noncentrality", *(_ratio(risk.at_estimate) for risk in risks)],
+            [f"At its upper {100 * (1 - alpha):g}% limit", *(_ratio(r.at_upper) for r in risks)],
+            ["Method", *("simulated" if risk.simulated else "exact" for risk in risks)],
+        ],
+        ["", *map(heading, found)],
+        "Did shrinking help? Prediction risk relative to OLS (below 1 is a gain)",
+    )
+
+
+def _ratio(risk: float) -> str:
+    return decimals(risk, 2) if risk < 1000 else significant(risk, 3)
 
 
 def _own_test(member: Member) -> str:
@@ -251,20 +276,20 @@ def _notes(results: Results) -> Iterator[str]:
         yield from _inference_notes({n: m for n, m in members.items() if m.inference.ols is None})
     if any(m.guarantee.loss and m.inference.ols is not None for m in members.values()):
         yield (
-            "A guarantee is about expected total loss under normal errors, not about each "
-            "coefficient or this sample."
+            "Guarantees and risks are about expected total loss under normal errors, not about "
+            "each coefficient or this sample. See risk() for the worst cases."
         )
     stein = members.get("stein")
     by_default = stein and design.restriction is None and stein.rule.tested_restriction is None
     if stein and by_default and not stein.problem and stein.estimate.tuning.get("weight", 0) > 0.95:
         yield (
-            "The data are far from the default restriction, so shrinking towards it gains little. "
+            "The data are far from the default restriction, so the Stein rule gains little. "
             'Give one that theory says is nearly true: fit(restriction="...").'
         )
     if covariance.kind != "nonrobust":
         yield (
-            "With a robust covariance the F-test, noncentrality and MSE tests are large-sample "
-            "approximations."
+            "With a robust covariance the F-test, noncentrality, MSE tests and risks are "
+            "large-sample approximations, which take that covariance as known."
         )
     elif abs(fit.durbin_watson - 2) > max(1, 6 / math.sqrt(design.nobs)):
         yield (

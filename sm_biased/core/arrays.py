@@ -46,3 +46,11 @@ def add_cross_products(total: FloatArray, block: FloatArray) -> None:
 def mirrored(lower: FloatArray) -> FloatArray:
     """The symmetric matrix with this lower triangle."""
     return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
+
+
+def solve_each(matrix: FloatArray, vectors: FloatArray) -> FloatArray:
+    """Solve for each vector on the last axis. A matrix that they share is factorised once."""
+    if matrix.ndim > 2:
+        return np.asarray(np.linalg.solve(matrix, vectors[..., None]))[..., 0]
+    columns = vectors.reshape(-1, len(matrix)).T
+    return np.asarray(np.linalg.solve(matrix, columns)).T.reshape(vectors.shape)

@@ -73,7 +73,7 @@ def find_basis(moments: Moments, hasconst: bool | None) -> Basis:
             return whole
         # Some combination has no spread but is not zero: take the one furthest from zero.
         levels = means[:-1] @ slopes.null
-        best = np.argmax(np.abs(levels) / (size @ np.abs(slopes.null)))
+        best = np.argmax(divide(np.abs(levels), size @ np.abs(slopes.null), 0.0))
         constant, null = slopes.null[:, best] / levels[best], whole.null
     root_weight = np.sqrt(moments.weight)
     slope_root = slopes.root - np.outer(constant, means[:-1] @ slopes.root)

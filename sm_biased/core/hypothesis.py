@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.linalg import lapack, qr
 
-from .arrays import BoolArray, FloatArray, IntArray, divide, lengths
+from .arrays import BoolArray, FloatArray, IntArray, divide, lengths, solve_each
 from .checks import NotApplicable, listing
 from .directions import Directions
 from .outcome import Outcome, Truth
@@ -46,8 +46,8 @@ class Hypothesis(Directions):
         if outcome.meat is None:
             return self.distance(outcome.scores) / (self.rank * outcome.scale)
         departure = self.departure(outcome.scores)
-        solved = np.linalg.solve(self.basis.T @ outcome.meat @ self.basis, departure[..., None])
-        return np.einsum("...j,...j", departure, solved[..., 0]) / self.rank
+        solved = solve_each(self.basis.T @ outcome.meat @ self.basis, departure)
+        return np.einsum("...j,...j", departure, solved) / self.rank
 
     def require_testable(self, outcome: Outcome) -> None:
         """Refuse a test without restrictions, without noise or with a singular covariance."""

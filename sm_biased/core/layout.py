@@ -7,7 +7,6 @@ import pandas as pd
 
 from .arrays import FloatArray
 
-
 _cached_index = lru_cache(maxsize=32)(pd.Index)
 
 

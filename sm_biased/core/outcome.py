@@ -60,6 +60,15 @@ class Outcome:
                 "against. Check that the response is not constant or made from the regressors."
             )
 
+    def require_classical(self, rule: object) -> None:
+        """Refuse a robust covariance that ``rule`` would ignore."""
+        if self.meat is not None:
+            raise NotApplicable(
+                f"{type(rule).__name__} rests on independent errors of constant variance, so it "
+                "takes no robust covariance. Leave out cov_type, model the variance with weights "
+                "or sigma, or use Stein or Mixed, which have robust forms."
+            )
+
     def require_rows(self, purpose: str) -> Rows:
         """The rows, or an error that says how to get them."""
         if self.rows is None:

@@ -6,10 +6,13 @@ does the algebra.
 
 import itertools
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
-from patsy import DesignInfo, PatsyError
+from patsy import DesignInfo, ModelDesc, PatsyError
 
 from .arrays import FloatArray
 from .checks import suggest
@@ -57,6 +60,23 @@ def parse_relations(text: str, layout: Layout) -> list[Relation]:
     if not relations:
         raise ValueError(f"Expected a restriction such as 'a + b = 1'; got {text!r}.")
     return relations
+
+
+def parse_terms(formula: str) -> ModelDesc:
+    """patsy's reading of a formula."""
+    with _deep_enough(formula):
+        return ModelDesc.from_formula(formula)
+
+
+@contextmanager
+def _deep_enough(text: str) -> Iterator[None]:
+    """patsy recurses on each operator, so a few hundred terms would pass Python's limit."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit + len(text))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
 
 
 def spell(coefficients: FloatArray, names: tuple[str, ...] | list[str]) -> str:
@@ -164,7 +184,8 @@ def _relation(
             "numbers with a decimal point and without thousands marks."
         )
     try:
-        parsed = DesignInfo(placeholders).linear_constraint(equation)
+        with _deep_enough(equation):
+            parsed = DesignInfo(placeholders).linear_constraint(equation)
     except (PatsyError, ZeroDivisionError) as error:
         reason = getattr(error, "message", error)
         raise ValueError(f"Cannot read {text!r} as linear in the coefficients: {reason}.") from None

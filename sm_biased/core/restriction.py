@@ -9,11 +9,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from patsy import ModelDesc, PatsyError
+from patsy import PatsyError
 
 from .arrays import FloatArray
 from .checks import check_count, suggest
-from .relations import Relation, find_symbol, parse_relations, spell
+from .relations import Relation, find_symbol, parse_relations, parse_terms, spell
 
 if TYPE_CHECKING:
     from .design import Design
@@ -103,7 +103,7 @@ def _smaller_model(formula: str, design: Design) -> list[Relation]:
     """Zero the terms that the smaller model's column space does not hold."""
     layout = design.layout
     try:
-        wanted = ModelDesc.from_formula(formula).rhs_termlist
+        wanted = parse_terms(formula).rhs_termlist
     except PatsyError as error:
         raise ValueError(f"Cannot read the smaller model {formula!r}: {error.message}.") from None
     kept = np.zeros(len(design.names), dtype=bool)

@@ -14,6 +14,7 @@ import patsy
 import patsy.builtins
 
 from ..core.arrays import BoolArray
+from ..core.relations import parse_terms
 from .columns import refuse_disguised_numbers
 from .encoder import Encoder, Subterm, evaluate, find_missing
 from .expression import Categories, Expression, Table, Unlearned, Value
@@ -51,7 +52,7 @@ class Formula:
         if not isinstance(text, str):
             raise TypeError(f"formula must be text such as 'y ~ x'; got {type(text).__name__}.")
         try:
-            parsed = patsy.ModelDesc.from_formula(text)
+            parsed = parse_terms(text)
         except patsy.PatsyError as error:
             raise ValueError(f"Cannot read the formula: {error}") from None
         left, right = (

@@ -26,9 +26,7 @@ def quick_curve(risk: RuleRisk, ray: Ray, points: FloatArray) -> Curve | None:
     if experiment.is_slow(risk.rule):
         return None
     count = 512 if design.rank < 100 else 128
-    # Under a robust covariance every draw solves a system of equations.
-    cells = design.rank if experiment.is_classical else design.rank**2 // 8 + design.rank
-    while count * cells <= MAX_CELLS or (count == 128 and experiment.is_classical):
+    while count * design.rank <= MAX_CELLS or count == 128:
         noise = _sobol_noise(design.rank, design.df_resid, count)
         losses = [risk.losses(experiment.errors(risk.rule, ray.at(at), noise)) for at in points]
         excess = np.array(losses) - risk.losses(experiment.coloured(noise.white))

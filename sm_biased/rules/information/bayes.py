@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from ...core.arrays import divide
-from ...core.checks import NotApplicable, check_number
+from ...core.checks import check_number
 from ...core.design import Design
 from ...core.inference import Inference
 from ...core.outcome import Outcome
@@ -20,16 +20,6 @@ CREDIBLE_NOTE = (
     "Intervals are credible intervals, the std err is the scale of the posterior t, and p-values "
     "are twice its tail beyond zero. They hold only under the prior."
 )
-
-
-def require_classical(rule: object, outcome: Outcome) -> None:
-    """Refuse a robust covariance for a rule that is derived from the normal likelihood."""
-    if outcome.meat is not None:
-        raise NotApplicable(
-            f"{type(rule).__name__} rests on independent errors of constant variance, so it has "
-            "no form under a robust covariance. Leave out cov_type, or model the variance with "
-            "weights or sigma."
-        )
 
 
 def check_g(g: float | None) -> None:
@@ -47,7 +37,7 @@ class ConjugateRule(PriorRule):
         return 0.0, 0.0
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
-        require_classical(self, outcome)
+        outcome.require_classical(self)
         estimate, prior = super().apply(design, outcome), self.prior(design)
         df, squares = self.variance_prior
         df += outcome.df_resid + prior.df

@@ -17,7 +17,6 @@ from ...core.inference import Inference, cautious_inference
 from ...core.noncentral import f_pvalue
 from ...core.outcome import ErrorMoments, Outcome, Truth
 from ...core.rule import Estimate, Guarantee, Rule
-from .bayes import require_classical
 from .constraints import TESTS, Constraints, read_constraints
 from .linear import pvalue_text
 from .quadrature import variance_ratios
@@ -199,7 +198,7 @@ class InequalityStein(Inequality):
                 f"InequalityStein needs at least 3 inequalities; got {count}. With fewer it "
                 "never shrinks, so use Inequality."
             )
-        require_classical(self, outcome)
+        outcome.require_classical(self)
         outcome.require_noise()
         estimate, df = super().apply(design, outcome), outcome.df_resid
         excess = np.maximum(count - np.sum(estimate.tuning["binding"], axis=-1) - 2, 0)

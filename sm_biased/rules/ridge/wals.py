@@ -84,11 +84,7 @@ class WALS(FactorRule):
         return hypothesis.rotated(left)
 
     def _tvalues(self, design: Design, outcome: Outcome) -> FloatArray:
-        if outcome.meat is not None:
-            raise NotApplicable(
-                "WALS rests on independent classical t-ratios, so it takes no robust covariance. "
-                "Fit without cov_type, giving weights if the variances differ, or use Stein."
-            )
+        outcome.require_classical(self)
         outcome.require_noise()
         return self.directions(design).departure(outcome.scores) / np.sqrt(outcome.scale)[..., None]
 

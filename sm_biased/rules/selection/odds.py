@@ -15,7 +15,7 @@ from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate
 from ...core.shapes import ScalarRule
 from ...core.shrinkage import Shrinkage, Smooth, Threshold
-from ..information.bayes import check_g, require_classical
+from ..information.bayes import check_g
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class BayesPretest(ScalarRule):
         return Smooth(phi, slope, (self._cutoff(design, rank),))
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
-        require_classical(self, outcome)
+        outcome.require_classical(self)
         estimate, rank = super().apply(design, outcome), self.hypothesis(design).rank
         ratio = estimate.tuning["fvalue"] * rank / design.df_resid
         evidence = {

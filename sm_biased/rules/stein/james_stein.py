@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import FloatArray, divide
+from ...core.arrays import FloatArray, divide, solve_each
 from ...core.checks import NotApplicable, check_flag, check_number
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
 from ...core.loss import LossLike, check_loss, resolve_loss
 from ...core.outcome import Outcome
 from ...core.restriction import RestrictionLike
-from ...core.rule import Estimate, Guarantee, Rule
+from ...core.rule import Estimate, Guarantee
 from ...core.shapes import ScalarRule
 from ...core.shrinkage import Threshold
 
@@ -22,15 +22,6 @@ def require_stein_rank(rank: int) -> None:
         raise NotApplicable(
             f"A Stein rule needs at least 3 independent restrictions; got {rank}. "
             "With fewer it cannot dominate OLS. Add restrictions, or use Pretest or Ridge."
-        )
-
-
-def require_classical(rule: Rule, outcome: Outcome) -> None:
-    """Refuse a robust covariance that the rule would ignore."""
-    if outcome.meat is not None:
-        raise NotApplicable(
-            f"{type(rule).__name__} is built on the classical F statistic and has no robust form. "
-            "Use Stein, which has one, or leave cov_type out."
         )
 
 
@@ -104,8 +95,8 @@ class SteinRule(ScalarRule):
         lower = np.linalg.cholesky(hypothesis.basis.T @ meat @ hypothesis.basis)
         # The step to the target is spread @ white, and white has an identity covariance.
         spread = np.swapaxes(np.linalg.solve(lower, hypothesis.basis.T @ meat), -1, -2)
-        white = np.linalg.solve(lower, hypothesis.departure(outcome.scores)[..., None])
-        step = (spread @ white)[..., 0]
+        white = solve_each(lower, hypothesis.departure(outcome.scores))
+        step = np.einsum("...ij,...j->...i", spread, white, optimize=True)
         weights = np.linalg.svd(root @ spread, compute_uv=False) ** 2
         dimension = divide(weights.sum(axis=-1), weights[..., 0], 0.0)
         # Under prediction loss the last factor makes a classical covariance give the usual rule.

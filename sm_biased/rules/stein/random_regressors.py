@@ -18,7 +18,6 @@ from .james_stein import (
     check_strength,
     describe_weight,
     guarantee_for,
-    require_classical,
     stein_constant,
 )
 
@@ -44,7 +43,7 @@ class RandomRegressorRule(ScalarRule):
         return self.phi(hypothesis.rank, design.df_resid)
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
-        require_classical(self, outcome)
+        outcome.require_classical(self)
         return super().apply(design, outcome)
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:

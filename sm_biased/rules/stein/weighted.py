@@ -15,7 +15,7 @@ from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate
 from ...core.shapes import FactorRule, adaptive_risk_estimate, scalar_error_moments
 from ...core.shrinkage import Shrinkage
-from .james_stein import is_unit_free, require_classical, require_stein_rank
+from .james_stein import is_unit_free, require_stein_rank
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +100,7 @@ class WeightedRule(FactorRule):
         return design.memo("profile", self, build)
 
     def factors(self, design: Design, outcome: Outcome) -> tuple[FloatArray, dict[str, FloatArray]]:
-        require_classical(self, outcome)
+        outcome.require_classical(self)
         outcome.require_noise()
         scaled = self.directions(design).departure(outcome.scores) / np.sqrt(outcome.rss)[..., None]
         factors = 1 - self._profile(design).shares(scaled)
