@@ -25,5 +25,9 @@ def compare(nobs, slopes, target):
     return met
 
 
+def main():
+    return all([compare(10_000, 20, 4), compare(1_000_000, 50, 20)])
+
+
 if __name__ == "__main__":
-    raise SystemExit(not all([compare(10_000, 20, 4), compare(1_000_000, 50, 20)]))
+    raise SystemExit(not main())

@@ -5,7 +5,6 @@ import statsmodels.api as sm
 from harness import arrays, race, seconds
 
 import sm_biased as smb
-from sm_biased.comparison.monte_carlo import monte_carlo
 
 DRAWS = 100_000
 
@@ -21,10 +20,11 @@ def main():
             sm.OLS(signal + rng.standard_normal(len(signal)), exog).fit()
 
     label = f"Simulated risk, {DRAWS:,} draws, 100 x 6"
-    race(label, lambda: results.risk_curve(noncentrality, draws=DRAWS), refits, 100)
-    study = seconds(lambda: monte_carlo(exog, results.params, draws=DRAWS))
+    met = race(label, lambda: results.risk_curve(noncentrality, draws=DRAWS), refits, 100)
+    study = seconds(lambda: smb.monte_carlo(exog, results.params, draws=DRAWS))
     print(f"{'The same with bias and coverage, four estimators':<58}{study:>9.4f} s")
+    return met
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(not main())

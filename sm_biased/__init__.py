@@ -10,6 +10,7 @@ from .core.archive import load, restore
 from .core.checks import NeedsRows, NotApplicable
 from .core.restriction import polynomial_lag
 from .inputs.stats import SufficientStats
+from .inputs.streams.sources import ChunkError
 from .models.regression import (
     BiasedRegression,
     PretestRegression,
@@ -20,6 +21,7 @@ from .models.regression import (
 
 __all__ = [
     "BiasedRegression",
+    "ChunkError",
     "Comparison",
     "InferenceWarning",
     "MonteCarlo",

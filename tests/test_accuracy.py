@@ -122,3 +122,11 @@ def test_noise_in_a_wide_mse_matrix_is_not_a_difference():
     estimators = {"own": Opaque(rules.Stein()), "exact": rules.Stein()}
     results = smb.BiasedRegression.from_formula(formula_of(frame), frame).fit(estimators)
     assert results.accuracy(np.zeros(81), draws=2000).compare("own", "exact").verdict == "undecided"
+
+
+def test_merging_keeps_the_digits_of_a_column_far_from_zero():
+    endog, exog = tall(60)
+    exog[:, 1] += 1e9
+    parts = [smb.SufficientStats.from_arrays(endog[n::20], exog[n::20]) for n in range(20)]
+    merged = smb.compare(functools.reduce(smb.SufficientStats.merge, parts))
+    assert_allclose(merged.params[1:], smb.BiasedRegression(endog, exog).fit().params[1:], 1e-13)

@@ -13,8 +13,7 @@ from numpy.testing import assert_allclose
 
 import sm_biased as smb
 from sm_biased import rules
-from sm_biased.inputs import sources
-from sm_biased.inputs.standardize import standardize
+from sm_biased.inputs.formulas.standardize import standardize
 
 from .chunk_support import LONGLEY_CERTIFIED, Counted, assert_same_fit, panel, pieces
 from .support import LONGLEY
@@ -285,7 +284,7 @@ def test_a_source_without_usable_rows_is_explained():
 def test_a_long_read_shows_progress(monkeypatch, capsys):
     pytest.importorskip("tqdm")
     from_formula("y ~ x", pieces(DATA, 120))
-    monkeypatch.setattr(sources, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("sm_biased.core.progress.PATIENCE_SECONDS", 0)
     from_formula("y ~ x", pieces(DATA, 120), progress=False)
     assert not capsys.readouterr().err
     from_formula("y ~ x", pieces(DATA, 120))

@@ -94,11 +94,12 @@ def test_nested_comparisons_and_residual_tests_accept_it():
 def test_a_biased_result_offers_only_members_that_were_written_for_it():
     ridge = fit().estimates["ridge"]
     offered = {name for name in dir(OLSResults) if name[0] != "_" and hasattr(ridge, name)}
-    assert offered == set(
+    written = (
         "bse centered_tss conf_int cov_params f_pvalue f_test fittedvalues fvalue get_prediction "
         "load nobs predict pvalues remove_data resid rsquared save scale ssr summary t_test "
-        "tvalues uncentered_tss use_t wald_test wresid".split(" ")
+        "tvalues uncentered_tss use_t wald_test wresid"
     )
+    assert offered == set(written.split())
     with pytest.raises(AttributeError, match=r"results\.ols\.aic"):
         _ = ridge.aic
     with pytest.raises(TypeError, match="Pass the OLS fit"):

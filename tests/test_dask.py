@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import sm_biased as smb
-from sm_biased.inputs import partitions, sources
+from sm_biased.inputs.streams import partitions
 
 from .chunk_support import LONGLEY_CERTIFIED, assert_same_fit, panel, pieces
 from .support import LONGLEY
@@ -99,7 +99,7 @@ def test_a_transform_that_cannot_merge_is_refused():
 
 def test_a_long_read_shows_progress(scheduler, monkeypatch, capsys):
     pytest.importorskip("tqdm")
-    monkeypatch.setattr(sources, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("sm_biased.core.progress.PATIENCE_SECONDS", 0)
     from_formula("y ~ x", dd.from_pandas(DATA, npartitions=3))
     assert "/3" in capsys.readouterr().err
 

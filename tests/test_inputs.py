@@ -82,7 +82,7 @@ def test_missing_cells_of_any_kind_drop_their_row(dtype):
     result = fit("y ~ x + t", data)
     same(result, fit("y ~ x + t", DATA.drop(["r5", "r9"])))
     assert list(result.resid.index) == list(DATA.index.drop(["r5", "r9"]))
-    assert ["Rows Dropped:", "2"] == result.summary().tables[0].data[2][:2]
+    assert result.summary().tables[0].data[2][:2] == ["Rows Dropped:", "2"]
 
 
 def test_other_tables_and_decimals_are_accepted():

@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose
 import sm_biased as smb
 from sm_biased import rules
 from sm_biased.comparison.monte_carlo import monte_carlo
-from sm_biased.risk import waiting
 
 from .risk_support import RESTRICTION, OneSamplePretest, RowPretest, model, textbook_rules
 from .support import collinear_frame
@@ -119,7 +118,7 @@ def test_memory_does_not_grow_with_the_draws(exog):
 def test_progress_shows_only_after_a_wait(exog, capsys, monkeypatch):
     pytest.importorskip("tqdm")
     for patience, shown in [(1000, False), (0, True)]:
-        monkeypatch.setattr(waiting, "PATIENCE_SECONDS", patience)
+        monkeypatch.setattr("sm_biased.core.progress.PATIENCE_SECONDS", patience)
         monte_carlo(exog, TRUTH, draws=100)
         assert ("Monte Carlo" in capsys.readouterr().err) == shown
 

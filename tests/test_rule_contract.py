@@ -44,7 +44,9 @@ def example(kind):
 
 KINDS = [getattr(rules, name) for name in rules.__all__]
 KINDS = [
-    k for k in KINDS if inspect.isclass(k) and issubclass(k, rules.Rule) and not inspect.isabstract(k)
+    k
+    for k in KINDS
+    if inspect.isclass(k) and issubclass(k, rules.Rule) and not inspect.isabstract(k)
 ]
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from statsmodels.regression import linear_model
 from statsmodels.stats.contrast import ContrastResults
 
+from ..core.checks import Unavailable, no_rows
 from ..core.hypothesis import require_estimable
 from ..core.inference import ols_inference
 from ..core.restriction import RestrictionLike, parse_restriction
@@ -78,11 +79,16 @@ def describe_data(data: Any, stats: SufficientStats) -> None:
         data.design_info = data.model_spec = stats.encoder.design_info
 
 
-def names_only_model(stats: SufficientStats) -> SimpleNamespace:
+class NamesOnlyModel:
     """Stands in for the model of results without rows, so that table makers find the names."""
-    data = SimpleNamespace(param_names=list(stats.names))
-    describe_data(data, stats)
-    return SimpleNamespace(data=data, endog_names=data.ynames, exog_names=data.xnames)
+
+    def __init__(self, stats: SufficientStats):
+        self.data = SimpleNamespace(param_names=list(stats.names))
+        describe_data(self.data, stats)
+        self.endog_names, self.exog_names = self.data.ynames, self.data.xnames
+
+    def __getattr__(self, name: str) -> Any:
+        raise Unavailable(no_rows(f"The model's {name}"))
 
 
 def statsmodels_results(fit: Fit) -> Any:

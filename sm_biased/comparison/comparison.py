@@ -10,7 +10,7 @@ import pandas as pd
 from statsmodels.regression.linear_model import OLSResults, RegressionResultsWrapper
 
 from ..core.arrays import divide
-from ..core.checks import NeedsRows, suggest
+from ..core.checks import suggest
 from ..core.restriction import RestrictionLike
 from ..core.rule import OLS, Rule
 from ..inputs.stats import SufficientStats
@@ -18,7 +18,7 @@ from ..rules import Pretest, Restricted, Ridge, Stein
 from . import bridge
 from .fit import Fit, Member
 from .prediction import combination_table
-from .results import Results, Unavailable
+from .results import Results
 
 
 class Estimates(dict[str, Results]):
@@ -55,14 +55,12 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
 
     def to_statsmodels(self) -> Any:
         """The OLS fit as statsmodels' own results object."""
-        if "_statsmodels" not in vars(self):
-            try:
-                self._statsmodels = bridge.statsmodels_results(self._fit)
-            except NeedsRows as error:
-                raise Unavailable(*error.args) from None
-        else:
-            self._fit.rows("This part of the OLS results").verify()
+        self._rows("This part of the OLS results").verify()
         return self._statsmodels
+
+    @cached_property
+    def _statsmodels(self) -> Any:
+        return bridge.statsmodels_results(self._fit)
 
     @property
     def _results(self) -> Any:

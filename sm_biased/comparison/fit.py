@@ -105,7 +105,7 @@ class Fit:
 
     def by_name(self, values: FloatArray, columns: Any = None) -> Any:
         """A copy of an array with a row per coefficient, labelled if the input was."""
-        return self._label(values, pd.Index(self.design.names), columns)
+        return self._label(values, self.stats.layout.index, columns)
 
     def by_row(self, values: FloatArray) -> Any:
         """A copy of an array with a value per row used, labelled if the input was."""

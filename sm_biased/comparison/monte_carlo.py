@@ -11,6 +11,7 @@ from ..core.arrays import FloatArray
 from ..core.checks import check_count, check_level, check_number, choose
 from ..core.design import Design
 from ..core.loss import LossLike, resolve_loss
+from ..core.progress import with_progress
 from ..core.restriction import RestrictionLike
 from ..core.rule import Rule
 from ..inputs.sample import read_arrays
@@ -18,7 +19,6 @@ from ..inputs.stats import SufficientStats
 from ..risk.experiment import check_draws, takes_many_draws
 from ..risk.monte_carlo import Record
 from ..risk.samples import ErrorDraw, Generator, Population
-from ..risk.waiting import with_progress
 from .accuracy import read_params
 from .comparison import run_all
 from .fit import Fit

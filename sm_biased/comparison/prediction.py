@@ -12,6 +12,7 @@ from ..core.inference import Inference
 from ..core.relations import spell
 from ..core.restriction import RestrictionLike, parse_restriction
 from ..inputs.errors import ErrorModel
+from ..inputs.new_data import new_design
 from ..inputs.selection import Selection
 from .fit import Fit, Member, SingularDesignWarning
 
@@ -60,7 +61,7 @@ def prediction_rows(
 ) -> tuple[FloatArray, pd.Index | None]:
     """The design and labels of new data, or of the fitted rows if there are none."""
     if data is not None:
-        return fit.stats.new_design(data, transform, eval_env)
+        return new_design(fit.stats, data, transform, eval_env)
     rows = fit.rows("Predicting without new data")
     rows.verify()
     return rows.exog, fit.sample.selection.labels if fit.sample and fit.stats.labelled else None

@@ -13,11 +13,12 @@ from statsmodels.tools.sm_exceptions import ModelWarning
 
 from ..core.archive import File, Saveable, State
 from ..core.arrays import FloatArray, divide
-from ..core.checks import NeedsRows, NotApplicable, choose
+from ..core.checks import NotApplicable, Unavailable, choose, no_rows
 from ..core.inference import Inference
 from ..core.layout import labels
 from ..core.noncentral import f_pvalue
 from ..core.restriction import RestrictionLike, parse_restriction
+from ..core.rows import Rows
 from ..core.rule import Guarantee, Rule
 from ..diagnostics import Collinearity, diagnose
 from ..report.summary import Summary
@@ -32,10 +33,6 @@ from .risk import RiskViews
 
 class InferenceWarning(ModelWarning):
     """Inference asked for by name that ignores bias or the choice made from the data."""
-
-
-class Unavailable(AttributeError, NeedsRows):
-    """An attribute that needs the rows. Table makers skip it, as they do any absent one."""
 
 
 class Results(RiskViews, ResamplingViews, RidgeViews, PlotViews, Saveable, kind="results"):
@@ -84,7 +81,7 @@ class Results(RiskViews, ResamplingViews, RidgeViews, PlotViews, Saveable, kind=
         if self._fit.model is not None:
             return self._fit.model
         if self._fit.sample is None:
-            return bridge.names_only_model(self._fit.stats)
+            return bridge.NamesOnlyModel(self._fit.stats)
         return bridge.statsmodels_results(self._fit).model
 
     @cached_property
@@ -277,25 +274,24 @@ class Results(RiskViews, ResamplingViews, RidgeViews, PlotViews, Saveable, kind=
     @cached_property
     def wresid(self) -> Any:
         """Whitened residuals."""
-        try:
-            rows = self._fit.rows("A residual or fitted value")
-        except NeedsRows as error:
-            raise Unavailable(*error.args) from None
-        means = self._fit.design.moments.means
+        rows, means = self._rows("A residual"), self._fit.design.moments.means
         return self._fit.by_row(rows.whitened_residuals(self._member.estimate.params, means))
 
     @cached_property
     def resid(self) -> Any:
         """The response less the fitted values."""
-        whitened = np.asarray(self.wresid)
-        return self._fit.by_row(self._fit.rows("A residual").unwhiten(whitened))
+        return self._fit.by_row(self._rows("A residual").unwhiten(np.asarray(self.wresid)))
 
     @cached_property
     def fittedvalues(self) -> Any:
         """The estimate's predictions for the rows used."""
-        if self._fit.sample is None:
-            return self.wresid
+        self._rows("A fitted value")
         return self.predict()
+
+    def _rows(self, purpose: str) -> Rows:
+        if self._fit.sample is None:
+            raise Unavailable(no_rows(purpose))
+        return self._fit.sample.rows
 
     def predict(self, exog: Any = None, transform: bool = True, *, eval_env: Any = None) -> Any:
         """Predictions, one for each row; NaN where a row is incomplete.

@@ -6,8 +6,6 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from ..core.checks import NotApplicable, check_count, listing
 from ..core.inference import OLS_NOTE
 from ..diagnostics import INDEX_LIMIT, Collinearity

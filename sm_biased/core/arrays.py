@@ -48,7 +48,7 @@ def mirrored(lower: FloatArray) -> FloatArray:
     return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
 
 
-def solve_each(matrix: FloatArray, vectors: FloatArray) -> FloatArray:
+def solve_each(matrix: Any, vectors: FloatArray) -> FloatArray:
     """Solve for each vector on the last axis. A matrix that they share is factorised once."""
     if matrix.ndim > 2:
         return np.asarray(np.linalg.solve(matrix, vectors[..., None]))[..., 0]

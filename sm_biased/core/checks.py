@@ -18,6 +18,18 @@ class NeedsRows(ValueError):
     """The request needs the rows themselves, and only their statistics are at hand."""
 
 
+class Unavailable(AttributeError, NeedsRows):
+    """An attribute that needs the rows. Table makers skip it, as they do any absent one."""
+
+
+def no_rows(purpose: str) -> str:
+    """What to say when ``purpose`` needs rows that are not there."""
+    return (
+        f"{purpose} needs the rows, and only their statistics are here. Fit with "
+        "BiasedRegression on data in memory, and do not call remove_data."
+    )
+
+
 def suggest(word: object, candidates: Iterable[object]) -> str:
     """A sentence that lists the nearest candidates, or the first few if none is near."""
     names = {str(candidate).lower(): str(candidate) for candidate in candidates}

@@ -28,6 +28,9 @@ class Moments:
         rows than columns when the data have.
     log_weight : float
         Log-determinant of the errors' precision, which the likelihood needs.
+    remainder : ndarray or float
+        What rounding took from the means. Merging uses their differences, which for a column far
+        from zero, such as a year or a time stamp, would otherwise lose several digits.
     """
 
     nobs: int
@@ -35,6 +38,7 @@ class Moments:
     means: FloatArray
     factor: FloatArray
     log_weight: float = 0.0
+    remainder: FloatArray | float = 0.0
 
     def __post_init__(self) -> None:
         self.means.flags.writeable = False
@@ -62,20 +66,22 @@ class Moments:
 
     def merge(self, other: "Moments") -> "Moments":
         """The moments of both sets of rows together."""
-        if not (self.nobs and other.nobs):
-            return self if self.nobs else other
+        if other.weight > self.weight:  # Stepping from the heavier side loses least.
+            return other.merge(self)
+        if not other.nobs:
+            return self
         weight = self.weight + other.weight
         share = other.weight / weight
-        gap = other.means - self.means
+        gap = (other.means - self.means) + (other.remainder - self.remainder)
         stacked = np.vstack([self.factor, other.factor, np.sqrt(self.weight * share) * gap])
-        # Stepping from the heavier side keeps a constant column exact and loses least.
-        means = (
-            self.means + share * gap if share < 0.5 else other.means - self.weight / weight * gap
-        )
+        means, remainder = rounded_sum(self.means, self.remainder + share * gap)
+        log_weight = self.log_weight + other.log_weight
         return Moments(
-            self.nobs + other.nobs,
-            weight,
-            means,
-            triangular(stacked),
-            self.log_weight + other.log_weight,
+            self.nobs + other.nobs, weight, means, triangular(stacked), log_weight, remainder
         )
+
+
+def rounded_sum(large: FloatArray, small: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The sum, and what rounding took from it."""
+    total = large + small
+    return total, (large - total) + small

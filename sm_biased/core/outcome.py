@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .arrays import FloatArray
-from .checks import NeedsRows, NotApplicable
+from .checks import NeedsRows, NotApplicable, no_rows
 from .rows import Rows
 
 
@@ -72,10 +72,7 @@ class Outcome:
     def require_rows(self, purpose: str) -> Rows:
         """The rows, or an error that says how to get them."""
         if self.rows is None:
-            raise NeedsRows(
-                f"{purpose} needs the rows, and only their statistics are here. Fit with "
-                "BiasedRegression on data in memory, and do not call remove_data."
-            )
+            raise NeedsRows(no_rows(purpose))
         return self.rows
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from .arrays import FloatArray, add_cross_products, mirrored, triangular
-from .moments import Moments
+from .moments import Moments, rounded_sum
 from .rows import Rows
 
 # Below this many cells QR is quick anyway, and it is the more accurate route.
@@ -25,10 +25,10 @@ def reduce_rows(rows: Rows) -> Moments:
         factor = _cholesky(rows, origin) if _gram_looks_safe(rows, origin) else None
         if factor is None:
             factor = _householder(rows, origin)
-        means = origin + factor[0, 1:] / factor[0, 0]
+        means, remainder = rounded_sum(origin, factor[0, 1:] / factor[0, 0])
     plain = rows.weights is None and rows.sigma_root is None
     weight = float(len(rows) if plain else factor[0, 0] ** 2)
-    return Moments(len(rows), weight, means, factor[1:, 1:].copy(), rows.log_weight)
+    return Moments(len(rows), weight, means, factor[1:, 1:].copy(), rows.log_weight, remainder)
 
 
 def _origin(rows: Rows) -> FloatArray:

@@ -9,9 +9,9 @@ import pandas as pd
 
 from ..core.checks import listing
 from ..core.layout import Layout
-from .encoder import Encoder
-from .row_wise import require_row_wise
-from .scope import save_scope
+from .formulas.encoder import Encoder
+from .formulas.scope import save_scope
+from .streams.row_wise import require_row_wise
 
 INSTEAD = (
     "Pass all the chunks to one call of SufficientStats.from_formula, or add rows with update()."

@@ -17,10 +17,10 @@ from ..core.moments import Moments
 from ..core.reduction import reduce_rows
 from ..core.rows import Rows
 from .columns import as_matrix, to_frame
-from .encoder import Encoder, evaluate, find_missing
 from .errors import ErrorModel, cluster_codes, read_groups
-from .expression import Expression, Value
-from .formula import Formula, survey
+from .formulas.encoder import Encoder, evaluate, find_missing
+from .formulas.expression import Expression, Value
+from .formulas.parsing import Formula, survey
 from .limits import check_columns
 from .selection import Selection
 from .variables import Recipe, Variables
@@ -282,9 +282,8 @@ def default_names(exog: FloatArray) -> tuple[str, ...]:
     A spread of rows stands for all, because a scan would cost a tenth of the fit.
     """
     names = [f"x{column}" for column in range(1, exog.shape[1] + 1)]
-    sample = exog[:: len(exog) // 2000 + 1]
-    flat = np.flatnonzero((sample == sample[:1]).all(axis=0) & sample[:1].any(axis=0))
-    if len(flat):
-        ones = flat[sample[0, flat] == 1]
-        names.insert(int(ones[0] if len(ones) else flat[0]), "const")
+    same = np.flatnonzero((exog[:1] == exog[-1:]).all(axis=0) & exog[:1].any(axis=0))
+    sample = exog[:: len(exog) // 2000 + 1, same]
+    if flat := same[(sample == sample[:1]).all(axis=0)].tolist():
+        names.insert(min(flat, key=lambda column: exog[0, column] != 1), "const")
     return tuple(names[: exog.shape[1]])

@@ -13,12 +13,12 @@ from ..core.design import Design
 from ..core.moments import Moments
 from ..core.robust import Covariance, cluster_sums, squared_scores
 from ..core.rows import audited
-from .chunks import columns_of, read_chunk
-from .encoder import Encoder
 from .errors import check_clusters, cluster_codes, read_groups
-from .levels import Nature
-from .sources import Pass, Source, Whole
+from .formulas.encoder import Encoder
 from .stats import SufficientStats
+from .streams.chunks import columns_of, read_chunk
+from .streams.levels import Nature
+from .streams.sources import Pass, Source, Whole
 from .variables import Recipe
 
 IN_MEMORY = "Fit with BiasedRegression on data in memory"

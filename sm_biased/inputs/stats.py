@@ -6,23 +6,22 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..core.archive import Saveable, State
-from ..core.arrays import FloatArray
 from ..core.checks import check_flag, listing, suggest
 from ..core.design import Design
 from ..core.layout import Layout
 from ..core.moments import Moments
-from .chunks import Tally, open_source, read_source, reduce_source
-from .columns import as_matrix, get_column, to_frame
-from .encoder import Encoder
+from .formulas.encoder import Encoder
+from .formulas.scope import caller_namespace
 from .merging import require_same_layout, require_same_meaning, with_functions
-from .row_wise import require_row_wise
-from .sample import Reading, column_name, default_names, read_arrays, read_formula, read_hasconst
-from .scope import caller_namespace
-from .sources import Source, Whole, is_chunked
+from .sample import Reading, default_names, read_arrays, read_formula, read_hasconst
+from .streams.chunks import Tally, open_source, read_source, reduce_source
+from .streams.row_wise import require_row_wise
+from .streams.sources import Source, Whole, is_chunked
 from .variables import BY_ROW, Recipe
+
+_MOMENTS = ("nobs", "weight", "means", "factor", "log_weight", "remainder")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,7 +119,7 @@ class SufficientStats(Saveable, kind="statistics"):
     def _from_tally(
         cls, encoder: Encoder, tally: Tally, source: Source, hasconst: bool | None
     ) -> "SufficientStats":
-        moments = tally.reduced.moments if tally.reduced else Moments.empty(len(encoder.names))
+        moments = tally.reduced or Moments.empty(len(encoder.names))
         dropped, options = tally.count - tally.kept, source.recipe.portable
         return cls(moments, encoder.layout(hasconst), encoder, True, dropped, options, (source,))
 
@@ -230,43 +229,8 @@ class SufficientStats(Saveable, kind="statistics"):
         sources = tuple(open_source(item, recipe, progress) for item in data)
         return with_functions(self.encoder, eval_env or {}), sources
 
-    def new_design(
-        self, data: Any, transform: bool, eval_env: Any
-    ) -> tuple[FloatArray, pd.Index | None]:
-        """The design for new rows, matched by column name, and their labels if they have any."""
-        if isinstance(data, pd.Series):
-            is_column = self.encoder is None and len(self.names) == 1 and data.name == self.names[0]
-            data = data.to_frame() if is_column else data.to_frame().T.infer_objects()
-        if self.encoder is not None and transform:
-            frame = to_frame(data, "New data for a formula")
-            exog, labels = self.encoder.transform(frame, eval_env or {}), frame.index
-        elif isinstance(data, pd.DataFrame | dict) or hasattr(data, "to_pandas"):
-            frame = to_frame(data).rename(columns=column_name)
-            if self.labelled or set(self.names) <= set(frame.columns):
-                frame = pd.DataFrame({name: get_column(frame, name).array for name in self.names})
-            exog, labels = as_matrix(frame, "exog"), to_frame(data).index
-        else:
-            exog, labels = as_matrix(data, "exog"), None
-            exog = (
-                exog.reshape(-1, 1) if len(self.names) == 1 > exog.ndim - 1 else np.atleast_2d(exog)
-            )
-        if exog.ndim != 2 or exog.shape[1] != len(self.names):
-            raise ValueError(
-                f"New data need the {len(self.names)} columns {listing(self.names)}; "
-                f"got shape {exog.shape}."
-            )
-        for row, column in np.argwhere(np.isinf(exog))[:1]:
-            raise ValueError(f"{self.names[column]!r} is infinite in row {row} of the new data.")
-        return exog, labels
-
     def _to_state(self) -> State:
-        moments = self.moments
-        return {
-            "nobs": moments.nobs,
-            "weight": moments.weight,
-            "means": moments.means,
-            "factor": moments.factor,
-            "log_weight": moments.log_weight,
+        return {key: getattr(self.moments, key) for key in _MOMENTS} | {
             "endog_name": self.layout.endog_name,
             "names": self.names,
             "hasconst": self.layout.hasconst,
@@ -281,10 +245,10 @@ class SufficientStats(Saveable, kind="statistics"):
         encoder = state["formula"] and Encoder.from_state(state["formula"])
         layout = Layout(state["endog_name"], state["names"], hasconst=state["hasconst"])
         return cls(
-            Moments(*(state[key] for key in ("nobs", "weight", "means", "factor", "log_weight"))),
+            Moments(*(state[key] for key in _MOMENTS)),
             encoder.layout(state["hasconst"]) if encoder else layout,
             encoder,
             state["labelled"],
             state["dropped"],
-            state.get("options", {}),
+            state["options"],
         )

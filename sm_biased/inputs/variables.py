@@ -9,8 +9,8 @@ import pandas as pd
 from ..core.archive import State
 from ..core.arrays import BoolArray
 from .columns import get_column
-from .encoder import find_missing
 from .errors import ErrorModel
+from .formulas.encoder import find_missing
 from .selection import Selection
 
 BY_ROW = ("subset", "weights", "sigma", "groups")

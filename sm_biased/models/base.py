@@ -13,8 +13,8 @@ from ..comparison.results import Results
 from ..core.archive import Saveable, State
 from ..core.arrays import FloatArray
 from ..core.rule import Rule
+from ..inputs.formulas.scope import caller_namespace
 from ..inputs.sample import Reading, Sample, read_arrays, read_formula, require_rows
-from ..inputs.scope import caller_namespace
 from ..inputs.stats import SufficientStats
 from .recursive import RecursiveMixin
 

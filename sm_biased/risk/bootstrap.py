@@ -11,12 +11,12 @@ from ..core.arrays import FloatArray, IntArray
 from ..core.checks import NotApplicable
 from ..core.design import Design
 from ..core.outcome import Outcome
+from ..core.progress import with_progress
 from ..core.reduction import reduce_rows
 from ..core.robust import Covariance
 from ..core.rows import Rows
 from .experiment import one_draw, require_finite, takes_many_draws
 from .refit import PartialDesign, Refitter, covered, regrouped
-from .waiting import with_progress
 
 METHODS = ("residual", "wild", "pairs")
 MAX_DRAWS = 100_000

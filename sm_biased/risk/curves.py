@@ -12,12 +12,12 @@ from ..core.arrays import FloatArray, divide, lengths
 from ..core.hypothesis import Hypothesis
 from ..core.loss import Loss
 from ..core.outcome import Truth
+from ..core.progress import with_progress
 from ..core.rule import OLS, Rule
 from ..core.shapes import ScalarRule
 from ..core.shrinkage import Shrinkage, risk_terms
 from .experiment import Experiment, Noise
 from .rays import Ray, both_ways, telling_rays
-from .waiting import with_progress
 
 CONTROLS = 7
 MAX_LOSSES = 2**21

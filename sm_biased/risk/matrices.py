@@ -9,9 +9,9 @@ from scipy.linalg import solve_triangular
 
 from ..core.arrays import FloatArray
 from ..core.outcome import ErrorMoments, Truth
+from ..core.progress import with_progress
 from ..core.rule import OLS, Rule
 from .experiment import Experiment
-from .waiting import with_progress
 
 BATCHES = 16
 

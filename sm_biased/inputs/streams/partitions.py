@@ -8,9 +8,10 @@ from typing import Any
 import pandas as pd
 from patsy.util import no_pickling
 
-from ..core.checks import import_extra
-from .columns import get_column
-from .sources import ChunkError, Pass, Source, T, blaming, with_progress
+from ...core.checks import import_extra
+from ...core.progress import with_progress
+from ..columns import get_column
+from .sources import ChunkError, Pass, Source, T, blaming
 
 FAN_IN = 8
 
@@ -50,7 +51,7 @@ class Partitions(Source):
         numbers = {future.key: number for number, future in enumerate(futures)}
         finished = as_completed(futures, loop=client.loop)
         try:
-            for future in with_progress(finished, label, len(futures), self.progress):
+            for future in with_progress(finished, len(futures), label, self.progress):
                 if future.status == "error":
                     with blaming(f"partition {numbers[future.key]}"):
                         future.result()
@@ -62,7 +63,7 @@ class Partitions(Source):
         from dask.callbacks import Callback
 
         waiting = {leaf.key: (number, leaf) for number, leaf in enumerate(leaves)}
-        ticks: Iterator[Any] = iter(with_progress(leaves, label, len(leaves), self.progress))
+        ticks: Iterator[Any] = iter(with_progress(leaves, len(leaves), label, self.progress))
 
         def note(key: Any, *_: Any) -> None:
             if waiting.pop(key, None):

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import BoolArray
-from .expression import BUILTINS, Categories, Expression, Table, Unlearned, Value
+from ...core.arrays import BoolArray
+from ..formulas.expression import BUILTINS, Categories, Expression, Table, Unlearned, Value
 
 ACROSS_ROWS = {
     *("all", "any", "argmax", "argmin", "argsort", "average", "bfill", "codes", "convolve"),

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 import patsy
 
-from ..core.archive import State
-from ..core.arrays import BoolArray, FloatArray
-from ..core.checks import listing
-from ..core.layout import Layout, Term
-from .columns import get_column
+from ...core.archive import State
+from ...core.arrays import BoolArray, FloatArray
+from ...core.checks import listing
+from ...core.layout import Layout, Term
+from ..columns import get_column
+from ..limits import check_cells
 from .expression import Categories, Expression, Table, Unlearned, Value
-from .limits import check_cells
 from .scope import load_scope, save_scope
 
 

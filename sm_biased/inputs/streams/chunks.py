@@ -8,17 +8,17 @@ from typing import Any
 
 import pandas as pd
 
-from .anchored import Anchored
-from .encoder import Encoder
-from .expression import Expression, Unlearned
-from .formula import Formula, survey
+from ...core.moments import Moments
+from ..formulas.encoder import Encoder
+from ..formulas.expression import Expression, Unlearned
+from ..formulas.parsing import Formula, survey
+from ..sample import Reading, count_gaps, evaluate_rows, read_missing, reduce_values, require_rows
+from ..variables import Recipe, Variables
 from .levels import Sighting
 from .partitions import Partitions
 from .row_wise import require_row_wise, try_row_wise
-from .sample import Reading, count_gaps, evaluate_rows, read_missing, reduce_values, require_rows
 from .sources import Chunks, Pass, Source, Whole, is_chunked, is_dask, require_column_names
 from .transforms import merge_learning, thin
-from .variables import Recipe, Variables
 
 
 def open_source(data: Any, recipe: Recipe, progress: bool) -> Source:
@@ -40,7 +40,7 @@ class Tally:
 
     count: int = 0
     kept: int = 0
-    reduced: Anchored | None = None
+    reduced: Moments | None = None
     gaps: Counter[str] = field(default_factory=Counter)
     factors: dict[str, Sighting] = field(default_factory=dict)
     learner: Formula | None = None
@@ -115,8 +115,7 @@ def _explore(
         key = tuple(factor.nature and factor.nature.holds for factor in factors.values())
         if key not in encoders:
             encoders[key] = formula.encoder(kinds)
-        reading = reduce_values(encoders[key], values, variables, keep)
-        reduced = Anchored.of(reading.moments, reading.sample.rows)
+        reduced = reduce_values(encoders[key], values, variables, keep).moments
     return Tally(len(keep), int(keep.sum()), reduced, missing, factors)
 
 
@@ -131,7 +130,7 @@ def _reduce(encoder: Encoder, recipe: Recipe, frame: pd.DataFrame, where: str) -
     count, reading = read_chunk(encoder, recipe, frame)
     if reading is None:
         return Tally(count)
-    return Tally(count, reading.moments.nobs, Anchored.of(reading.moments, reading.sample.rows))
+    return Tally(count, reading.moments.nobs, reading.moments)
 
 
 def read_chunk(

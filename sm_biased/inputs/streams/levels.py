@@ -6,11 +6,11 @@ from typing import Any
 import pandas as pd
 from pandas.api import types
 
-from ..core.checks import listing
-from .columns import is_numeric
-from .expression import Categories, Value
-from .formula import Kind, Levels
-from .limits import check_columns
+from ...core.checks import listing
+from ..columns import is_numeric
+from ..formulas.expression import Categories, Value
+from ..formulas.parsing import Kind, Levels
+from ..limits import check_columns
 from .sources import ChunkError
 
 

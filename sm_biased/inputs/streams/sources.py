@@ -10,12 +10,11 @@ from typing import Any, Generic, TypeVar
 
 import pandas as pd
 
-from .columns import to_frame
-from .variables import BY_ROW, Recipe
+from ...core.progress import with_progress
+from ..columns import to_frame
+from ..variables import BY_ROW, Recipe
 
 T = TypeVar("T")
-
-PATIENCE_SECONDS = 3.0
 
 
 class ChunkError(ValueError):
@@ -32,17 +31,6 @@ def blaming(where: str) -> Iterator[None]:
     except Exception as error:
         kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
         raise ChunkError(f"In {where} (counting from 0): {kind}{error}") from error
-
-
-def with_progress(steps: Iterable[T], label: str, total: int | None, shown: bool) -> Iterable[T]:
-    """The same steps, with a bar once they have taken a few seconds, if tqdm is installed."""
-    try:
-        from tqdm import tqdm
-    except ImportError:
-        return steps
-    return tqdm(
-        steps, label, total, leave=False, delay=PATIENCE_SECONDS, unit=" chunks", disable=not shown
-    )
 
 
 def _unchanged(result: T) -> T:
@@ -138,7 +126,7 @@ class Chunks(Source):
     def _fold(self, job: Pass[T]) -> tuple[int, Any]:
         frames, self._begun = self._begun or self._frames(), None
         count, stack = 0, []
-        steps = with_progress(frames, job.label, None, self.progress)
+        steps = with_progress(frames, None, job.label, self.progress)
         for number, (where, frame) in enumerate(steps, start=1):
             count += len(frame)
             with blaming(where):

@@ -13,12 +13,12 @@ import pandas as pd
 import patsy
 import patsy.builtins
 
-from ..core.arrays import BoolArray
-from ..core.relations import parse_terms
-from .columns import refuse_disguised_numbers
+from ...core.arrays import BoolArray
+from ...core.relations import parse_terms
+from ..columns import refuse_disguised_numbers
+from ..limits import check_columns
 from .encoder import Encoder, Subterm, evaluate, find_missing
 from .expression import Categories, Expression, Table, Unlearned, Value
-from .limits import check_columns
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from ..core.archive import State, is_plain
-from ..core.checks import check_count
+from ...core.archive import State, is_plain
+from ...core.checks import check_count
 
 
 def caller_namespace(eval_env: Any) -> Mapping[str, Any]:

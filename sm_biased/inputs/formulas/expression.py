@@ -17,10 +17,11 @@ import pandas as pd
 import patsy.builtins
 from pandas.api import types
 
-from ..core.arrays import BoolArray, FloatArray
-from ..core.checks import suggest
-from .columns import as_matrix, as_numbers, is_boolean, is_numeric
+from ...core.arrays import BoolArray, FloatArray
+from ...core.checks import suggest
+from ..columns import as_matrix, as_numbers, is_boolean, is_numeric
 from .scope import Reference
+from .standardize import standardize
 
 Table = Mapping[Hashable, Any]
 
@@ -52,7 +53,7 @@ def _declare(data: Any, contrast: Any = None, levels: Any = None) -> Categories:
 
 
 BUILTINS = {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__}
-BUILTINS |= {"C": _declare, "np": np, "pd": pd}
+BUILTINS |= {"C": _declare, "np": np, "pd": pd, "scale": standardize, "standardize": standardize}
 
 
 class Unlearned(Exception):

@@ -1,0 +1,101 @@
+"""Seconds for every public call, on data of several shapes and through each interface.
+
+It has no targets: it shows whether any call is far from the work that it needs. Name shapes as
+arguments to run only those.
+"""
+
+import pickle
+import subprocess
+import sys
+import time
+import warnings
+
+import numpy as np
+import pandas as pd
+from harness import frame, seconds
+
+import sm_biased as smb
+
+SHAPES = {
+    "tiny": (100, 6),
+    "tall": (1_000_000, 20),
+    "10x tall": (10_000_000, 20),
+    "wide": (5_000, 500),
+    "factor": (100_000, 5),
+}
+
+
+def interfaces(formula, data):
+    endog, exog = data["y"], data.select_dtypes(float).drop(columns="y").assign(const=1.0)
+    by_row, by_column = (np.asarray(exog, order=order) for order in "CF")
+    weights, size = np.linspace(1, 2, len(data)), max(len(data) // 10, 50)
+
+    def chunks():
+        return (data[start : start + size] for start in range(0, len(data), size))
+
+    model = smb.BiasedRegression
+    return {
+        "fit, C array": lambda: model(endog.to_numpy(), by_row).fit(),
+        "fit, Fortran array": lambda: model(endog.to_numpy(), by_column).fit(),
+        "fit, weighted array": lambda: model(endog.to_numpy(), by_row, weights=weights).fit(),
+        "fit, DataFrame": lambda: model(endog, exog).fit(),
+        "fit, formula": lambda: model.from_formula(formula, data).fit(),
+        "fit, chunks": lambda: smb.compare(
+            smb.SufficientStats.from_formula(formula, chunks, progress=False)
+        ),
+    }
+
+
+def calls(formula, data):
+    model = smb.BiasedRegression.from_formula(formula, data)
+    groups = {"groups": np.arange(len(data)) % min(len(data) // 4, 2000)}
+    result = model.fit()
+    ridge = result.estimates["ridge"]
+    return {
+        "restriction": lambda: model.fit(restriction="x1 = x2 = x3 = 0"),
+        "HC1": lambda: model.fit(cov_type="HC1"),
+        "HC3": lambda: model.fit(cov_type="HC3"),
+        "HAC": lambda: model.fit(cov_type="HAC"),
+        "cluster": lambda: model.fit(cov_type="cluster", cov_kwds=groups),
+        "leave-one-out": lambda: model.fit_rule(smb.rules.Ridge("loo")),
+        "summary": lambda: str(model.fit().summary()),
+        "tidy": result.tidy,
+        "resid": lambda: model.fit().resid,
+        "predict": lambda: ridge.predict(data),
+        "get_prediction": lambda: ridge.get_prediction(data).summary_frame(),
+        "pickle and load": lambda: pickle.loads(pickle.dumps(result)),
+        "ridge_path": result.ridge_path,
+        "risk_curve": result.risk_curve,
+        "risk": result.risk,
+        "cross_validate": result.cross_validate,
+        "bootstrap, 100 draws": lambda: result.bootstrap(100),
+        "sensitivity": result.sensitivity,
+    }
+
+
+def sweep(shape):
+    formula, data = frame(*SHAPES[shape], seed=7)
+    if shape == "factor":
+        levels = np.random.default_rng(7).integers(0, 500, len(data))
+        formula, data = formula + " + firm", data.assign(firm=[f"firm {n}" for n in levels])
+    times = {}
+    for source in (interfaces, calls):  # One after the other, to hold fewer copies of the data.
+        times |= {name: seconds(work, 0.3) for name, work in source(formula, data).items()}
+    return times
+
+
+def import_seconds(module):
+    def once():
+        start = time.perf_counter()
+        subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
+        return time.perf_counter() - start
+
+    return min(once() for _ in range(5))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", smb.InferenceWarning)
+    table = pd.DataFrame({shape: sweep(shape) for shape in sys.argv[1:] or SHAPES})
+    print(table.to_string(float_format="{:.4f}".format))
+    for module in ("sm_biased", "statsmodels.api"):
+        print(f"import {module}: {import_seconds(module):.2f} s")

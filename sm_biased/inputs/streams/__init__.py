@@ -1,0 +1,1 @@
+"""Data that arrive in chunks or live on a cluster."""
