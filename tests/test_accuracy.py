@@ -1,127 +1,181 @@
+"""Least squares against other programs, certified values and hard inputs."""
+
+import functools
+import json
+
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 import sm_biased as smb
 from sm_biased import rules
 
-from .risk_support import (
-    MATRIX,
-    RESTRICTION,
-    VALUE,
-    Opaque,
-    assert_is_mean_of,
-    model,
-    raw_errors,
-    textbook_rules,
-)
-from .support import collinear_frame, formula_of
+from .support import CASES, LONGLEY, ROOT, reference
 
-TRUTH = np.array([1, 0.2, 0.1, 0.15, 0, -0.3])
-PRIOR = 0.01 * (np.eye(6) + 0.5)
+PINNED = json.loads((ROOT / "tests" / "pinned" / "ols.json").read_text())
+NIST = ["filip", "longley", "noint1", "norris", "wampler1", "wampler3"]
 
 
-@pytest.mark.parametrize("prior", [None, PRIOR], ids=["point", "prior"])
-def test_bias_and_mse_match_sampling_from_raw_rows(prior):
-    results = model().fit(textbook_rules(), restriction=RESTRICTION)
-    found, truth = results.accuracy(TRUTH, 2.0, prior_cov=prior), TRUTH
-    if prior is not None:
-        truth = np.random.default_rng(3).multivariate_normal(TRUTH, prior, 60_000)
-    for name, error in raw_errors(results.model.exog, truth, 2.0).items():
-        assert_is_mean_of(found.bias[name].values, error, found.bias_std_err[name].values)
-        products = error[:, :, None] * error[:, None]
-        assert_is_mean_of(found.mse[name].values, products, found.mse_std_err[name].values)
-    simulated = [name for name, method in found.method.items() if method == "simulated"]
-    assert simulated == (["ridge"] if prior is None else ["pretest", "stein", "ridge"])
+def model_of(case):
+    data, values = reference(case)
+    return smb.BiasedRegression.from_formula(values["formula"], data), values
 
 
-def test_bayes_risk_of_the_bayes_rule_is_its_posterior_variance():
-    slopes = (np.eye(6)[1:], TRUTH[1:])
-    results = model().fit({"mixed": rules.Mixed(slopes, PRIOR[1:, 1:] / 2, relative=True)})
-    gram, precision = results.model.exog.T @ results.model.exog, np.zeros((6, 6))
-    precision[1:, 1:] = np.linalg.inv(PRIOR[1:, 1:])
-    row = results.bayes_risk(TRUTH, PRIOR, scale=2.0).loc["mixed"]
-    assert row["method"] == "exact"
-    assert_allclose(row["expected_loss"], np.trace(gram @ np.linalg.inv(gram / 2 + precision)))
+@pytest.mark.parametrize("case", CASES)
+def test_ols_matches_r(case):
+    model, values = model_of(case)
+    result, expected = model.fit(), values["ols"]
+    names = (
+        "params bse tvalues pvalues scale ssr df_resid rsquared rsquared_adj fvalue f_pvalue llf"
+    )
+    for name in names.split():
+        assert_allclose(getattr(result, name), expected[name], rtol=1e-8, err_msg=name)
+    assert_allclose(result.cov_params(), expected["cov"], rtol=1e-7)
+    assert_allclose(model.fit(cov_type="HC3").bse, expected["bse_hc3"], rtol=1e-7)
 
 
-def test_simulation_is_exact_for_a_linear_rule():
-    results = model().fit({"own": Opaque(rules.Ridge(0.2)), "exact": rules.Ridge(0.2)})
-    found = results.accuracy(TRUTH, prior_cov=0.01, draws=200)
-    assert found.method["own"] == "simulated"
-    assert_allclose(found.mse["own"], found.mse["exact"], rtol=1e-7)
+@pytest.mark.parametrize("case", CASES)
+def test_restricted_fits_match_gretl_from_text_and_from_matrices(case):
+    model, values = model_of(case)
+    for expected in values["restricted"]:
+        for restriction in (expected["restriction"], (expected["R"], expected["q"])):
+            result = model.fit(restriction=restriction)
+            test, restricted = result.hypothesis, result.estimates["restricted"]
+            assert_allclose([test.fvalue, test.pvalue], [expected["F"], expected["p"]], rtol=1e-7)
+            assert (test.df_num, test.df_denom) == (expected["df_num"], expected["df_denom"])
+            for name in ("params", "bse", "ssr", "df_resid"):
+                assert_allclose(getattr(restricted, name), expected[name], rtol=1e-7, atol=1e-11)
 
 
-def test_standard_errors_describe_the_spread_over_seeds():
-    results = model().fit({"own": Opaque(rules.Stein()), "exact": rules.Stein()})
-    tables = [results.accuracy(TRUTH, draws=800, seed=seed).risk() for seed in range(100)]
-    ratios = [(t["risk"]["own"] - t["risk"]["exact"]) / t["std_err"]["own"] for t in tables]
-    assert abs(np.mean(ratios)) < 0.35
-    assert 0.8 < np.std(ratios) < 1.3
+@pytest.mark.parametrize("case", CASES)
+def test_collinearity_matches_r(case):
+    model, values = model_of(case)
+    found, expected = model.fit().collinearity, values["bkw"]["perturb"]
+    assert_allclose(found.condition_indexes, expected["condition_indexes"], rtol=1e-9)
+    assert_allclose(found.proportions, expected["proportions"], atol=1e-9)
+    centered = values["bkw"]["centered"]["condition_indexes"][-1]
+    assert_allclose(found.centered_index, centered, rtol=1e-9)
+    assert_allclose(found.vif, values["vif"]["values"], rtol=1e-8)
 
 
-@pytest.mark.parametrize(("noncentrality", "verdict"), [(0.49, "better"), (0.51, "neither")])
-def test_restricting_wins_in_mse_matrix_up_to_a_noncentrality_of_a_half(noncentrality, verdict):
-    results = model().fit(restriction=RESTRICTION)
-    exog, miss = results.model.exog, MATRIX @ TRUTH - VALUE
-    wald = miss @ np.linalg.solve(MATRIX @ np.linalg.solve(exog.T @ exog, MATRIX.T), miss)
-    found = results.accuracy(TRUTH, wald / (2 * noncentrality), draws=200)
-    comparison = found.compare("restricted")
-    assert (comparison.verdict, comparison.method) == (verdict, "exact")
-    assert comparison.min_ratio == pytest.approx(0, abs=1e-9)
-    assert comparison.max_ratio == pytest.approx(max(1, 2 * noncentrality))
-    assert found.compare("ols", "restricted").verdict == verdict.replace("better", "worse")
-    assert found.compare("ridge", "ridge").verdict == "equal"
+@pytest.mark.parametrize("case", NIST)
+def test_nist_digits_are_within_one_of_scaled_qr(case):
+    model, values = model_of(f"nist_{case}")
+    result, certified = model.fit(), values["certified"]
+    digits = min(values["correct_digits"]["scaled_qr"], 11) - 1
+    assert_allclose(result.params, certified["params"], rtol=10**-digits)
+    assert_allclose(result.bse, certified["bse"], rtol=1e-7)
+    assert_allclose(result.rsquared, certified["rsquared"], rtol=1e-9)
 
 
-def test_simulated_comparison_does_not_mistake_noise_for_a_difference():
-    results = model().fit({"own": Opaque(rules.Stein()), "exact": rules.Stein()})
-    found = results.accuracy([1, 0, 0, 0, 0, 0])
-    assert found.compare("own").verdict == "better"
-    assert found.compare("own", "exact").verdict == "undecided"
+def test_longley_matches_values_pinned_from_r(longley):
+    model, expected = smb.BiasedRegression.from_formula(LONGLEY, longley), PINNED["longley"]
+    result = model.fit(restriction="GNPDEFL = POP = 0, UNEMP = ARMED")
+    restricted = result.estimates["restricted"]
+    free = ["Intercept", "GNP", "UNEMP", "YEAR"]
+    assert_allclose(result.params, expected["params"], rtol=1e-10)
+    assert_allclose(result.bse, expected["bse"], rtol=1e-10)
+    assert_allclose(result.collinearity.vif, expected["vif"], rtol=1e-9)
+    assert_allclose(restricted.params[free], expected["restricted_params"], rtol=1e-10)
+    assert_allclose(restricted.bse[free], expected["restricted_bse"], rtol=1e-10)
+    assert_allclose(result.hypothesis.fvalue, expected["restricted_f"], rtol=1e-10)
+    for k, params in zip(expected["k"], expected["ridge"]):
+        assert_allclose(model.fit_rule(rules.Ridge(k)).params, params, rtol=1e-9)
 
 
-def test_robust_mse_of_ols_is_its_robust_covariance():
-    results = model().fit(cov_type="HC1")
-    found = results.accuracy(TRUTH, 3 * results.scale, draws=200)
-    assert_allclose(found.mse["ols"], 3 * results.cov_params())
-    assert found.method["stein"] == "simulated"
-
-
-def test_coefficients_are_matched_by_name():
-    results = model().fit({"stein": rules.Stein()})
-    expected = results.accuracy(results.params.to_numpy()).bias
-    assert_allclose(results.accuracy(results.params[::-1]).bias, expected)
-    assert_allclose(results.accuracy(dict(results.params[::-1])).bias, expected)
-
-
-def test_coefficients_that_are_not_identified_get_nan():
-    frame = collinear_frame(slopes=4).assign(x5=lambda f: 2 * f["x4"])
-    with pytest.warns(smb.SingularDesignWarning):
-        results = smb.BiasedRegression.from_formula(formula_of(frame), frame).fit()
-    assert list(results.accuracy(TRUTH, draws=200).bias["stein"].isna()) == [False] * 4 + [True] * 2
+def test_longley_has_belsleys_published_indexes_and_dependencies(longley):
+    found = smb.BiasedRegression.from_formula(LONGLEY, longley).fit().collinearity
+    published = [1, 9.142, 12.256, 25.337, 230.424, 1048.080, 43275.04]
+    assert_allclose(found.condition_indexes, published, rtol=5e-5)
+    assert_allclose(found.eigenvalue_ratio, 43275.04**2, rtol=1e-6)
+    assert found.dependencies == [["GNPDEFL", "POP"], ["Intercept", "GNP", "UNEMP", "YEAR"]]
 
 
 @pytest.mark.parametrize(
-    ("options", "message"),
+    ("name", "cov_type", "cov_kwds"),
     [
-        ({"params": [1, 2]}, "6 finite numbers"),
-        ({"params": {"x1": 1}}, "add Intercept, x2"),
-        ({"params": {"X1": 1}}, "Did you mean 'x1'"),
-        ({"params": TRUTH, "scale": 0}, "scale must be"),
-        ({"params": TRUTH, "prior_cov": -1}, "positive semidefinite"),
+        ("HC3", "HC3", None),
+        ("HAC", "HAC", {"maxlags": 4}),
+        ("cluster", "cluster", {"groups": "firm"}),
+        ("two_way", "cluster", {"groups": ["firm", "year"]}),
     ],
 )
-def test_bad_arguments_are_explained(options, message):
-    with pytest.raises(ValueError, match=message):
-        model().fit().accuracy(**options)
+def test_robust_errors_match_r_sandwich(grunfeld, name, cov_type, cov_kwds):
+    model = smb.BiasedRegression.from_formula("invest ~ value + capital", grunfeld)
+    bse = model.fit(cov_type=cov_type, cov_kwds=cov_kwds).bse
+    assert_allclose(bse, PINNED["grunfeld"][name], rtol=1e-10)
 
 
-def test_noise_in_a_wide_mse_matrix_is_not_a_difference():
-    frame = collinear_frame(150, slopes=80)
-    estimators = {"own": Opaque(rules.Stein()), "exact": rules.Stein()}
-    results = smb.BiasedRegression.from_formula(formula_of(frame), frame).fit(estimators)
-    assert results.accuracy(np.zeros(81), draws=2000).compare("own", "exact").verdict == "undecided"
+def tall(nobs=120_000, noise=1.0):
+    rng = np.random.default_rng(1)
+    exog = sm.add_constant(rng.standard_normal((nobs, 4)))
+    return exog @ np.arange(1.0, 6.0) + noise * rng.standard_normal(nobs), exog
+
+
+def householder(endog, exog):
+    upper = np.linalg.qr(np.column_stack([exog, endog]), mode="r")
+    return np.linalg.solve(upper[:-1, :-1], upper[:-1, -1]), upper[-1, -1] ** 2
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("noise", [1.0, 1e-2, 1e-4, 1e-9])
+def test_the_blocked_pass_is_as_accurate_as_qr_however_close_the_fit(noise, order):
+    endog, exog = tall(noise=noise)
+    result = smb.BiasedRegression(endog, np.asarray(exog, order=order)).fit()
+    params, rss = householder(endog, exog)
+    assert_allclose(result.params, params, rtol=1e-12)
+    assert_allclose(result.ssr, rss, rtol=max(1e-10, 1e-15 / noise))
+
+
+@pytest.mark.parametrize("row", [0, 77_777])
+def test_one_huge_row_does_not_move_the_fit(row):
+    endog, exog = tall()
+    exog[row, 1:], endog[row] = 999_999_999, 999_999_999
+    result = smb.BiasedRegression(endog, exog).fit()
+    params, rss = householder(endog, exog)
+    assert_allclose(result.params, params, rtol=1e-7)
+    assert_allclose(result.ssr, rss, rtol=1e-7)
+
+
+@pytest.mark.parametrize("nobs", [60, 30_000])
+@pytest.mark.parametrize("unit", [1e16, 1e-16, 1e150, 1e-150, 1e-200])
+def test_a_column_in_extreme_units_changes_only_its_own_coefficient(unit, nobs):
+    endog, exog = tall(nobs)
+    units = np.array([1, unit, 1, 1, 1])
+    for cov_type in ("nonrobust", "HC1"):
+        plain = smb.BiasedRegression(endog, exog).fit(cov_type=cov_type)
+        scaled = smb.BiasedRegression(endog, exog * units).fit(cov_type=cov_type)
+        assert_allclose(scaled.params_table.mul(units, axis=0), plain.params_table, rtol=1e-10)
+        assert_allclose(scaled.bse * units, plain.bse, rtol=1e-10)
+        assert "nan" not in str(scaled.summary()).replace("nonrobust", "")
+
+
+def test_opposite_extreme_units_keep_finite_standard_errors():
+    endog, exog = tall(60)
+    scaled = smb.BiasedRegression(endog * 1e150, exog * 1e-150).fit()
+    assert_allclose(scaled.bse, sm.OLS(endog, exog).fit().bse * 1e300, rtol=1e-10)
+    with pytest.raises(ValueError, match="Change its units"):
+        smb.BiasedRegression(endog * 1e160, exog)
+
+
+@pytest.mark.parametrize("nobs", [60, 30_000])
+def test_a_regressor_far_from_zero_keeps_its_slope_and_tests(nobs):
+    endog, exog = tall(nobs)
+    exog[:, 1] = np.round(exog[:, 1], 3) + 1e8 - 1e8
+    near = smb.BiasedRegression(endog, exog).fit(restriction="x2 = x3 = x4 = 3", cov_type="HC1")
+    far = smb.BiasedRegression(endog, exog + np.array([0, 1e8, 0, 0, 0]))
+    far = far.fit(restriction="x2 = x3 = x4 = 3", cov_type="HC1")
+    assert_allclose(far.params_table[1:], near.params_table[1:], rtol=1e-7)
+    assert_allclose(far.bse[1:], near.bse[1:], rtol=1e-7)
+    assert_allclose(far.hypothesis.fvalue, near.hypothesis.fvalue, rtol=1e-7)
+
+
+def test_a_cubic_in_the_year_has_full_rank():
+    year = np.arange(1981.0, 2021.0)
+    endog = np.sin(year / 5)
+    result = smb.BiasedRegression(endog, np.vander(year, 4)).fit()
+    assert_allclose(result.ssr, sm.OLS(endog, np.vander(year - 2000, 4)).fit().ssr, rtol=1e-8)
 
 
 def test_merging_keeps_the_digits_of_a_column_far_from_zero():

@@ -104,6 +104,8 @@ def test_remove_data_removes_the_rows_of_these_results_only():
         fit(pd.concat([DATA] * 50)).estimates["ridge"].fittedvalues[:2],
     )
     assert len(sibling.resid) == 2400
+    with pytest.raises(smb.NeedsRows):
+        sm.stats.anova_lm(large)
     for name in ("resid", "fittedvalues", "get_influence"):
         with pytest.raises(AttributeError, match="needs the rows"):
             getattr(large, name)

@@ -11,6 +11,7 @@ from ..core.arrays import BoolArray, FloatArray
 from ..core.inference import Inference
 from ..core.relations import spell
 from ..core.restriction import RestrictionLike, parse_restriction
+from ..core.rows import BLOCK_CELLS, MIN_BLOCK_ROWS
 from ..inputs.errors import ErrorModel
 from ..inputs.new_data import new_design
 from ..inputs.selection import Selection
@@ -22,28 +23,32 @@ class Prediction(PredictionResults):
 
     def __init__(self, member: Member, exog: FloatArray, labels: Any, weights: Any):
         self._inference: Inference = member.inference
-        self._unknown = _not_estimable(member.fit, exog)
-        self._exog = np.where(self._unknown[:, None], np.nan, exog)
+        unknown = _not_estimable(member.fit, exog)
+        self._exog = np.where(unknown[:, None], np.nan, exog) if unknown.any() else exog
+        step = max(BLOCK_CELLS // exog.shape[1], MIN_BLOCK_ROWS)
+        self._blocks = [slice(start, start + step) for start in range(0, len(exog) or 1, step)]
+        errors = [self._inference.standard_errors(self._exog[rows]) for rows in self._blocks]
         noise = self._inference.scale / (1.0 if weights is None else weights)
-        variance = self._inference.standard_errors(self._exog) ** 2
-        super().__init__(
-            predict(member, exog), variance, noise, self._inference.df, "t", row_labels=labels
-        )
+        variance, df = np.concatenate(errors) ** 2, self._inference.df
+        super().__init__(predict(member, exog), variance, noise, df, "t", row_labels=labels)
 
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> FloatArray:
         """Limits for the mean, or for a new observation if ``obs``."""
-        noise = self.var_resid if obs else 0.0
-        return np.column_stack(self._inference.interval(alpha, self._exog, noise))
+        noise = np.broadcast_to(self.var_resid if obs else 0.0, len(self._exog))
+        limits = [self._inference.interval(alpha, self._exog[r], noise[r]) for r in self._blocks]
+        return np.hstack(limits).T
 
 
 def _not_estimable(fit: Fit, exog: FloatArray) -> BoolArray:
+    if fit.design.identified.all():
+        return np.zeros(len(exog), dtype=bool)
     return ~fit.design.estimable(exog) & ~np.isnan(exog).any(axis=1)
 
 
 def predict(member: Member, exog: FloatArray) -> FloatArray:
     """``exog @ params``, and NaN for rows about which a singular design says nothing."""
     predicted = exog @ member.estimate.params
-    if not (member.rule.resolves_singularity or member.fit.design.identified.all()):
+    if not member.rule.resolves_singularity:
         unknown = _not_estimable(member.fit, exog)
         if unknown.any():
             warnings.warn(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack, qr, solve_triangular
+from scipy.linalg import qr, solve_triangular
 
 from .arrays import FloatArray, IntArray, divide, lengths, triangular
 from .moments import Moments
@@ -136,11 +136,15 @@ def _from_triangle(triangle: FloatArray, order: IntArray, rank: int, size: Float
     factor[:, order] = triangle[:rank, :-1]
     scores = triangle[:rank, -1]
     if rank:
-        root[kept] = lapack.dtrtri(triangle[:rank, :rank])[0]
-        params[kept] = lapack.dtrtrs(triangle[:rank, :rank], scores)[0]
+        # Back substitution by numpy: waking scipy's own BLAS threads would stall numpy's.
+        solved = np.linalg.solve(triangle[:rank, :rank], np.column_stack([np.eye(rank), scores]))
+        root[kept], params[kept] = solved[:, :-1], solved[:, -1]
+    null = np.zeros((width, width - rank))
     dependent = np.delete(np.arange(width), kept)
-    null = -root @ factor[:, dependent]
-    # Entries no larger than their rounding error would implicate innocent columns.
-    null[np.abs(null) <= RANK_TOLERANCE * np.outer(lengths(root, axis=1), size[dependent])] = 0.0
     null[dependent, np.arange(len(dependent))] = 1.0
+    if factor[:, dependent].any():
+        shares = root @ factor[:, dependent]
+        # Entries no larger than their rounding error would implicate innocent columns.
+        rounding = RANK_TOLERANCE * np.outer(lengths(root, axis=1), size[dependent])
+        null -= np.where(np.abs(shares) > rounding, shares, 0.0)
     return Basis(factor, root, scores, params, float(lengths(triangle[rank:, -1])), null)

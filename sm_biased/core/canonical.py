@@ -61,24 +61,19 @@ def canonical(design: Design, scaling: str = "correlation") -> Canonical:
 
 def _standardize(design: Design, scaling: str) -> Standardization:
     slopes = design.factor[int(design.has_constant) :]
-    axes = np.eye(len(design.names))
-    names: list[str] = []
-    sources: list[range] = []
-    blocks, factors = [axes[:, :0]], [slopes[:, :0]]
-    for term in design.layout.terms:
-        columns = slice(term.columns.start, term.columns.stop)
-        indicators = _indicators(term.contrast) if design.has_constant else None
-        if indicators is None:
-            names += design.names[columns]
-            sources += [range(column, column + 1) for column in term.columns]
-            blocks.append(axes[:, columns])
-            factors.append(slopes[:, columns])
-        else:
-            names += [f"{term.name}[{level}]" for level in term.levels]
-            sources += [term.columns] * len(term.levels)
-            blocks.append(axes[:, columns] @ indicators)
-            factors.append(slopes[:, columns] @ indicators)
-    expansion, factor = np.hstack(blocks), np.hstack(factors)
+    names = list(design.names)
+    sources = [range(column, column + 1) for column in range(len(names))]
+    expansion, factor = np.eye(len(names)), slopes
+    # Going backwards leaves the positions of the earlier terms as they are.
+    for term in reversed(design.layout.formula_terms if design.has_constant else ()):
+        if (indicators := _indicators(term.contrast)) is not None:
+            columns = slice(term.columns.start, term.columns.stop)
+            names[columns] = [f"{term.name}[{level}]" for level in term.levels]
+            sources[columns] = [term.columns] * len(term.levels)
+            expansion, factor = (
+                np.hstack([m[:, : columns.start], m[:, columns] @ indicators, m[:, columns.stop :]])
+                for m in (expansion, factor)
+            )
     scales = lengths(factor)
     # The indicator of a level that no row has is zero but for rounding.
     varying = scales > 1e-10 * (design.scales @ np.abs(expansion))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.linalg import lapack, qr
+from scipy.linalg import qr
 
 from .arrays import BoolArray, FloatArray, IntArray, divide, lengths, solve_each
 from .checks import NotApplicable, listing
@@ -116,7 +116,7 @@ def impose(design: Design, restriction: Restriction) -> Hypothesis:
         chosen = np.sort(qr(divide(columns, size, 0.0), mode="r", pivoting=True)[1][:n_free])
         spanning, columns = spanning[:, chosen], columns[:, chosen]
     rotation, upper = np.linalg.qr(columns, mode="complete")
-    free_loadings = spanning @ lapack.dtrtri(upper[:n_free])[0] if n_free else spanning
+    free_loadings = spanning @ np.linalg.inv(upper[:n_free])
     origin = design.factor @ particular
     free_basis, basis = rotation[:, :n_free], rotation[:, n_free:]
     return Hypothesis(

@@ -66,7 +66,9 @@ class Rows:
 
         One buffer is reused, so a block is valid only until the next, and may be overwritten.
         """
-        blocks = self._read(origin, size or max(BLOCK_CELLS // (len(origin) + 1), MIN_BLOCK_ROWS))
+        # Short data get short blocks, so that setting up the buffers stays a small part.
+        usual = max(min(BLOCK_CELLS // (len(origin) + 1), len(self) // 8), MIN_BLOCK_ROWS)
+        blocks = self._read(origin, size or usual)
         return blocks if self.expected is None else audited(blocks, origin, self.expected)
 
     def _read(self, origin: FloatArray, size: int) -> Iterator[tuple[slice, FloatArray]]:
