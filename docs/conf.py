@@ -28,3 +28,10 @@ run_page = runpy.run_path(str(here / "pages.py"))["run_page"]
 for page in here.glob("*.md"):
     if "](generated/" in page.read_text(encoding="utf-8"):
         run_page(page, here / "generated")
+
+# The API page lists every rule without repeating the methods of the contract under each.
+entries = [
+    f".. auto{'class' if name[0].isupper() else 'function'}:: sm_biased.rules.{name}\n"
+    for name in sorted(set(sm_biased.rules.__all__) - {"Rule"}, key=str.lower)
+]
+(here / "generated" / "rules.txt").write_text("\n".join(entries), encoding="utf-8")

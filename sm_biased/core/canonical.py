@@ -97,9 +97,9 @@ def _indicators(contrast: FloatArray | None) -> FloatArray | None:
 def spectrum(factor: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
     """The thin SVD of a matrix no taller than wide: left vectors, values and right vectors.
 
-    A large, well-conditioned one goes through its cross products, which is thrice as fast.
+    Unless it is tiny, a well-conditioned one goes through its cross products, which is faster.
     """
-    if len(factor) > 100:
+    if len(factor) > 15:
         squares, left = np.linalg.eigh(factor @ factor.T)
         if squares[0] > 1e-5 * squares[-1]:
             values, left = np.sqrt(squares[::-1]), left[:, ::-1].copy()
