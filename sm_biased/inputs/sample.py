@@ -156,8 +156,8 @@ def read_formula(
     # An empty frame has statistics, which merge with others, if there is nothing to learn from it.
     if len(frame) or formula.is_stateful or not all(isinstance(k, int) for k in kinds.values()):
         require_rows(int(keep.sum()), count_gaps(gaps))
-    reading = reduce_values(formula.encoder(kinds), values, variables, keep, hasconst)
-    return replace(reading, recipe=recipe)
+    encoder = formula.encoder(kinds, int(keep.sum()))
+    return replace(reduce_values(encoder, values, variables, keep, hasconst), recipe=recipe)
 
 
 def evaluate_rows(

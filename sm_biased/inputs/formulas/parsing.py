@@ -16,7 +16,7 @@ import patsy.builtins
 from ...core.arrays import BoolArray
 from ...core.relations import parse_terms
 from ..columns import refuse_disguised_numbers
-from ..limits import check_columns
+from ..limits import check_cells, check_columns
 from .encoder import Encoder, Subterm, evaluate, find_missing
 from .expression import Categories, Expression, Table, Unlearned, Value
 
@@ -93,8 +93,8 @@ class Formula:
         """Close a pass of `memorize`; returns whether another is needed."""
         return sum(expression.finish_learning() for expression in self.expressions.values()) > 0
 
-    def encoder(self, kinds: Mapping[str, Kind]) -> Encoder:
-        """Have patsy choose the coding of every term, given what each factor is."""
+    def encoder(self, kinds: Mapping[str, Kind], rows: int = 0) -> Encoder:
+        """Have patsy code every term, given what each factor is and how many rows must be held."""
         if kinds[self.response] != 1:
             raise ValueError(
                 f"The response {self.response!r} must be one column of numbers; it holds "
@@ -114,6 +114,7 @@ class Formula:
             factors[code] = patsy.LookupFactor(code)
             example[code] = patsy.builtins.C([], kind.contrast, kind.levels)
         check_columns(int(sum(widths.values())), max(widths, key=widths.__getitem__))
+        check_cells(rows, int(sum(widths.values())))
         terms = [patsy.Term([factors[code] for code in term]) for term in self.terms]
         try:
             (info,) = patsy.design_matrix_builders([terms], lambda: iter([example]), _NO_NAMES)
