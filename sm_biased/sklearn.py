@@ -10,7 +10,7 @@ import pandas as pd
 from .comparison.comparison import run_one
 from .comparison.fit import Fit, SingularDesignWarning
 from .core.arrays import FloatArray
-from .core.checks import check_flag, import_extra, suggest
+from .core.checks import NotApplicable, check_flag, import_extra, suggest
 from .core.rule import Rule
 from .inputs.limits import check_cells
 from .inputs.sample import Reading, read_arrays
@@ -93,14 +93,22 @@ class RuleRegressor(RegressorMixin, BaseEstimator):
             X, names = np.column_stack([np.ones(len(X)), X]), ["Intercept", *names]
         if np.ndim(sample_weight := _as_weights(sample_weight)) > 1:
             raise ValueError(f"sample_weight must be a vector; got shape {sample_weight.shape}.")
-        reading = read_arrays(y, pd.DataFrame(X, columns=names, copy=False), weights=sample_weight)
+        exog = pd.DataFrame(X, columns=names, copy=False)
+        reading = read_arrays(y, exog, weights=sample_weight, hasconst=constant)
         if sample_weight is not None:
             reading = _as_frequencies(reading, self._rule)
         stats = SufficientStats.from_reading(reading)
         with warnings.catch_warnings():
             if getattr(self._rule, "resolves_singularity", False):
                 warnings.simplefilter("ignore", SingularDesignWarning)
-            results = run_one(Fit.build(stats, reading.sample), self._rule)
+            try:
+                results = run_one(Fit.build(stats, reading.sample), self._rule)
+            except NotApplicable as error:
+                if sample_weight is None or stats.design.df_resid > 0:
+                    raise
+                raise NotApplicable(
+                    f"{error} sample_weight counts rows, and it sums to {stats.nobs:g}."
+                ) from None
         params = np.array(results.params)
         self.coef_, self.intercept_ = params[int(constant) :], float(params[0] if constant else 0)
         self.tuning_, self.stats_ = dict(results.tuning), stats
@@ -140,4 +148,5 @@ def _as_frequencies(reading: Reading, rule: Rule) -> Reading:
         )
     check_cells(int(total), rows.exog.shape[1])
     copies = rows.take(np.repeat(np.arange(len(rows)), rows.weights.astype(int)))
-    return read_arrays(copies.endog, pd.DataFrame(copies.exog, columns=list(reading.layout.names)))
+    exog = pd.DataFrame(copies.exog, columns=list(reading.layout.names))
+    return read_arrays(copies.endog, exog, hasconst=reading.layout.hasconst)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+import statsmodels.formula
 import statsmodels.formula.api as smf
 from hypothesis import given
 from hypothesis import strategies as st
@@ -102,8 +103,9 @@ def test_a_biased_result_offers_only_members_that_were_written_for_it():
     assert offered == set(written.split())
     with pytest.raises(AttributeError, match=r"results\.ols\.aic"):
         _ = ridge.aic
-    with pytest.raises(TypeError, match="Pass the OLS fit"):
-        sm.stats.anova_lm(ridge)
+    for kind in (1, 2, 3):
+        with pytest.raises(TypeError, match="Pass the OLS fit"):
+            sm.stats.anova_lm(ridge, typ=kind)
 
 
 def test_inference_after_shrinking_follows_its_definition():
@@ -233,3 +235,47 @@ def test_tidy_has_a_row_for_each_estimator_and_term():
         [ridge.params, ridge.bse, ridge.tvalues, ridge.pvalues, ridge.conf_int()]
     )
     assert_allclose(tidy.loc["ridge"], expected)
+
+
+@pytest.mark.parametrize("engine", ["patsy", "formulaic"])
+def test_tests_of_terms_work_under_either_formula_engine(engine, grunfeld, monkeypatch):
+    formula = "invest ~ firm + value * capital"
+
+    def tables(result):
+        anovas = [sm.stats.anova_lm(result, typ=kind)["F"] for kind in (1, 2, 3)]
+        robust = sm.stats.anova_lm(result, typ=2, robust="hc3")["F"]
+        terms = result.wald_test_terms(scalar=True).table["pvalue"].astype(float)
+        return np.hstack([*anovas, robust, terms, result.t_test_pairwise("firm").result_frame["t"]])
+
+    expected = tables(smf.ols(formula, grunfeld).fit())
+    if hasattr(statsmodels.formula, "options"):
+        monkeypatch.setattr(statsmodels.formula.options, "formula_engine", engine)
+    assert_allclose(tables(fit(grunfeld, formula)), expected, rtol=1e-5)
+
+
+def test_the_statsmodels_twin_predicts_by_name():
+    result = fit(formula="y ~ x2 + x1")
+    assert_allclose(result.to_statsmodels().predict(FRAME[["y", "x1", "x2"]]), result.fittedvalues)
+
+
+def test_under_classical_errors_use_t_changes_only_the_intervals():
+    normal, usual = (fit(restriction="x1 = x2 = x3 = 0", use_t=flag) for flag in (False, True))
+    assert_allclose(normal.conf_int(), smf.ols(FORMULA, FRAME).fit(use_t=False).conf_int())
+    assert normal.estimates["pretest"].tuning == usual.estimates["pretest"].tuning
+    assert_frame_equal(normal.risk(), usual.risk())
+
+
+@pytest.mark.parametrize("rule", [rules.Restricted("x2 = 0"), rules.Mixed("x2 = 0", sd=1e-9)])
+def test_a_rule_is_judged_against_its_own_restriction(rule):
+    test = fit(restriction="x2 = 0").hypothesis
+    textbook = (5 + 2 * np.array([test.noncentrality, test.noncentrality_interval()[1]])) / 6
+    for others in ({}, {"stein": rules.Stein()}):
+        result = fit(estimators={"own": rule} | others)
+        assert_allclose(result.risk().loc["own", ["risk", "upper"]].astype(float), textbook, 0.01)
+        assert "Noncentrality of its restriction" in str(result.summary())
+    assert_allclose(fit(estimators={"own": rule}).risk_curve([5])["own"], 15 / 6, 0.01)
+
+
+def test_the_summary_says_when_inference_rests_on_asserted_information():
+    text = " ".join(str(fit(estimators={"sign": rules.Inequality("x1 >= 0")}).summary()).split())
+    assert "hold only if the constraints are true" in text

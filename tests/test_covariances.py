@@ -160,3 +160,18 @@ def test_covariances_that_cannot_be_formed_are_explained():
         model.fit(cov_type="cluster")
     with pytest.raises(ValueError, match="only a model from a formula"):
         smb.BiasedRegression(data["y"], sm.add_constant(data["x1"]), weights="w")
+
+
+def test_no_other_route_gives_the_singular_clustered_test(grunfeld):
+    model = smb.BiasedRegression.from_formula("invest ~ value + capital + firm", grunfeld)
+    result = model.fit(cov_type="cluster", cov_kwds={"groups": "firm"})
+    for call in (result.wald_test_terms, lambda: sm.stats.anova_lm(result, typ=2)):
+        with pytest.raises(ValueError, match="rank 2 for 10"):
+            call()
+
+
+def test_a_clustered_variance_of_zero_is_no_standard_error(grunfeld):
+    model = smb.BiasedRegression.from_formula("invest ~ firm", grunfeld, groups="firm")
+    result = model.fit(cov_type="cluster")
+    assert result.conf_int().isna().all(axis=None)
+    assert "A dash marks" in str(result.summary())

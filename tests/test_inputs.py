@@ -276,3 +276,66 @@ def test_editing_one_cell_of_an_array_is_noticed_on_rereading(cell):
     ):
         with pytest.raises(RuntimeError, match="edited"):
             reread()
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "I(x.abs() > 9)",
+        "I(np.sqrt(x) > 3)",
+        "x.gt(9)",
+        "x.between(3, 9)",
+        "np.where(x > 9, z, 0)",
+        "np.greater(x, 9)",
+        "t.isin(['a'])",
+        "t.str.startswith('a')",
+    ],
+)
+def test_a_comparison_does_not_count_a_missing_cell_as_false(code):
+    data = with_cell("x", np.nan).assign(t=with_cell("t", None)["t"])
+    result = fit(f"y ~ {code}", data)
+    assert_allclose(result.params, smf.ols(f"y ~ {code}", DATA.drop("r5")).fit().params)
+    assert result.predict(data).isna().sum() == 1
+
+
+def test_missing_cells_that_the_formula_handles_are_kept():
+    assert fit("y ~ I(x.fillna(0) > 9) + x.isna()", with_cell("x", np.nan)).nobs == 24
+    assert fit("y ~ I(x.shift(1) > 9)").nobs == 23
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "C(year.astype(str).str[-2:])",
+        "C(code + 0)",
+        "np.eye(4)[g % 4][:, 1:]",
+        "I(g & 1)",
+        "I(µ * 2)",
+    ],
+)
+def test_integers_used_as_codes_stay_integers(code):
+    data = DATA.assign(year=1990 + DATA["g"], code=2**60 + DATA["g"], µ=DATA["z"])
+    expected = smf.ols(f"y ~ {code.replace(chr(0xB5), 'z')}", data).fit()
+    assert_allclose(fit(f"y ~ {code}", data).resid, expected.resid)
+
+
+def test_an_arrow_dictionary_is_a_factor():
+    kind = pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string()))
+    same(fit("y ~ x + t", DATA.astype({"t": kind})), fit("y ~ x + t"))
+
+
+def test_subset_labels_must_say_which_rows_are_meant():
+    panel = DATA.set_index(["g", "x"], drop=False)
+    same(fit(data=panel, subset=panel.index[:15]), fit(data=DATA[:15]))
+    by_group = DATA.set_index("g")
+    assert fit(data=by_group, subset=[0, 2]).nobs == 12
+    with pytest.raises(ValueError, match="boolean mask"):
+        fit(data=by_group, subset=by_group.index[:15])
+
+
+def test_reordering_the_rows_of_an_array_is_noticed():
+    data = DATA[["y", "x", "z"]].to_numpy(copy=True)
+    model = smb.BiasedRegression(data[:, 0], data[:, 1:])
+    np.random.default_rng(0).shuffle(data)
+    with pytest.raises(RuntimeError, match="edited"):
+        model.fit(cov_type="HAC")

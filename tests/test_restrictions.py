@@ -121,3 +121,27 @@ def test_formulas_and_restrictions_may_have_hundreds_of_terms():
     total = " + ".join(frame.columns[1:])
     result = restricted(f"{total} = 1", f"y ~ {total}", frame)
     assert result.params[1:].sum() == pytest.approx(1)
+
+
+def test_a_smaller_model_that_needs_part_of_a_dropped_term_is_refused():
+    data, smaller = DATA.assign(h=list("uvw") * 20), "~ g + h + h:x1"
+    with pytest.raises(ValueError, match="Add x1 to the full formula"):
+        restricted(smaller, "y ~ g + h + g:x1 + h:x1", data)
+    result = restricted(smaller, "y ~ g + h + x1 + g:x1 + h:x1", data)
+    assert_allclose(result.resid, smf.ols(f"y {smaller}", data).fit().resid)
+
+
+def test_series_are_matched_by_label():
+    row = pd.Series({"x2": 1.0, "x1": 0.0})
+    assert restricted((row, 3)).params["x2"] == 3
+    matrix = pd.DataFrame(np.eye(2), ["first", "second"], ["x1", "x2"])
+    params = restricted((matrix, pd.Series({"second": 2, "first": 1}))).params
+    assert params[["x1", "x2"]].tolist() == [1, 2]
+
+
+def test_editing_a_restriction_after_the_fit_changes_nothing():
+    matrix, value = np.eye(3)[1:], np.zeros(2)
+    result = restricted((matrix, value), "y ~ x1 + x2")
+    expected = result.cross_validate()
+    value += 5
+    assert result.cross_validate().equals(expected)

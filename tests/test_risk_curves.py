@@ -138,7 +138,7 @@ def test_rule_that_cannot_run_again_leaves_the_others():
         table = loaded.risk()
     assert table.loc["own", "method"] == "unavailable"
     assert table.loc["stein", "risk"] == pytest.approx(results.risk().loc["stein", "risk"])
-    assert list(summary_risk(loaded._fit, loaded._members, loaded.hypothesis, 0.05)) == ["stein"]
+    assert list(summary_risk(loaded._fit, loaded._members, 0.05)) == ["stein"]
 
 
 def test_without_a_departure_each_restriction_misses_by_equal_standard_errors():
@@ -244,19 +244,19 @@ def test_singular_design_has_the_risk_of_a_full_rank_one():
 def test_summary_figures_are_good_to_two_decimals(cov_type):
     results = model().fit(restriction=RESTRICTION, cov_type=cov_type)
     test = results.hypothesis
-    figures = summary_risk(results._fit, results._members, test, 0.05)
+    figures = summary_risk(results._fit, results._members, 0.05)
     curve = results.risk_curve(
         [test.noncentrality, test.noncentrality_interval()[1]], draws=200_000
     )
     assert list(figures) == ["stein", "pretest", "ridge", "restricted"]
-    for name, (*risks, simulated) in figures.items():
+    for name, (*risks, simulated, _) in figures.items():
         assert_allclose(risks, curve[name], atol=0.005)
         assert simulated == (curve.attrs["method"][name] == "simulated")
 
 
 def test_summary_skips_costly_rules():
     results = model().fit({"rows": RowPretest(), "slow": OneSamplePretest()})
-    assert summary_risk(results._fit, results._members, results.hypothesis, 0.05) == {}
+    assert summary_risk(results._fit, results._members, 0.05) == {}
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Saving, loading, pickling and removing the rows."""
 
+import copy
 import io
 import pickle
 import subprocess
@@ -117,6 +118,7 @@ def test_a_local_function_is_asked_for_by_name():
 
     result = smb.RidgeRegression.from_formula("y ~ twice(x1) + x2", DATA).fit()
     loaded = reloaded(result)
+    assert_allclose(copy.deepcopy(result).predict(DATA), result.fittedvalues)
     assert str(loaded.summary()) == str(result.summary())
     with pytest.raises(ValueError, match="eval_env={'twice': twice}"):
         loaded.predict(DATA)

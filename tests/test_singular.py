@@ -87,3 +87,12 @@ def test_ridge_fits_more_columns_than_rows(slopes):
 def test_a_constant_implied_by_dummies_is_found_beside_an_empty_column():
     result = model("y ~ 0 + empty + a + b + c + x1 + x2", DATA.assign(empty=0.0)).fit()
     assert_allclose(result.fvalue, smf.ols(FULL_RANK, DATA).fit().fvalue)
+
+
+def test_statsmodels_own_methods_do_not_test_what_is_not_identified():
+    result = model(TRAP).fit()
+    with pytest.raises(ValueError, match="not estimable"):
+        result.wald_test_terms()
+    for name in ("summary2", "HC1_se"):
+        with pytest.raises(AttributeError, match="some are not"):
+            getattr(result, name)

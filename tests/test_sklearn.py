@@ -118,3 +118,12 @@ def test_a_fitted_estimator_pickles_without_its_rows():
 def test_importing_the_package_loads_no_extra():
     code = "import sys, sm_biased; assert not {'sklearn', 'dask', 'tqdm'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_without_an_intercept_a_full_set_of_dummies_is_penalised_as_in_scikit_learn():
+    rng = np.random.default_rng(0)
+    exog = np.column_stack([np.eye(3)[np.arange(30) % 3], rng.standard_normal(30)])
+    endog = 5 + rng.standard_normal(30)
+    ours = RuleRegressor(rules.Ridge(2.0, scaling="none"), fit_intercept=False).fit(exog, endog)
+    expected = np.linalg.solve(exog.T @ exog + 2 * np.eye(4), exog.T @ endog)
+    assert_allclose(ours.coef_, expected)

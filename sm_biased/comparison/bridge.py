@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import statsmodels.formula
 from statsmodels.regression import linear_model
 from statsmodels.stats.contrast import ContrastResults
 
 from ..core.checks import Unavailable, no_rows
 from ..core.hypothesis import require_estimable
 from ..core.inference import ols_inference
+from ..core.layout import Layout
 from ..core.restriction import RestrictionLike, parse_restriction
 from ..inputs.sample import Sample
 from ..inputs.stats import SufficientStats
@@ -50,7 +52,7 @@ def t_test(fit: Fit, restriction: RestrictionLike) -> OLSTest:
 
 def wald_test(fit: Fit, restriction: RestrictionLike, use_f: bool) -> OLSTest:
     """The rows of a restriction, tested jointly against F or chi-squared."""
-    test = HypothesisTest(fit, restriction)
+    test = HypothesisTest(fit, fit.design.hypothesis(restriction))
     if use_f:
         df_denom = fit.covariance.df_denom(fit.design)
         return OLSTest(F=test.fvalue, df_num=test.df_num, df_denom=df_denom)
@@ -77,6 +79,33 @@ def describe_data(data: Any, stats: SufficientStats) -> None:
     if stats.encoder is not None:
         data.formula = stats.encoder.formula
         data.design_info = data.model_spec = stats.encoder.design_info
+        options = getattr(statsmodels.formula, "options", None)
+        if getattr(options, "formula_engine", None) == "formulaic":
+            data.model_spec = _as_formulaic(stats.layout)
+
+
+def _as_formulaic(layout: Layout) -> SimpleNamespace:
+    """As much of formulaic's description of the terms as statsmodels reads under that engine."""
+    from formulaic.parser.types import Factor, Term
+
+    terms = {Term(map(Factor, term.factors or ["1"])): term for term in layout.terms}
+    slices = {key: slice(term.columns.start, term.columns.stop) for key, term in terms.items()}
+    by_name = {str(key): columns for key, columns in slices.items()}
+    main = {key.factors[0]: term for key, term in terms.items() if term.contrast is not None}
+    spec = SimpleNamespace(
+        terms=list(terms),
+        column_names=list(layout.names),
+        term_slices=slices,
+        get_slice=lambda term: by_name[str(term)],
+        structure=[],
+        encoder_state={key: (None, {"categories": term.levels}) for key, term in main.items()},
+        factor_contrasts={
+            key: SimpleNamespace(get_coding_matrix=lambda reduced_rank, term=term: term.contrast)
+            for key, term in main.items()
+        },
+    )
+    spec.model_spec = spec  # statsmodels looks there when this is not formulaic's own class.
+    return spec
 
 
 class NamesOnlyModel:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,10 @@ from . import bridge
 from .fit import Fit, Member
 from .prediction import combination_table
 from .results import Results
+
+# statsmodels' own methods that work through our t_test and wald_test, and so share their refusals.
+TESTS_ON_OURS = ("t_test_pairwise", "wald_test_terms")
+UNGUARDED = ("HC", "conf_int_el", "cov_HC", "el_test", "summary2")
 
 
 class Estimates(dict[str, Results]):
@@ -51,6 +55,13 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
             return object.__getattribute__(self, name)
         if name.startswith("_") or not (hasattr(OLSResults, name) or name == "cov_kwds"):
             raise AttributeError(f"These results have no attribute {name!r}.")
+        if name in TESTS_ON_OURS:
+            return partial(getattr(OLSResults, name), self)
+        if name.startswith(UNGUARDED) and np.isnan(self.pvalues).any():
+            raise AttributeError(
+                f"{name} would treat every coefficient as testable, and in this fit some are not: "
+                "see the notes of summary()."
+            )
         return getattr(self.to_statsmodels(), name)
 
     def to_statsmodels(self) -> Any:
@@ -60,7 +71,10 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
 
     @cached_property
     def _statsmodels(self) -> Any:
-        return bridge.statsmodels_results(self._fit)
+        results = bridge.statsmodels_results(self._fit)
+        # Its own would match columns by position, because patsy did not build the design.
+        results.predict, results.get_prediction = self.predict, self.get_prediction
+        return results
 
     @property
     def _results(self) -> Any:

@@ -70,7 +70,7 @@ class Fit:
             design.observed.require_noise()
             design.hypothesis()  # A mistake in the restriction should not wait for a long pass.
             covariance, meat = second_pass(stats, covariance, (cov_kwds or {}).get("groups"))
-            outcome = replace(design.observed, df_test=covariance.df_test(design), meat=meat)
+            outcome = covariance.attach(design, design.observed, meat)
         else:
             outcome = covariance.applied(design, design.observed, sample.rows if sample else None)
         if design.df_resid > 0 and not design.identified.all():
@@ -149,6 +149,7 @@ class Member:
                 "An estimator must be a rule, such as rules.Stein() with its brackets, or an "
                 f"instance of your own subclass of rules.Rule; got {rule!r}."
             )
+        rule = rule.detached()
         try:
             estimate = rule.apply(fit.design, fit.outcome)
         except NotApplicable as error:

@@ -6,8 +6,8 @@ import pandas as pd
 
 from ..core import noncentral
 from ..core.checks import check_level
+from ..core.hypothesis import Hypothesis
 from ..core.loss import resolve_loss
-from ..core.restriction import RestrictionLike
 from .fit import Fit
 
 
@@ -20,14 +20,15 @@ class HypothesisTest:
         The restriction as parsed.
     fvalue, pvalue : float
     df_num, df_denom : int
-        ``df_denom`` is infinite with ``use_t=False``: the reference is then chi-squared over J.
+        ``df_denom`` is infinite under a robust covariance with ``use_t=False``: the reference is
+        then chi-squared over J.
     noncentrality : float
         The unbiased estimate of Judge and Bock's lambda, floored at zero. scipy's ``nc`` and R's
         ``ncp`` are twice as large.
     """
 
-    def __init__(self, fit: Fit, restriction: RestrictionLike = None):
-        self._design, self._hypothesis = fit.design, fit.design.hypothesis(restriction)
+    def __init__(self, fit: Fit, hypothesis: Hypothesis | None = None):
+        self._design, self._hypothesis = fit.design, hypothesis or fit.design.hypothesis()
         self._alpha = fit.alpha
         self.restrictions = self._hypothesis.labels
         self.fvalue = float(self._hypothesis.fvalue(fit.outcome))

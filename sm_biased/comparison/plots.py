@@ -93,7 +93,7 @@ class PlotViews(Views):
         ax : Axes, optional
         """
         results, band = self._viewed, check_flag("band", band)
-        test, estimate = results.hypothesis, None
+        test, estimate = results._common_test, None
         if alpha is not None:
             estimate = (test.noncentrality, *test.noncentrality_interval(alpha), 1 - alpha)
         curves = results.risk_curve(noncentrality, loss, **options)

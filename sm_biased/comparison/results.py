@@ -30,6 +30,8 @@ from .resampling import ResamplingViews
 from .ridge import RidgeViews
 from .risk import RiskViews
 
+NO_ANOVA = "anova_lm, or a test with cov_p, means nothing for a biased estimate. Pass the OLS fit."
+
 
 class InferenceWarning(ModelWarning):
     """Inference asked for by name that ignores bias or the choice made from the data."""
@@ -56,7 +58,7 @@ class Results(RiskViews, ResamplingViews, RidgeViews, PlotViews, Saveable, kind=
 
     def __getattr__(self, name: str) -> Any:
         if name == "effects":  # anova_lm asks for this first, and would go on to print nonsense.
-            raise TypeError("anova_lm has no meaning for a biased estimate. Pass the OLS fit.")
+            raise TypeError(NO_ANOVA)
         if hasattr(type(self), name):  # One of our own properties raised: let it say why.
             return object.__getattribute__(self, name)
         if hasattr(OLSResults, name) and not name.startswith("_"):
@@ -257,9 +259,16 @@ class Results(RiskViews, ResamplingViews, RidgeViews, PlotViews, Saveable, kind=
 
     def f_test(self, r_matrix: RestrictionLike, cov_p: Any = None) -> Any:
         """The F-test of a restriction, on the OLS fit."""
-        if cov_p is not None:
-            return bridge.statsmodels_results(self._fit).f_test(r_matrix, cov_p=cov_p)
-        return bridge.wald_test(self._fit, r_matrix, use_f=True)
+        test = bridge.wald_test(self._fit, r_matrix, use_f=True)
+        if cov_p is None:
+            return test
+        if self.name != "ols":  # anova_lm passes cov_p.
+            raise TypeError(NO_ANOVA)
+        if np.array_equal(cov_p, self.cov_params(), equal_nan=True):
+            return test
+        hypothesis = self._fit.design.hypothesis(r_matrix)
+        ols = bridge.statsmodels_results(self._fit)
+        return ols.f_test((hypothesis.matrix, hypothesis.value), cov_p=cov_p)
 
     def wald_test(
         self, r_matrix: RestrictionLike, use_f: bool | None = None, scalar: bool = True
@@ -353,23 +362,19 @@ class Results(RiskViews, ResamplingViews, RidgeViews, PlotViews, Saveable, kind=
 
     def save(self, fname: File, remove_data: bool = False) -> None:
         """Write to a file, without the rows if ``remove_data``. These results keep theirs."""
-        saved = self._build(self._fit, self._members, self.name)
+        saved = copy.copy(self)
         if remove_data:
             saved.remove_data()
         Saveable.save(saved, fname)
-
-    @classmethod
-    def _build(cls, fit: Fit, members: dict[str, Member], name: str) -> Self:
-        results = cls.__new__(cls)
-        Results.__init__(results, fit, members, name)
-        return results
 
     def _to_state(self) -> State:
         return storage.save_fit(self._fit, self._members) | {"name": self.name}
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
-        return cls._build(*storage.load_fit(state), state["name"])
+        results = cls.__new__(cls)
+        Results.__init__(results, *storage.load_fit(state), state["name"])
+        return results
 
 
 bridge.register_with_stargazer(Results)

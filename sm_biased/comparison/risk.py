@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from statsmodels.tools.sm_exceptions import ModelWarning
 
 from ..core.arrays import FloatArray
 from ..core.checks import NeedsRows, NotApplicable, check_count, check_flag, check_number
+from ..core.hypothesis import Hypothesis
 from ..core.loss import LossLike, resolve_loss
 from ..core.rule import OLS
 from ..risk.curves import Curve, RuleRisk
@@ -46,31 +48,53 @@ class SummaryRisk(NamedTuple):
     at_estimate: float
     at_upper: float
     simulated: bool
+    test: HypothesisTest
 
 
-def summary_risk(
-    fit: Fit, members: Mapping[str, Member], test: HypothesisTest, alpha: float
-) -> dict[str, SummaryRisk]:
-    """The figures for the summary, good to two decimals.
+def own_hypothesis(member: Member) -> Hypothesis | None:
+    """The rule's restriction, if it has one whose noncentrality can be estimated."""
+    hypothesis = member.rule.own_hypothesis(member.fit.design)
+    with suppress(NotApplicable):
+        if hypothesis is not None:
+            hypothesis.require_testable(member.fit.outcome)
+            return hypothesis
+    return None
+
+
+def common_hypothesis(fit: Fit, members: Mapping[str, Member]) -> Hypothesis:
+    """The restriction given to the fit; else the one that the rules share; else zero slopes."""
+    if fit.design.restriction is None:
+        owned = {own.labels: own for own in map(own_hypothesis, members.values()) if own}
+        if len(owned) == 1:
+            return owned.popitem()[1]
+    return fit.design.hypothesis()
+
+
+def summary_risk(fit: Fit, members: Mapping[str, Member], alpha: float) -> dict[str, SummaryRisk]:
+    """The figures for the summary, good to two decimals, each against the rule's own restriction.
 
     OLS is left out, as is any estimator that fell back to it, is costly, cannot be run again or
     would need too many draws.
     """
-    if math.isnan(test.noncentrality):
-        return {}
-    experiment, loss = (
-        Experiment.of(fit.design, fit.outcome),
-        resolve_loss(fit.design, "prediction"),
-    )
-    ray, found = Ray.estimated(experiment, fit.design.hypothesis()), {}
-    points = np.array([test.noncentrality, test.noncentrality_interval(alpha)[1]])
+    common, loss = common_hypothesis(fit, members), resolve_loss(fit.design, "prediction")
+    found = {}
+
+    @cache
+    def judged_on(hypothesis: Hypothesis) -> tuple[HypothesisTest, Experiment, Ray]:
+        test, experiment = HypothesisTest(fit, hypothesis), Experiment.of(fit.design, fit.outcome)
+        return test, experiment, Ray.estimated(experiment, hypothesis)
+
     for name, member in members.items():
         if isinstance(member.rule, OLS) or member.rule.is_costly:
             continue
         with suppress(NotApplicable, NeedsRows):
+            test, experiment, ray = judged_on(own_hypothesis(member) or common)
+            if math.isnan(test.noncentrality):
+                continue
+            points = np.array([test.noncentrality, test.noncentrality_interval(alpha)[1]])
             if curve := quick_curve(RuleRisk(experiment, member.rule, loss), ray, points):
                 at_estimate, at_upper = curve.risk.tolist()
-                found[name] = SummaryRisk(at_estimate, at_upper, curve.method == "simulated")
+                found[name] = SummaryRisk(at_estimate, at_upper, curve.method == "simulated", test)
     return found
 
 
@@ -89,7 +113,8 @@ class RiskViews(Views):
         """Each estimator's risk relative to OLS, against the noncentrality of the restriction.
 
         The true coefficients leave the restricted estimate in the direction of the OLS estimate,
-        and the error variance is at its estimate.
+        and the error variance is at its estimate. All the curves share one restriction, which
+        ``attrs`` names: the fit's, or if it was given none, one that the rules have in common.
 
         Parameters
         ----------
@@ -122,6 +147,7 @@ class RiskViews(Views):
         return self._noted(
             pd.DataFrame({name: curve.risk for name, curve in curves.items()}, index),
             loss,
+            restriction=list(ray.hypothesis.labels),
             method={name: curve.method for name, curve in curves.items()},
             std_err={name: curve.std_err.tolist() for name, curve in curves.items()},
         )
@@ -170,7 +196,8 @@ class RiskViews(Views):
         DataFrame
             A row for each estimator. All risks are relative to OLS.
 
-            - ``risk``, ``std_err``, ``method``: `risk_curve` at the estimated noncentrality.
+            - ``risk``, ``std_err``, ``method``: at the estimated ``noncentrality``, which is that
+              of the rule's own restriction if it has one.
             - ``lower``, ``upper``: its least and greatest value across the interval.
             - ``worst``: the greatest risk at any coefficients. ``worst_is`` says ``"exact"``,
               ``"unbounded"``, ``"guaranteed"`` (a proved bound), or ``"found"`` (by a search, so
@@ -179,15 +206,16 @@ class RiskViews(Views):
               none is valid, as for a pre-test or under a robust covariance.
             - ``guarantee``: what is proved about the rule, and under which loss.
         """
-        fit, ray, test = self._fit, self._ray(), HypothesisTest(self._fit)
-        interval = test.noncentrality_interval(alpha)
+        fit, common = self._fit, self._common_test
+        interval = common.noncentrality_interval(alpha)
         risk_of = self._risks(loss, draws, seed)
 
         def row(member: Member) -> dict[str, Any]:
-            risk = risk_of(member)
+            risk, ray = risk_of(member), self._ray(own_hypothesis(member))
+            test = HypothesisTest(fit, ray.hypothesis)
             point = risk.along(ray, np.nan_to_num([test.noncentrality]))
             known = math.nan if math.isnan(test.noncentrality) else 1.0
-            lower, upper = risk_range(risk, ray, *interval)
+            lower, upper = risk_range(risk, ray, *test.noncentrality_interval(alpha))
             worst, kind = worst_case(risk, member.guarantee)
             unbiased = None
             if fit.outcome.meat is None:
@@ -201,12 +229,13 @@ class RiskViews(Views):
                 "unbiased": np.nan if unbiased is None else unbiased / np.sum(risk.loss.root**2),
                 "method": point.method,
                 "std_err": known * point.std_err[0],
+                "noncentrality": test.noncentrality,
             }
 
         rows = self._each(row, {"method": UNAVAILABLE})
         table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="estimator"))
         table["guarantee"] = [member.guarantee.text for member in self._members.values()]
-        return self._noted(table, loss, noncentrality=test.noncentrality, interval=interval)
+        return self._noted(table, loss, noncentrality=common.noncentrality, interval=interval)
 
     def accuracy(
         self,
@@ -267,14 +296,19 @@ class RiskViews(Views):
         table = self.accuracy(prior_mean, prior_cov=prior_cov, **options).risk(loss)
         return self._noted(table, loss)
 
-    def _ray(self) -> Ray:
+    @property
+    def _common_test(self) -> HypothesisTest:
+        return HypothesisTest(self._fit, common_hypothesis(self._fit, self._members))
+
+    def _ray(self, hypothesis: Hypothesis | None = None) -> Ray:
         design, outcome = self._fit.design, self._fit.outcome
-        design.hypothesis().require_testable(outcome)
-        return Ray.estimated(Experiment.of(design, outcome), design.hypothesis())
+        hypothesis = hypothesis or common_hypothesis(self._fit, self._members)
+        hypothesis.require_testable(outcome)
+        return Ray.estimated(Experiment.of(design, outcome), hypothesis)
 
     def _points(self, given: Any) -> FloatArray:
         if given is None:
-            test = HypothesisTest(self._fit)
+            test = self._common_test
             top = max(1.25 * test.noncentrality_interval()[1], 2 * test.df_num + 10)
             return grid(test.df_num, 0, top, GRID_POINTS)
         points = np.atleast_1d(given)

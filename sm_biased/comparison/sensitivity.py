@@ -22,9 +22,9 @@ def sensitivity_table(
     fit: Fit, rules: Mapping[str, Rule], alpha: Any, maxlags: Any
 ) -> pd.DataFrame:
     """A row for each estimator, lag and level; see `ResamplingViews.sensitivity`."""
-    levels = (
-        sorted({0.01, 0.05, 0.1, 0.25, fit.alpha}) if alpha is None else _values("alpha", alpha)
-    )
+    own = {rule.alpha for rule in rules.values() if _has_level(rule)}  # type: ignore[attr-defined]
+    usual = sorted({0.01, 0.05, 0.1, 0.25, fit.alpha, *own})
+    levels = usual if alpha is None else _values("alpha", alpha)
     levels = [check_level(level) for level in levels]
     rows: dict[str, dict[tuple[Any, ...], list[Any]]] = {name: {} for name in rules}
     for refit in _refits(fit, maxlags):

@@ -69,12 +69,8 @@ def load_fit(state: State) -> tuple[Fit, dict[str, Member]]:
         root, meat = state["robust"]
         if not np.array_equal(root, design.root):
             meat = (design.factor @ root) @ meat @ (design.factor @ root).T
-    outcome = dataclasses.replace(
-        design.observed,
-        df_test=covariance.df_test(design),
-        meat=meat,
-        rows=sample.rows if sample else None,
-    )
+    outcome = dataclasses.replace(design.observed, rows=sample.rows if sample else None)
+    outcome = covariance.attach(design, outcome, meat)
     fit = Fit(stats, design, outcome, covariance, state["alpha"], sample)
     vars(fit)["durbin_watson"] = state["durbin_watson"]
     return fit, {name: _load_member(fit, saved) for name, saved in state["estimators"].items()}

@@ -6,8 +6,10 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ..core.checks import NotApplicable, check_count, listing
-from ..core.inference import OLS_NOTE
+from ..core.inference import CAUTIOUS_NOTE, OLS_NOTE
 from ..diagnostics import INDEX_LIMIT, Collinearity
 from ..report.summary import Summary
 from ..report.table import Number, Table, decimals, significant
@@ -147,15 +149,17 @@ def _estimators(members: dict[str, Member]) -> Table:
 
 
 def _risk(results: Results, alpha: float) -> Iterator[Table]:
-    try:
-        found = summary_risk(results._fit, results._members, results.hypothesis, alpha)
-    except NotApplicable:
-        return
+    found = summary_risk(results._fit, results._members, alpha)
     if not found:
         return
-    risks = found.values()
+    risks, shown = found.values(), results._fit.design.hypothesis().labels
+    own = [
+        "Noncentrality of its restriction",
+        *(significant(r.test.noncentrality, 4) for r in risks),
+    ]
     yield Table(
         [
+            *([own] if any(risk.test.restrictions != shown for risk in risks) else []),
             ["At the estimated noncentrality", *(_ratio(risk.at_estimate) for risk in risks)],
             [f"At its upper {100 * (1 - alpha):g}% limit", *(_ratio(r.at_upper) for r in risks)],
             ["Method", *("simulated" if risk.simulated else "exact" for risk in risks)],
@@ -177,7 +181,7 @@ def _own_test(member: Member) -> str:
         return ""
     text = f"Its restriction: {listing(labels)}"
     try:
-        test = HypothesisTest(member.fit, restriction)
+        test = HypothesisTest(member.fit, design.hypothesis(restriction))
     except NotApplicable as error:
         return f"{text}. {error}"
     return f"{text}; {_f_sentence(test)}."
@@ -197,7 +201,11 @@ def _hypothesis(results: Results, alpha: float) -> Iterator[Table]:
         yield _prose([*rows, ("No test", str(error))], title)
         return
     lower, upper = (significant(limit, 4) for limit in test.noncentrality_interval(alpha))
-    estimate = "none" if math.isnan(test.noncentrality) else significant(test.noncentrality, 4)
+    estimate = (
+        "no unbiased estimate"
+        if math.isnan(test.noncentrality)
+        else significant(test.noncentrality, 4)
+    )
     rows += [
         ("F-test", _f_sentence(test)),
         ("Noncentrality", f"{estimate}, {100 * (1 - alpha):g}% interval {lower} to {upper}"),
@@ -271,7 +279,9 @@ def _notes(results: Results) -> Iterator[str]:
         yield from _inference_notes(members)
     else:
         # The comparison prints no errors but OLS's, so only asserted information needs a word.
-        yield from _inference_notes({n: m for n, m in members.items() if m.inference.ols is None})
+        yield from _inference_notes(
+            {n: m for n, m in members.items() if m.inference.note != CAUTIOUS_NOTE}
+        )
     if any(m.guarantee.loss and m.inference.ols is not None for m in members.values()):
         yield (
             "Guarantees and risks are about expected total loss under normal errors, not about "
@@ -284,6 +294,8 @@ def _notes(results: Results) -> Iterator[str]:
             "The data are far from the default restriction, so the Stein rule gains little. "
             'Give one that theory says is nearly true: fit(restriction="...").'
         )
+    if covariance.kind == "cluster" and np.isnan(results.ols.bse)[design.identified].any():
+        yield "A dash marks a clustered variance that is zero or negative, and so is no estimate."
     if covariance.kind != "nonrobust":
         yield (
             "With a robust covariance the F-test, noncentrality, MSE tests and risks are "

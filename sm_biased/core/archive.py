@@ -11,6 +11,7 @@ import os
 import pickle
 import zipfile
 from collections.abc import Callable
+from functools import cached_property
 from typing import IO, Any, ClassVar, Self
 
 import numpy as np
@@ -48,6 +49,17 @@ class Saveable:
         buffer = io.BytesIO()
         np.savez(buffer, document=np.frombuffer(text.encode(), dtype=np.uint8), **arrays)
         return restore, (buffer.getvalue(),)
+
+    def __copy__(self) -> Self:
+        """Copies share what cannot change, rather than pass through the saved form."""
+        kind, twin = type(self), object.__new__(type(self))
+        for name, value in vars(self).items():
+            if not isinstance(getattr(kind, name, None), cached_property):
+                vars(twin)[name] = value
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self.__copy__()
 
     def save(self, fname: File) -> None:
         """Write to a path or an open binary file."""

@@ -151,9 +151,9 @@ class Inference:
             return size * np.sqrt(scale)
         unit = divide(loadings, size[..., None], 0.0)
         variance = np.einsum("...ij,...ij->...i", unit @ self.meat, unit)
-        variance = np.where(np.abs(variance) <= 1e-13 * scale, 0.0, variance)
-        # Two-way clustering can give a negative variance, which has no standard error.
-        return size * np.sqrt(np.where(variance >= 0, variance, np.nan))
+        # Clustering can give a variance of zero, or in two ways a negative one: no standard error.
+        variance = np.where(variance > 1e-13 * scale, variance, np.nan)
+        return np.where(size == 0, 0.0, size * np.sqrt(variance))
 
 
 def _shifted_pvalue(ratio: float, shift: float, df: float) -> float:
@@ -188,7 +188,7 @@ def ols_inference(design: Design, outcome: Outcome) -> Inference:
         outcome.params,
         design.root,
         scale,
-        outcome.df_test,
+        outcome.df_interval,
         outcome.df_resid,
         OLS_NOTE,
         outcome.meat,

@@ -26,11 +26,13 @@ class Outcome:
     df_resid : int
         Rows less rank.
     df_test : float
-        Denominator degrees of freedom of tests and intervals; infinite for normal references.
+        Denominator degrees of freedom of F-tests; infinite for a chi-squared reference.
     meat : ndarray, (..., rank, rank), or None
         A robust covariance of the scores; None under classical errors.
     rows : Rows or None
         The data of a single draw, for rules that declare `Rule.needs_rows`.
+    use_t : bool
+        Whether intervals take t rather than normal quantiles.
     """
 
     params: FloatArray
@@ -40,6 +42,12 @@ class Outcome:
     df_test: float
     meat: FloatArray | None = None
     rows: Rows | None = None
+    use_t: bool = True
+
+    @property
+    def df_interval(self) -> float:
+        """Degrees of freedom of the t reference for intervals; infinite for the normal."""
+        return self.df_test if self.use_t else np.inf
 
     @property
     def scale(self) -> FloatArray:

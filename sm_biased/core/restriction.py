@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,10 +10,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 from patsy import PatsyError
 
-from .arrays import FloatArray
+from .arrays import BoolArray, FloatArray
 from .checks import check_count, suggest
+from .layout import Layout, Term
 from .relations import Relation, find_symbol, parse_relations, parse_terms, spell
 
 if TYPE_CHECKING:
@@ -106,7 +109,7 @@ def _smaller_model(formula: str, design: Design) -> list[Relation]:
         wanted = parse_terms(formula).rhs_termlist
     except PatsyError as error:
         raise ValueError(f"Cannot read the smaller model {formula!r}: {error.message}.") from None
-    kept = np.zeros(len(design.names), dtype=bool)
+    kept, terms = np.zeros(len(design.names), dtype=bool), []
     constant = any(not term.factors for term in wanted)
     for name in (term.name() for term in wanted if term.factors):
         columns = find_symbol(name, layout).columns
@@ -115,11 +118,14 @@ def _smaller_model(formula: str, design: Design) -> list[Relation]:
             raise ValueError(
                 f"{name!r} is not a term. " + suggest(name, (term.name for term in layout.terms))
             )
+        terms.append(term)
         # On its own a term is coded in full, and so spans its margins over categorical factors.
         numeric = set(term.factors) - set(term.categorical)
         constant |= not numeric
         for other in layout.terms:
             kept[other.columns] |= numeric <= set(other.factors) <= set(term.factors)
+    for term in terms:
+        _require_margins(term, layout, kept, formula)
     axes, relations = np.eye(len(kept)), []
     if constant and design.constant is not None:
         # Without an intercept column, the dropped dummies keep one common level.
@@ -145,9 +151,33 @@ def _smaller_model(formula: str, design: Design) -> list[Relation]:
     return relations
 
 
+def _require_margins(term: Term, layout: Layout, kept: BoolArray, formula: str) -> None:
+    """patsy codes a margin into the first term that holds it, which may be one that is dropped."""
+    numeric = set(term.factors) - set(term.categorical)
+    kin = [
+        other for other in layout.terms if set(other.factors) - set(other.categorical) == numeric
+    ]
+    for size in range(0 if numeric else 1, len(term.categorical)):
+        for margin in itertools.combinations(term.categorical, size):
+            holder = next(other for other in kin if set(margin) <= set(other.categorical))
+            if not kept[holder.columns].all():
+                name = ":".join([*margin, *sorted(numeric)])
+                raise ValueError(
+                    f"The smaller model {formula!r} needs the effect {name}, which the full model "
+                    f"has only inside {holder.name}. Add {name} to the full formula as a term of "
+                    "its own; that does not change the fit."
+                )
+
+
 def _from_matrix(given: Any, names: tuple[str, ...]) -> Restriction:
-    matrix, value = given if isinstance(given, tuple) and len(given) == 2 else (given, 0.0)
-    if hasattr(matrix, "columns") and not set(map(str, matrix.columns)).isdisjoint(names):
+    pair: Any = given if isinstance(given, tuple) and len(given) == 2 else (given, 0.0)
+    matrix, value = pair
+    if isinstance(matrix, pd.Series):
+        matrix = matrix.to_frame().T
+    labelled = isinstance(matrix, pd.DataFrame) and isinstance(value, pd.Series)
+    if labelled and value.index.is_unique and set(value.index) == set(matrix.index):
+        value = value.loc[matrix.index]
+    if isinstance(matrix, pd.DataFrame) and not set(map(str, matrix.columns)).isdisjoint(names):
         matrix = matrix.rename(columns=str)
         for name in set(matrix.columns) - set(names):
             raise ValueError(

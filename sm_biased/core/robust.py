@@ -44,9 +44,14 @@ class Covariance:
             return f"{' x '.join(map(str, self.n_groups))} clusters"
         return self.kind
 
-    def df_test(self, design: Design) -> float:
-        """Degrees of freedom of the references: infinite for normal and chi-squared ones."""
-        return self.df_denom(design) if self.use_t else np.inf
+    def attach(self, design: Design, outcome: Outcome, meat: FloatArray | None) -> Outcome:
+        """The outcome with this covariance's ``meat`` and reference distributions.
+
+        Under classical errors the F-test is exact, and exact risks rest on it, so there ``use_t``
+        changes only the coefficients' intervals and p-values.
+        """
+        df_test = self.df_denom(design) if self.use_t or self.kind == "nonrobust" else np.inf
+        return replace(outcome, df_test=df_test, meat=meat, use_t=self.use_t)
 
     def df_denom(self, design: Design) -> int:
         """Degrees of freedom of t and F references."""
@@ -61,7 +66,7 @@ class Covariance:
             meat = self._meat(
                 design, outcome.params, outcome.require_rows(f"cov_type={self.kind!r}")
             )
-        return replace(outcome, df_test=self.df_test(design), meat=meat)
+        return self.attach(design, outcome, meat)
 
     def _meat(self, design: Design, params: FloatArray, rows: Rows) -> FloatArray:
         if self.groups is not None:

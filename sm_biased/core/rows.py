@@ -1,7 +1,7 @@
 """The rows of a regression, read in whitened blocks that fit the processor's cache."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,10 @@ from .moments import Moments
 
 BLOCK_CELLS = 110_000
 MIN_BLOCK_ROWS = 1024
+EDITED = (
+    "The data were edited after the model was built, so they no longer match its statistics. "
+    "Build the model again, or give it a copy of the data."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +24,7 @@ class Rows:
 
     ``sigma_root`` is the lower Cholesky factor of a known error covariance. ``expected`` is set
     when the arrays still belong to the user: every full reading then checks that they have not
-    been edited since those moments were taken.
+    been edited since those moments were taken, nor reordered since the ``landmarks`` were.
     """
 
     endog: FloatArray
@@ -28,6 +32,7 @@ class Rows:
     weights: FloatArray | None = None
     sigma_root: FloatArray | None = None
     expected: Moments | None = None
+    landmarks: FloatArray | None = None
 
     def __len__(self) -> int:
         return len(self.exog)
@@ -38,6 +43,15 @@ class Rows:
         if self.sigma_root is not None:
             return -2 * float(np.log(np.diag(self.sigma_root)).sum())
         return 0.0 if self.weights is None else float(np.log(self.weights).sum())
+
+    def borrowed(self, moments: Moments) -> "Rows":
+        """The same rows, marked as the user's own and as having these moments."""
+        return replace(self, expected=moments, landmarks=self._landmarks)
+
+    @property
+    def _landmarks(self) -> FloatArray:
+        step = len(self) // 32 + 1
+        return np.column_stack([self.endog[::step], self.exog[::step]])
 
     def take(self, index: Any) -> "Rows":
         """The rows at a slice, mask or positions."""
@@ -69,7 +83,11 @@ class Rows:
         # Short data get short blocks, so that setting up the buffers stays a small part.
         usual = max(min(BLOCK_CELLS // (len(origin) + 1), len(self) // 8), MIN_BLOCK_ROWS)
         blocks = self._read(origin, size or usual)
-        return blocks if self.expected is None else audited(blocks, origin, self.expected)
+        if self.expected is None:
+            return blocks
+        if not np.array_equal(self._landmarks, self.landmarks):  # type: ignore[arg-type]
+            raise RuntimeError(EDITED)
+        return audited(blocks, origin, self.expected)
 
     def _read(self, origin: FloatArray, size: int) -> Iterator[tuple[slice, FloatArray]]:
         size = len(self) if self.sigma_root is not None else min(size, len(self))
@@ -130,7 +148,4 @@ def audited(
             seen += (block @ probe) @ block
         yield span, block
     if not np.all(np.abs(seen - (factor @ probe) @ factor) <= 1e-11 * np.sqrt(len(scale)) * scale):
-        raise RuntimeError(
-            "The data were edited after the model was built, so they no longer match its "
-            "statistics. Build the model again, or give it a copy of the data."
-        )
+        raise RuntimeError(EDITED)

@@ -1,5 +1,6 @@
 """The contract between an estimator and everything that uses one."""
 
+import copy
 import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -7,9 +8,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .arrays import FloatArray
 from .design import Design
+from .hypothesis import Hypothesis
 from .inference import Inference, cautious_inference, ols_inference
 from .loss import Loss
 from .outcome import ErrorMoments, Outcome, Truth
@@ -83,6 +86,19 @@ class Rule(ABC):
         """The equality restriction to test in the summary when this rule is fitted alone."""
         return None
 
+    def own_hypothesis(self, design: Design) -> Hypothesis | None:
+        """What the rule shrinks towards, and so what its risk is judged against.
+
+        None for a rule, such as ridge, that has no restriction: the fit's then serves.
+        """
+        given = getattr(self, "restriction", self.tested_restriction)
+        if given is None and not hasattr(self, "restriction"):
+            return None
+        try:
+            return design.hypothesis(given)
+        except ValueError:  # A prior's rows may disagree, or reach what the data cannot.
+            return None
+
     def inference(self, design: Design, outcome: Outcome, estimate: Estimate) -> Inference:
         """Standard errors and intervals. The default never covers less often than OLS."""
         return cautious_inference(design, outcome, estimate.params)
@@ -113,6 +129,17 @@ class Rule(ABC):
     def risk_estimate(self, design: Design, outcome: Outcome, loss: Loss) -> FloatArray | None:
         """An unbiased estimate of risk over the error variance, or None if there is none."""
         return None
+
+    def detached(self) -> "Rule":
+        """A built-in rule with its own copies of any arrays, which the user may later edit."""
+        mutable = np.ndarray | pd.Series | pd.DataFrame | list | tuple | dict
+        given = {name: v for name, v in vars(self).items() if isinstance(v, mutable)}
+        given = {name: v for name, v in given.items() if not isinstance(v, tuple) or v}
+        if not (given and type(self).__module__.startswith("sm_biased.")):
+            return self
+        rule = copy.copy(self)
+        rule._set(**copy.deepcopy(given))
+        return rule
 
     def _set(self, **values: Any) -> None:
         """Store checked fields from ``__post_init__`` of a frozen dataclass."""

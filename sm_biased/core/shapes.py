@@ -37,6 +37,9 @@ class ScalarRule(Rule):
         """The restriction that the rule shrinks towards."""
         return design.hypothesis(self.restriction)
 
+    def own_hypothesis(self, design: Design) -> Hypothesis | None:
+        return self.hypothesis(design)
+
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
         hypothesis = self.hypothesis(design)
         fvalue = hypothesis.fvalue(outcome)

@@ -125,7 +125,7 @@ def read_arrays(
     if not keep.all():
         return reduce_sample(y[keep], x[keep], selection, errors, keep, layout)
     reading = reduce_sample(y, x, selection, errors, keep, layout)
-    rows = replace(reading.sample.rows, expected=reading.moments)
+    rows = reading.sample.rows.borrowed(reading.moments)
     return replace(reading, sample=replace(reading.sample, rows=rows))
 
 

@@ -47,19 +47,25 @@ class Selection:
         if isinstance(subset, slice):
             picked = self.index.slice_indexer(subset.start, subset.stop, subset.step)
             return replace(self, positions=np.arange(len(self))[picked])
-        if isinstance(subset, str) or is_boolean(pd.Series(subset)):
+        is_labels = isinstance(subset, pd.MultiIndex)
+        if isinstance(subset, str) or (not is_labels and is_boolean(pd.Series(subset))):
             mask = self.align(subset, "subset")
             if not is_boolean(mask):
                 raise ValueError(f"The subset column {subset!r} must be boolean; got {mask.dtype}.")
             return self.keep(mask.to_numpy(dtype=bool, na_value=False))
-        labels = pd.Index(subset)
-        if len(labels) == len(self) > 2 and labels.isin([0, 1]).all():
+        labels = subset if is_labels else pd.Index(subset)
+        if labels.nlevels == 1 and len(labels) == len(self) > 2 and labels.isin([0, 1]).all():
             raise ValueError(
                 "subset holds only 0 and 1, which could be a mask or row labels. "
                 "For a mask, pass subset.astype(bool)."
             )
         if not (known := labels.isin(self.index)).all():
             raise ValueError(f"subset has labels that the data lack: {listing(labels[~known])}.")
+        if not (labels.is_unique or self.index.is_unique):
+            raise ValueError(
+                "subset repeats labels that the data repeat too, so they do not say which rows are "
+                "meant. Pass a boolean mask."
+            )
         return replace(self, positions=self.index.get_indexer_for(labels))
 
     def align(self, values: Any, name: str) -> Any:

@@ -48,7 +48,8 @@ class BiasedRegression(Model, kind="BiasedRegression"):
             ``use_correction`` and ``df_correction``.
         use_t : bool, optional
             True by default under every covariance: t and F references, with clusters less one
-            degrees of freedom. False gives normal and chi-squared ones.
+            degrees of freedom. False gives normal ones, and under a robust covariance
+            chi-squared ones.
         """
         options: Any = {"cov_type": cov_type, "cov_kwds": cov_kwds, "use_t": use_t}
         fit = Fit.build(

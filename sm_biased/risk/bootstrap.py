@@ -187,8 +187,9 @@ class _FixedRegressors:
             design.observed.scores + steps,
             np.where(rss > 1e-13 * total, rss, 0.0),
             design.df_resid,
-            covariance.df_test(design),
+            design.df_resid,
         )
+        batch = covariance.attach(design, batch, None)
         if covariance.kind != "nonrobust":
             singles = self._singles(batch, errors)
             meats = [covered(covariance, design, one, one.rows).meat for one in singles]

@@ -91,7 +91,7 @@ class Population:
             yield self._block(design, outcome, [rows])
 
     def _block(self, design: Design, outcome: Outcome, rows: list[Rows]) -> Block:
-        outcome = replace(outcome, df_test=self.covariance.df_test(design))
+        outcome = self.covariance.attach(design, outcome, None)
         outcome.require_noise()
         if self.covariance.kind != "nonrobust":
             draws = Block(design, outcome, rows).singly()

@@ -61,7 +61,7 @@ def worst_case(risk: RuleRisk, guarantee: Guarantee) -> tuple[float, str]:
 def _rays(risk: RuleRisk) -> list[Ray]:
     """From the fit's restriction, from the rule's own, and from zero slopes."""
     design, rays = risk.experiment.design, []
-    hypotheses = [design.hypothesis(), design.hypothesis(risk.rule.tested_restriction)]
+    hypotheses = [design.hypothesis(), risk.rule.own_hypothesis(design) or design.hypothesis()]
     for hypothesis in dict.fromkeys([*hypotheses, design.zero_slopes]):
         with suppress(NotApplicable):  # Without a test there is no noncentrality.
             hypothesis.require_testable(risk.experiment.observed)

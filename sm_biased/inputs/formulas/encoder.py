@@ -55,8 +55,6 @@ def evaluate(
                 f"{code} must give a value for each of {len(keep)} rows; got {len(gap)}."
             )
         gaps[code] = gap if gap.ndim == 1 else gap.any(axis=1)
-        for label in expression.compared_columns():
-            gaps[code] = gaps[code] | pd.DataFrame(table[label]).isna().to_numpy().any(axis=1)
     return values, gaps
 
 

@@ -7,9 +7,10 @@ stateful transforms learn is plain data.
 
 import ast
 import copy
+import unicodedata
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from pandas.api import types
 from ...core.arrays import BoolArray, FloatArray
 from ...core.checks import suggest
 from ..columns import as_matrix, as_numbers, is_boolean, is_numeric
+from . import syntax
 from .scope import Reference
 from .standardize import standardize
 
@@ -63,16 +65,6 @@ class Unlearned(Exception):
         self.missing = missing
 
 
-class _Unquote(ast.NodeTransformer):
-    """Turns ``Q("odd name")`` into a variable of that name, which compiles although it is odd."""
-
-    def visit_Call(self, node: ast.Call) -> Any:
-        quoted = isinstance(node.func, ast.Name) and node.func.id == "Q" and len(node.args) == 1
-        if quoted and isinstance(node.args[0], ast.Constant):
-            return ast.copy_location(ast.Name(f"`{node.args[0].value!s}", ast.Load()), node)
-        return self.generic_visit(node)
-
-
 @dataclass(eq=False)
 class Expression:
     """Python code, the data ``columns`` and caller's names (``scope``) it uses, and the
@@ -95,14 +87,16 @@ class Expression:
         if code.isidentifier() and code in frame.columns:
             return cls(code, {code: code})
         expression = cls(code)
-        labels = {str(label): label for label in frame.columns}
-        nodes = list(ast.walk(expression._tree))
+        # Python normalises the letters of a name, such as a micro sign to a Greek mu.
+        labels = {unicodedata.normalize("NFKC", str(label)): label for label in frame.columns}
+        labels |= {str(label): label for label in frame.columns}
+        nodes = list(ast.walk(syntax.parse(code)))
         called = {node.func for node in nodes if isinstance(node, ast.Call)}
         names = [node for node in nodes if isinstance(node, ast.Name)]
         bound = {node.arg for node in nodes if isinstance(node, ast.arg)}
         bound |= {node.id for node in names if isinstance(node.ctx, ast.Store)}
         for node in (node for node in names if node.id not in bound):
-            name = node.id.removeprefix("`")
+            name = node.id.removeprefix(syntax.QUOTED)
             value: Any = namespace.get(name)
             sized = isinstance(value, np.ndarray | pd.Series | pd.DataFrame) or name == code
             if node in called:
@@ -123,16 +117,6 @@ class Expression:
                 )
         return expression
 
-    @cached_property
-    def _tree(self) -> ast.Expression:
-        try:
-            return _Unquote().visit(ast.parse(self.code, mode="eval"))
-        except SyntaxError:
-            raise ValueError(
-                f"Cannot read {self.code!r} in the formula. Write a name with spaces or signs as "
-                f'Q("{self.code}").'
-            ) from None
-
     def evaluate(self, table: Table, keep: BoolArray, learning: str | None = None) -> Value:
         """The factor's value in every row of ``table``, of which only ``keep`` will be used.
 
@@ -141,24 +125,22 @@ class Expression:
         """
         if self.code in self.columns:
             return self._classify(table[self.columns[self.code]], table, plain=True)
-        body, nodes = self._tree.body, list(ast.walk(self._tree))
-        logical = any(isinstance(node, ast.BitAnd | ast.BitOr | ast.Invert) for node in nodes)
-        # Codes wrapped straight in C() stay as they are: large integers would merge as floats.
-        is_declared = isinstance(body, ast.Call) and getattr(body.func, "id", None) == "C"
-        raw = [getattr(node, "id", None) for node in getattr(body, "args", [])[:1] if is_declared]
-        variables = {
-            name: table[label] if name in raw else _promote(table[label], logical)
-            for name, label in self.columns.items()
-        }
+        compiled, used = syntax.rewrite(self.code, frozenset(self.columns))
+        variables = {kind + name: _promote(table[self.columns[name]], kind) for kind, name in used}
+        undecided = np.zeros(len(keep), dtype=bool)
+
+        def watch(operand: Any) -> Any:
+            if isinstance(operand, pd.Series | np.ndarray) and operand.shape[:1] == keep.shape:
+                undecided[_gaps(operand)] = True
+            return operand
+
         functions, calls = BUILTINS | self._resolved_scope(), iter(range(1000))
         for name, function in functions.items():
             if kind := getattr(function, "__patsy_stateful_transform__", None):
                 functions[name] = partial(self._transform, kind, calls.__next__, keep, learning)
         try:
             with np.errstate(all="ignore"):
-                result = eval(
-                    self._compiled, functions | {f"`{n}": v for n, v in variables.items()}
-                )
+                result = eval(compiled, functions | variables | {syntax.WATCH: watch})
         except Unlearned:
             raise
         except Exception as error:
@@ -166,17 +148,8 @@ class Expression:
             raise ValueError(
                 f"Cannot evaluate {self.code} in the formula: {error}.{hint}"
             ) from error
-        return self._classify(result, table, plain=isinstance(body, ast.Name))
-
-    @property
-    def _compiled(self) -> Any:
-        """The code, with columns renamed so that one called ``C`` or ``scale`` hides nothing."""
-        tree = copy.deepcopy(self._tree)
-        called = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Name) and node.id in self.columns and node not in called:
-                node.id = f"`{node.id}"
-        return compile(tree, "<formula>", "eval")
+        value = self._classify(result, table, plain=False)
+        return _blanked(value, undecided)
 
     def _resolved_scope(self) -> dict[str, Any]:
         return {
@@ -190,23 +163,11 @@ class Expression:
         if self.code in self.columns:
             return False
         known = BUILTINS | self._resolved_scope()
-        calls = (node.func for node in ast.walk(self._tree) if isinstance(node, ast.Call))
+        calls = (
+            node.func for node in ast.walk(syntax.parse(self.code)) if isinstance(node, ast.Call)
+        )
         functions = (known.get(getattr(call, "id", "")) for call in calls)
         return any(hasattr(function, "__patsy_stateful_transform__") for function in functions)
-
-    def compared_columns(self) -> set[Hashable]:
-        """Columns in a comparison, which would turn their missing cells into a silent False."""
-        if self.code in self.columns:
-            return set()
-        nodes = list(ast.walk(self._tree))
-        handled = {node.value for node in nodes if isinstance(node, ast.Attribute)}
-        return {
-            self.columns[name.id]
-            for node in nodes
-            if isinstance(node, ast.Compare)
-            for name in ast.walk(node)
-            if isinstance(name, ast.Name) and name.id in self.columns and name not in handled
-        }
 
     def _transform(
         self,
@@ -219,8 +180,7 @@ class Expression:
     ) -> Any:
         position = next_call()
         by_row = [np.shape(arg)[:1] == keep.shape for arg in args]
-        gaps = [pd.isna(np.asarray(arg)) for arg, is_row in zip(args, by_row) if is_row]
-        missing = np.any([gap.any(axis=tuple(range(1, gap.ndim))) for gap in gaps], axis=0)
+        missing = np.any([_gaps(arg) for arg, is_row in zip(args, by_row) if is_row], axis=0)
 
         def cut(mask: BoolArray) -> list[Any]:
             return [np.asarray(arg)[mask] if is_row else arg for arg, is_row in zip(args, by_row)]
@@ -267,22 +227,22 @@ class Expression:
         """Numbers or categories. A boolean column is a number; a boolean result has two levels."""
         sources = [table[label] for label in self.columns.values()]
         if isinstance(result, Categories):
-            return _categorize(
-                replace(result, values=self._column(result.values, sources)), sources
-            )
+            return _categorize(replace(result, values=self._column(result.values, sources)))
         if np.ndim(result) == 2:
             return as_matrix(result, self.code)
         column = self._column(result, sources)
         if not plain and is_boolean(column):
-            return _categorize(Categories(column, levels=[False, True]), sources)
+            return _categorize(Categories(column, levels=[False, True]))
         if isinstance(column.dtype, pd.CategoricalDtype):
-            return _categorize(Categories(column), sources)
+            return _categorize(Categories(column))
         if not is_numeric(column) and types.infer_dtype(column.dropna()) == "string":
-            return _categorize(Categories(column, declared=False), sources)
+            return _categorize(Categories(column, declared=False))
         return as_numbers(column, self.code)
 
     def _column(self, result: Any, sources: list[Any]) -> pd.Series:
         column = result if isinstance(result, pd.Series) else pd.Series(result)
+        if str(column.dtype).startswith("dictionary"):  # Arrow's categorical type.
+            return pd.Series(pd.Categorical(column.astype(object)))
         if sources and column is not sources[0] and isinstance(result, pd.Series):
             index = sources[0].index
             if not column.index.equals(index) and index.is_unique:
@@ -290,22 +250,37 @@ class Expression:
         return column
 
 
-def _promote(column: Any, logical: bool) -> Any:
-    """Numbers as float64, so that arithmetic cannot overflow; booleans too unless ``logical``."""
+def _gaps(values: Any) -> BoolArray:
+    """Rows with a missing cell."""
+    missing = np.asarray(pd.isna(values))
+    return missing.any(axis=tuple(range(1, missing.ndim)))
+
+
+def _blanked(value: Value, rows: BoolArray) -> Value:
+    """The same value, missing in ``rows``."""
+    if not rows.any():
+        return value
+    if not isinstance(value, Categories):
+        return np.where(rows, np.nan, value.T).T
+    codes = np.where(rows, -1, value.values.codes)
+    return replace(value, values=pd.Categorical.from_codes(codes, dtype=value.values.dtype))
+
+
+def _promote(column: Any, kind: str) -> Any:
+    """A copy, since the caller's function might write to it, in a type that cannot overflow."""
     if column.ndim > 1 or not is_numeric(column):
         return column.copy()
-    if logical and is_boolean(column):
-        return column.astype("boolean")
-    # A copy, because the caller's own function might write to its argument.
-    return pd.Series(as_numbers(column, column.name), column.index, name=column.name, copy=True)
+    if kind == syntax.AS_FLOAT:
+        return pd.Series(as_numbers(column, column.name), column.index, name=column.name, copy=True)
+    nullable = column.isna().any()
+    if is_boolean(column):
+        return column.astype("boolean" if nullable else bool)
+    if column.dtype.kind in "iu" and column.dtype.itemsize < 8:
+        return column.astype("Int64" if nullable else "int64")
+    return column.copy()
 
 
-def _categorize(given: Categories, sources: list[Any]) -> Categories:
+def _categorize(given: Categories) -> Categories:
     """The same with ``values`` as a pandas Categorical."""
     ordered = isinstance(given.values.dtype, pd.CategoricalDtype)
-    values = pd.Categorical(given.values)
-    levels = values.categories
-    from_integers = all(column.ndim == 1 and column.dtype.kind != "f" for column in sources)
-    if from_integers and levels.dtype == float and (levels % 1 == 0).all():
-        values = values.rename_categories([int(level) for level in levels])
-    return replace(given, values=values, ordered=ordered)
+    return replace(given, values=pd.Categorical(given.values), ordered=ordered)

@@ -74,6 +74,10 @@ class Inequality(Rule):
         given = self.constraints
         return design.memo("constraints", given, lambda: read_constraints(design, given))
 
+    def own_hypothesis(self, design: Design) -> Hypothesis | None:
+        constraints = self.resolve(design)
+        return constraints.face(constraints.live) if constraints.independent else None
+
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
         constraints = self.resolve(design)
         params, multipliers = constraints.solve(outcome)

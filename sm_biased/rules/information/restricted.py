@@ -46,9 +46,9 @@ class Restricted(ScalarRule):
         hypothesis = self.hypothesis(design)
         df_resid = design.df_resid + hypothesis.rank
         scale = (outcome.rss + hypothesis.distance(outcome.scores)) / df_resid
-        free, meat, df = hypothesis.free_basis, None, outcome.df_test + hypothesis.rank
+        free, meat, df = hypothesis.free_basis, None, outcome.df_interval + hypothesis.rank
         if outcome.meat is not None:
-            meat, df = free.T @ outcome.meat @ free, outcome.df_test
+            meat, df = free.T @ outcome.meat @ free, outcome.df_interval
         return Inference(
             estimate.params, hypothesis.free_loadings, scale, df, df_resid, CONDITIONAL_NOTE, meat
         )

@@ -57,7 +57,7 @@ def shrunk_inference(
     axes = np.hstack([directions.free_basis, directions.basis])
     meat = None if outcome.meat is None else axes.T @ outcome.meat @ axes
     scale = outcome.scale if outcome.df_resid > 0 else np.array(np.nan)
-    return Inference(params, loadings, scale, outcome.df_test, outcome.df_resid, note, meat)
+    return Inference(params, loadings, scale, outcome.df_interval, outcome.df_resid, note, meat)
 
 
 def padded(components: Canonical, kept: FloatArray) -> FloatArray:

@@ -84,11 +84,14 @@ class SelectionRule(Rule):
     def _describe(self, method: str, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         tuning, count = estimate.tuning, len(self.candidates(design).terms)
         dropped = f"drops {listing(tuning['dropped'])}" if tuning["dropped"] else "so it equals OLS"
+        constant = np.zeros(len(design.names)) if design.constant is None else design.constant
+        dummies = (constant != 0) & design.slope_columns
+        held = listing(term.name for term in design.layout.terms if dummies[term.columns].any())
         return (
             f"{method} by {CRITERIA[self.criterion]} ({tuning['criterion']:.6g}): keeps "
             f"{tuning['n_terms']} of {count} optional terms, {dropped}."
-            + " The criterion takes no account of cov_type."
-            * (outcome.meat is not None)
+            + f" Always in, because it supplies the constant: {held}." * bool(held)
+            + " The criterion takes no account of cov_type." * (outcome.meat is not None)
         )
 
 
