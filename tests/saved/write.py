@@ -1,0 +1,38 @@
+"""Writes sample files in the current format: python -m tests.saved.write
+
+Run it once for each new format. Files of earlier formats stand for what users have saved, and are
+never written again.
+"""
+
+from pathlib import Path
+
+import statsmodels.api as sm
+
+import sm_biased as smb
+from sm_biased.core.archive import FORMAT_VERSION
+
+from ..test_rule_contract import FORMULA, FRAME, KINDS, example
+
+PANEL = sm.datasets.grunfeld.load_pandas().data.query("year < 1945")
+PANEL_FORMULA = "invest ~ center(np.log(value)) + bs(capital, 4) + C(firm, Sum)"
+
+
+def samples():
+    panel = smb.BiasedRegression.from_formula(PANEL_FORMULA, PANEL, weights="value")
+    clustered = {"cov_type": "cluster", "cov_kwds": {"groups": "year"}}
+    every_rule = {kind.__name__: example(kind) for kind in KINDS}
+    ridge = smb.RidgeRegression(FRAME["y"].to_numpy(), FRAME.to_numpy()[:, 1:]).fit("loo")
+    ridge.remove_data()
+    return {
+        "comparison": panel.fit(restriction="bs(capital, 4) = 0", **clustered),
+        "rules": smb.BiasedRegression.from_formula(FORMULA, FRAME).fit(every_rule),
+        "ridge": ridge,
+        "statistics": smb.SufficientStats.from_formula(PANEL_FORMULA, PANEL, weights="value"),
+        "model": panel,
+    }
+
+
+if __name__ == "__main__":
+    for name, sample in samples().items():
+        with (Path(__file__).parent / f"{name}-{FORMAT_VERSION}.smb").open("xb") as file:
+            sample.save(file)
