@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import qr, solve_triangular
+from scipy.linalg import blas, lapack, qr, solve_triangular
 
 from .arrays import FloatArray, IntArray, divide, lengths, triangular
 from .moments import Moments
@@ -94,9 +94,10 @@ def _solve(
     """Least squares of the last column on the others, leaving out those whose ``scale`` is 0."""
     used = np.flatnonzero(scale > 0)
     if rank is None and len(used) <= len(matrix):
-        triangle = matrix[:, np.append(used, -1)]
-        if len(triangle) == matrix.shape[1] and not np.delete(matrix[:-1], used, axis=0).any():
-            triangle = triangle[np.append(used, -1)]
+        wanted = np.append(scale > 0, True)
+        triangle = matrix[:, wanted]
+        if len(matrix) == len(wanted) and not matrix[~wanted].any():
+            triangle = triangle[wanted]
         if np.tril(triangle, -1).any():
             triangle = triangular(triangle)
         if np.all(np.abs(np.diag(triangle))[: len(used)] > RANK_TOLERANCE * size[used]):
@@ -136,11 +137,12 @@ def _from_triangle(triangle: FloatArray, order: IntArray, rank: int, size: Float
     factor[:, order] = triangle[:rank, :-1]
     scores = triangle[:rank, -1]
     if rank:
-        # Back substitution by numpy: waking scipy's own BLAS threads would stall numpy's.
-        solved = np.linalg.solve(triangle[:rank, :rank], np.column_stack([np.eye(rank), scores]))
-        root[kept], params[kept] = solved[:, :-1], solved[:, -1]
+        upper = triangle[:rank, :rank]
+        # A large inverse would wake scipy's own BLAS threads, which then stall numpy's.
+        root[kept] = lapack.dtrtri(upper)[0] if rank < 64 else np.linalg.inv(upper)
+        params[kept] = blas.dtrsv(upper, scores)
     null = np.zeros((width, width - rank))
-    dependent = np.delete(np.arange(width), kept)
+    dependent = np.flatnonzero(np.bincount(kept, minlength=width) == 0)
     null[dependent, np.arange(len(dependent))] = 1.0
     if factor[:, dependent].any():
         shares = root @ factor[:, dependent]

@@ -45,6 +45,8 @@ class Loss:
 
     def dimension(self, directions: Directions) -> float:
         """The effective dimension: total weight over the largest. Stein rules need more than 2."""
+        if self.is_prediction:
+            return directions.rank
         weights, _ = self.weighted(directions)
         return float(divide(weights.sum(), weights.max(initial=0.0), 0.0))
 

@@ -6,6 +6,7 @@ mixture. scipy's own ``ncf`` is wrong at zero noncentrality and gives NaN in its
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from scipy import special
@@ -24,6 +25,7 @@ def f_pvalue(fvalue: FloatArray | float, df_num: float, df_denom: float) -> Floa
     return special.fdtrc(df_num, df_denom, fvalue)
 
 
+@lru_cache(maxsize=256)
 def f_critical(alpha: float, df_num: float, df_denom: float) -> float:
     """The value that the central F exceeds with probability ``alpha``."""
     if math.isinf(df_denom):

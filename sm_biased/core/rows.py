@@ -81,7 +81,7 @@ class Rows:
         One buffer is reused, so a block is valid only until the next, and may be overwritten.
         """
         # Short data get short blocks, so that setting up the buffers stays a small part.
-        usual = max(min(BLOCK_CELLS // (len(origin) + 1), len(self) // 8), MIN_BLOCK_ROWS)
+        usual = max(min(BLOCK_CELLS // (len(origin) + 1), len(self) // 4), MIN_BLOCK_ROWS)
         blocks = self._read(origin, size or usual)
         if self.expected is None:
             return blocks
