@@ -300,6 +300,7 @@ def test_a_comparison_does_not_count_a_missing_cell_as_false(code):
 
 def test_missing_cells_that_the_formula_handles_are_kept():
     assert fit("y ~ I(x.fillna(0) > 9) + x.isna()", with_cell("x", np.nan)).nobs == 24
+    assert fit("y ~ I(x.isna() | (x > 9))", with_cell("x", np.nan)).nobs == 24
     assert fit("y ~ I(x.shift(1) > 9)").nobs == 23
 
 
@@ -339,3 +340,58 @@ def test_reordering_the_rows_of_an_array_is_noticed():
     np.random.default_rng(0).shuffle(data)
     with pytest.raises(RuntimeError, match="edited"):
         model.fit(cov_type="HAC")
+
+
+def last_digits(values):
+    return values.astype(str).str[-2:]
+
+
+def zeroed(values, mask):
+    values[~mask] = 0
+    return values
+
+
+def look_up(positions):
+    return np.array([3.0, 1, 4, 1])[positions]
+
+
+def squared(values):
+    return values * values
+
+
+FLAGS = DATA.assign(a=DATA["z"] > 1, b=DATA["x"] > 9, big=4 * 10**9 + 10**8 * DATA["g"])
+
+
+@pytest.mark.parametrize(
+    ("code", "plain"),
+    [
+        ("C(last_digits(g + 1990))", "C(g)"),
+        ("zeroed(x, a)", "I(x * a)"),
+        ("look_up(g)", "look_up(g)"),
+        ("np.select([a, b], [1, 2], 0)", "np.select([a, b], [1, 2], 0)"),
+        ("C(a + b)", "C(a * 1 + b * 1)"),
+        ("np.log(squared(big))", "np.log(big)"),
+        ("np.log((big * big).astype(float))", "np.log(big)"),
+        ("I(tenth > 0.1)", "I(g > 1)"),
+    ],
+)
+def test_each_column_has_the_type_that_its_use_needs(code, plain):
+    data = FLAGS.assign(tenth=(DATA["g"] / 10).astype("float32"))
+    expected = smf.ols(f"y ~ {plain}", FLAGS.astype({"a": "bool"})).fit()
+    assert_allclose(fit(f"y ~ {code}", data, eval_env=globals()).resid, expected.resid)
+
+
+@pytest.mark.parametrize(
+    "code", ["np.where(a, x, z)", "np.logical_not(a)", "x.where(a, 0)", "I(a & b)"]
+)
+@pytest.mark.parametrize("dtype", ["boolean", "object"])
+def test_a_missing_boolean_is_neither_true_nor_false(code, dtype):
+    data = FLAGS.astype({"a": dtype})
+    data.loc["r5", "a"] = None
+    same(fit(f"y ~ {code}", data), fit(f"y ~ {code}", FLAGS.drop("r5")))
+    assert fit("y ~ np.where(a.fillna(False), x, z)", data).nobs == 24
+
+
+def test_text_is_not_compared_with_a_number():
+    with pytest.raises(ValueError, match="compares text with a number"):
+        fit("y ~ I(g == 2)").predict({"g": ["2"]})

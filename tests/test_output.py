@@ -120,13 +120,17 @@ def test_names_stay_text_in_latex(odd):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_the_latex_compiles(odd, tmp_path):
-    body = odd.summary().as_latex() + odd.paper_table().as_latex()
+    frame = collinear_frame(90, 40).rename(columns={"x1": "long_name_" * 8, "x2": "Δπ ≥ 0"})
+    large = smb.BiasedRegression(frame["y"], frame.drop(columns="y"))
+    large = large.fit({f"k = {k}": rules.Ridge(k) for k in range(10)})
+    body = "".join(r.summary().as_latex() + r.paper_table().as_latex() for r in (odd, large))
     preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     (tmp_path / "t.tex").write_text(preamble + body + r"\end{document}")
     done = subprocess.run(
         ["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True
     )
     assert done.returncode == 0, done.stdout[-500:]
+    assert all(float(size) < 30 for size in re.findall(rb"Overfull .\wbox \(([\d.]+)", done.stdout))
 
 
 def test_summary_col_and_stargazer_show_each_estimators_own_figures(grunfeld):

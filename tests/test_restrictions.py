@@ -106,7 +106,7 @@ def test_a_labelled_matrix_is_matched_by_name():
         ("x1 = x1", "no variables"),
         ((np.zeros((1, 9)), [0]), "restricts nothing"),
         ("", "Expected a restriction"),
-        ("~ x5", "'x5'.*not a coefficient"),
+        ("~ x5", "'x5'.*not a term of the full formula"),
         (([[1, 0]], [0]), "a column for each of the 9"),
         ((np.full((1, 9), np.nan), [0]), "finite"),
     ],

@@ -147,3 +147,16 @@ def test_other_files_are_refused(monkeypatch):
     monkeypatch.setattr(archive, "FORMAT_VERSION", 0)
     with pytest.raises(ValueError, match="Upgrade sm_biased"):
         smb.load(io.BytesIO(content))
+
+
+@pytest.mark.parametrize("code", ["extra['x']", "np.array(values)", "I(x1 / everyone[:48])"])
+def test_the_callers_own_rows_are_neither_saved_nor_reused(code):
+    everyone = np.linspace(0.123456789, 7, 60) ** 2
+    names = {"everyone": everyone, "values": list(everyone[:48]), "extra": {"x": everyone[:48]}}
+    result = smb.RidgeRegression.from_formula(f"y ~ {code} + x2", DATA, eval_env=names).fit()
+    result.remove_data()
+    content = pickle.dumps(result)
+    assert everyone[5].tobytes() not in content
+    assert repr(float(everyone[5])).encode() not in content
+    with pytest.raises(ValueError, match="no column|not saved"):
+        pickle.loads(content).predict(DATA)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -112,11 +113,15 @@ def _smaller_model(formula: str, design: Design) -> list[Relation]:
     kept, terms = np.zeros(len(design.names), dtype=bool), []
     constant = any(not term.factors for term in wanted)
     for name in (term.name() for term in wanted if term.factors):
-        columns = find_symbol(name, layout).columns
+        columns = None
+        with suppress(ValueError):
+            columns = find_symbol(name, layout).columns
         term = next((term for term in layout.terms if tuple(term.columns) == columns), None)
         if term is None:
             raise ValueError(
-                f"{name!r} is not a term. " + suggest(name, (term.name for term in layout.terms))
+                f"{name!r} in {formula!r} is not a term of the full formula, as each term of a "
+                "smaller model must be: write a * b there rather than a:b or a / b. "
+                + suggest(name, (term.name for term in layout.terms))
             )
         terms.append(term)
         # On its own a term is coded in full, and so spans its margins over categorical factors.

@@ -19,8 +19,9 @@ from ..core.rows import Rows
 from .columns import as_matrix, to_frame
 from .errors import ErrorModel, cluster_codes, read_groups
 from .formulas.encoder import Encoder, evaluate, find_missing
-from .formulas.expression import Expression, Value
+from .formulas.expression import Expression
 from .formulas.parsing import Formula, survey
+from .formulas.values import Value
 from .limits import check_columns
 from .selection import Selection
 from .variables import Recipe, Variables

@@ -234,7 +234,7 @@ class SufficientStats(Saveable, kind="statistics"):
             "endog_name": self.layout.endog_name,
             "names": self.names,
             "hasconst": self.layout.hasconst,
-            "formula": self.encoder and self.encoder.to_state(),
+            "formula": self.encoder and self.encoder.to_state(self.nobs),
             "labelled": self.labelled,
             "dropped": self.dropped,
             "options": self.options,

@@ -1,26 +1,11 @@
-"""Tables as HTML, LaTeX and CSV. Whatever a column is called, its name stays text."""
+"""Tables as HTML and CSV. Whatever a column is called, its name stays text."""
 
 import csv
 import html
 import io
-import re
 from collections.abc import Sequence
 
 from .table import Number, Table
-
-_LATEX = str.maketrans(
-    {sign: "\\" + sign for sign in "&%$#_{}"}
-    | {sign: f"{{{sign}}}" for sign in "[]*`"}  # They would be read as arguments or ligatures.
-    | {
-        "\\": r"\textbackslash{}",
-        "^": r"\textasciicircum{}",
-        "~": r"\textasciitilde{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        '"': r"\texttt{\char34}",
-    }
-)
 
 
 def as_html(title: str, tables: Sequence[Table]) -> str:
@@ -47,37 +32,6 @@ def as_html(title: str, tables: Sequence[Table]) -> str:
         parts.append("</table>")
     # These classes stop a notebook from reading text between dollar signs as mathematics.
     return "\n".join(['<div class="tex2jax_ignore mathjax_ignore">', *parts, "</div>"])
-
-
-def as_latex(title: str, tables: Sequence[Table]) -> str:
-    """``tabular`` environments that fill the line; they need the booktabs package."""
-    parts = [r"\begin{center}", r"\small\setlength{\tabcolsep}{3pt}"]
-    for table in tables:
-        rows = [" & ".join(map(_latex, row)) + r" \\" for row in table.data]
-        count = len(table.data[0])
-        columns = "".join("l" if table.is_left_aligned(column) else "r" for column in range(count))
-        if table.style == "prose":
-            label = min(max(len(row[0]) for row in table.rows) / 70, 0.26)
-            columns = rf"p{{{label:.2f}\linewidth}}p{{{0.96 - label:.2f}\linewidth}}"
-        parts.append(
-            rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{columns}@{{}}}}"
-        )
-        if caption := table.title or (title if table is tables[0] else ""):
-            heading = rf"\makebox[0pt][l]{{\textbf{{{_latex(caption)}}}}} \\"
-            parts += [r"\toprule", heading, r"\midrule"]
-        parts += [rows[0], r"\midrule", *rows[1:]] if table.header else rows
-        parts += [r"\bottomrule"] * (table is tables[-1]) + [r"\end{tabular*}\par\smallskip"]
-    return "\n".join([*parts, r"\end{center}"])
-
-
-def _latex(cell: str) -> str:
-    if isinstance(cell, Number):
-        return (
-            "$"
-            + re.sub(r"e\+?(-?)0*(\d+)", r"{\\times}10^{\1\2}", cell).replace("inf", r"\infty")
-            + "$"
-        )
-    return " ".join(cell.split()).translate(_LATEX).replace("--", "-{}-")
 
 
 def as_csv(title: str, tables: Sequence[Table]) -> str:

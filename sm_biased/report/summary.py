@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from statsmodels.iolib import summary
 
-from . import markup, text
+from . import latex, markup, text
 from .table import Table
 
 
@@ -29,7 +29,7 @@ class Summary(summary.Summary):
 
     def as_latex(self) -> str:
         """LaTeX tables, which need ``\\usepackage{booktabs}``."""
-        return markup.as_latex(self.title, self.tables)
+        return latex.as_latex(self.title, self.tables)
 
     def as_csv(self) -> str:
         """CSV, with numbers at full precision."""

@@ -58,3 +58,13 @@ class Table:
     def is_left_aligned(self, column: int) -> bool:
         """Whether a column holds words rather than figures."""
         return column == 0 or self.style == "prose" or (self.style == "pairs" and column == 2)
+
+
+def split_panels(widths: Sequence[int], room: int) -> list[list[int]]:
+    """Positions of columns of these widths, in groups that each fit into ``room`` characters."""
+    panels: list[list[int]] = [[]]
+    for column, width in enumerate(widths):
+        if panels[-1] and sum(widths[c] + 1 for c in panels[-1]) + width >= room:
+            panels.append([])
+        panels[-1].append(column)
+    return panels

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from .table import Table
+from .table import Table, split_panels
 
 WIDTH = 80
 # Labels get at least this much room; a longer one that does not fit takes a line of its own.
@@ -51,11 +51,7 @@ def _prose(rows: list[list[str]]) -> Iterator[str]:
 def _numbers(rows: list[list[str]]) -> Iterator[str]:
     """Columns that do not fit side by side continue in further panels."""
     label_width, *widths = (max(map(len, column)) for column in zip(*rows))
-    panels: list[list[int]] = [[]]
-    for column, width in enumerate(widths):
-        if panels[-1] and sum(widths[c] + 1 for c in panels[-1]) + width >= WIDTH - MIN_LABEL:
-            panels.append([])
-        panels[-1].append(column)
+    panels = split_panels(widths, WIDTH - MIN_LABEL)
     for panel in panels:
         figures = sum(widths[column] for column in panel)
         gap = min(max((WIDTH - label_width - figures) // len(panel), 1), 5)

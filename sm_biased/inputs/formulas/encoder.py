@@ -17,8 +17,9 @@ from ...core.checks import listing
 from ...core.layout import Layout, Term
 from ..columns import get_column
 from ..limits import check_cells
-from .expression import Categories, Expression, Table, Unlearned, Value
+from .expression import Expression, Table, Unlearned
 from .scope import load_scope, save_scope
+from .values import Categories, Value
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,6 +153,11 @@ class Encoder:
             code: replace(item, scope={name: scope.get(name, v) for name, v in item.scope.items()})
             for code, item in used.items()
         }
+        for code in (code for code, item in used.items() if not item.columns):
+            raise ValueError(
+                f"{code} uses no column of the data, so it has no values for new rows. Make it a "
+                "column and fit again."
+            )
         labels = {label for item in used.values() for label in item.columns.values()}
         table = {label: get_column(frame, label) for label in labels}
         values, gaps = evaluate(used, table, np.ones(len(frame), dtype=bool))
@@ -191,8 +197,8 @@ class Encoder:
     def __getstate__(self) -> State:
         return {name: value for name, value in vars(self).items() if name != "design_info"}
 
-    def to_state(self) -> State:
-        """The saved form."""
+    def to_state(self, nobs: int) -> State:
+        """The saved form, for a fit to ``nobs`` rows."""
         return {
             "formula": self.formula,
             "response": self.response,
@@ -200,7 +206,7 @@ class Encoder:
             "factors": {
                 code: {
                     "columns": item.columns,
-                    "scope": save_scope(item.scope),
+                    "scope": save_scope(item.scope, nobs),
                     "states": item.states,
                     "kind": kind if isinstance(kind := self.kinds[code], int) else _labels(kind),
                 }

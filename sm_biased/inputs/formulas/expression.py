@@ -7,9 +7,11 @@ stateful transforms learn is plain data.
 
 import ast
 import copy
+import itertools
 import unicodedata
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable, Mapping, Sized
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -18,44 +20,19 @@ import pandas as pd
 import patsy.builtins
 from pandas.api import types
 
-from ...core.arrays import BoolArray, FloatArray
+from ...core.arrays import BoolArray
 from ...core.checks import suggest
-from ..columns import as_matrix, as_numbers, is_boolean, is_numeric
+from ..columns import is_boolean
 from . import syntax
 from .scope import Reference
 from .standardize import standardize
+from .values import Categories, Value, blanked, classify, declare, gaps
 
 Table = Mapping[Hashable, Any]
 
 
-@dataclass(frozen=True, eq=False)
-class Categories:
-    """The values of a factor with levels.
-
-    ``levels`` is set when the formula fixes them. ``declared`` is False for plain text, which
-    might be numbers in disguise, and ``ordered`` is True if the column's dtype sets their order.
-    """
-
-    values: Any
-    contrast: Any = None
-    levels: Any = None
-    declared: bool = True
-    ordered: bool = False
-
-
-Value = FloatArray | Categories
-
-
-def _declare(data: Any, contrast: Any = None, levels: Any = None) -> Categories:
-    """patsy's ``C``."""
-    if isinstance(data, Categories):
-        contrast = data.contrast if contrast is None else contrast
-        return Categories(data.values, contrast, data.levels if levels is None else levels)
-    return Categories(data, contrast, levels)
-
-
 BUILTINS = {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__}
-BUILTINS |= {"C": _declare, "np": np, "pd": pd, "scale": standardize, "standardize": standardize}
+BUILTINS |= {"C": declare, "np": np, "pd": pd, "scale": standardize, "standardize": standardize}
 
 
 class Unlearned(Exception):
@@ -98,13 +75,13 @@ class Expression:
         for node in (node for node in names if node.id not in bound):
             name = node.id.removeprefix(syntax.QUOTED)
             value: Any = namespace.get(name)
-            sized = isinstance(value, np.ndarray | pd.Series | pd.DataFrame) or name == code
+            sized = isinstance(value, np.ndarray | pd.Series | pd.DataFrame | list) or name == code
             if node in called:
                 if callable(value) and value is not getattr(patsy.builtins, name, None):
                     expression.scope[name] = value
             elif name in labels:
                 expression.columns[node.id] = labels[name]
-            elif by_row and sized and np.shape(value)[:1] == (len(frame),):
+            elif by_row and sized and _length(value) == len(frame):
                 expression.columns[node.id] = name
             elif name in namespace and name != code:
                 copied = isinstance(value, list | dict | np.ndarray | pd.Series)
@@ -124,23 +101,51 @@ class Expression:
         these rows if ``learning`` is "memorize", or at the very first one if it is "probe".
         """
         if self.code in self.columns:
-            return self._classify(table[self.columns[self.code]], table, plain=True)
-        compiled, used = syntax.rewrite(self.code, frozenset(self.columns))
-        variables = {kind + name: _promote(table[self.columns[name]], kind) for kind, name in used}
-        undecided = np.zeros(len(keep), dtype=bool)
+            return classify(table[self.columns[self.code]], self.code, [], plain=True)
+        program = syntax.rewrite(self.code, frozenset(self.columns), frozenset(self.scope))
+        run = partial(self._run, program, table, keep, learning)
+        if all(role != syntax.PASSED for role, _ in program.reads):
+            return run(syntax.PASSED)
+        # The caller's function gets floats, which cannot overflow, unless it wants integers.
+        with suppress(ValueError):
+            value = run(syntax.PASSED)
+            if not isinstance(value, Categories) or value.levels is not None:
+                return value
+        return run(syntax.CODE)
 
-        def watch(operand: Any) -> Any:
+    def _run(
+        self,
+        program: syntax.Program,
+        table: Table,
+        keep: BoolArray,
+        learning: str | None,
+        passed_as: str,
+    ) -> Value:
+        variables, undecided = {}, np.zeros(len(keep), dtype=bool)
+        for role, name in program.reads:
+            column, cast = table[self.columns[name]], passed_as if role == syntax.PASSED else role
+            variables[role + name] = syntax.promote(column, cast, program.handles_gaps)
+            if column.ndim == 1 and is_boolean(column) and not program.handles_gaps:
+                undecided |= gaps(column)
+
+        def watch(operand: Any, against_number: bool) -> Any:
             if isinstance(operand, pd.Series | np.ndarray) and operand.shape[:1] == keep.shape:
-                undecided[_gaps(operand)] = True
+                undecided[gaps(operand)] = True
+                if (
+                    against_number
+                    and types.infer_dtype(operand) == "string"
+                    and not undecided.all()
+                ):
+                    raise TypeError("it compares text with a number; convert the column to numbers")
             return operand
 
-        functions, calls = BUILTINS | self._resolved_scope(), iter(range(1000))
+        functions, calls = BUILTINS | self._resolved_scope(), itertools.count()
         for name, function in functions.items():
             if kind := getattr(function, "__patsy_stateful_transform__", None):
                 functions[name] = partial(self._transform, kind, calls.__next__, keep, learning)
         try:
             with np.errstate(all="ignore"):
-                result = eval(compiled, functions | variables | {syntax.WATCH: watch})
+                result = eval(program.code, functions | variables | {syntax.WATCH: watch})
         except Unlearned:
             raise
         except Exception as error:
@@ -148,8 +153,8 @@ class Expression:
             raise ValueError(
                 f"Cannot evaluate {self.code} in the formula: {error}.{hint}"
             ) from error
-        value = self._classify(result, table, plain=False)
-        return _blanked(value, undecided)
+        sources = [table[label] for label in self.columns.values()]
+        return blanked(classify(result, self.code, sources, plain=False), undecided)
 
     def _resolved_scope(self) -> dict[str, Any]:
         return {
@@ -180,7 +185,7 @@ class Expression:
     ) -> Any:
         position = next_call()
         by_row = [np.shape(arg)[:1] == keep.shape for arg in args]
-        missing = np.any([_gaps(arg) for arg, is_row in zip(args, by_row) if is_row], axis=0)
+        missing = np.any([gaps(arg) for arg, is_row in zip(args, by_row) if is_row], axis=0)
 
         def cut(mask: BoolArray) -> list[Any]:
             return [np.asarray(arg)[mask] if is_row else arg for arg, is_row in zip(args, by_row)]
@@ -223,64 +228,6 @@ class Expression:
         )
         return True
 
-    def _classify(self, result: Any, table: Table, plain: bool) -> Value:
-        """Numbers or categories. A boolean column is a number; a boolean result has two levels."""
-        sources = [table[label] for label in self.columns.values()]
-        if isinstance(result, Categories):
-            return _categorize(replace(result, values=self._column(result.values, sources)))
-        if np.ndim(result) == 2:
-            return as_matrix(result, self.code)
-        column = self._column(result, sources)
-        if not plain and is_boolean(column):
-            return _categorize(Categories(column, levels=[False, True]))
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            return _categorize(Categories(column))
-        if not is_numeric(column) and types.infer_dtype(column.dropna()) == "string":
-            return _categorize(Categories(column, declared=False))
-        return as_numbers(column, self.code)
 
-    def _column(self, result: Any, sources: list[Any]) -> pd.Series:
-        column = result if isinstance(result, pd.Series) else pd.Series(result)
-        if str(column.dtype).startswith("dictionary"):  # Arrow's categorical type.
-            return pd.Series(pd.Categorical(column.astype(object)))
-        if sources and column is not sources[0] and isinstance(result, pd.Series):
-            index = sources[0].index
-            if not column.index.equals(index) and index.is_unique:
-                return column.reindex(index)
-        return column
-
-
-def _gaps(values: Any) -> BoolArray:
-    """Rows with a missing cell."""
-    missing = np.asarray(pd.isna(values))
-    return missing.any(axis=tuple(range(1, missing.ndim)))
-
-
-def _blanked(value: Value, rows: BoolArray) -> Value:
-    """The same value, missing in ``rows``."""
-    if not rows.any():
-        return value
-    if not isinstance(value, Categories):
-        return np.where(rows, np.nan, value.T).T
-    codes = np.where(rows, -1, value.values.codes)
-    return replace(value, values=pd.Categorical.from_codes(codes, dtype=value.values.dtype))
-
-
-def _promote(column: Any, kind: str) -> Any:
-    """A copy, since the caller's function might write to it, in a type that cannot overflow."""
-    if column.ndim > 1 or not is_numeric(column):
-        return column.copy()
-    if kind == syntax.AS_FLOAT:
-        return pd.Series(as_numbers(column, column.name), column.index, name=column.name, copy=True)
-    nullable = column.isna().any()
-    if is_boolean(column):
-        return column.astype("boolean" if nullable else bool)
-    if column.dtype.kind in "iu" and column.dtype.itemsize < 8:
-        return column.astype("Int64" if nullable else "int64")
-    return column.copy()
-
-
-def _categorize(given: Categories) -> Categories:
-    """The same with ``values`` as a pandas Categorical."""
-    ordered = isinstance(given.values.dtype, pd.CategoricalDtype)
-    return replace(given, values=pd.Categorical(given.values), ordered=ordered)
+def _length(value: Any) -> int | None:
+    return len(value) if types.is_list_like(value) and isinstance(value, Sized) else None

@@ -18,7 +18,8 @@ from ...core.relations import parse_terms
 from ..columns import refuse_disguised_numbers
 from ..limits import check_cells, check_columns
 from .encoder import Encoder, Subterm, evaluate, find_missing
-from .expression import Categories, Expression, Table, Unlearned, Value
+from .expression import Expression, Table, Unlearned
+from .values import Categories, Value
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,12 +2,15 @@
 
 import importlib
 import inspect
+import math
 import sys
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
+
+from pandas.api.types import is_list_like
 
 from ...core.archive import State, is_plain
 from ...core.checks import check_count
@@ -51,9 +54,9 @@ class Reference:
             ) from None
 
 
-def save_scope(scope: dict[str, Any]) -> State:
-    """Plain values as they are; modules and functions by their import paths."""
-    values = {name: value for name, value in scope.items() if is_plain(value)}
+def save_scope(scope: dict[str, Any], nobs: float = math.inf) -> State:
+    """Plain values unless they could be rows of data; modules and functions by import path."""
+    values = {name: v for name, v in scope.items() if _longest(v) < max(nobs, 5) and is_plain(v)}
     references = {name: _refer(value) for name, value in scope.items() if name not in values}
     return {
         "values": values,
@@ -64,6 +67,15 @@ def save_scope(scope: dict[str, Any]) -> State:
 def load_scope(state: State) -> dict[str, Any]:
     """The inverse of `save_scope`."""
     return state["values"] | {name: Reference(*path) for name, path in state["references"].items()}
+
+
+def _longest(value: Any) -> int:
+    """The length of the longest collection in or among nested ones."""
+    if not (is_list_like(value) and isinstance(value, Sized)):
+        return 0
+    items: Any = value.values() if isinstance(value, dict) else value
+    nested = map(_longest, items) if isinstance(value, dict | list | tuple) else ()
+    return max([len(value), *nested])
 
 
 def _refer(value: Any) -> Reference:

@@ -8,8 +8,8 @@ from pandas.api import types
 
 from ...core.checks import listing
 from ..columns import is_numeric
-from ..formulas.expression import Categories, Value
 from ..formulas.parsing import Kind, Levels
+from ..formulas.values import Categories, Value
 from ..limits import check_columns
 from .sources import ChunkError
 

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import BoolArray
-from ..formulas.expression import BUILTINS, Categories, Expression, Table, Unlearned, Value
+from ..formulas.expression import BUILTINS, Expression, Table, Unlearned
+from ..formulas.values import Categories, Value
 
 ACROSS_ROWS = {
     *("all", "any", "argmax", "argmin", "argsort", "average", "bfill", "codes", "convolve"),
