@@ -136,7 +136,8 @@ def test_a_worker_that_dies_changes_no_result(cluster, tmp_path):
 
     cluster.wait_for_workers(2)
     workers = set(cluster.run(os.getpid).values())
-    with dask.config.set(scheduler=cluster):
+    with cluster.as_current():  # A client in Dask's settings would be sent to the new worker.
         stats = from_formula("y ~ x + z + v", partitioned(pieces(DATA, 20), load))
+    cluster.wait_for_workers(2, timeout=60)
     assert int(note.read_text()) in workers and len(workers) == 2
     assert_same_fit(stats, "y ~ x + z + v", DATA)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from .table import Number, Table, split_panels
 
 # What the article class holds at this size: characters in a line, and rows in most of a page.
-WIDTH, HEIGHT = 74, 36
+WIDTH, HEIGHT = 81, 40
 MIN_LABEL = 10
 
 _GREEK = (
@@ -37,7 +37,9 @@ def as_latex(title: str, tables: Sequence[Table]) -> str:
     titled = [replace(tables[0], title=tables[0].title or title), *tables[1:]]
     pieces = [piece for table in titled for piece in _pieces(table)]
     body = [_tabular(piece, piece is pieces[-1]) for piece in pieces]
-    return "\n".join([r"\begin{center}\small\setlength{\tabcolsep}{3pt}", *body, r"\end{center}"])
+    return "\n".join(
+        [r"\begin{center}\footnotesize\setlength{\tabcolsep}{3pt}", *body, r"\end{center}"]
+    )
 
 
 def _pieces(table: Table) -> Iterator[Table]:
