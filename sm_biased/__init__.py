@@ -3,9 +3,9 @@
 from . import rules
 from ._version import __version__
 from .comparison.comparison import Comparison, compare
-from .comparison.fit import SingularDesignWarning
+from .comparison.fit import InferenceWarning, SingularDesignWarning
 from .comparison.monte_carlo import MonteCarlo, monte_carlo
-from .comparison.results import InferenceWarning, Results
+from .comparison.results import Results
 from .core.archive import load, restore
 from .core.checks import NeedsRows, NotApplicable
 from .core.restriction import polynomial_lag

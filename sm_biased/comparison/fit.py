@@ -25,6 +25,10 @@ from ..inputs.second_pass import second_pass
 from ..inputs.stats import SufficientStats
 
 
+class InferenceWarning(ModelWarning):
+    """Inference asked for by name that ignores bias or the choice made from the data."""
+
+
 class SingularDesignWarning(ModelWarning):
     """Some columns of the design are combinations of others."""
 

@@ -19,7 +19,7 @@ from ..risk.cross_validation import cross_validate
 from ..risk.refit import Refitter, regrouped
 from ..risk.splits import make_splits, read_splits
 from .ellipsoid import ConfidenceEllipsoid
-from .fit import Fit, Views
+from .fit import Fit, InferenceWarning, Views
 from .sensitivity import sensitivity_table
 from .storage import UnsavedRule
 
@@ -123,8 +123,6 @@ class ResamplingViews(Views):
         Bootstrap
             With ``std``, ``mean`` and the ``draws`` themselves.
         """
-        from .results import InferenceWarning
-
         fit, refitter = self._fit, Refitter(self._rules())
         room = resample.MAX_KEPT_CELLS // (len(refitter.rules) * len(fit.design.names))
         count = check_count("draws", draws, 2, min(resample.MAX_DRAWS, room))

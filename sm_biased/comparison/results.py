@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from statsmodels.regression.linear_model import OLSResults
-from statsmodels.tools.sm_exceptions import ModelWarning
 
 from ..core.archive import File, Saveable, State
 from ..core.arrays import FloatArray, divide
@@ -23,7 +22,7 @@ from ..core.rule import Guarantee, Rule
 from ..diagnostics import Collinearity, diagnose
 from ..report.summary import Summary
 from . import bridge, prediction, storage, summary
-from .fit import Fit, Member
+from .fit import Fit, InferenceWarning, Member
 from .hypothesis import HypothesisTest
 from .plots import PlotViews
 from .resampling import ResamplingViews
@@ -31,10 +30,6 @@ from .ridge import RidgeViews
 from .risk import RiskViews
 
 NO_ANOVA = "anova_lm, or a test with cov_p, means nothing for a biased estimate. Pass the OLS fit."
-
-
-class InferenceWarning(ModelWarning):
-    """Inference asked for by name that ignores bias or the choice made from the data."""
 
 
 class Results(RiskViews, ResamplingViews, RidgeViews, PlotViews, Saveable, kind="results"):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import rules as own_rules
 from ..core.checks import NotApplicable, check_level
 from ..core.noncentral import f_critical
 from ..core.rule import Rule
@@ -80,8 +79,7 @@ def _refits(fit: Fit, maxlags: Any) -> Iterator[Fit]:
 
 def _has_level(rule: Rule) -> bool:
     """In a user's own rule, a field named alpha could as well be a penalty."""
-    is_ours = getattr(own_rules, type(rule).__name__, None) is type(rule)
-    return is_ours and isinstance(getattr(rule, "alpha", None), float)
+    return rule.is_built_in and isinstance(getattr(rule, "alpha", None), float)
 
 
 def _at_level(rule: Any, level: float) -> Rule:

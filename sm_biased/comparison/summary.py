@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.checks import NotApplicable, check_count, listing
 from ..core.inference import CAUTIOUS_NOTE, OLS_NOTE
+from ..core.noncentral import pvalue_text
 from ..diagnostics import INDEX_LIMIT, Collinearity
 from ..report.summary import Summary
 from ..report.table import Number, Table, decimals, significant
@@ -188,7 +189,7 @@ def _own_test(member: Member) -> str:
 
 
 def _f_sentence(test: HypothesisTest) -> str:
-    pvalue = "p < 0.001" if test.pvalue < 0.001 else f"p = {test.pvalue:.3f}"
+    pvalue = pvalue_text(test.pvalue)
     return f"F({test.df_num}, {test.df_denom:.0f}) = {significant(test.fvalue, 4)}, {pvalue}"
 
 

@@ -64,6 +64,13 @@ class Moments:
         """A small matrix with the same cross products as the uncentred ``[X y]``."""
         return np.vstack([np.sqrt(self.weight) * self.means, self.factor])
 
+    def as_block(self, origin: FloatArray) -> FloatArray:
+        """A few rows with the same cross products as the whitened ``[1, X, y]`` less ``origin``."""
+        block = np.zeros((len(self.factor) + 1, len(origin) + 1))
+        block[0] = np.sqrt(self.weight) * np.concatenate([[1.0], self.means - origin])
+        block[1:, 1:] = self.factor
+        return block
+
     def merge(self, other: "Moments") -> "Moments":
         """The moments of both sets of rows together."""
         if other.weight > self.weight:  # Stepping from the heavier side loses least.

@@ -25,6 +25,11 @@ def f_pvalue(fvalue: FloatArray | float, df_num: float, df_denom: float) -> Floa
     return special.fdtrc(df_num, df_denom, fvalue)
 
 
+def pvalue_text(pvalue: FloatArray | float) -> str:
+    """A p-value as the summary prints it."""
+    return "p < 0.001" if pvalue < 0.001 else f"p = {pvalue:.3f}"
+
+
 @lru_cache(maxsize=256)
 def f_critical(alpha: float, df_num: float, df_denom: float) -> float:
     """The value that the central F exceeds with probability ``alpha``."""

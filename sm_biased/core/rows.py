@@ -134,10 +134,7 @@ def audited(
 
     Comparing the products' action on one generic vector costs two matrix-vector products a block.
     """
-    root_weight = np.sqrt(expected.weight)
-    factor = np.zeros((len(expected.factor) + 1, len(origin) + 1))
-    factor[0] = root_weight * np.concatenate([[1.0], expected.means - origin])
-    factor[1:, 1:] = expected.factor
+    root_weight, factor = np.sqrt(expected.weight), expected.as_block(origin)
     # The stored means are rounded, which matters for a column far from zero.
     scale = np.concatenate([[root_weight], expected.spread + 1e-3 * expected.size])
     scale = np.where(scale > 0, scale, 1.0) + np.abs(factor[0])

@@ -67,6 +67,11 @@ class Rule(ABC):
         return False
 
     @property
+    def is_built_in(self) -> bool:
+        """Whether the rule is this package's own, and so is known to keep the whole contract."""
+        return type(self).__module__.startswith("sm_biased.")
+
+    @property
     def is_costly(self) -> bool:
         """Whether a thousand draws take too long for a summary to wait."""
         return self.needs_rows
@@ -135,7 +140,7 @@ class Rule(ABC):
         mutable = np.ndarray | pd.Series | pd.DataFrame | list | tuple | dict
         given = {name: v for name, v in vars(self).items() if isinstance(v, mutable)}
         given = {name: v for name, v in given.items() if not isinstance(v, tuple) or v}
-        if not (given and type(self).__module__.startswith("sm_biased.")):
+        if not (given and self.is_built_in):
             return self
         rule = copy.copy(self)
         rule._set(**copy.deepcopy(given))

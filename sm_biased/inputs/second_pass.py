@@ -15,8 +15,9 @@ from ..core.robust import Covariance, cluster_sums, squared_scores
 from ..core.rows import audited
 from .errors import check_clusters, cluster_codes, read_groups
 from .formulas.encoder import Encoder
+from .formulas.expression import columns_of
 from .stats import SufficientStats
-from .streams.chunks import columns_of, read_chunk
+from .streams.chunks import read_chunk
 from .streams.levels import Nature
 from .streams.sources import Pass, Source, Whole
 from .variables import Recipe
@@ -145,10 +146,7 @@ def _finish(
 
 
 def _require_unchanged(expected: Moments, found: Moments) -> None:
-    # These few rows have the same cross products as all those that were just read.
-    block = np.zeros((len(found.factor) + 1, len(found.means) + 1))
-    block[0] = np.sqrt(found.weight) * np.concatenate([[1.0], found.means - expected.means])
-    block[1:, 1:] = found.factor
+    block = found.as_block(expected.means)
     difference = f"{found.nobs:,} rows are usable, not {expected.nobs:,}"
     if found.nobs == expected.nobs:
         try:

@@ -167,7 +167,7 @@ def takes_many_draws(rule: Rule, design: Design, observed: Outcome) -> bool:
     A user's rule may be written for one sample, and would then fail or, worse, mix the draws. So
     it is tried both ways on outcomes of very different strength.
     """
-    if rule.needs_rows or type(rule).__module__.startswith("sm_biased."):
+    if rule.needs_rows or rule.is_built_in:
         return not rule.needs_rows
 
     def agrees() -> bool:

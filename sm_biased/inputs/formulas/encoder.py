@@ -17,7 +17,7 @@ from ...core.checks import listing
 from ...core.layout import Layout, Term
 from ..columns import get_column
 from ..limits import check_cells
-from .expression import Expression, Table, Unlearned
+from .expression import Expression, Table, Unlearned, columns_of
 from .scope import load_scope, save_scope
 from .values import Categories, Value
 
@@ -158,8 +158,7 @@ class Encoder:
                 f"{code} uses no column of the data, so it has no values for new rows. Make it a "
                 "column and fit again."
             )
-        labels = {label for item in used.values() for label in item.columns.values()}
-        table = {label: get_column(frame, label) for label in labels}
+        table = {label: get_column(frame, label) for label in columns_of(used)}
         values, gaps = evaluate(used, table, np.ones(len(frame), dtype=bool))
         complete = ~find_missing(gaps, len(frame))
         if complete.all():

@@ -229,5 +229,10 @@ class Expression:
         return True
 
 
+def columns_of(expressions: Mapping[str, Expression]) -> list[Hashable]:
+    """The data columns that some factors read."""
+    return list({label: None for item in expressions.values() for label in item.columns.values()})
+
+
 def _length(value: Any) -> int | None:
     return len(value) if types.is_list_like(value) and isinstance(value, Sized) else None

@@ -18,7 +18,7 @@ from ...core.relations import parse_terms
 from ..columns import refuse_disguised_numbers
 from ..limits import check_cells, check_columns
 from .encoder import Encoder, Subterm, evaluate, find_missing
-from .expression import Expression, Table, Unlearned
+from .expression import Expression, Table, Unlearned, columns_of
 from .values import Categories, Value
 
 
@@ -72,8 +72,7 @@ class Formula:
     @property
     def columns(self) -> list[Hashable]:
         """The data columns that the formula reads."""
-        used = (label for item in self.expressions.values() for label in item.columns.values())
-        return list(dict.fromkeys(used))
+        return columns_of(self.expressions)
 
     @property
     def is_stateful(self) -> bool:

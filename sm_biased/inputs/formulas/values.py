@@ -57,7 +57,7 @@ def _column(result: Any, sources: list[Any]) -> pd.Series:
     column = result if isinstance(result, pd.Series) else pd.Series(result)
     if str(column.dtype).startswith("dictionary"):  # Arrow's categorical type.
         return pd.Series(pd.Categorical(column.astype(object)))
-    if sources and column is not sources[0] and isinstance(result, pd.Series):
+    if sources and isinstance(result, pd.Series):
         index = sources[0].index
         if not column.index.equals(index) and index.is_unique:
             return column.reindex(index)

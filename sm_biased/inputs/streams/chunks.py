@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...core.moments import Moments
 from ..formulas.encoder import Encoder
-from ..formulas.expression import Expression, Unlearned
+from ..formulas.expression import Expression, Unlearned, columns_of
 from ..formulas.parsing import Formula, survey
 from ..sample import Reading, count_gaps, evaluate_rows, read_missing, reduce_values, require_rows
 from ..variables import Recipe, Variables
@@ -142,11 +142,6 @@ def read_chunk(
     if row_wise:
         try_row_wise(encoder.expressions, variables.table, values, keep)
     return len(keep), reduce_values(encoder, values, variables, keep) if keep.any() else None
-
-
-def columns_of(expressions: Mapping[str, Expression]) -> list[Hashable]:
-    """The data columns that some factors read."""
-    return list({label: None for item in expressions.values() for label in item.columns.values()})
 
 
 def _variables(

@@ -14,11 +14,10 @@ from ...core.checks import NotApplicable, listing
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
 from ...core.inference import Inference, cautious_inference
-from ...core.noncentral import f_pvalue
+from ...core.noncentral import f_pvalue, pvalue_text
 from ...core.outcome import ErrorMoments, Outcome, Truth
 from ...core.rule import Estimate, Guarantee, Rule
 from .constraints import TESTS, Constraints, read_constraints
-from .linear import pvalue_text
 from .quadrature import variance_ratios
 
 CLIPPED_NOTE = "Intervals are cut to the feasible range, and hold only if the constraints are true."

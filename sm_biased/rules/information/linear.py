@@ -9,16 +9,11 @@ from ...core.arrays import FloatArray
 from ...core.checks import NotApplicable, listing
 from ...core.design import Design
 from ...core.loss import Loss
-from ...core.noncentral import f_pvalue
+from ...core.noncentral import f_pvalue, pvalue_text
 from ...core.outcome import ErrorMoments, Outcome, Truth
 from ...core.rule import Estimate, Guarantee, Rule
 from .prior import Prior
 from .quadrature import variance_ratios
-
-
-def pvalue_text(pvalue: FloatArray | float) -> str:
-    """A p-value as the summary prints it."""
-    return "p < 0.001" if pvalue < 0.001 else f"p = {pvalue:.3f}"
 
 
 class PriorRule(Rule):

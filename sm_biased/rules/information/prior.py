@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import lapack
 
-from ...core.arrays import FloatArray, divide, lengths
+from ...core.arrays import FloatArray, divide, lengths, solve_each
 from ...core.checks import NotApplicable
 from ...core.design import Design
 from ...core.directions import Directions
@@ -103,8 +103,8 @@ class Prior:
             return self.distance(outcome.scores, weight) / (self.df * outcome.scale)
         variance = basis.T @ outcome.meat @ basis * sampled[..., None] * sampled[..., None, :]
         own = outcome.scale[..., None] * (1 - sampled**2)
-        solved = np.linalg.solve(variance + own[..., None] * np.eye(len(basis.T)), gaps[..., None])
-        wald = np.sum(gaps * solved[..., 0], axis=-1)
+        solved = solve_each(variance + own[..., None] * np.eye(len(basis.T)), gaps)
+        wald = np.sum(gaps * solved, axis=-1)
         return (wald + weight * self.conflict / outcome.scale) / self.df
 
     def loadings(self, weight: FloatArray) -> tuple[FloatArray, FloatArray]:

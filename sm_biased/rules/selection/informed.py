@@ -9,12 +9,11 @@ from ...core.checks import check_level, check_number, listing
 from ...core.design import Design
 from ...core.inference import Inference
 from ...core.loss import Loss
-from ...core.noncentral import f_critical
+from ...core.noncentral import f_critical, pvalue_text
 from ...core.outcome import ErrorMoments, Outcome, Truth
 from ...core.rule import Estimate, Guarantee
 from ...core.shrinkage import Threshold, risk_terms
 from ..information.inequality import Inequality, one_sided_moments
-from ..information.linear import pvalue_text
 from ..information.mixed import StatedPrior
 from .pretest import describe_decision
 
