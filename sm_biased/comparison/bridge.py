@@ -14,6 +14,7 @@ from ..core.checks import Unavailable, no_rows
 from ..core.hypothesis import require_estimable
 from ..core.inference import ols_inference
 from ..core.layout import Layout
+from ..core.reference import Reference
 from ..core.restriction import RestrictionLike, parse_restriction
 from ..inputs.sample import Sample
 from ..inputs.stats import SufficientStats
@@ -24,8 +25,11 @@ from .hypothesis import HypothesisTest
 class OLSTest(ContrastResults):
     """A test of the OLS fit, which says so: shrunken coefficients have no valid test."""
 
+    reference: Reference | None = None
+
     def __str__(self) -> str:
-        return f"{super().summary()}\nThis tests the OLS estimates."
+        text = f"{super().summary()}\nThis tests the OLS estimates."
+        return text + (f" Its p-value is from {self.reference}." if self.reference else "")
 
     __repr__ = __str__
 
@@ -45,7 +49,7 @@ def t_test(fit: Fit, restriction: RestrictionLike) -> OLSTest:
     return OLSTest(
         effect=parsed.matrix @ ols.params,
         sd=ols.standard_errors(parsed.matrix),
-        df_denom=ols.df,
+        df_denom=ols.degrees(parsed.matrix),
         **how,
     )
 
@@ -54,12 +58,13 @@ def wald_test(fit: Fit, restriction: RestrictionLike, use_f: bool) -> OLSTest:
     """The rows of a restriction, tested jointly against F or chi-squared."""
     test = HypothesisTest(fit, fit.design.hypothesis(restriction))
     if use_f:
-        df_denom = fit.covariance.df_denom(fit.design)
-        return OLSTest(F=test.fvalue, df_num=test.df_num, df_denom=df_denom)
-    wald = test.fvalue * test.df_num
-    return OLSTest(
-        statistic=wald, distribution="chi2", df_denom=test.df_num, dist_args=(test.df_num,)
-    )
+        found = OLSTest(F=test.fvalue, df_num=test.df_num, df_denom=test.df_denom)
+    else:
+        wald, rank = test.fvalue * test.df_num, test.df_num
+        found = OLSTest(statistic=wald, distribution="chi2", df_denom=rank, dist_args=(rank,))
+    if fit.outcome.robust is not None:
+        found.pvalue, found.reference = np.float64(test.pvalue), test.reference
+    return found
 
 
 def labelled_data(stats: SufficientStats, sample: Sample) -> tuple[Any, Any]:
@@ -141,8 +146,8 @@ def statsmodels_results(fit: Fit) -> Any:
     results = kind(
         model, outcome.params.copy(), model.normalized_cov_params, use_t=fit.covariance.use_t
     )
-    if outcome.meat is not None:
-        results.cov_type = fit.covariance.kind
+    if outcome.robust is not None:
+        results.cov_type = fit.covariance.name
         results.cov_kwds = {"description": f"Standard errors are robust: {fit.covariance.label}."}
         results.cov_params_default = ols_inference(design, outcome).covariance()
         results.df_resid_inference = fit.covariance.df_denom(design)

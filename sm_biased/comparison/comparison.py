@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -109,9 +110,7 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
             old.stats, old.sample, old.model, restriction=restriction, alpha=old.alpha, **options
         )
         rules = {name: member.rule for name, member in self._members.items() if name != "ols"}
-        is_default = repr(rules) == repr(default_estimators(old))
-        fell_back = any(member.problem for member in self._members.values())
-        return run_all(fit, None if is_default or fell_back else rules)
+        return run_all(fit, None if old.has_default_estimators else rules)
 
     @property
     def k_constant(self) -> int:
@@ -176,18 +175,16 @@ def default_estimators(fit: Fit) -> dict[str, Rule]:
 
 def run_all(fit: Fit, estimators: Mapping[str, Rule] | None) -> Comparison:
     """Apply the user's estimators, or else the default ones."""
-    design, outcome = fit.design, fit.outcome
+    design = fit.design
     if design.df_resid <= 0:
         raise ValueError(
             f"There are too few rows: {design.nobs} for {len(design.names)} coefficients, and OLS "
             "needs more rows than independent columns. Add rows, drop columns, or use "
             "RidgeRegression with a number for k or with k='loo'."
         )
-    if design.restriction is not None:
-        hypothesis = design.hypothesis()
-        if outcome.meat is not None:
-            hypothesis.require_testable(outcome)
+    design.hypothesis()
     optional = estimators is None
+    fit = replace(fit, has_default_estimators=optional)
     estimators = default_estimators(fit) if estimators is None else estimators
     if not (isinstance(estimators, Mapping) and all(isinstance(name, str) for name in estimators)):
         raise TypeError(
@@ -213,7 +210,7 @@ def compare(
     *,
     restriction: RestrictionLike = None,
     alpha: float = 0.05,
-    cov_type: str = "nonrobust",
+    cov_type: str | None = None,
     cov_kwds: Mapping[str, Any] | None = None,
     use_t: bool | None = None,
 ) -> Comparison:

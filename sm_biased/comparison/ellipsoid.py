@@ -7,7 +7,6 @@ import pandas as pd
 
 from ..core.arrays import lengths
 from ..core.checks import NotApplicable, check_level, listing
-from ..core.noncentral import f_critical
 from ..core.relations import spell
 from ..core.rule import OLS
 from ..rules import Stein
@@ -46,7 +45,7 @@ class ConfidenceEllipsoid:
         self.center = pd.Series(matrix @ member.estimate.params, labels)
         self.covariance = pd.DataFrame(self._root @ self._root.T, labels, labels)
         self.alpha = check_level(alpha)
-        self.critical = len(labels) * f_critical(alpha, len(labels), outcome.df_test)
+        self.critical = len(labels) * hypothesis.reference(outcome).critical(alpha)
 
     def __repr__(self) -> str:
         return (
@@ -78,7 +77,7 @@ def _require_coverage(member: Member) -> None:
             f"An ellipsoid moved to the estimate of {rule} can cover far less often than it "
             "claims. Use Stein with its default options, or results.ols.confidence_ellipsoid()."
         )
-    if member.fit.outcome.meat is not None:
+    if member.fit.outcome.robust is not None:
         raise NotApplicable(
             "The recentred ellipsoid is known to keep its coverage only under classical errors. "
             "Use results.ols.confidence_ellipsoid(), which follows cov_type."

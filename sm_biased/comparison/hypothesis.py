@@ -19,12 +19,16 @@ class HypothesisTest:
     restrictions : tuple of str
         The restriction as parsed.
     fvalue, pvalue : float
-    df_num, df_denom : int
-        ``df_denom`` is infinite under a robust covariance with ``use_t=False``: the reference is
-        then chi-squared over J.
+    df_num : int
+    df_denom : float
+        Under a robust covariance, those of the F that is nearest the reference.
+    reference : Reference
+        The null distribution: F, or under a robust covariance one simulated on this design.
+        ``reference.critical(alpha)`` is the critical value.
     noncentrality : float
         The unbiased estimate of Judge and Bock's lambda, floored at zero. scipy's ``nc`` and R's
-        ``ncp`` are twice as large.
+        ``ncp`` are twice as large. Under a robust covariance it is the squared bias of the
+        restricted fit over twice the mean variance of the restricted directions.
     """
 
     def __init__(self, fit: Fit, hypothesis: Hypothesis | None = None):
@@ -32,24 +36,28 @@ class HypothesisTest:
         self._alpha = fit.alpha
         self.restrictions = self._hypothesis.labels
         self.fvalue = float(self._hypothesis.fvalue(fit.outcome))
-        self.df_num, self.df_denom = self._hypothesis.rank, fit.outcome.df_test
-        self._test = (self.fvalue, self.df_num, self.df_denom)
-        self.pvalue = float(noncentral.f_pvalue(*self._test))
-        self.noncentrality = noncentral.unbiased_noncentrality(*self._test)
+        self.reference = self._hypothesis.reference(fit.outcome)
+        self.df_num, self.df_denom = self.reference.df_num, self.reference.df_denom
+        self.pvalue = float(self.reference.pvalue(self.fvalue))
+        self._outcome = fit.outcome
+
+    @cached_property
+    def _evidence(self) -> noncentral.Noncentrality:
+        return self._hypothesis.evidence(self._outcome)
+
+    @property
+    def noncentrality(self) -> float:
+        return self._evidence.estimate
 
     def __repr__(self) -> str:
         return (
-            f"<F({self.df_num}, {self.df_denom:.0f}) = {self.fvalue:.4g}, p = {self.pvalue:.4g}, "
+            f"<{self.reference} = {self.fvalue:.4g}, p = {self.pvalue:.4g}, "
             f"for {', '.join(self.restrictions)}>"
         )
 
     def noncentrality_interval(self, alpha: float = 0.05) -> tuple[float, float]:
         """A ``1 - alpha`` confidence interval for the noncentrality."""
-        level = check_level(alpha)
-        key = repr((*self._test, level))
-        return self._design.memo(
-            "interval", key, lambda: noncentral.noncentrality_interval(*self._test, level)
-        )
+        return self._evidence.interval(check_level(alpha))
 
     @cached_property
     def mse_tests(self) -> pd.DataFrame:
@@ -66,8 +74,10 @@ class HypothesisTest:
         """`mse_tests` as plain tuples."""
         dimension = resolve_loss(self._design, "standardized").dimension(self._hypothesis)
         thresholds = {"strong": 1, "first weak": max(dimension, 1), "second weak": self.df_num}
-        rows = {}
+        rows, fvalue = {}, float(self.reference.equivalent(self.fvalue))
         for name, doubled in thresholds.items():
-            pvalue = noncentral.noncentral_pvalue(*self._test, doubled / 2)
+            pvalue = noncentral.noncentral_pvalue(fvalue, self.df_num, self.df_denom, doubled / 2)
+            if name == "second weak":  # Prediction weighs the directions alike, as Wald does not.
+                pvalue = self._evidence.pvalue(doubled / 2)
             rows[name] = (doubled / 2, pvalue, pvalue < self._alpha)
         return rows

@@ -83,7 +83,7 @@ def monte_carlo(
     restriction: RestrictionLike = None,
     loss: LossLike = "prediction",
     alpha: float = 0.05,
-    cov_type: str = "nonrobust",
+    cov_type: str | None = None,
     cov_kwds: Mapping[str, Any] | None = None,
     use_t: bool | None = None,
     draws: int = 10_000,
@@ -143,8 +143,8 @@ def monte_carlo(
         for name, member in members.items()
     }
 
-    population = Population(fit.design, regressors, truth, fit.covariance)
-    needs_rows = fit.outcome.meat is not None or any(m.rule.needs_rows for m in members.values())
+    population = Population(fit.design, regressors, truth, fit.covariance, fit.outcome)
+    needs_rows = fit.covariance.is_robust or any(m.rule.needs_rows for m in members.values())
     with_rows = needs_rows or errors != "normal"
     slow = any(record.rule.is_costly or not record.takes_many_draws for record in records.values())
     size = 1 if callable(exog) else min(population.block_size(with_rows), 256 if slow else draws)

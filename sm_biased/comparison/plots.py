@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import divide
-from ..core.checks import NotApplicable, check_count, check_flag, choose, suggest
+from ..core.checks import NotApplicable, check_count, check_flag, check_level, choose, suggest
 from ..core.design import Design
 from ..core.loss import LossLike
 from ..diagnostics import INDEX_LIMIT, PROPORTION_LIMIT
@@ -93,9 +93,13 @@ class PlotViews(Views):
         ax : Axes, optional
         """
         results, band = self._viewed, check_flag("band", band)
-        test, estimate = results._common_test, None
+        setting, estimate = results._setting(options.get("errors", "observed")), None
         if alpha is not None:
-            estimate = (test.noncentrality, *test.noncentrality_interval(alpha), 1 - alpha)
+            estimate = (
+                setting.evidence.estimate,
+                *setting.evidence.interval(check_level(alpha)),
+                1 - alpha,
+            )
         curves = results.risk_curve(noncentrality, loss, **options)
         notes, curves = curves.attrs, curves.sort_index()
         limits = results.risk_band(curves.index.to_numpy(), loss, **options) if band else None
@@ -103,7 +107,7 @@ class PlotViews(Views):
             heading(name) + ("" if method == "exact" else f" ({method})")
             for name, method in notes["method"].items()
         ]
-        unit = notes["loss"] + ("" if self._fit.outcome.meat is None else ", large samples")
+        unit = notes["loss"] + ("" if setting.experiment.is_classical else ", large samples")
         return plots.draw_risk(curves, limits, estimate, unit, ax)
 
     def plot_collinearity(self, terms: Any = None, *, largest: int = 10, ax: Any = None) -> Any:

@@ -10,20 +10,21 @@ from statsmodels.tools.sm_exceptions import ModelWarning
 
 from ..core.arrays import IntArray
 from ..core.checks import NotApplicable, check_count, choose
-from ..core.robust import Covariance
 from ..core.rows import Rows
 from ..core.rule import Rule
+from ..inputs.covariance_options import read_time
 from ..inputs.errors import cluster_codes, read_groups
+from ..least_squares.clustered import Clustered
+from ..least_squares.covariance import Covariance
+from ..least_squares.residual_check import serial_covariance
 from ..risk import bootstrap as resample
-from ..risk.cross_validation import cross_validate
-from ..risk.refit import Refitter, regrouped
-from ..risk.splits import make_splits, read_splits
+from ..risk.cross_validation import CrossValidation, cross_validate
+from ..risk.refit import Refitter
+from ..risk.splits import IN_TIME, SPLITS, make_splits, read_splits
 from .ellipsoid import ConfidenceEllipsoid
 from .fit import Fit, InferenceWarning, Views
 from .sensitivity import sensitivity_table
 from .storage import UnsavedRule
-
-SPLITS = ("shuffled", "grouped", "blocks", "expanding")
 
 
 class ResamplingViews(Views):
@@ -37,24 +38,35 @@ class ResamplingViews(Views):
         *,
         split: str | None = None,
         groups: Any = None,
+        time: Any = None,
         initial: float = 0.5,
+        gap: int | None = None,
+        window: int | None = None,
         seed: Any = 0,
-    ) -> pd.DataFrame:
+    ) -> CrossValidation:
         """Out-of-sample squared error of each estimator, tuned afresh in every fold.
 
         Parameters
         ----------
         folds : int, scikit-learn splitter, or iterable of (train, test) positions
             With fewer groups than folds, each group is a fold.
-        split : {"shuffled", "grouped", "blocks", "expanding"}, optional
-            Rows at random; whole groups at random; contiguous blocks; or blocks that are each
-            predicted from earlier rows only. The default is ``"grouped"`` under a clustered
-            covariance, ``"blocks"`` under HAC, and otherwise ``"shuffled"``.
+        split : {"shuffled", "grouped", "blocks", "expanding", "rolling"}, optional
+            Rows at random; whole groups at random; contiguous blocks of time; or blocks that are
+            each predicted from all the earlier rows, or from a window of them. The default is
+            ``"grouped"`` where there are groups, ``"expanding"`` where the covariance, the index or
+            the residuals show time, and otherwise ``"shuffled"``.
         groups : str or array_like, optional
             Rows with the same label stay in one fold, and the standard errors are clustered on
-            it. Blocks follow the labels' sorted order, so a panel can be split by its years.
+            it. Blocks follow the labels' sorted order. By default the fit's, or the model's.
+        time : str or array_like, optional
+            Each row's date, period or number. By default the covariance's, or an index of dates,
+            or else the row order.
         initial : float
-            The share of the rows, or groups, on which an expanding window first trains.
+            The share of the periods that only train, before the first forecast.
+        gap : int, optional
+            Steps in time next to a held-out block that do not train it. By default none.
+        window : int, optional
+            The length of a rolling window, in steps. By default that of the first.
         seed : int or Generator
 
         Returns
@@ -63,13 +75,14 @@ class ResamplingViews(Views):
             A row for each estimator: ``mse``, its ``ratio`` to OLS's, its ``difference`` from
             OLS's with a ``std_err``, the rows ``scored``, and those ``left_out`` because their
             training rows cannot predict them. Where a rule cannot apply it equals OLS: a warning
-            says why, and ``attrs["folds_as_ols"]`` counts those folds.
+            says why, and ``attrs["folds_as_ols"]`` counts those folds. Its ``predictions`` hold
+            the held-out predictions, a column for each estimator.
 
         Notes
         -----
         ``mse`` is the mean over all scored rows, weighted if the model is. ``std_err`` is that of
-        the mean of the rows' paired differences, clustered or HAC if the fit is. It treats the
-        folds' estimates as fixed, which makes it too small when the restriction is nearly true.
+        the mean of the rows' paired differences, clustered or HAC if the fit is. Where folds train
+        each other every pair of rows enters twice, so its variance is doubled.
         """
         fit, refitter = self._fit, Refitter(self._rules())
         rows, covariance = self._verified_rows("Cross-validation"), fit.covariance
@@ -79,24 +92,33 @@ class ResamplingViews(Views):
                 "their squares would not measure out-of-sample error. Compare with risk() instead."
             )
         is_splitter = hasattr(folds, "split")
-        if (is_splitter or isinstance(folds, Iterable)) and not isinstance(folds, str):
-            if split is not None:
-                raise ValueError(f"Give a splitter or split={split!r}, not both.")
-            kind = "listed"
-        else:
-            usual = {"cluster": "grouped", "HAC": "blocks"}.get(covariance.kind, "shuffled")
-            kind = usual if split is None else choose("split", split, SPLITS)
-        units = _units(fit, groups, kind)
-        if kind == "listed":
+        is_listed = (is_splitter or isinstance(folds, Iterable)) and not isinstance(folds, str)
+        if is_listed and split is not None:
+            raise ValueError(f"Give a splitter or split={split!r}, not both.")
+        kind = "listed" if is_listed else split and choose("split", split, SPLITS)
+        kind = kind or (window and "rolling") or None
+        kind, units, dependence = _plan(fit, kind, groups, time, gap is not None)
+        if (gap is not None and kind not in IN_TIME) or (window is not None and kind != "rolling"):
+            raise ValueError(
+                f"gap is for the splits in time, and window for split='rolling'; got {kind!r}."
+            )
+        if is_listed:
             pairs = folds.split(rows.exog, rows.endog, units) if is_splitter else folds
             splits = read_splits(pairs, len(rows))
         else:
-            dealt = np.arange(len(rows)) if units is None else units
-            splits = make_splits(kind, folds, dealt, initial, seed)
-        dependence = covariance
-        if units is not None and (groups is not None or covariance.groups is None):
-            dependence = regrouped(Covariance("cluster", use_correction=True), units[None])
-        table = cross_validate(fit.design, rows, covariance, refitter, splits, dependence)
+            splits = make_splits(
+                kind,
+                folds,
+                np.arange(len(rows)) if units is None else units,
+                initial=initial,
+                gap=check_count("gap", gap or 0),
+                window=None if window is None else check_count("window", window, 1),
+                seed=seed,
+            )
+        assert fit.sample is not None
+        labels = fit.sample.selection.labels
+        table = cross_validate(fit.design, rows, covariance, refitter, splits, dependence, labels)
+        table.attrs["split"] = kind
         _warn_of_failures(refitter, f"{len(splits.held_out)} folds")
         return table
 
@@ -126,7 +148,7 @@ class ResamplingViews(Views):
         fit, refitter = self._fit, Refitter(self._rules())
         room = resample.MAX_KEPT_CELLS // (len(refitter.rules) * len(fit.design.names))
         count = check_count("draws", draws, 2, min(resample.MAX_DRAWS, room))
-        usual = "residual" if fit.covariance.kind == "nonrobust" else "wild"
+        usual = "wild" if fit.covariance.is_robust else "residual"
         method = usual if method is None else choose("method", method, resample.METHODS)
         rows, rng = self._verified_rows("The bootstrap"), np.random.default_rng(seed)
         resample.check_method(method, rows, fit.covariance)
@@ -178,19 +200,39 @@ class ResamplingViews(Views):
         return rows
 
 
-def _units(fit: Fit, groups: Any, kind: str) -> IntArray | None:
-    """Codes of the groups that stay together, if there are any."""
+def _plan(
+    fit: Fit, kind: str | None, groups: Any, time: Any, has_gap: bool
+) -> tuple[str, IntArray | None, Covariance]:
+    """The kind of split, the groups or times by which rows are dealt, and what standard errors
+    allow for."""
     assert fit.sample is not None
+    covariance, selection = fit.covariance, fit.sample.selection
     if groups is not None:
-        labels = read_groups(fit.sample.selection, groups)
+        labels = read_groups(selection, groups)
         if len(cluster_codes(labels)) > 1:
             raise ValueError("Folds keep the groups of one column whole; got two columns.")
-        return pd.factorize(labels[0], sort=True)[0]
-    ways = fit.covariance.groups
-    if kind == "grouped" and ways is None and (ways := fit.sample.groups) is None:
+        codes = pd.factorize(labels[0], sort=True)[0]
+        return kind or "grouped", codes, Clustered().placed_at(codes)
+    clusters, steps = covariance.clusters, fit.time if time is None else read_time(selection, time)
+    if clusters is None and covariance.periods is None and fit.sample.groups is not None:
+        clusters = min(fit.sample.groups, key=np.max)  # Of two ways the coarser matters more.
+    if kind is None and clusters is not None and time is None and not has_gap:
+        kind = "grouped"
+    if kind == "grouped" and clusters is None:
         raise ValueError("split='grouped' needs groups=: a column name or a label for each row.")
-    # Of two ways of clustering only one can stay whole, and the coarser matters more.
-    return min(ways, key=np.max) if ways is not None and kind in ("grouped", "listed") else None
+    dependence, is_independent = covariance, covariance.positions is None
+    if kind in ("grouped", "listed"):
+        if clusters is not None and is_independent:
+            dependence = Clustered().placed_at(clusters)
+        return kind, clusters, dependence
+    is_timed = steps is not None or has_gap
+    if kind != "shuffled" and is_independent and fit.outcome.rss:
+        if steps is not None and len(pd.unique(steps)) < len(steps):
+            dependence = Clustered().placed_at(steps)
+        elif serial := serial_covariance(fit.design, fit.sample.rows, steps):
+            dependence, is_timed = serial, True
+    kind = kind or ("expanding" if is_timed else "shuffled")
+    return kind, None if kind == "shuffled" else steps, dependence
 
 
 def _warn_of_failures(refitter: Refitter, total: str) -> None:

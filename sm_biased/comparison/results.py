@@ -15,7 +15,6 @@ from ..core.arrays import FloatArray, divide
 from ..core.checks import NotApplicable, Unavailable, choose, no_rows
 from ..core.inference import Inference
 from ..core.layout import labels
-from ..core.noncentral import f_pvalue
 from ..core.restriction import RestrictionLike, parse_restriction
 from ..core.rows import Rows
 from ..core.rule import Guarantee, Rule
@@ -195,11 +194,11 @@ class Results(RiskViews, ResamplingViews, RidgeViews, PlotViews, Saveable, kind=
     @property
     def cov_type(self) -> str:
         """The covariance behind the tests and intervals."""
-        return self._fit.covariance.kind
+        return self._fit.covariance.name
 
     @property
     def use_t(self) -> bool:
-        """Whether tests use t and F references rather than normal and chi-squared."""
+        """Whether single coefficients take a t reference rather than the normal."""
         return self._fit.covariance.use_t
 
     @property
@@ -235,8 +234,10 @@ class Results(RiskViews, ResamplingViews, RidgeViews, PlotViews, Saveable, kind=
     @property
     def f_pvalue(self) -> float:
         """The p-value of `fvalue`."""
-        fit = self._fit
-        return float(f_pvalue(self.fvalue, self.df_model, fit.covariance.df_denom(fit.design)))
+        try:
+            return HypothesisTest(self._fit, self._fit.design.zero_slopes).pvalue
+        except NotApplicable:
+            return np.nan
 
     @cached_property
     def hypothesis(self) -> HypothesisTest:
@@ -349,7 +350,7 @@ class Results(RiskViews, ResamplingViews, RidgeViews, PlotViews, Saveable, kind=
 
     def remove_data(self) -> None:
         """Forget the rows. The tables, tests, risk and predictions for new data remain."""
-        fit = self._fit.without_rows()
+        fit = self._fit.without_rows(self._members.values())
         members = {name: member.moved_to(fit) for name, member in self._members.items()}
         name = self.name
         vars(self).clear()

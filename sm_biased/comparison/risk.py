@@ -4,51 +4,56 @@ import math
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
-from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from statsmodels.tools.sm_exceptions import ModelWarning
 
 from ..core.arrays import FloatArray
-from ..core.checks import NeedsRows, NotApplicable, check_count, check_flag, check_number
+from ..core.checks import (
+    NeedsRows,
+    NotApplicable,
+    check_count,
+    check_flag,
+    check_level,
+    check_number,
+    choose,
+)
 from ..core.hypothesis import Hypothesis
 from ..core.loss import LossLike, resolve_loss
+from ..core.noncentral import Noncentrality
+from ..core.outcome import Outcome
 from ..core.rule import OLS
 from ..risk.curves import Curve, RuleRisk
 from ..risk.experiment import Experiment, check_draws
 from ..risk.matrices import Assessment, Scenario
-from ..risk.quick import quick_curve
+from ..risk.quick import QuickRisk, quick_risk
 from ..risk.rays import MAX_NONCENTRALITY, Ray, grid
 from ..risk.worst import risk_range, worst_case
 from .accuracy import Accuracy, is_linear, read_params, read_spread
 from .fit import Fit, Member, Views
-from .hypothesis import HypothesisTest
 
 T = TypeVar("T")
 GRID_POINTS, MAX_POINTS = 51, 10_000
 UNAVAILABLE = "unavailable"
+ERRORS = ("observed", "classical")
 
 
-def risk_assumption(fit: Fit) -> str:
+def risk_assumption(fit: Fit, errors: str = "observed") -> str:
     """What the risks of a fit take for granted, as a sentence."""
-    if fit.outcome.meat is None:
+    if judged(fit, errors).robust is None:
         return "Risks assume independent normal errors of equal variance (after any weighting)."
-    return (
-        "Risks are large-sample figures: they take the OLS estimate as normal, with the robust "
-        f"covariance ({fit.covariance.label}) known."
-    )
+    check = fit.residual_check
+    source = f"allows for {check.finding}" if check and check.robust else "was estimated"
+    return f"Risks take the OLS estimate as normal, with the covariance that {source}."
 
 
-class SummaryRisk(NamedTuple):
-    """Prediction risk relative to OLS, at the estimated noncentrality and at its upper limit."""
-
-    at_estimate: float
-    at_upper: float
-    simulated: bool
-    test: HypothesisTest
+def judged(fit: Fit, errors: str) -> Outcome:
+    """The outcome whose covariance risks take as the truth."""
+    return fit.judged if choose("errors", errors, ERRORS) == "observed" else fit.outcome
 
 
 def own_hypothesis(member: Member) -> Hypothesis | None:
@@ -56,9 +61,26 @@ def own_hypothesis(member: Member) -> Hypothesis | None:
     hypothesis = member.rule.own_hypothesis(member.fit.design)
     with suppress(NotApplicable):
         if hypothesis is not None:
-            hypothesis.require_testable(member.fit.outcome)
+            hypothesis.require_measurable(member.fit.outcome)
             return hypothesis
     return None
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """The experiment in which risks are judged, along a restriction, and what the data say of
+    how false that is."""
+
+    experiment: Experiment
+    ray: Ray
+    evidence: Noncentrality
+
+    @classmethod
+    def of(cls, fit: Fit, hypothesis: Hypothesis, errors: str = "observed") -> "Setting":
+        hypothesis.require_measurable(fit.outcome)
+        outcome = judged(fit, errors)
+        experiment = Experiment.of(fit.design, fit.outcome, hypothesis, outcome.robust)
+        return cls(experiment, Ray.estimated(experiment, hypothesis), hypothesis.evidence(outcome))
 
 
 def common_hypothesis(fit: Fit, members: Mapping[str, Member]) -> Hypothesis:
@@ -70,31 +92,23 @@ def common_hypothesis(fit: Fit, members: Mapping[str, Member]) -> Hypothesis:
     return fit.design.hypothesis()
 
 
-def summary_risk(fit: Fit, members: Mapping[str, Member], alpha: float) -> dict[str, SummaryRisk]:
-    """The figures for the summary, good to two decimals, each against the rule's own restriction.
+def summary_risk(
+    fit: Fit, members: Mapping[str, Member], alpha: float
+) -> dict[str, tuple[QuickRisk | None, Setting]]:
+    """The figures for the summary, each against the rule's own restriction; None if too slow.
 
-    OLS is left out, as is any estimator that fell back to it, is costly, cannot be run again or
-    would need too many draws.
+    OLS is left out, as is any estimator that fell back to it or cannot be run again.
     """
     common, loss = common_hypothesis(fit, members), resolve_loss(fit.design, "prediction")
-    found = {}
-
-    @cache
-    def judged_on(hypothesis: Hypothesis) -> tuple[HypothesisTest, Experiment, Ray]:
-        test, experiment = HypothesisTest(fit, hypothesis), Experiment.of(fit.design, fit.outcome)
-        return test, experiment, Ray.estimated(experiment, hypothesis)
-
+    found, setting_of = {}, cache(partial(Setting.of, fit))
     for name, member in members.items():
-        if isinstance(member.rule, OLS) or member.rule.is_costly:
-            continue
         with suppress(NotApplicable, NeedsRows):
-            test, experiment, ray = judged_on(own_hypothesis(member) or common)
-            if math.isnan(test.noncentrality):
+            if isinstance(member.rule, OLS):
                 continue
-            points = np.array([test.noncentrality, test.noncentrality_interval(alpha)[1]])
-            if curve := quick_curve(RuleRisk(experiment, member.rule, loss), ray, points):
-                at_estimate, at_upper = curve.risk.tolist()
-                found[name] = SummaryRisk(at_estimate, at_upper, curve.method == "simulated", test)
+            setting = setting_of(own_hypothesis(member) or common)
+            if not math.isnan(setting.evidence.estimate):
+                risk = RuleRisk(setting.experiment, member.rule, loss)
+                found[name] = quick_risk(risk, setting.ray, setting.evidence, alpha), setting
     return found
 
 
@@ -109,6 +123,7 @@ class RiskViews(Views):
         detail: bool = False,
         draws: int | None = None,
         seed: int = 0,
+        errors: str = "observed",
     ) -> pd.DataFrame:
         """Each estimator's risk relative to OLS, against the noncentrality of the restriction.
 
@@ -128,6 +143,9 @@ class RiskViews(Views):
             For rules without a formula: 100 to 10,000,000. By default up to 20,000, fewer on wide
             designs, and 256 for a costly rule.
         seed : int
+        errors : {"observed", "classical"}
+            Whether to allow for unequal variances or correlation that the residuals of a fit
+            without ``cov_type`` show, as the summary does, or to take the textbook's errors.
 
         Returns
         -------
@@ -136,17 +154,19 @@ class RiskViews(Views):
             ``"simulated"``) and ``std_err``, and the ``assumption`` behind the figures.
         """
         check_flag("detail", detail)
-        ray, points = self._ray(), self._points(noncentrality)
+        setting = self._setting(errors)
+        ray, points = setting.ray, _points(noncentrality, setting)
         missing = Curve(points * np.nan, points * np.nan, UNAVAILABLE)
-        risk_of = self._risks(loss, draws, seed)
+        risk_of = self._risks(setting, loss, draws, seed)
         curves = self._each(lambda member: risk_of(member).along(ray, points), missing)
         index = pd.Index(points, name="noncentrality")
         if detail:
             parts = {name: pd.DataFrame(vars(curve), index) for name, curve in curves.items()}
-            return self._noted(pd.concat(parts, names=["estimator"]).reset_index(), loss)
+            return self._noted(pd.concat(parts, names=["estimator"]).reset_index(), loss, errors)
         return self._noted(
             pd.DataFrame({name: curve.risk for name, curve in curves.items()}, index),
             loss,
+            errors,
             restriction=list(ray.hypothesis.labels),
             method={name: curve.method for name, curve in curves.items()},
             std_err={name: curve.std_err.tolist() for name, curve in curves.items()},
@@ -159,6 +179,7 @@ class RiskViews(Views):
         *,
         draws: int | None = None,
         seed: int = 0,
+        errors: str = "observed",
     ) -> pd.DataFrame:
         """The best and the worst of `risk_curve` over the directions of departure.
 
@@ -167,9 +188,10 @@ class RiskViews(Views):
         other it is ``"searched, exact"`` or ``"searched, simulated"``: the band then spans the
         estimated direction and a few principal axes, both ways, and the true one may be wider.
         """
-        hypothesis, points = self._ray().hypothesis, self._points(noncentrality)
+        setting = self._setting(errors)
+        hypothesis, points = setting.ray.hypothesis, _points(noncentrality, setting)
         missing = np.full((2, len(points)), np.nan), UNAVAILABLE
-        risk_of = self._risks(loss, draws, seed)
+        risk_of = self._risks(setting, loss, draws, seed)
         bands = self._each(lambda member: risk_of(member).band(hypothesis, points), missing)
         columns = {
             (side, name): band[row]
@@ -177,7 +199,9 @@ class RiskViews(Views):
             for name, (band, _) in bands.items()
         }
         table = pd.DataFrame(columns, pd.Index(points, name="noncentrality"))
-        return self._noted(table, loss, method={name: how for name, (_, how) in bands.items()})
+        return self._noted(
+            table, loss, errors, method={name: how for name, (_, how) in bands.items()}
+        )
 
     def risk(
         self,
@@ -186,6 +210,7 @@ class RiskViews(Views):
         alpha: float = 0.05,
         draws: int | None = None,
         seed: int = 0,
+        errors: str = "observed",
     ) -> pd.DataFrame:
         """What each estimator is likely to gain on OLS, and what it could lose.
 
@@ -198,7 +223,8 @@ class RiskViews(Views):
 
             - ``risk``, ``std_err``, ``method``: at the estimated ``noncentrality``, which is that
               of the rule's own restriction if it has one.
-            - ``lower``, ``upper``: its least and greatest value across the interval.
+            - ``lower``, ``upper``: its least and greatest value across the interval. ``upper`` also
+              allows for the uncertain direction of the truth, where that matters.
             - ``worst``: the greatest risk at any coefficients. ``worst_is`` says ``"exact"``,
               ``"unbounded"``, ``"guaranteed"`` (a proved bound), or ``"found"`` (by a search, so
               the true worst case may be higher).
@@ -206,19 +232,29 @@ class RiskViews(Views):
               none is valid, as for a pre-test or under a robust covariance.
             - ``guarantee``: what is proved about the rule, and under which loss.
         """
-        fit, common = self._fit, self._common_test
-        interval = common.noncentrality_interval(alpha)
-        risk_of = self._risks(loss, draws, seed)
+        fit, common, alpha = self._fit, self._setting(errors), check_level(alpha)
+        self._risks(common, loss, draws, seed)
+
+        is_observed = judged(fit, errors) is not fit.outcome
+        guarantees = {
+            member: member.guarantee if is_observed else member.findings.guarantee
+            for member in self._members.values()
+        }
 
         def row(member: Member) -> dict[str, Any]:
-            risk, ray = risk_of(member), self._ray(own_hypothesis(member))
-            test = HypothesisTest(fit, ray.hypothesis)
-            point = risk.along(ray, np.nan_to_num([test.noncentrality]))
-            known = math.nan if math.isnan(test.noncentrality) else 1.0
-            lower, upper = risk_range(risk, ray, *test.noncentrality_interval(alpha))
-            worst, kind = worst_case(risk, member.guarantee)
+            own = own_hypothesis(member)
+            setting = Setting.of(fit, own, errors) if own else common
+            risk, ray = self._risks(setting, loss, draws, seed)(member), setting.ray
+            estimate = setting.evidence.estimate
+            point = risk.along(ray, np.nan_to_num([estimate]))
+            known = math.nan if math.isnan(estimate) else 1.0
+            lower, upper = risk_range(risk, ray, *setting.evidence.interval(alpha))
+            if not risk.scalar and type(member.rule) is not OLS and known == 1:
+                quick = quick_risk(risk, ray, setting.evidence, alpha)
+                upper = max(upper, quick.cautious if quick else upper)
+            worst, kind = worst_case(risk, guarantees[member])
             unbiased = None
-            if fit.outcome.meat is None:
+            if setting.experiment.is_classical:
                 unbiased = member.rule.risk_estimate(fit.design, fit.outcome, risk.loss)
             return {
                 "risk": known * point.risk[0],
@@ -229,13 +265,14 @@ class RiskViews(Views):
                 "unbiased": np.nan if unbiased is None else unbiased / np.sum(risk.loss.root**2),
                 "method": point.method,
                 "std_err": known * point.std_err[0],
-                "noncentrality": test.noncentrality,
+                "noncentrality": estimate,
             }
 
         rows = self._each(row, {"method": UNAVAILABLE})
         table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="estimator"))
-        table["guarantee"] = [member.guarantee.text for member in self._members.values()]
-        return self._noted(table, loss, noncentrality=common.noncentrality, interval=interval)
+        table["guarantee"] = [guarantee.text for guarantee in guarantees.values()]
+        estimate, interval = common.evidence.estimate, common.evidence.interval(alpha)
+        return self._noted(table, loss, errors, noncentrality=estimate, interval=interval)
 
     def accuracy(
         self,
@@ -245,6 +282,7 @@ class RiskViews(Views):
         prior_cov: Any = None,
         draws: int | None = None,
         seed: int = 0,
+        errors: str = "observed",
     ) -> Accuracy:
         """Each estimator's bias vector and MSE matrix, if the true coefficients were ``params``.
 
@@ -260,20 +298,18 @@ class RiskViews(Views):
         draws : int, optional
             For rules without a formula; by default up to 100,000, and 1,024 for a costly rule.
             It is rounded up to fill 16 batches, and to ten for each random variable.
-        seed : int
+        seed, errors
+            As for `risk_curve`.
 
         Returns
         -------
         Accuracy
             With ``bias``, ``mse[name]``, ``risk(loss)`` and ``compare(name, other)``.
         """
-        design, outcome = self._fit.design, self._fit.outcome
-        if scale is None:
-            experiment = Experiment.of(design, outcome)
-        else:
-            scale = check_number("scale", scale, 0, strict=True)
-            meat = None if outcome.meat is None else outcome.meat * scale / outcome.scale
-            experiment = Experiment(design, replace(outcome, meat=meat), scale)
+        fit, design = self._fit, self._fit.design
+        scale = None if scale is None else check_number("scale", scale, 0, strict=True)
+        hypothesis, robust = common_hypothesis(fit, self._members), judged(fit, errors).robust
+        experiment = Experiment.of(design, fit.outcome, hypothesis, robust, scale)
         mean = design.factor @ read_params("params", params, design.names)
         scenario = Scenario(experiment, mean, read_spread(prior_cov, design))
         options = _simulation(draws, seed)
@@ -283,7 +319,7 @@ class RiskViews(Views):
             return exact or scenario.simulated(member.rule, *options)
 
         found = {name: one for name, one in self._each(assess, None).items() if one}
-        return Accuracy(design, found, risk_assumption(self._fit))
+        return Accuracy(design, found, risk_assumption(fit, errors))
 
     def bayes_risk(
         self, prior_mean: Any, prior_cov: Any, loss: LossLike = "prediction", **options: Any
@@ -294,37 +330,17 @@ class RiskViews(Views):
         """
         resolve_loss(self._fit.design, loss)
         table = self.accuracy(prior_mean, prior_cov=prior_cov, **options).risk(loss)
-        return self._noted(table, loss)
+        return self._noted(table, loss, options.get("errors", "observed"))
 
-    @property
-    def _common_test(self) -> HypothesisTest:
-        return HypothesisTest(self._fit, common_hypothesis(self._fit, self._members))
+    def _setting(self, errors: str) -> Setting:
+        return Setting.of(self._fit, common_hypothesis(self._fit, self._members), errors)
 
-    def _ray(self, hypothesis: Hypothesis | None = None) -> Ray:
-        design, outcome = self._fit.design, self._fit.outcome
-        hypothesis = hypothesis or common_hypothesis(self._fit, self._members)
-        hypothesis.require_testable(outcome)
-        return Ray.estimated(Experiment.of(design, outcome), hypothesis)
-
-    def _points(self, given: Any) -> FloatArray:
-        if given is None:
-            test = self._common_test
-            top = max(1.25 * test.noncentrality_interval()[1], 2 * test.df_num + 10)
-            return grid(test.df_num, 0, top, GRID_POINTS)
-        points = np.atleast_1d(given)
-        valid = points.dtype.kind in "iuf" and points.ndim == 1 and 0 < len(points) <= MAX_POINTS
-        if not (valid and np.all((points >= 0) & (points <= MAX_NONCENTRALITY))):
-            raise ValueError(
-                f"noncentrality must be 1 to {MAX_POINTS:,} numbers from 0 to "
-                f"{MAX_NONCENTRALITY:g}; got {points}. Name a loss as loss=."
-            )
-        return points.astype(float)
-
-    def _risks(self, loss: LossLike, draws: int | None, seed: int) -> Callable[[Member], RuleRisk]:
-        experiment = Experiment.of(self._fit.design, self._fit.outcome)
+    def _risks(
+        self, setting: Setting, loss: LossLike, draws: int | None, seed: int
+    ) -> Callable[[Member], RuleRisk]:
         resolved, options = resolve_loss(self._fit.design, loss), _simulation(draws, seed)
-        experiment.ols_risk(resolved)
-        return lambda member: RuleRisk(experiment, member.rule, resolved, *options)
+        setting.experiment.ols_risk(resolved)
+        return lambda member: RuleRisk(setting.experiment, member.rule, resolved, *options)
 
     def _each(self, work: Callable[[Member], T], missing: T) -> dict[str, T]:
         """``work`` for each estimator. One that cannot be run again does not stop the others."""
@@ -337,10 +353,27 @@ class RiskViews(Views):
                 found[name] = missing
         return found
 
-    def _noted(self, table: pd.DataFrame, loss: LossLike, **notes: Any) -> pd.DataFrame:
+    def _noted(
+        self, table: pd.DataFrame, loss: LossLike, errors: str, **notes: Any
+    ) -> pd.DataFrame:
         label = resolve_loss(self._fit.design, loss).label
-        table.attrs = {"loss": label, "assumption": risk_assumption(self._fit), **notes}
+        table.attrs = {"loss": label, "assumption": risk_assumption(self._fit, errors), **notes}
         return table
+
+
+def _points(given: Any, setting: Setting) -> FloatArray:
+    if given is None:
+        rank = setting.ray.hypothesis.rank
+        top = max(1.25 * setting.evidence.interval(0.05)[1], 2 * rank + 10)
+        return grid(rank, 0, top, GRID_POINTS)
+    points = np.atleast_1d(given)
+    valid = points.dtype.kind in "iuf" and points.ndim == 1 and 0 < len(points) <= MAX_POINTS
+    if not (valid and np.all((points >= 0) & (points <= MAX_NONCENTRALITY))):
+        raise ValueError(
+            f"noncentrality must be 1 to {MAX_POINTS:,} numbers from 0 to "
+            f"{MAX_NONCENTRALITY:g}; got {points}. Name a loss as loss=."
+        )
+    return points.astype(float)
 
 
 def _simulation(draws: int | None, seed: int) -> tuple[int | None, int]:

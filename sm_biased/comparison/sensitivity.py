@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.checks import NotApplicable, check_level
-from ..core.noncentral import f_critical
+from ..core.checks import NeedsRows, NotApplicable, check_count, check_level, no_rows
 from ..core.rule import Rule
+from ..inputs.covariance_options import CovarianceOptions
+from ..least_squares.serial import Serial
 from .fit import Fit, Member
 from .hypothesis import HypothesisTest
 
@@ -47,7 +48,7 @@ def sensitivity_table(
         pd.MultiIndex.from_tuples(found, names=["estimator", "maxlags", "alpha"]),
         pd.MultiIndex.from_tuples(columns),
     ).astype({("decision", "rejected"): "boolean"})
-    return table if refit.covariance.kind == "HAC" else table.droplevel("maxlags")
+    return table if isinstance(refit.covariance, Serial) else table.droplevel("maxlags")
 
 
 def _values(name: str, given: Any) -> list[Any]:
@@ -60,21 +61,21 @@ def _values(name: str, given: Any) -> list[Any]:
 def _refits(fit: Fit, maxlags: Any) -> Iterator[Fit]:
     old = fit.covariance
     if maxlags is None:
-        if old.kind != "HAC" or fit.sample is None:
+        if not isinstance(old, Serial) or fit.sample is None:
             yield fit
             return
         longest = min(max(2 * old.maxlags, 2), fit.design.nobs - 1)
         maxlags = sorted({0, old.maxlags // 2, old.maxlags, longest})
-    kept = {"kernel": old.kernel, "use_correction": old.use_correction} if old.kind == "HAC" else {}
+    if fit.sample is None:
+        raise NeedsRows(no_rows("Another number of lags"))
+    if not isinstance(old, Serial):
+        grouped = fit.sample.groups is not None
+        old = CovarianceOptions.read("HAC", None, old.use_t, grouped).placed(fit.sample)
+    assert isinstance(old, Serial)
     for lags in _values("maxlags", maxlags):
-        yield Fit.build(
-            fit.stats,
-            fit.sample,
-            restriction=fit.design.restriction,
-            cov_type="HAC",
-            cov_kwds=kept | {"maxlags": lags},
-            use_t=old.use_t,
-        )
+        covariance = old.with_lags(check_count("maxlags", lags, 0, fit.design.nobs - 1))
+        outcome = covariance.applied(fit.design, fit.design.observed, fit.sample.rows)
+        yield dataclasses.replace(fit, covariance=covariance, outcome=outcome)
 
 
 def _has_level(rule: Rule) -> bool:
@@ -92,7 +93,7 @@ def _own_test(fit: Fit, level: float) -> dict[str, Any]:
         test = HypothesisTest(fit)
     except NotApplicable:
         return {"weight": 1.0}
-    critical = f_critical(level, test.df_num, test.df_denom)
+    critical = test.reference.critical(level)
     return dict(zip(DECISION, (test.fvalue, critical, test.fvalue > critical, 1.0)))
 
 

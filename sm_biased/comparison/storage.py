@@ -1,26 +1,29 @@
-"""A fit and its estimators as plain data, in format 1.
+"""A fit and its estimators as plain data.
 
-Estimates, their inference and their descriptions are stored rather than recomputed, so that a
-later version shows the numbers that were published.
+Every key is spelt out here, so that renaming an attribute cannot change a file. Estimates, their
+inference and their descriptions are stored rather than recomputed, so that a later version shows
+the numbers that were published.
 """
 
 import dataclasses
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .. import rules
 from ..core.archive import State, is_plain
+from ..core.arrays import FloatArray
 from ..core.checks import NotApplicable
 from ..core.design import Design
 from ..core.inference import Inference
 from ..core.outcome import Outcome
-from ..core.robust import Covariance
+from ..core.robust import RobustCovariance
 from ..core.rule import Estimate, Guarantee, Rule
 from ..inputs.sample import Sample
 from ..inputs.stats import SufficientStats
-from .fit import Fit, Member
+from ..least_squares.residual_check import ResidualCheck
+from .fit import Findings, Fit, Member, RowFindings
+from .saved_covariance import load_covariance, load_robust, save_covariance, save_robust
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,16 +48,22 @@ class UnsavedRule(Rule):
 
 
 def save_fit(fit: Fit, members: dict[str, Member]) -> State:
-    """The saved form."""
+    """The saved form. What can be found again from the rows is left out if they are in."""
+    if fit.sample is None and fit.remembered is None:
+        fit = fit.without_rows(members.values())
+    check = None if fit.sample else fit.residual_check
     return {
         "statistics": fit.stats._to_state(),
         "sample": fit.sample and fit.sample.to_state(),
         "restriction": fit.design.restriction,
         "alpha": fit.alpha,
-        "covariance": _fields(fit.covariance),
-        # The robust covariance is root @ meat @ root.T, whatever basis a later version picks.
-        "robust": None if fit.outcome.meat is None else [fit.design.root, fit.outcome.meat],
-        "durbin_watson": fit.durbin_watson,
+        "default_estimators": fit.has_default_estimators,
+        "root": fit.design.root,
+        "covariance": save_covariance(fit.covariance),
+        "robust": save_robust(fit.outcome.robust),
+        "durbin_watson": None if fit.sample else fit.durbin_watson,
+        "residual_check": check
+        and {"finding": check.finding, "advice": check.advice, "robust": save_robust(check.robust)},
         "estimators": {name: _save_member(member) for name, member in members.items()},
     }
 
@@ -64,48 +73,102 @@ def load_fit(state: State) -> tuple[Fit, dict[str, Member]]:
     stats = SufficientStats._from_state(state["statistics"])
     sample = Sample.from_state(state["sample"]) if state["sample"] else None
     design = stats.design.with_restriction(state["restriction"])
-    covariance, meat = Covariance(**state["covariance"]), None
-    if state["robust"]:
-        root, meat = state["robust"]
-        if not np.array_equal(root, design.root):
-            meat = (design.factor @ root) @ meat @ (design.factor @ root).T
-    outcome = dataclasses.replace(design.observed, rows=sample.rows if sample else None)
-    outcome = covariance.attach(design, outcome, meat)
-    fit = Fit(stats, design, outcome, covariance, state["alpha"], sample)
-    vars(fit)["durbin_watson"] = state["durbin_watson"]
-    return fit, {name: _load_member(fit, saved) for name, saved in state["estimators"].items()}
-
-
-def _fields(instance: Any) -> State:
-    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
-
-
-def _save_member(member: Member) -> State:
-    rule, kind = member.rule, type(member.rule).__name__
-    is_ours = getattr(rules, kind, None) is type(rule) and is_plain(_fields(rule))
-    tuning = member.estimate.tuning
-    return {
-        "rule": [kind, _fields(rule)]
-        if is_ours
-        else [None, [str(rule), rule.resolves_singularity]],
-        "params": member.estimate.params,
-        "tuning": {name: v if is_plain(v) else str(v) for name, v in tuning.items()},
-        "problem": member.problem,
-        "inference": _fields(member.inference),
-        "description": member.description,
-        "guarantee": _fields(member.guarantee),
+    # Takes the file's scores to today's, should a later version pick another basis.
+    rotation = np.eye(design.rank)
+    if state["root"] is not None and not np.array_equal(state["root"], design.root):
+        rotation = design.factor @ state["root"]
+    covariance = load_covariance(state["covariance"])
+    robust = load_robust(state["robust"], rotation, covariance.df_denom(design))
+    outcome, remembered = design.observed, None
+    if sample:
+        outcome = covariance.applied(design, outcome, sample.rows)
+        if robust and outcome.robust:
+            robust = replace(robust, calibration=outcome.robust.calibration)
+    else:
+        check = state["residual_check"]
+        if check is not None:
+            doubted = load_robust(check["robust"], rotation, design.df_resid)
+            check = ResidualCheck(check["finding"], check["advice"], doubted)
+        remembered = RowFindings(state["durbin_watson"], check)
+    outcome = covariance.attach(design, outcome, robust)
+    defaults = state["default_estimators"]
+    fit = Fit(
+        stats, design, outcome, covariance, state["alpha"], sample, None, defaults, remembered
+    )
+    return fit, {
+        name: _load_member(fit, one, rotation) for name, one in state["estimators"].items()
     }
 
 
-def _load_member(fit: Fit, state: State) -> Member:
+def _save_member(member: Member) -> State:
+    rule, kind, findings = member.rule, type(member.rule).__name__, member.findings
+    saved_rule: list[object] = [None, [str(rule), rule.resolves_singularity]]
+    if getattr(rules, kind, None) is type(rule):
+        # A rule's fields are the public arguments of its constructor.
+        fields = dataclasses.fields(rule)  # type: ignore[arg-type]
+        arguments = {field.name: getattr(rule, field.name) for field in fields}
+        saved_rule = [kind, arguments] if is_plain(arguments) else saved_rule
+    guarantee = findings.guarantee
+    return {
+        "rule": saved_rule,
+        "params": member.estimate.params,
+        "tuning": {k: v if is_plain(v) else str(v) for k, v in member.estimate.tuning.items()},
+        "problem": member.problem,
+        "inference": _save_inference(findings.inference, member.fit.outcome.robust),
+        "description": findings.description,
+        "guarantee": {"text": guarantee.text, "loss": guarantee.loss, "exact": guarantee.exact},
+    }
+
+
+def _load_member(fit: Fit, state: State, rotation: FloatArray) -> Member:
     kind, arguments = state["rule"]
     if kind is not None and kind not in rules.__all__:
         raise ValueError(f"This file holds a rule, {kind}, that needs a newer sm_biased.")
     rule = UnsavedRule(*arguments) if kind is None else getattr(rules, kind)(**arguments)
-    member = Member(fit, rule, Estimate(state["params"], state["tuning"]), state["problem"])
-    vars(member).update(
-        inference=Inference(**state["inference"]),
-        description=state["description"],
-        guarantee=Guarantee(**state["guarantee"]),
+    guarantee = state["guarantee"]
+    findings = Findings(
+        _load_inference(state["inference"], fit.outcome.robust, rotation),
+        state["description"],
+        Guarantee(guarantee["text"], guarantee["loss"], guarantee["exact"]),
     )
-    return member
+    return Member(fit, rule, Estimate(state["params"], state["tuning"]), state["problem"], findings)
+
+
+def _save_inference(inference: Inference, shared: RobustCovariance | None) -> State:
+    own = inference.robust
+    return {
+        "params": inference.params,
+        "loadings": inference.loadings,
+        "scale": inference.scale,
+        "df": inference.df,
+        "df_resid": inference.df_resid,
+        "note": inference.note,
+        "shares_robust": own is not None and shared is not None and own.matrix is shared.matrix,
+        "own_robust": None
+        if own is None or (shared and own.matrix is shared.matrix)
+        else own.matrix,
+        "base": inference.ols,
+        "bias_root": inference.bias_root,
+        "bounds": inference.bounds,
+    }
+
+
+def _load_inference(
+    state: State, shared: RobustCovariance | None, rotation: FloatArray
+) -> Inference:
+    loadings, robust = state["loadings"], None
+    if state["shares_robust"]:
+        sampled, rest = np.split(loadings, [len(rotation)], axis=1)
+        loadings, robust = np.hstack([sampled @ rotation.T, rest]), shared
+    elif state["own_robust"] is not None:
+        robust = load_robust({"matrix": state["own_robust"]}, None, state["df"])
+    inference = Inference(
+        state["params"], loadings, state["scale"], state["df"], state["df_resid"], state["note"]
+    )
+    return replace(
+        inference,
+        robust=robust,
+        ols=state["base"],
+        bias_root=state["bias_root"],
+        bounds=state["bounds"],
+    )

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..core.arrays import lengths
 from ..core.checks import NotApplicable, check_count, listing
-from ..core.inference import CAUTIOUS_NOTE, OLS_NOTE
+from ..core.inference import CAUTIOUS_NOTE, OLS_NOTE, ols_inference
 from ..core.noncentral import pvalue_text
 from ..diagnostics import INDEX_LIMIT, Collinearity
+from ..least_squares.clustered import Clustered
 from ..report.summary import Summary
 from ..report.table import Number, Table, decimals, significant
+from ..risk.quick import QuickRisk
 from .fit import Fit, Member, singularity_note
 from .hypothesis import HypothesisTest
 from .prediction import inference_table
@@ -35,6 +39,7 @@ MSE_TESTS = {
     "second weak": "for prediction (second weak)",
 }
 INDEXES_SHOWN = 5
+FEW_CLUSTERS = 30
 
 
 def heading(name: str) -> str:
@@ -150,28 +155,28 @@ def _estimators(members: dict[str, Member]) -> Table:
 
 
 def _risk(results: Results, alpha: float) -> Iterator[Table]:
-    found = summary_risk(results._fit, results._members, alpha)
+    fit, found = results._fit, summary_risk(results._fit, results._members, alpha)
     if not found:
         return
-    risks, shown = found.values(), results._fit.design.hypothesis().labels
-    own = [
-        "Noncentrality of its restriction",
-        *(significant(r.test.noncentrality, 4) for r in risks),
+    risks = [risk or QuickRisk(math.nan, math.nan, "see risk()") for risk, _ in found.values()]
+    settings = [setting for _, setting in found.values()]
+    rows = [
+        ["At the estimated noncentrality", *(_ratio(risk.estimate) for risk in risks)],
+        [f"At most, to its {100 * (1 - alpha):g}% limit", *(_ratio(r.cautious) for r in risks)],
+        ["Method", *(risk.method for risk in risks)],
     ]
-    yield Table(
-        [
-            *([own] if any(risk.test.restrictions != shown for risk in risks) else []),
-            ["At the estimated noncentrality", *(_ratio(risk.at_estimate) for risk in risks)],
-            [f"At its upper {100 * (1 - alpha):g}% limit", *(_ratio(r.at_upper) for r in risks)],
-            ["Method", *("simulated" if risk.simulated else "exact" for risk in risks)],
-        ],
-        ["", *map(heading, found)],
-        "Did shrinking help? Prediction risk relative to OLS (below 1 is a gain)",
-    )
+    shown, check = fit.design.hypothesis().labels, fit.residual_check
+    if any(setting.ray.hypothesis.labels != shown for setting in settings):
+        estimates = (significant(setting.evidence.estimate, 4) for setting in settings)
+        rows.insert(0, ["Noncentrality of its restriction", *estimates])
+    title = "Did shrinking help? Prediction risk relative to OLS (below 1 is a gain)"
+    yield Table(rows, ["", *map(heading, found)], title)
+    if check and check.robust:
+        yield _prose([("", f"These risks allow for the {check.finding} that the residuals show.")])
 
 
 def _ratio(risk: float) -> str:
-    return decimals(risk, 2) if risk < 1000 else significant(risk, 3)
+    return significant(risk, 3) if risk >= 1000 else decimals(risk, 2)
 
 
 def _own_test(member: Member) -> str:
@@ -190,29 +195,40 @@ def _own_test(member: Member) -> str:
 
 def _f_sentence(test: HypothesisTest) -> str:
     pvalue = pvalue_text(test.pvalue)
-    return f"F({test.df_num}, {test.df_denom:.0f}) = {significant(test.fvalue, 4)}, {pvalue}"
+    return f"{test.reference} = {significant(test.fvalue, 4)}, {pvalue}"
+
+
+def _reference(test: HypothesisTest, alpha: float) -> str:
+    reference = test.reference
+    source = {"simulated": "Simulated on this design", "Hotelling": "Hotelling's"}
+    critical = significant(reference.critical(alpha), 4)
+    kind = source.get(reference.kind, "The F distribution")
+    return f"{kind}; its {100 * alpha:g}% critical value is {critical}."
 
 
 def _hypothesis(results: Results, alpha: float) -> Iterator[Table]:
     fit, title = results._fit, "Test of the restriction"
     rows = [("Restriction", listing(fit.design.hypothesis().labels, 40))]
+    test = None
     try:
         test = results.hypothesis
+        rows.append(("F-test", _f_sentence(test)))
+        rows += [("Reference", _reference(test, fit.alpha))] * fit.covariance.is_robust
     except NotApplicable as error:
-        yield _prose([*rows, ("No test", str(error))], title)
-        return
-    lower, upper = (significant(limit, 4) for limit in test.noncentrality_interval(alpha))
-    estimate = (
-        "no unbiased estimate"
-        if math.isnan(test.noncentrality)
-        else significant(test.noncentrality, 4)
-    )
-    rows += [
-        ("F-test", _f_sentence(test)),
-        ("Noncentrality", f"{estimate}, {100 * (1 - alpha):g}% interval {lower} to {upper}"),
-        ("", "(Judge-Bock convention: half of scipy's nc and R's ncp)"),
-    ]
+        rows.append(("No test", str(error)))
+    with suppress(NotApplicable):
+        fit.design.hypothesis().require_measurable(fit.outcome)
+        evidence = fit.design.hypothesis().evidence(fit.outcome)
+        lower, upper = (significant(limit, 4) for limit in evidence.interval(alpha))
+        known = not math.isnan(evidence.estimate)
+        estimate = significant(evidence.estimate, 4) if known else "no unbiased estimate"
+        rows += [
+            ("Noncentrality", f"{estimate}, {100 * (1 - alpha):g}% interval {lower} to {upper}"),
+            ("", "(Judge-Bock convention: half of scipy's nc and R's ncp)"),
+        ]
     yield _prose(rows, title)
+    if test is None:
+        return
     yield Table(
         [
             (
@@ -273,7 +289,7 @@ def _inference_notes(members: dict[str, Member]) -> Iterator[str]:
 
 def _notes(results: Results) -> Iterator[str]:
     fit, members = results._fit, results._members
-    design, covariance = fit.design, fit.covariance
+    design = fit.design
     if not design.identified.all():
         yield f"* {singularity_note(design)}"
     if results.name != "ols":
@@ -295,15 +311,42 @@ def _notes(results: Results) -> Iterator[str]:
             "The data are far from the default restriction, so the Stein rule gains little. "
             'Give one that theory says is nearly true: fit(restriction="...").'
         )
-    if covariance.kind == "cluster" and np.isnan(results.ols.bse)[design.identified].any():
-        yield "A dash marks a clustered variance that is zero or negative, and so is no estimate."
-    if covariance.kind != "nonrobust":
+    yield from _error_notes(fit)
+
+
+def _error_notes(fit: Fit) -> Iterator[str]:
+    """What the assumptions about the errors mean for this fit."""
+    design, robust, check = fit.design, fit.outcome.robust, fit.residual_check
+    if check is None and fit.outcome.rss:
         yield (
-            "With a robust covariance the F-test, noncentrality, MSE tests and risks are "
-            "large-sample approximations, which take that covariance as known."
+            "Without the rows it could not be checked whether the errors are independent with "
+            "equal variances, as the guarantees, risks and tests assume. In doubt, give cov_type."
         )
-    elif abs(fit.durbin_watson - 2) > max(1, 6 / math.sqrt(design.nobs)):
+    if check and check.robust:
         yield (
-            "Durbin-Watson is far from 2. If the rows are in time order the errors are correlated, "
-            'and the tests and guarantees above fail: try cov_type="HAC".'
+            f"The residuals show {check.finding}. The estimates, standard errors and tests above "
+            f"take no account of that: fit again with {check.advice}."
         )
+    if robust is None:
+        return
+    if np.isnan(ols_inference(design, fit.outcome).standard_errors())[design.identified].any():
+        yield (
+            "A dash marks a coefficient whose variance the residuals cannot show, as when it "
+            "rests on one cluster or one row."
+        )
+    if robust.clipped:
+        yield "The two-way covariance had negative eigenvalues, which were set to zero."
+    if type(fit.covariance) is Clustered:
+        slopes = design.root[design.slope_columns & design.identified]
+        if (blind := robust.calibration.blind) is not None:
+            slopes = slopes[lengths(slopes @ blind, axis=1) < 1e-5 * lengths(slopes, axis=1)]
+        count = float(np.min(robust.calibration.effective_df(slopes) + 1, initial=np.inf))
+        if (count := min(count, fit.covariance.n_groups)) < FEW_CLUSTERS:
+            yield (
+                f"Some coefficients rest on only about {count:.0f} effective clusters, so their "
+                'standard errors and p-values are too small. Use cov_type="CR2".'
+            )
+    yield (
+        "With a robust covariance the noncentrality and risks are approximations, from that "
+        "covariance freed of its small-sample bias."
+    )

@@ -18,9 +18,10 @@ import numpy as np
 import pandas as pd
 from statsmodels.iolib.openfile import get_file_obj
 
-FORMAT_VERSION = 1
+from .migrations import MIGRATIONS, State
 
-State = dict[str, Any]
+FORMAT_VERSION = 2
+
 File = str | os.PathLike[str] | IO[bytes]
 
 
@@ -85,7 +86,10 @@ def restore(payload: bytes) -> Any:
             "Upgrade sm_biased."
         )
     document = _unpack(packed, arrays)
-    return Saveable._kinds[document["kind"]]._from_state(document["state"])
+    state = document["state"]
+    for older in range(version, FORMAT_VERSION):
+        state = MIGRATIONS[older](state)
+    return Saveable._kinds[document["kind"]]._from_state(state)
 
 
 # Files name the function by its public path, which stays put when modules move.

@@ -31,7 +31,12 @@ def divide(top: Any, bottom: Any, otherwise: float) -> FloatArray:
 
 def triangular(matrix: Any) -> FloatArray:
     """The R of a QR decomposition."""
-    return np.asarray(np.linalg.qr(matrix, mode="r"))
+    return with_positive_diagonal(np.asarray(np.linalg.qr(matrix, mode="r")))
+
+
+def with_positive_diagonal(upper: FloatArray) -> FloatArray:
+    """Fixing the signs gives seeded simulations the same axes however the rows were read."""
+    return upper * np.copysign(1.0, np.diagonal(upper, axis1=-2, axis2=-1))[..., None]
 
 
 def add_cross_products(total: FloatArray, block: FloatArray) -> None:
@@ -58,3 +63,15 @@ def solve_each(matrix: Any, vectors: FloatArray) -> FloatArray:
         return np.asarray(np.linalg.solve(matrix, vectors[..., None]))[..., 0]
     columns = vectors.reshape(-1, len(matrix)).T
     return np.asarray(np.linalg.solve(matrix, columns)).T.reshape(vectors.shape)
+
+
+def symmetric_power(matrix: FloatArray, power: float, floor: float = 0.0) -> FloatArray:
+    """A power of symmetric matrices, in which eigenvalues up to ``floor`` count as zero."""
+    values, vectors = np.linalg.eigh(matrix)
+    powers = np.where(values > floor, values, 1.0) ** power * (values > floor)
+    return (vectors * powers[..., None, :]) @ np.swapaxes(vectors, -1, -2)
+
+
+def totals(codes: IntArray, values: FloatArray, count: int = 0) -> FloatArray:
+    """The sum of the values that have each code, for at least ``count`` codes."""
+    return np.bincount(codes, values, count).astype(float, copy=False)

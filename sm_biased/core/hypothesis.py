@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.linalg import qr
 
-from .arrays import BoolArray, FloatArray, IntArray, divide, lengths, solve_each
+from .arrays import BoolArray, FloatArray, IntArray, divide, lengths
 from .checks import NotApplicable, listing
 from .directions import Directions
+from .noncentral import MANY, Noncentrality, unbiased_noncentrality
 from .outcome import Outcome, Truth
+from .reference import Reference
 from .restriction import Restriction
 
 if TYPE_CHECKING:
@@ -43,21 +45,55 @@ class Hypothesis(Directions):
     def fvalue(self, outcome: Outcome) -> FloatArray:
         """The F statistic; under a robust covariance, the Wald statistic over J."""
         self.require_testable(outcome)
-        if outcome.meat is None:
+        if outcome.robust is None:
             return self.distance(outcome.scores) / (self.rank * outcome.scale)
-        departure = self.departure(outcome.scores)
-        solved = solve_each(self.basis.T @ outcome.meat @ self.basis, departure)
-        return np.einsum("...j,...j", departure, solved) / self.rank
+        return outcome.robust.wald(self.basis, self.departure(outcome.scores)) / self.rank
 
-    def require_testable(self, outcome: Outcome) -> None:
-        """Refuse a test without restrictions, without noise or with a singular covariance."""
+    def reference(self, outcome: Outcome) -> Reference:
+        """The distribution of `fvalue` when the restrictions hold."""
+        if outcome.robust is None:
+            return Reference(self.rank, outcome.df_resid)
+        return outcome.robust.calibration.reference(self.basis)
+
+    def evidence(self, outcome: Outcome) -> Noncentrality:
+        """What one sample says of the noncentrality.
+
+        Under a robust covariance that is the squared bias of the restricted fit over twice the
+        mean variance of the restricted scores, which needs no inverse.
+        """
+        self.require_something(outcome)
+        if outcome.robust is None:
+            test = float(self.fvalue(outcome)), self.rank, outcome.df_resid
+            return Noncentrality(*test, unbiased_noncentrality(*test))
+        truth = outcome.robust.steadied(self.basis, self.free_basis, float(outcome.scale))
+        variances = self.basis.T @ truth @ self.basis
+        if not (total := np.trace(variances)) > 0:
+            raise NotApplicable("The robust variances of the restricted coefficients are zero.")
+        ratio = float(self.distance(outcome.scores) / total)
+        df_num = float(1 / np.sum((variances / total) ** 2))
+        df_denom = min(outcome.robust.calibration.trace_df(self.basis), MANY)
+        estimate = self.rank * max(ratio - 1, 0.0) / 2
+        return Noncentrality(ratio, df_num, df_denom, estimate, self.rank / df_num)
+
+    def require_something(self, outcome: Outcome) -> None:
+        """Refuse to work without restrictions or without noise."""
         if not self.rank:
             raise NotApplicable("The model has no slopes, so there is nothing to test or shrink.")
         outcome.require_noise()
-        if outcome.meat is None:
+
+    def require_measurable(self, outcome: Outcome) -> None:
+        """Refuse also restrictions whose variance a robust covariance cannot see."""
+        self.require_something(outcome)
+        if outcome.robust is not None:
+            outcome.robust.require_informative(self.basis)
+
+    def require_testable(self, outcome: Outcome) -> None:
+        """Refuse also a covariance that is singular for the restrictions."""
+        self.require_something(outcome)
+        if outcome.robust is None:
             return
-        variances = np.linalg.eigvalsh(self.basis.T @ outcome.meat @ self.basis)
-        floor = 1e-11 * np.maximum(variances[..., -1], outcome.scale)
+        variances = outcome.robust.spectrum(self.basis)[0]
+        floor = 1e-11 * np.maximum(variances[..., -1], np.median(outcome.scale))
         rank = int(np.min(np.sum(variances > floor[..., None], axis=-1)))
         if rank < self.rank:
             raise NotApplicable(
@@ -65,6 +101,7 @@ class Hypothesis(Directions):
                 "restrictions. That happens with too few clusters (above all in two ways), or "
                 "with a dummy for each. Test fewer restrictions or choose another cov_type."
             )
+        outcome.robust.require_informative(self.basis)
 
 
 def all_slopes_zero(design: Design) -> Hypothesis:

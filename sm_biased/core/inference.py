@@ -9,10 +9,12 @@ from scipy.interpolate import CubicSpline
 from scipy.optimize import brentq
 
 from .arrays import FloatArray, divide, lengths
+from .calibration import Calibration
 from .checks import check_level
 from .design import Design
 from .noncentral import noncentral_pvalue
 from .outcome import Outcome
+from .robust import RobustCovariance
 
 OLS_NOTE = "Standard errors and intervals are those of OLS."
 CAUTIOUS_NOTE = (
@@ -28,10 +30,10 @@ SPLINE_NODES = 150
 class Inference:
     """The uncertainty of linear combinations of an estimate. Leading axes are draws.
 
-    The sampling covariance is ``loadings @ middle @ loadings.T``, where the middle is ``meat`` if
-    there is one and ``scale`` times the identity otherwise. Methods take ``contrasts``, a row for
-    each combination, or None for the coefficients themselves. ``noise`` adds a variance, as a
-    prediction interval does.
+    The sampling covariance is ``loadings @ middle @ loadings.T``. The middle is ``scale`` times the
+    identity, except for the first columns, which are the scores', if there is a ``robust`` one.
+    Methods take ``contrasts``, a row for each combination, or None for the coefficients themselves.
+    ``noise`` adds a variance, as a prediction interval does.
 
     Attributes
     ----------
@@ -56,14 +58,21 @@ class Inference:
     df: float
     df_resid: float
     note: str
-    meat: FloatArray | None = None
+    robust: RobustCovariance | None = None
     ols: FloatArray | None = None
     bias_root: FloatArray | None = None
     bounds: FloatArray | None = None
 
+    def __post_init__(self) -> None:
+        if isinstance(self.robust, np.ndarray):
+            object.__setattr__(self, "robust", RobustCovariance(self.robust, Calibration(self.df)))
+
     def covariance(self) -> FloatArray:
         """The matrix whose diagonal gives the standard errors."""
-        inner = self.loadings * self.scale if self.meat is None else self.loadings @ self.meat
+        inner = self.loadings * self.scale
+        if self.robust is not None:
+            count = len(self.robust.matrix)
+            inner[:, :count] = self.loadings[:, :count] @ self.robust.matrix
         gap = np.zeros_like(self.params) if self.ols is None else self.params - self.ols
         worst = 0.0 if self.bias_root is None else self.scale * self.bias_root @ self.bias_root.T
         return inner @ self.loadings.T + np.outer(gap, gap) + worst
@@ -78,7 +87,7 @@ class Inference:
         self, alpha: float, contrasts: FloatArray | None = None, noise: FloatArray | float = 0.0
     ) -> tuple[FloatArray, FloatArray]:
         """Lower and upper limits at level ``1 - alpha``."""
-        quantile = -special.stdtrit(self.df, check_level(alpha) / 2)
+        quantile = -special.stdtrit(self.degrees(contrasts), check_level(alpha) / 2)
         estimates = self._estimates(contrasts, noise)
         if self.bias_root is not None:
             error, shift = self._worst_case(contrasts, noise)
@@ -108,10 +117,27 @@ class Inference:
     ) -> FloatArray:
         """Two-sided p-values of `statistics`."""
         if self.bias_root is None:
-            return 2 * special.stdtr(self.df, -np.abs(self.statistics(contrasts, null)))
+            statistics = self.statistics(contrasts, null)
+            return 2 * special.stdtr(self.degrees(contrasts), -np.abs(statistics))
         error, shift = self._worst_case(contrasts)
         ratio = divide(self._estimates(contrasts)[0][0] - null, error, np.nan)
         return np.vectorize(_shifted_pvalue, otypes=[float])(ratio, shift, self.df)
+
+    def degrees(self, contrasts: FloatArray | None = None) -> FloatArray | float:
+        """Degrees of freedom of each combination's t reference: ``df``, unless they differ."""
+        if self.robust is None or math.isinf(self.df) or self.loadings.ndim > 2:
+            return self.df
+        if contrasts is None:
+            return self.robust.memo("df", self.loadings, lambda: self._degrees(self.loadings))
+        return self._degrees(np.nan_to_num(contrasts) @ self.loadings)
+
+    def _degrees(self, loadings: FloatArray) -> FloatArray | float:
+        assert self.robust is not None
+        sampled = loadings[:, : self.robust.estimates.shape[-1]]
+        found = self.robust.calibration.contrast_df(
+            divide(sampled, lengths(sampled, 1)[:, None], 0)
+        )
+        return self.df if found is None else found
 
     def _worst_case(
         self, contrasts: FloatArray | None, noise: FloatArray | float = 0.0
@@ -147,12 +173,17 @@ class Inference:
             rounding = 1e-14 * (lengths(self.loadings, axis=-1) @ np.abs(contrasts).T)
             loadings[lengths(loadings, axis=-1) <= rounding] = 0.0
         size = lengths(loadings, axis=-1)
-        if self.meat is None:
+        if self.robust is None:
             return size * np.sqrt(scale)
-        unit = divide(loadings, size[..., None], 0.0)
-        variance = np.einsum("...ij,...ij->...i", unit @ self.meat, unit)
-        # Clustering can give a variance of zero, or in two ways a negative one: no standard error.
-        variance = np.where(variance > 1e-13 * scale, variance, np.nan)
+        matrix = self.robust.matrix
+        unit, rest = np.split(divide(loadings, size[..., None], 0.0), [matrix.shape[-1]], axis=-1)
+        variance = np.einsum("...ij,...ij->...i", unit @ matrix, unit)
+        variance = variance + scale * np.sum(rest**2, axis=-1)
+        # Clustering can give a variance of zero, and a uniform kernel a negative one.
+        known = variance > 1e-13 * scale
+        if self.robust.undetermined is not None:
+            known &= lengths(unit @ self.robust.undetermined, axis=-1) < 1e-5
+        variance = np.where(known, variance, np.nan)
         return np.where(size == 0, 0.0, size * np.sqrt(variance))
 
 
@@ -191,8 +222,13 @@ def ols_inference(design: Design, outcome: Outcome) -> Inference:
         outcome.df_interval,
         outcome.df_resid,
         OLS_NOTE,
-        outcome.meat,
+        outcome.robust,
     )
+
+
+def along(outcome: Outcome, loadings: FloatArray, axes: FloatArray) -> FloatArray:
+    """Loadings on some orthonormal ``axes``, as `Inference` takes them under this covariance."""
+    return loadings if outcome.robust is None else loadings @ axes.T
 
 
 def cautious_inference(design: Design, outcome: Outcome, params: FloatArray) -> Inference:

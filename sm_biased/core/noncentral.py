@@ -6,6 +6,7 @@ mixture. scipy's own ``ncf`` is wrong at zero noncentrality and gives NaN in its
 """
 
 import math
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -84,6 +85,7 @@ def unbiased_noncentrality(fvalue: float, df_num: float, df_denom: float) -> flo
     return max(df_num * (fvalue * (1 - 2 / df_denom) - 1) / 2, 0.0)
 
 
+@lru_cache(maxsize=64)
 def noncentrality_interval(
     fvalue: float, df_num: float, df_denom: float, alpha: float
 ) -> tuple[float, float]:
@@ -102,3 +104,23 @@ def noncentrality_interval(
         return brentq(gap, low, high, xtol=1e-12, rtol=1e-12) ** 2
 
     return limit(alpha / 2), limit(1 - alpha / 2)
+
+
+@dataclass(frozen=True)
+class Noncentrality:
+    """Evidence on a noncentrality: ``fvalue`` is noncentral F, at that over ``multiple``."""
+
+    fvalue: float
+    df_num: float
+    df_denom: float
+    estimate: float
+    multiple: float = 1.0
+
+    def interval(self, alpha: float) -> tuple[float, float]:
+        """The ``1 - alpha`` confidence interval."""
+        lower, upper = noncentrality_interval(self.fvalue, self.df_num, self.df_denom, alpha)
+        return self.multiple * lower, self.multiple * upper
+
+    def pvalue(self, threshold: float) -> float:
+        """Of the hypothesis that the noncentrality is at most ``threshold``."""
+        return noncentral_pvalue(self.fvalue, self.df_num, self.df_denom, threshold / self.multiple)

@@ -1,11 +1,12 @@
 """What OLS found: the random input to every rule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .arrays import FloatArray
 from .checks import NeedsRows, NotApplicable, no_rows
+from .robust import RobustCovariance
 from .rows import Rows
 
 
@@ -25,29 +26,36 @@ class Outcome:
         Residual sum of squares; exactly zero when the fit is perfect but for rounding.
     df_resid : int
         Rows less rank.
-    df_test : float
-        Denominator degrees of freedom of F-tests; infinite for a chi-squared reference.
-    meat : ndarray, (..., rank, rank), or None
-        A robust covariance of the scores; None under classical errors.
+    df_interval : float
+        Degrees of freedom of the t reference for intervals; infinite for the normal.
+    robust : RobustCovariance or None
+        The estimated covariance of the scores; None under classical errors.
     rows : Rows or None
         The data of a single draw, for rules that declare `Rule.needs_rows`.
-    use_t : bool
-        Whether intervals take t rather than normal quantiles.
     """
 
     params: FloatArray
     scores: FloatArray
     rss: FloatArray
     df_resid: int
-    df_test: float
-    meat: FloatArray | None = None
+    df_interval: float
+    robust: RobustCovariance | None = None
     rows: Rows | None = None
-    use_t: bool = True
 
     @property
-    def df_interval(self) -> float:
-        """Degrees of freedom of the t reference for intervals; infinite for the normal."""
-        return self.df_test if self.use_t else np.inf
+    def meat(self) -> FloatArray | None:
+        """The robust covariance of the scores, (..., rank, rank), or None."""
+        return None if self.robust is None else self.robust.matrix
+
+    def one_draw(self, index: int) -> "Outcome":
+        """One of the draws on the leading axis."""
+        return replace(
+            self,
+            params=self.params[index],
+            scores=self.scores[index],
+            rss=np.asarray(self.rss[index]),
+            robust=self.robust and self.robust.one_draw(index),
+        )
 
     @property
     def scale(self) -> FloatArray:
@@ -70,7 +78,7 @@ class Outcome:
 
     def require_classical(self, rule: object) -> None:
         """Refuse a robust covariance that ``rule`` would ignore."""
-        if self.meat is not None:
+        if self.robust is not None:
             raise NotApplicable(
                 f"{type(rule).__name__} rests on independent errors of constant variance, so it "
                 "takes no robust covariance. Leave out cov_type, model the variance with weights "

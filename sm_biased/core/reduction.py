@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from .arrays import FloatArray, add_cross_products, mirrored, triangular
+from .arrays import FloatArray, add_cross_products, mirrored, triangular, with_positive_diagonal
 from .moments import Moments, rounded_sum
 from .rows import Rows
 
@@ -82,4 +82,4 @@ def _householder(rows: Rows, origin: FloatArray) -> FloatArray:
     factor = np.zeros((width, width), order="F")
     for _, block in rows.blocks(origin, size):
         factor = lapack.dtpqrt(0, panel, factor, block, overwrite_a=True, overwrite_b=True)[0]
-    return factor
+    return with_positive_diagonal(factor)

@@ -1,164 +1,160 @@
-"""Robust covariances of the OLS scores, accumulated block by block.
+"""An estimated covariance that need not be spherical, and how far it can be trusted."""
 
-statsmodels' own functions hold several copies of X; these agree with them and hold one block.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
-from scipy import sparse
 
-from .arrays import FloatArray, IntArray, add_cross_products, mirrored
-from .design import Design
-from .outcome import Outcome
-from .rows import Rows, residual_coefficients
+from .arrays import FloatArray, divide, symmetric_power
+from .calibration import BLIND, Calibration
+from .checks import NotApplicable
 
-HETEROSKEDASTIC = ("HC0", "HC1", "HC2", "HC3")
-COV_TYPES = ("nonrobust", *HETEROSKEDASTIC, "HAC", "cluster")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
-class Covariance:
-    """How to estimate the covariance of OLS.
+class RobustCovariance:
+    """The estimated covariance of the scores.
 
-    ``groups`` has a row of cluster codes, counted from zero, for each way of clustering.
-    ``n_groups`` outlives them when the rows are removed.
+    Attributes
+    ----------
+    estimates : ndarray, (..., rank, rank)
+        One matrix for all the draws, or one for each.
+    calibration : Calibration
+    cycled : int or None
+        In simulation, a number of draws that take the few ``estimates`` in turn, so that each is
+        factorised once.
+    undetermined : ndarray or None
+        Orthonormal directions for which there is no standard error.
+    clipped : bool
+        Whether negative eigenvalues were set to zero.
     """
 
-    kind: str = "nonrobust"
-    use_t: bool = True
-    maxlags: int = 0
-    kernel: str = "bartlett"
-    use_correction: bool = False
-    df_correction: bool = True
-    groups: IntArray | None = None
-    n_groups: tuple[int, ...] = ()
+    estimates: FloatArray
+    calibration: Calibration
+    cycled: int | None = None
+    undetermined: FloatArray | None = None
+    clipped: bool = False
+    _memo: dict[tuple[str, int], tuple[object, Any]] = field(default_factory=dict)
 
     @property
-    def label(self) -> str:
-        """The type and its settings, for the summary."""
-        if self.kind == "HAC":
-            return f"HAC, {self.maxlags} lag{'s' * (self.maxlags != 1)}"
-        if self.kind == "cluster":
-            return f"{' x '.join(map(str, self.n_groups))} clusters"
-        return self.kind
+    def matrix(self) -> FloatArray:
+        """The covariance in each draw."""
+        return self.per_draw(self.estimates)
 
-    def attach(self, design: Design, outcome: Outcome, meat: FloatArray | None) -> Outcome:
-        """The outcome with this covariance's ``meat`` and reference distributions.
+    def per_draw(self, values: FloatArray) -> FloatArray:
+        """Values that belong to the ``estimates``, laid out by draw."""
+        return values if self.cycled is None else values[np.arange(self.cycled) % len(values)]
 
-        Under classical errors the F-test is exact, and exact risks rest on it, so there ``use_t``
-        changes only the coefficients' intervals and p-values.
+    def with_estimates(self, estimates: FloatArray) -> "RobustCovariance":
+        """Other estimates by the same estimator on the same design."""
+        return RobustCovariance(estimates, self.calibration, None, self.undetermined, self.clipped)
+
+    def one_draw(self, index: int) -> "RobustCovariance":
+        """The covariance of one draw."""
+        if self.estimates.ndim == 2:
+            return self
+        return self.with_estimates(self.estimates[index % len(self.estimates)])
+
+    def in_turn(self, count: int) -> "RobustCovariance":
+        """The same estimates, taken in turn by ``count`` draws."""
+        return self if self.estimates.ndim == 2 else replace(self, cycled=count)
+
+    def memo(self, purpose: str, key: object, build: Callable[[], T]) -> T:
+        """``build()``, computed once for these estimates, purpose and object."""
+        if (purpose, id(key)) not in self._memo:
+            self._memo[purpose, id(key)] = (key, build())
+        return self._memo[purpose, id(key)][1]  # type: ignore[no-any-return]
+
+    def spectrum(self, basis: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Eigenvalues and eigenvectors of each estimate along some directions."""
+        return self.memo(
+            "spectrum", basis, lambda: np.linalg.eigh(basis.T @ self.estimates @ basis)
+        )
+
+    def wald(self, basis: FloatArray, departure: FloatArray) -> FloatArray:
+        """The Wald statistic of each draw's departure along ``basis``."""
+        variances, axes = self.spectrum(basis)
+        if axes.ndim == 2:
+            return np.sum((departure @ axes) ** 2 / variances, axis=-1)
+        rounds = np.resize(departure, (-(-departure.size // variances.size), *variances.shape))
+        rotated = np.moveaxis(rounds, 0, -2) @ axes
+        statistics = np.moveaxis(np.sum(rotated**2 / variances[..., None, :], axis=-1), -1, 0)
+        return np.resize(statistics, departure.shape[:-1])
+
+    def corrected(self, basis: FloatArray) -> FloatArray:
+        """Each estimate along some directions, freed of its bias under independent errors."""
+
+        def build() -> FloatArray:
+            corrector = self.calibration.corrector(basis)
+            return corrector @ self.estimates @ corrector.T
+
+        return self.memo("corrected", basis, build)
+
+    def unbiased(self, basis: FloatArray, rest: FloatArray) -> FloatArray:
+        """`corrected` for all the scores, in the coordinates of ``basis`` and the ``rest``."""
+        corrector = self.calibration.full_corrector(basis, rest)
+        return corrector @ self.estimates @ corrector.T
+
+    def steadied(self, basis: FloatArray, rest: FloatArray, scale: float) -> FloatArray:
+        """The best guess at the true covariance of the scores, from a single estimate.
+
+        Noise spreads the eigenvalues of an estimate. So along ``basis``, and along the rest,
+        `unbiased` is drawn towards equal variances as far as noise can explain their spread
+        (Ledoit and Wolf, 2004). That keeps each part's trace. Where the residuals are blind, the
+        variance is taken to be the classical ``scale``.
         """
-        df_test = self.df_denom(design) if self.use_t or self.kind == "nonrobust" else np.inf
-        return replace(outcome, df_test=df_test, meat=meat, use_t=self.use_t)
+        return self.memo("steadied", basis, lambda: self._steadied(basis, rest, scale))
 
-    def df_denom(self, design: Design) -> int:
-        """Degrees of freedom of t and F references."""
-        clustered = self.kind == "cluster" and self.df_correction
-        return min(self.n_groups) - 1 if clustered else design.df_resid
+    def _steadied(self, basis: FloatArray, rest: FloatArray, scale: float) -> FloatArray:
+        calibration, matrix = self.calibration, self.unbiased(basis, rest)
+        axes = np.hstack([basis, rest])
+        if calibration.draws is not None and calibration.expectation is not None:
+            corrector = calibration.full_corrector(basis, rest)
+            unseen = np.eye(len(axes)) - corrector @ calibration.expectation @ corrector.T
+            matrix, draws = matrix + scale * unseen, corrector @ calibration.draws @ corrector.T
+            kept, level = np.ones(len(axes)), np.zeros(len(axes))
+            for part in (np.s_[: basis.shape[1]], np.s_[basis.shape[1] :]):
+                if len(block := matrix[part, part]) > 1:
+                    noise = np.mean(_dispersion((draws + unseen)[:, part, part]))
+                    kept[part] = np.sqrt(
+                        max(1 - float(divide(noise, _dispersion(block), 1.0)), 0.0)
+                    )
+                    level[part] = np.trace(block) / len(block)
+            matrix = matrix * np.outer(kept, kept) + np.diag((1 - kept**2) * level)
+        return axes @ matrix @ axes.T
 
-    def applied(self, design: Design, outcome: Outcome, rows: Rows | None) -> Outcome:
-        """One draw's outcome under this covariance, with its rows attached."""
-        outcome, meat = replace(outcome, rows=rows), None
-        if self.kind != "nonrobust":
-            outcome.require_noise()
-            meat = self._meat(
-                design, outcome.params, outcome.require_rows(f"cov_type={self.kind!r}")
+    def simulated(
+        self, basis: FloatArray, rest: FloatArray, truth: FloatArray
+    ) -> "RobustCovariance":
+        """Estimates as biased and as noisy as this one, were the covariance really ``truth``."""
+        calibration = self.calibration
+        if calibration.draws is None or calibration.expectation is None:
+            return self.with_estimates(truth)
+        corrector, axes = calibration.full_corrector(basis, rest), np.hstack([basis, rest])
+        root = symmetric_power(axes.T @ truth @ axes, 0.5)
+        colour = calibration.expectation @ corrector.T @ root @ corrector
+        draws = self.with_estimates(colour @ calibration.draws @ colour.T)
+        # Some estimators are singular only now and then, and no test is made when they are.
+        variances = draws.spectrum(basis)[0]
+        testable = variances[:, 0] > 1e-9 * variances[:, -1]
+        usual = testable.all() or not testable.any()
+        return draws if usual else self.with_estimates(draws.estimates[testable])
+
+    def require_informative(self, basis: FloatArray) -> None:
+        """Refuse directions in which the residuals cannot reveal the variance."""
+        blind = self.calibration.blind
+        if blind is not None and np.sum((blind.T @ basis) ** 2) > 2 * BLIND:
+            raise NotApplicable(
+                "The restriction covers an effect that rests on one cluster, period or row alone, "
+                "and a robust covariance says nothing about the variance of such an effect. "
+                "Restrict only the other coefficients."
             )
-        return self.attach(design, outcome, meat)
-
-    def _meat(self, design: Design, params: FloatArray, rows: Rows) -> FloatArray:
-        if self.groups is not None:
-            ways = [(1, codes) for codes in self.groups]
-            if len(ways) == 2:  # Rows that share both clusters were counted twice.
-                both = self.groups[0] * (self.groups[1].max() + 1) + self.groups[1]
-                ways.append((-1, np.unique(both, return_inverse=True)[1]))
-            sums = cluster_sums(design, params, rows, [codes for _, codes in ways])
-            return np.sum(
-                [sign * self.cluster_meat(design, total) for (sign, _), total in zip(ways, sums)], 0
-            )
-        if self.kind == "HAC":
-            lags = np.arange(1, self.maxlags + 1)
-            kernel = 1 - lags / (self.maxlags + 1) * (self.kernel == "bartlett")
-            return self.correction(design) * _autocovariances(design, params, rows, kernel)
-        return self.correction(design) * squared_scores(design, params, rows, self.kind)
-
-    def correction(self, design: Design) -> float:
-        """The small-sample multiplier of a covariance that is not clustered."""
-        return design.nobs / design.df_resid if self.kind == "HC1" or self.use_correction else 1.0
-
-    def cluster_meat(self, design: Design, sums: FloatArray) -> FloatArray:
-        """The covariance from `cluster_sums`, with Stata's small-sample multiplier."""
-        count = len(sums)
-        correction = count / (count - 1) * (design.nobs - 1) / design.df_resid
-        return (correction if self.use_correction else 1.0) * (sums.T @ sums)
 
 
-def _blocks(
-    design: Design, params: FloatArray, rows: Rows, rotate: bool
-) -> Iterator[tuple[slice, FloatArray, FloatArray]]:
-    """Each block's position, residuals and regressors: orthonormal if ``rotate``, else centred."""
-    means = design.moments.means
-    coefficients = residual_coefficients(params, means)
-    for span, block in rows.blocks(means):
-        yield span, block @ coefficients, block @ design.row_scores if rotate else block
-
-
-def _must_rotate_rows(design: Design) -> bool:
-    """Rotating the finished products is quicker, but squares the condition number."""
-    spread = np.concatenate([[np.sqrt(design.moments.weight)], design.moments.spread])
-    moderate = np.all((spread == 0) | ((spread > 1e-50) & (spread < 1e50)))
-    return not (moderate and np.sum((design.row_scores * spread[:, None]) ** 2) < 1e5)
-
-
-def squared_scores(design: Design, params: FloatArray, rows: Rows, kind: str) -> FloatArray:
-    """White's sum of squared scores. It adds over sets of rows."""
-    power = {"HC2": 0.5, "HC3": 1.0}.get(kind)
-    rotate = power is not None or _must_rotate_rows(design)
-    total = np.zeros((design.rank if rotate else len(design.row_scores),) * 2)
-    for span, residuals, regressors in _blocks(design, params, rows, rotate):
-        if power:
-            slack = 1 - np.einsum("ij,ij->i", regressors, regressors)
-            if slack.min() < 1e-10:
-                raise ValueError(
-                    f"{kind} divides by one less the leverage, and row "
-                    f"{span.start + int(slack.argmin())} of those used has leverage 1 (it may "
-                    "have a dummy to itself). Drop that row, or use HC1."
-                )
-            residuals /= slack**power
-        regressors *= residuals[:, None]
-        add_cross_products(total, regressors)
-    total = mirrored(total)
-    return total if rotate else design.row_scores.T @ total @ design.row_scores
-
-
-def _autocovariances(
-    design: Design, params: FloatArray, rows: Rows, kernel: FloatArray
-) -> FloatArray:
-    """Newey and West's weighted sum, carrying the last few scores from block to block."""
-    lags, earlier = len(kernel), np.zeros((len(kernel), design.rank))
-    half = np.zeros((design.rank, design.rank))
-    band = sparse.csr_array((0, 0))
-    for _, residuals, regressors in _blocks(design, params, rows, rotate=True):
-        scores = np.vstack([earlier, regressors * residuals[:, None]])
-        if band.shape[0] != len(residuals):
-            weights, shape = [*kernel[::-1], 0.5], (len(residuals), len(scores))
-            band = sparse.diags_array(weights, offsets=range(lags + 1), shape=shape, format="csr")
-        half += scores[lags:].T @ (band @ scores)
-        earlier = scores[len(scores) - lags :]
-    return half + half.T
-
-
-def cluster_sums(
-    design: Design, params: FloatArray, rows: Rows, ways: list[IntArray]
-) -> list[FloatArray]:
-    """For each way of clustering, the scores summed within clusters. They add over sets of rows."""
-    sums = [np.zeros((codes.max() + 1, len(design.row_scores))) for codes in ways]
-    for span, residuals, regressors in _blocks(design, params, rows, rotate=False):
-        steps = np.arange(len(residuals) + 1)
-        for codes, total in zip(ways, sums):
-            present, local = np.unique(codes[span], return_inverse=True)
-            shape = (len(present), len(residuals))
-            total[present] += sparse.csc_array((residuals, local, steps), shape) @ regressors
-    return [total @ design.row_scores for total in sums]
+def _dispersion(matrices: FloatArray) -> FloatArray:
+    """The variance of the eigenvalues over their squared mean."""
+    traces = np.trace(matrices, axis1=-2, axis2=-1)
+    scaled = divide(matrices, traces[..., None, None], 0.0)
+    return np.maximum(matrices.shape[-1] * np.sum(scaled**2, axis=(-2, -1)) - 1, 0.0)

@@ -42,7 +42,7 @@ class Guarantee:
     @classmethod
     def dominates(cls, loss: str, outcome: Outcome) -> "Guarantee":
         """For a rule whose proof assumes classical errors, and so lapses under robust ones."""
-        if outcome.meat is not None:
+        if outcome.robust is not None:
             return cls("No guarantee: its proof needs classical errors.")
         return cls(f"Guaranteed no worse than OLS under {loss}.", loss)
 
@@ -126,6 +126,11 @@ class Rule(ABC):
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
         """Whether the rule is never worse than OLS on this design."""
         return Guarantee()
+
+    def dominates_despite(self, design: Design, outcome: Outcome, covariance: FloatArray) -> bool:
+        """Whether, applied as if errors were classical, the rule keeps its guarantee in large
+        samples when the scores really have this covariance."""
+        return False
 
     def error_moments(self, design: Design, truth: Truth) -> ErrorMoments | None:
         """Exact bias and MSE matrix under normal errors, or None if they must be simulated."""

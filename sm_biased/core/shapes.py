@@ -11,6 +11,7 @@ from .directions import Directions
 from .hypothesis import Hypothesis
 from .loss import Loss
 from .outcome import ErrorMoments, Outcome, Truth
+from .reference import Reference
 from .restriction import RestrictionLike
 from .rule import Estimate, Rule
 from .shrinkage import Shrinkage, risk_terms
@@ -29,6 +30,12 @@ class ScalarRule(Rule):
     def shrinkage(self, design: Design, hypothesis: Hypothesis, df_test: float) -> Shrinkage:
         """phi, as a function of x. Critical values take ``df_test`` degrees of freedom."""
 
+    def shrinkage_for(
+        self, design: Design, hypothesis: Hypothesis, reference: Reference
+    ) -> Shrinkage:
+        """`shrinkage` when the F statistic has this null distribution."""
+        return self.shrinkage(design, hypothesis, reference.df_denom)
+
     @property
     def tested_restriction(self) -> RestrictionLike:
         return self.restriction
@@ -43,7 +50,7 @@ class ScalarRule(Rule):
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
         hypothesis = self.hypothesis(design)
         fvalue = hypothesis.fvalue(outcome)
-        phi = self.shrinkage(design, hypothesis, outcome.df_test)
+        phi = self.shrinkage_for(design, hypothesis, hypothesis.reference(outcome))
         weight = 1 - phi(fvalue * hypothesis.rank / design.df_resid)
         return Estimate(hypothesis.blend(outcome, weight), {"weight": weight, "fvalue": fvalue})
 
@@ -90,7 +97,7 @@ def scalar_risk_change(
 
 def admits_risk_estimate(outcome: Outcome) -> bool:
     """Stein's identity needs classical errors, some noise and a finite mean of 1 / RSS."""
-    return outcome.meat is None and outcome.df_resid > 2 and bool(np.all(outcome.rss > 0))
+    return outcome.robust is None and outcome.df_resid > 2 and bool(np.all(outcome.rss > 0))
 
 
 def adaptive_risk_estimate(

@@ -1,6 +1,5 @@
-"""What the user says about the errors: weights, a known covariance, clusters and cov_type."""
+"""What the user says about the errors: weights, a known covariance, and clusters."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,16 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
-from ..core.checks import check_count, check_flag, choose, suggest
-from ..core.robust import COV_TYPES, Covariance
 from .columns import as_matrix
 from .limits import check_sigma_rows
 from .selection import Selection
-
-_KEYWORDS = {
-    "HAC": ("maxlags", "kernel", "use_correction"),
-    "cluster": ("groups", "use_correction", "df_correction"),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,44 +114,3 @@ def cluster_codes(labels: pd.DataFrame) -> IntArray:
             "such rows are dropped."
         )
     return codes
-
-
-def read_covariance(
-    cov_type: str,
-    cov_kwds: Mapping[str, Any] | None,
-    use_t: bool | None,
-    nobs: int,
-    find_groups: Callable[[Any], IntArray | None],
-) -> Covariance:
-    """Check ``fit``'s covariance arguments. ``find_groups`` turns the user's groups into codes."""
-    kind = choose("cov_type", cov_type, COV_TYPES)
-    given, allowed = dict(cov_kwds or {}), (*_KEYWORDS.get(kind, ()), "use_t")
-    for key in given.keys() - set(allowed):
-        raise TypeError(
-            f"cov_type={kind!r} does not take cov_kwds[{key!r}]. {suggest(key, allowed)}"
-        )
-    use_t = check_flag("use_t", given.get("use_t", True) if use_t is None else use_t)
-    correct = check_flag("use_correction", given.get("use_correction", kind == "cluster"))
-    if kind == "HAC":
-        lags = given.get("maxlags")
-        lags = int(4 * (nobs / 100) ** (2 / 9)) if lags is None else lags  # Newey and West (1994)
-        kernel = choose("kernel", given.get("kernel", "bartlett"), ("bartlett", "uniform"))
-        return Covariance(kind, use_t, check_count("maxlags", lags, 0, nobs - 1), kernel, correct)
-    if kind != "cluster":
-        return Covariance(kind, use_t)
-    codes = find_groups(given.get("groups"))
-    return Covariance(
-        kind,
-        use_t,
-        use_correction=correct,
-        df_correction=check_flag("df_correction", given.get("df_correction", True)),
-        groups=codes,
-        n_groups=() if codes is None else check_clusters(codes.max(axis=1) + 1),
-    )
-
-
-def check_clusters(counts: Any) -> tuple[int, ...]:
-    """The number of clusters in each way of clustering."""
-    if min(counts) < 2:
-        raise ValueError("Clustering needs at least 2 clusters; groups has a single value.")
-    return tuple(map(int, counts))

@@ -140,7 +140,7 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
         self,
         rule: Rule,
         *,
-        cov_type: str = "nonrobust",
+        cov_type: str | None = None,
         cov_kwds: Any = None,
         use_t: bool | None = None,
     ) -> Results:

@@ -24,7 +24,7 @@ class BiasedRegression(Model, kind="BiasedRegression"):
         *,
         restriction: RestrictionLike = None,
         alpha: float = 0.05,
-        cov_type: str = "nonrobust",
+        cov_type: str | None = None,
         cov_kwds: Mapping[str, Any] | None = None,
         use_t: bool | None = None,
     ) -> Comparison:

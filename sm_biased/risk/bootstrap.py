@@ -13,10 +13,11 @@ from ..core.design import Design
 from ..core.outcome import Outcome
 from ..core.progress import with_progress
 from ..core.reduction import reduce_rows
-from ..core.robust import Covariance
 from ..core.rows import Rows
-from .experiment import one_draw, require_finite, takes_many_draws
-from .refit import PartialDesign, Refitter, covered, regrouped
+from ..least_squares.clustered import TwoWayClustered
+from ..least_squares.covariance import Covariance
+from .experiment import require_finite, takes_many_draws
+from .refit import PartialDesign, Refitter, refitted_outcome
 
 METHODS = ("residual", "wild", "pairs")
 MAX_DRAWS = 100_000
@@ -68,12 +69,12 @@ class Bootstrap:
 
 def check_method(method: str, rows: Rows, covariance: Covariance) -> None:
     """Refuse a bootstrap that would break the dependence or the variances that the fit allows."""
-    if len(covariance.n_groups) == 2:
+    if isinstance(covariance, TwoWayClustered):
         raise NotApplicable("No bootstrap here keeps two-way clustering. Cluster in one way.")
-    if method == "residual" and covariance.kind != "nonrobust":
+    if method == "residual" and covariance.is_robust:
         raise NotApplicable(
             "The residual bootstrap assumes independent errors of equal variance, which "
-            f"cov_type={covariance.kind!r} does not. Use method='wild' or 'pairs'."
+            f"cov_type={covariance.name!r} does not. Use method='wild' or 'pairs'."
         )
     if method == "pairs" and rows.sigma_root is not None:
         raise NotApplicable(
@@ -99,7 +100,7 @@ def bootstrap(
         for draw, (positions, resampled) in zip(steps, _pairs(covariance, len(rows), rng)):
             taken = rows.take(positions)
             part = PartialDesign(design, reduce_rows(taken))
-            found = refitter.apply_all(part, covered(resampled, part, part.observed, taken))
+            found = refitter.apply_all(part, refitted_outcome(resampled, part, taken))
             params[:, draw] = np.where(part.identified, found, np.nan)
     else:
         world = _FixedRegressors(design, rows, covariance)
@@ -123,17 +124,16 @@ def _pairs(
     covariance: Covariance, nobs: int, rng: np.random.Generator
 ) -> Iterator[tuple[IntArray, Covariance]]:
     """Endless resamples of whole clusters, or of circular blocks one longer than the HAC lag."""
-    if covariance.groups is None:
-        steps = np.arange(covariance.maxlags + 1)
-        while True:
-            starts = rng.integers(nobs, size=(-(-nobs // len(steps)), 1))
-            yield (starts + steps).ravel()[:nobs] % nobs, covariance
-    sizes = np.bincount(covariance.groups[0])
-    members = np.split(np.argsort(covariance.groups[0], kind="stable"), sizes.cumsum()[:-1])
+    places = np.arange(nobs) if covariance.positions is None else covariance.positions
+    codes, steps = np.unique(places, return_inverse=True)[1], np.arange(covariance.maxlags + 1)
+    order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
+    count, ends = len(sizes), np.cumsum(sizes)
     while True:
-        chosen = rng.integers(len(sizes), size=len(sizes))
-        codes = np.repeat(np.arange(len(sizes)), sizes[chosen])  # A repeat is a new cluster.
-        yield np.concatenate([members[i] for i in chosen]), regrouped(covariance, codes[None])
+        starts = rng.integers(count, size=(-(-count // len(steps)), 1))
+        chosen = (starts + steps).ravel()[:count] % count
+        placed = np.repeat(np.arange(count), sizes[chosen])  # A repeat is a new cluster.
+        taken = order[np.arange(len(placed)) + (ends[chosen] - np.cumsum(sizes[chosen]))[placed]]
+        yield taken, covariance if covariance.positions is None else covariance.placed_at(placed)
 
 
 class _FixedRegressors:
@@ -153,28 +153,21 @@ class _FixedRegressors:
 
     def sign_flipper(self, rng: np.random.Generator) -> Callable[[int], FloatArray]:
         """Residuals times random signs, such that OLS has the fit's robust covariance."""
-        groups, width = self.covariance.groups, self.covariance.maxlags + 1
-        scaled = self.residuals * self._inflation()
+        places, width = self.covariance.positions, self.covariance.maxlags + 1
+        scaled = self.covariance.adjusted_residuals(self.design, self.rows, self.residuals)
+        places = np.arange(len(scaled)) if places is None else places
+        distinct, codes = np.unique(places, return_inverse=True)
+        # Closing a gap to the kernel's width changes no correlation.
+        places = np.append(0, np.minimum(np.diff(distinct), width).cumsum())[codes]
 
         def errors(size: int) -> FloatArray:
-            count = len(scaled) + width - 1 if groups is None else self.covariance.n_groups[0]
-            signs = rng.choice([-1.0, 1.0], (size, count))
+            signs = rng.choice([-1.0, 1.0], (size, places.max() + width))
             if width > 1:  # Moving sums are correlated by Bartlett's kernel (Shao, 2010).
                 sums = np.pad(signs, [(0, 0), (1, 0)]).cumsum(axis=1)
                 signs = (sums[:, width:] - sums[:, :-width]) / np.sqrt(width)
-            return scaled * (signs if groups is None else signs[:, groups[0]])
+            return scaled * signs[:, places]
 
         return errors
-
-    def _inflation(self) -> FloatArray:
-        design, covariance = self.design, self.covariance
-        if power := {"HC2": 0.5, "HC3": 1.0}.get(covariance.kind):
-            blocks = (block @ design.row_scores for _, block in self.rows.blocks(self.means))
-            return (1 - np.concatenate([np.sum(block**2, axis=1) for block in blocks])) ** -power
-        if covariance.groups is not None:  # Sums with a unit square leave only the multiplier.
-            return np.sqrt(covariance.cluster_meat(design, np.eye(covariance.n_groups[0], 1))[0])
-        robust = Covariance("HC1") if covariance.kind == "nonrobust" else covariance
-        return np.sqrt(robust.correction(design))
 
     def refit(self, refitter: Refitter, errors: FloatArray) -> FloatArray:
         """Every rule's coefficients, (rules, draws, K), for a row of errors per draw."""
@@ -189,11 +182,7 @@ class _FixedRegressors:
             design.df_resid,
             design.df_resid,
         )
-        batch = covariance.attach(design, batch, None)
-        if covariance.kind != "nonrobust":
-            singles = self._singles(batch, errors)
-            meats = [covered(covariance, design, one, one.rows).meat for one in singles]
-            batch = replace(batch, meat=np.array(meats))
+        batch = covariance.for_draws(design, self.observed, batch, self._responses(errors))
         return np.array([self._apply(refitter, name, batch, errors) for name in refitter.rules])
 
     def _apply(
@@ -208,6 +197,10 @@ class _FixedRegressors:
 
     def _singles(self, batch: Outcome, errors: FloatArray) -> Iterator[Outcome]:
         """Each draw on its own, with its rows."""
-        for draw, error in enumerate(errors):
+        for draw, rows in enumerate(self._responses(errors)):
+            yield replace(batch.one_draw(draw), rows=rows)
+
+    def _responses(self, errors: FloatArray) -> Iterator[Rows]:
+        for error in errors:
             endog = self.rows.endog + self.rows.unwhiten(error - self.residuals)
-            yield replace(one_draw(batch, draw), rows=replace(self.rows, endog=endog))
+            yield replace(self.rows, endog=endog)

@@ -8,10 +8,18 @@ from ..core.design import Design
 from ..core.inference import ols_inference
 from ..core.layout import Layout
 from ..core.reduction import reduce_rows
-from ..core.robust import Covariance
 from ..core.rows import Rows
-from .refit import PartialDesign, Refitter, covered, restricted_to
+from ..least_squares.covariance import Covariance
+from .refit import PartialDesign, Refitter, refitted_outcome
 from .splits import Splits
+
+
+class CrossValidation(pd.DataFrame):
+    """The table of ``cross_validate``. ``predictions`` has each estimator's prediction of each
+    row from the folds that held it out, and NaN for a row that was not scored."""
+
+    _metadata = ["predictions"]  # noqa: RUF012 (pandas asks for a list)
+    predictions: pd.DataFrame
 
 
 def cross_validate(
@@ -21,14 +29,15 @@ def cross_validate(
     refitter: Refitter,
     splits: Splits,
     dependence: Covariance,
-) -> pd.DataFrame:
+    labels: pd.Index,
+) -> CrossValidation:
     """A row for each of the refitter's rules, of which OLS must be the first.
 
     ``covariance`` is what the rules use in each fold, and ``dependence`` is what the standard
     errors allow for.
     """
     losses, times_scored = np.zeros((len(refitter.rules), len(rows))), np.zeros(len(rows))
-    offered = np.zeros(len(rows), dtype=bool)
+    offered, predictions = np.zeros(len(rows), dtype=bool), np.zeros_like(losses)
     for fold, (moments, test) in enumerate(splits.folds(rows)):
         part, positions = PartialDesign(design, moments), splits.held_out[fold]
         offered[positions] = True
@@ -38,15 +47,17 @@ def cross_validate(
             positions, test = positions[known], test.take(known)
         if not len(test):
             continue
-        if covariance.kind != "nonrobust" or refitter.needs_rows:
+        taken, own = None, covariance
+        if covariance.is_robust or refitter.needs_rows:
             train = splits.training(fold)
-            outcome = covered(
-                restricted_to(covariance, train), part, part.observed, rows.take(train)
-            )
-        else:
-            outcome = covariance.applied(part, part.observed, None)
-        for total, loss in zip(losses, _losses(refitter.apply_all(part, outcome), test)):
-            total[positions] += loss
+            taken, own = rows.take(train), covariance.take(train)
+        params = refitter.apply_all(part, refitted_outcome(own, part, taken))
+        params[1:] -= params[0]  # Differences from OLS are formed first, so that they keep digits.
+        fitted = params @ test.exog.T
+        errors = test.endog - fitted[0]
+        losses[0, positions] += errors**2
+        losses[1:, positions] += fitted[1:] * (fitted[1:] - 2 * errors)
+        predictions[:, positions] += fitted
         times_scored[positions] += 1
 
     scored = np.flatnonzero(times_scored)
@@ -58,28 +69,26 @@ def cross_validate(
     # A row that several folds hold out is still one observation.
     base, *excess = (total[scored] / times_scored[scored] for total in losses)
     weights = (times_scored if rows.weights is None else times_scored * rows.weights)[scored]
-    shares, dependence = weights / weights.sum(), restricted_to(dependence, scored)
+    shares, dependence = weights / weights.sum(), dependence.take(scored)
     ols_mse, difference = base @ shares, np.array([0.0, *(loss @ shares for loss in excess)])
-    table = pd.DataFrame(
+    is_perfect = not design.observed.rss and design.df_resid > 0
+    errors = np.array([_error_of_mean(loss, shares, dependence) for loss in excess])
+    table = CrossValidation(
         {
             "mse": ols_mse + difference,
-            "ratio": divide(ols_mse + difference, ols_mse, np.nan),
+            "ratio": divide(ols_mse + difference, ols_mse * (not is_perfect), np.nan),
             "difference": difference,
-            "std_err": [0.0, *(_error_of_mean(loss, shares, dependence) for loss in excess)],
+            "std_err": [0.0, *(errors * np.sqrt(1 + splits.reciprocity))],
             "scored": len(scored),
             "left_out": offered.sum() - len(scored),
         },
         list(refitter.rules),
     )
     table.attrs["folds_as_ols"] = {name: refitter.failures[name] for name in refitter.rules}
+    predictions[1:] += predictions[0]
+    predictions = divide(predictions, times_scored, np.nan)
+    table.predictions = pd.DataFrame(predictions.T, labels, list(refitter.rules), copy=False)
     return table
-
-
-def _losses(params: FloatArray, rows: Rows) -> list[FloatArray]:
-    """The first estimate's squared errors, and the others' less those, without cancellation."""
-    fitted, *shifts = np.vstack([params[0], params[1:] - params[0]]) @ rows.exog.T
-    errors = rows.endog - fitted
-    return [errors**2, *(shift * (shift - 2 * errors) for shift in shifts)]
 
 
 def _error_of_mean(values: FloatArray, shares: FloatArray, dependence: Covariance) -> float:
@@ -87,13 +96,13 @@ def _error_of_mean(values: FloatArray, shares: FloatArray, dependence: Covarianc
     count, size = len(values), np.abs(values).max()
     if not size:
         return 0.0
-    if count < 2 or 1 in dependence.n_groups:
+    if count < 2 or dependence.is_degenerate:
         return np.nan
     values = values / size  # They are squares already, and are about to be squared again.
-    if dependence.kind not in ("HAC", "cluster"):
+    if dependence.positions is None:
         scores = shares * (values - values @ shares)
         return float(size * np.sqrt(scores @ scores * count / (count - 1)))
     rows = Rows(values, np.ones((count, 1)), shares)
     design = Design(reduce_rows(rows), Layout("loss", ("mean",)))
-    outcome = covered(dependence, design, design.observed, rows)
+    outcome = refitted_outcome(dependence, design, rows)
     return float(size * ols_inference(design, outcome).standard_errors()[0])

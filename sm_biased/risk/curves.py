@@ -156,7 +156,7 @@ class RuleRisk:
     def losses(self, errors: FloatArray) -> FloatArray:
         """Each draw's loss over the risk of OLS."""
         weighted = errors if self.loss.is_prediction else errors @ self.loss.root.T
-        return np.einsum("ij,ij->i", weighted, weighted) / self._ols_risk
+        return np.einsum("...j,...j", weighted, weighted) / self._ols_risk
 
     def _controls(self, ray: Ray, noise: Noise) -> FloatArray:
         """A row of ones, and rows that track the loss but have a mean of zero.

@@ -7,11 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.arrays import FloatArray
+from ..core.arrays import FloatArray, symmetric_power
 from ..core.checks import check_count
 from ..core.design import Design
+from ..core.hypothesis import Hypothesis
 from ..core.loss import Loss
 from ..core.outcome import Outcome
+from ..core.robust import RobustCovariance
 from ..core.rows import Rows
 from ..core.rule import Rule
 
@@ -39,31 +41,50 @@ class Noise:
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """Normal errors of variance ``scale`` on the design of an ``observed`` fit.
+    """Normal scores on the design of an ``observed`` fit, whose error variance is ``scale``.
 
-    Under a robust covariance the scores are normal with that covariance, which every draw is then
-    given as known. That is the large-sample limit on which robust tests rest.
+    Attributes
+    ----------
+    covariance : ndarray or None
+        The true covariance of the scores, unless it is the classical one.
+    estimates : RobustCovariance or None
+        For a fit with a robust covariance, what the draws estimate it to be. These vary and are
+        biased as that estimator is on this design.
     """
 
     design: Design
     observed: Outcome
     scale: float
+    covariance: FloatArray | None = None
+    estimates: RobustCovariance | None = None
 
     @classmethod
-    def of(cls, design: Design, observed: Outcome) -> "Experiment":
-        """With the error variance at its estimate."""
-        observed.require_noise()
-        return cls(design, observed, float(observed.scale))
+    def of(
+        cls,
+        design: Design,
+        observed: Outcome,
+        hypothesis: Hypothesis,
+        errors: RobustCovariance | None,
+        scale: float | None = None,
+    ) -> "Experiment":
+        """With the covariance that ``errors`` suggest, rescaled to another ``scale`` if given."""
+        if scale is None or errors is not None:
+            observed.require_noise()
+        scale = float(observed.scale) if scale is None else scale
+        if errors is None:
+            return cls(design, observed, scale)
+        axes = hypothesis.basis, hypothesis.free_basis
+        covariance = errors.steadied(*axes, float(observed.scale)) * (scale / observed.scale)
+        estimates = observed.robust and observed.robust.simulated(*axes, covariance)
+        return cls(design, observed, scale, covariance, estimates)
 
     @property
     def is_classical(self) -> bool:
-        return self.observed.meat is None
+        return self.covariance is None
 
     @cached_property
     def _root(self) -> FloatArray:
-        values, vectors = np.linalg.eigh(np.asarray(self.observed.meat))
-        # Two-way clustering can give negative eigenvalues.
-        return (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
+        return symmetric_power(np.asarray(self.covariance), 0.5)
 
     def coloured(self, white: FloatArray) -> FloatArray:
         """Rows times the symmetric root of the scores' covariance."""
@@ -85,7 +106,7 @@ class Experiment:
         if self.is_slow(rule):
             return COSTLY_DRAWS
         rank = self.design.rank
-        affordable = 500_000 // rank if self.is_classical else 500_000 // rank**2
+        affordable = 500_000 // rank
         return min(max(affordable, COSTLY_DRAWS), 20_000)
 
     def noise(self, draws: int, seed: int, size: int) -> Iterator[Noise]:
@@ -108,14 +129,12 @@ class Experiment:
         """A rule's error in the scores, (draws, rank), when the true scores are ``truth``."""
         design, observed, error = self.design, self.observed, self.coloured(noise.white)
         outcome = design.outcome(truth + error, self.scale * noise.chisquare)
-        meat = observed.meat
-        if meat is not None and rule.is_costly:  # Such a rule visits each draw's own.
-            meat = np.broadcast_to(meat, (len(error), *meat.shape))
-        outcome = replace(outcome, df_test=observed.df_test, meat=meat)
+        robust = self.estimates and self.estimates.in_turn(len(error))
+        outcome = replace(outcome, df_interval=observed.df_interval, robust=robust)
         if takes_many_draws(rule, design, observed):
             params = rule.apply(design, outcome).params
         else:
-            draws = (one_draw(outcome, index) for index in range(len(error)))
+            draws = (outcome.one_draw(index) for index in range(len(error)))
             if rule.needs_rows:
                 rng = np.random.default_rng(noise.seed)
                 draws = (replace(draw, rows=self._rows(draw, rng)) for draw in draws)
@@ -149,18 +168,6 @@ def require_finite(rule: Rule, params: FloatArray) -> None:
         raise ValueError(f"{rule} must give finite coefficients; in a simulated sample it did not.")
 
 
-def one_draw(outcome: Outcome, index: int) -> Outcome:
-    """One of the draws on an outcome's leading axis."""
-    meat = outcome.meat
-    return replace(
-        outcome,
-        params=outcome.params[index],
-        scores=outcome.scores[index],
-        rss=np.asarray(outcome.rss[index]),
-        meat=meat if meat is None or meat.ndim == 2 else meat[index],
-    )
-
-
 def takes_many_draws(rule: Rule, design: Design, observed: Outcome) -> bool:
     """Whether `apply` treats a leading axis as draws.
 
@@ -177,12 +184,15 @@ def takes_many_draws(rule: Rule, design: Design, observed: Outcome) -> bool:
         scores = hypothesis.basis @ hypothesis.offset
         scores = scores + np.sqrt(observed.scale) * sizes[:, None] * white
         many = design.outcome(scores, observed.rss * np.linspace(0.5, 1.5, len(sizes)))
-        many = replace(many, df_test=observed.df_test, meat=observed.meat)
-        singly = np.array([rule.apply(design, one_draw(many, i)).params for i in range(len(sizes))])
+        robust = observed.robust
+        if robust is not None:
+            robust = robust.with_estimates(np.multiply.outer(np.sqrt(sizes), robust.matrix))
+        many = replace(many, robust=robust)
+        singly = np.array([rule.apply(design, many.one_draw(i)).params for i in range(len(sizes))])
         with suppress(ValueError, TypeError, IndexError):
             together = rule.apply(design, many).params
             gaps = (together - singly) @ design.factor.T / np.sqrt(observed.scale)
             return np.shape(together) == singly.shape and bool(np.abs(gaps).max() < 1e-6)
         return False
 
-    return design.memo(f"takes many draws, classical: {observed.meat is None}", rule, agrees)
+    return design.memo(f"takes many draws, classical: {observed.robust is None}", rule, agrees)

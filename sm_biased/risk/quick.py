@@ -1,44 +1,131 @@
-"""Risk to two decimals in about a millisecond, for the summary."""
+"""Risk to about two decimals in a few milliseconds, for the summary."""
 
+import time
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
-from ..core.arrays import FloatArray
-from .curves import Curve, RuleRisk
+from ..core.arrays import FloatArray, divide, lengths
+from ..core.noncentral import Noncentrality
+from .curves import RuleRisk
 from .experiment import Noise
-from .rays import Ray
+from .rays import Ray, grid
+from .worst import peak
 
 GROUPS = 8
 # The groups of a Sobol sequence offset each other, so their spread overstates the error of their
 # mean, usually twofold or more.
 TOLERANCE = 0.0035
-MAX_CELLS = 2**19
+MAX_CELLS = 2**15
+PATIENCE_SECONDS = 0.25
 
 
-def quick_curve(risk: RuleRisk, ray: Ray, points: FloatArray) -> Curve | None:
-    """`RuleRisk.along` on Sobol points, or None if two decimals would take too long."""
-    if exact := risk.exact(ray, points):
-        return exact
-    experiment, design = risk.experiment, risk.experiment.design
-    if experiment.is_slow(risk.rule):
+@dataclass(frozen=True)
+class QuickRisk:
+    """Relative risk at the estimated noncentrality, and the most that the data allow.
+
+    ``method`` is ``"exact"``, ``"simulated"``, or ``"rough"`` if only the first decimal is sure.
+    """
+
+    estimate: float
+    cautious: float
+    method: str
+
+
+def quick_risk(risk: RuleRisk, ray: Ray, evidence: Noncentrality, alpha: float) -> QuickRisk | None:
+    """The two figures, or None if even a rough one would keep the summary waiting."""
+    low, high = evidence.interval(alpha)
+    high = max(high, evidence.estimate)
+    if (scalar := risk.scalar) and scalar.hypothesis is ray.hypothesis:
+        return QuickRisk(*_exact(risk, ray, evidence.estimate, low, high), "exact")
+    experiment, rank = risk.experiment, risk.experiment.design.rank
+    is_slow = experiment.is_slow(risk.rule)
+    if is_slow and _is_too_slow(risk, ray.at(evidence.estimate)):
         return None
-    count = 512 if design.rank < 100 else 128
-    while count * design.rank <= MAX_CELLS or count == 128:
-        noise = _sobol_noise(design.rank, design.df_resid, count)
-        losses = [risk.losses(experiment.errors(risk.rule, ray.at(at), noise)) for at in points]
-        excess = np.array(losses) - risk.losses(experiment.coloured(noise.white))
-        means = 1 + excess.reshape(len(points), GROUPS, -1).mean(axis=2)
-        std_err = means.std(axis=1, ddof=1) / np.sqrt(GROUPS)
-        if std_err.max() < TOLERANCE:
-            return Curve(np.maximum(means.mean(axis=1), 0), std_err, "simulated")
-        count *= 2
-    return None
+    points = [evidence.estimate, *grid(ray.hypothesis.rank, low, high, 3 if is_slow else 4)]
+    truths = np.array([ray.at(point) for point in dict.fromkeys(points)])
+    count = (256 if rank <= 12 else 32) if is_slow else 256 if rank < 100 else 64
+    while True:
+        noise = _sobol_noise(rank, experiment.design.df_resid, count)
+        errors = _errors(risk, truths, noise)
+        excess = _excess(risk, errors, noise)
+        error = excess.reshape(len(truths), GROUPS, -1).mean(axis=2).std(axis=1, ddof=1)
+        error = error[0] / np.sqrt(GROUPS)
+        if is_slow or error < TOLERANCE or (count := 2 * count) * rank > MAX_CELLS:
+            break
+    worst = int(np.argmax(risks := excess.mean(axis=1)))
+    reach = -special.stdtrit(evidence.df_denom, alpha / 2)
+    moved = [_uphill(risk, ray, truths[n], errors[n], noise, reach, high) for n in {0, worst}]
+    steeper = _excess(risk, _errors(risk, np.array(moved), noise), noise).mean(axis=1)
+    cautious = max(risks[worst], steeper.max())
+    method = "simulated" if error < 4 * TOLERANCE else "rough"
+    if exact := risk.exact(ray, np.array([evidence.estimate])):
+        risks[0], method = exact.risk[0] - 1, "exact"
+    return QuickRisk(max(1 + risks[0], 0.0), max(1 + cautious, 1 + risks[0], 0.0), method)
 
 
-@lru_cache(maxsize=8)
+def _exact(
+    risk: RuleRisk, ray: Ray, estimate: float, low: float, high: float
+) -> tuple[float, float]:
+    def at(point: float) -> float:
+        return float(risk.along(ray, np.array([point])).risk[0])
+
+    points = np.insert(grid(ray.hypothesis.rank, low, high, 4), -1, high - (high - low) / 100)
+    risks = risk.along(ray, np.append(estimate, points)).risk
+    is_rising = np.argmax(risks[1:]) == len(points) - 1 or np.ptp(risks[1:]) < 1e-4
+    return risks[0], max(risks.max() if is_rising else peak(at, points, risks[1:]), risks[0])
+
+
+def _errors(risk: RuleRisk, truths: FloatArray, noise: Noise) -> FloatArray:
+    """The rule's errors, (truths, draws, rank). All the truths go in one batch."""
+    count = len(noise.white)
+    tiled = Noise(np.tile(noise.white, (len(truths), 1)), np.tile(noise.chisquare, len(truths)))
+    errors = risk.experiment.errors(risk.rule, np.repeat(truths, count, axis=0), tiled)
+    return errors.reshape(len(truths), count, -1)
+
+
+def _excess(risk: RuleRisk, errors: FloatArray, noise: Noise) -> FloatArray:
+    """Each draw's loss less that of OLS."""
+    return risk.losses(errors) - risk.losses(risk.experiment.coloured(noise.white))
+
+
+def _uphill(
+    risk: RuleRisk,
+    ray: Ray,
+    truth: FloatArray,
+    errors: FloatArray,
+    noise: Noise,
+    reach: float,
+    high: float,
+) -> FloatArray:
+    """The truth moved ``reach`` standard errors the way in which risk rises fastest.
+
+    The data fix the direction of the truth no better than its distance, and for a rule such as
+    ridge the direction matters. The gradient comes from the draws already made.
+    The noncentrality stays within its limit.
+    """
+    experiment, hypothesis = risk.experiment, ray.hypothesis
+    excess, root = _excess(risk, errors, noise), risk.loss.root
+    # With the estimates held fixed, moving the truth changes their density and their error.
+    shift = (errors - experiment.coloured(noise.white)).mean(axis=0) @ root.T @ root
+    gradient = (excess - excess.mean()) @ noise.white / len(excess)
+    gradient -= 2 * experiment.coloured(shift) / experiment.ols_risk(risk.loss)
+    moved = truth + reach * experiment.coloured(divide(gradient, lengths(gradient), 0.0))
+    departure = hypothesis.departure(moved)
+    surplus = 1 - divide(np.sqrt(2 * high) * lengths(ray.step), lengths(departure), 1.0)
+    return moved - np.maximum(surplus, 0.0) * hypothesis.basis @ departure
+
+
+def _is_too_slow(risk: RuleRisk, truth: FloatArray) -> bool:
+    design, start = risk.experiment.design, time.process_time()
+    risk.experiment.errors(risk.rule, truth, _sobol_noise(design.rank, design.df_resid, 1))
+    return time.process_time() - start > PATIENCE_SECONDS
+
+
+@lru_cache(maxsize=16)
 def _sobol_noise(rank: int, df_resid: int, count: int) -> Noise:
     uniform = qmc.Sobol(rank + 1, seed=0).random(count) + 2.0**-31  # Never exactly zero.
     return Noise(special.ndtri(uniform[:, 1:]), special.chdtri(df_resid, uniform[:, 0]))

@@ -26,13 +26,10 @@ class Ray:
         """From the restricted estimate, along a departure ``way`` of any length."""
         observed, basis = experiment.observed, hypothesis.basis
         way = way / lengths(way)
-        if observed.meat is None:
-            wald = 1 / experiment.scale
-        else:
-            wald = float(way @ np.linalg.solve(basis.T @ observed.meat @ basis, way))
+        variance = np.sum(experiment.coloured(basis.T) ** 2) / hypothesis.rank
         free = hypothesis.free_basis
         origin = free @ (observed.scores @ free) + basis @ hypothesis.offset
-        return cls(hypothesis, origin, basis @ way / np.sqrt(wald))
+        return cls(hypothesis, origin, basis @ way * np.sqrt(variance))
 
     @classmethod
     def estimated(cls, experiment: Experiment, hypothesis: Hypothesis) -> "Ray":

@@ -6,16 +6,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..core.arrays import FloatArray, IntArray
+from ..core.arrays import FloatArray
+from ..core.calibration import Calibration
 from ..core.checks import NotApplicable
 from ..core.design import Design
 from ..core.hypothesis import Hypothesis, impose
 from ..core.moments import Moments
 from ..core.outcome import Outcome
 from ..core.restriction import Restriction, RestrictionLike, parse_restriction
-from ..core.robust import Covariance
+from ..core.robust import RobustCovariance
 from ..core.rows import Rows
 from ..core.rule import Rule
+from ..least_squares.covariance import Covariance
 from .experiment import require_finite
 
 
@@ -48,31 +50,14 @@ class PartialDesign(Design):
         return Restriction(system[:, :-1], system[:, -1], self.names)
 
 
-def regrouped(covariance: Covariance, groups: IntArray) -> Covariance:
-    """A clustered covariance for other rows, given a row of their codes for each way."""
-    codes = np.array([np.unique(way, return_inverse=True)[1] for way in groups])
-    return replace(covariance, groups=codes, n_groups=tuple(map(int, codes.max(axis=1) + 1)))
-
-
-def restricted_to(covariance: Covariance, positions: IntArray) -> Covariance:
-    """The same covariance for the rows at some positions."""
-    if covariance.groups is None:
-        return covariance
-    return regrouped(covariance, covariance.groups[:, positions])
-
-
-def covered(covariance: Covariance, design: Design, outcome: Outcome, rows: Rows | None) -> Outcome:
+def refitted_outcome(covariance: Covariance, design: Design, rows: Rows | None) -> Outcome:
     """`Covariance.applied`, for rows that chance may have made degenerate."""
-    if covariance.kind != "nonrobust" and (outcome.rss == 0 or 1 in covariance.n_groups):
+    outcome = design.observed
+    if covariance.is_robust and (outcome.rss == 0 or covariance.is_degenerate):
         # Rules that test will refuse this singular covariance, and the others have no use for it.
-        return replace(outcome, rows=rows, meat=np.zeros((design.rank, design.rank)))
-    try:
-        return covariance.applied(design, outcome, rows)
-    except ValueError:
-        if covariance.kind not in ("HC2", "HC3"):
-            raise
-        # They are undefined once a row is left with a dummy to itself.
-        return replace(covariance, kind="HC1").applied(design, outcome, rows)
+        robust = RobustCovariance(np.zeros((design.rank,) * 2), Calibration(design.df_resid))
+        return replace(outcome, rows=rows, robust=robust)
+    return covariance.applied(design, outcome, rows)
 
 
 @dataclass(eq=False)

@@ -10,9 +10,9 @@ from ..core.arrays import FloatArray
 from ..core.design import Design
 from ..core.outcome import Outcome
 from ..core.reduction import reduce_rows
-from ..core.robust import Covariance
 from ..core.rows import Rows
-from .experiment import BLOCK_CELLS, one_draw
+from ..least_squares.covariance import Covariance
+from .experiment import BLOCK_CELLS
 
 Generator: TypeAlias = np.random.Generator
 # Errors for ``count`` samples on these regressors, (count, rows).
@@ -34,25 +34,26 @@ class Block:
         """The draws one at a time."""
         for index in range(len(self)):
             rows = self.rows[index] if self.rows else None
-            yield replace(one_draw(self.outcome, index), rows=rows)
+            yield replace(self.outcome.one_draw(index), rows=rows)
 
 
 @dataclass(frozen=True, eq=False)
 class Population:
-    """A design and its regressors, the true coefficients, and the covariance that fits will use."""
+    """A design, its regressors, the true coefficients, and a fit under the covariance to use."""
 
     design: Design
     exog: FloatArray
     params: FloatArray
     covariance: Covariance
+    observed: Outcome
 
     def block_size(self, with_rows: bool) -> int:
         """Draws whose arrays take a few megabytes at most."""
         rank = self.design.rank
         if not with_rows:
             return max(BLOCK_CELLS // rank, 256)
-        meat_cells = 0 if self.covariance.kind == "nonrobust" else rank**2
-        return max(4 * BLOCK_CELLS // max(len(self.exog), meat_cells), 1)
+        cells = rank**2 * self.covariance.is_robust
+        return max(4 * BLOCK_CELLS // max(len(self.exog), cells), 1)
 
     def normal(self, rng: Generator, sizes: Iterable[int], scale: float) -> Iterator[Block]:
         """Under classical errors the scores and RSS are drawn directly, whatever the rows."""
@@ -72,7 +73,10 @@ class Population:
             scores = noise @ orthonormal
             rss = np.sum((noise - scores @ orthonormal.T) ** 2, axis=1)
             outcome = design.outcome(design.factor @ self.params + scores, rss)
-            yield self._block(design, outcome, [Rows(y, self.exog) for y in signal + noise])
+            rows = [Rows(y, self.exog) for y in signal + noise]
+            yield Block(
+                design, self.covariance.for_draws(design, self.observed, outcome, rows), rows
+            )
 
     def random(
         self, rng: Generator, draws: int, errors: ErrorDraw, exog: Callable[[Generator], FloatArray]
@@ -88,13 +92,5 @@ class Population:
                     f"{design.rank}. Make exog redraw a design in which a dummy is always zero."
                 )
             outcome = design.outcome(design.observed.scores[None], design.observed.rss[None])
-            yield self._block(design, outcome, [rows])
-
-    def _block(self, design: Design, outcome: Outcome, rows: list[Rows]) -> Block:
-        outcome = self.covariance.attach(design, outcome, None)
-        outcome.require_noise()
-        if self.covariance.kind != "nonrobust":
-            draws = Block(design, outcome, rows).singly()
-            meats = [self.covariance.applied(design, draw, draw.rows).meat for draw in draws]
-            outcome = replace(outcome, meat=np.array(meats))
-        return Block(design, outcome, rows)
+            one = self.covariance.applied(design, design.observed, rows)
+            yield Block(design, self.covariance.attach(design, outcome, one.robust), [rows])

@@ -13,8 +13,12 @@ from ..core.checks import check_count, check_number
 from ..core.moments import Moments
 from ..core.reduction import reduce_rows
 from ..core.rows import Rows
+from ..least_squares.clustered import recoded
 
 MAX_FOLDS = 10_000
+FORWARD = ("expanding", "rolling")
+IN_TIME = ("blocks", *FORWARD)
+SPLITS = ("shuffled", "grouped", *IN_TIME)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +30,13 @@ class Splits:
 
     count: int
     held_out: list[IntArray]
+
+    @property
+    def reciprocity(self) -> float:
+        """1 if rows that train a fold are in turn predicted from that fold's rows, and else 0."""
+        last = len(self.held_out) - 1
+        pairs = ((0, last), (last, 0))
+        return float(all(np.isin(self.held_out[a], self.training(b)).any() for a, b in pairs))
 
     def training(self, fold: int) -> IntArray:
         """Positions of a fold's training rows."""
@@ -91,12 +102,24 @@ class Listed(Splits):
             yield reduce_rows(rows.take(self.training(fold))), rows.take(positions)
 
 
-def make_splits(kind: str, folds: Any, units: IntArray, initial: float, seed: Any) -> Splits:
-    """Deal whole ``units``, which are codes from zero, into folds: at random or in their order."""
+def make_splits(
+    kind: str,
+    folds: int,
+    units: IntArray,
+    *,
+    initial: float,
+    gap: int,
+    window: int | None,
+    seed: int | np.random.Generator,
+) -> Splits:
+    """Deal whole ``units``, which are codes or steps in time, into folds: at random or in order.
+
+    Rows within ``gap`` steps of a fold do not train it, nor those more than ``window`` before.
+    """
+    steps, units = units, recoded(units) if units.max() < 4 * len(units) else _ranks(units)
     count, total = len(units), int(units.max()) + 1
-    folds = check_count("folds", folds, 2, min(count, MAX_FOLDS))
-    first = 0
-    if kind == "expanding":
+    folds, first = min(check_count("folds", folds, 2, MAX_FOLDS), count), 0
+    if kind in FORWARD:
         first = max(int(check_number("initial", initial, 0, 1, strict=True) * total), 1)
     if total < 2:
         raise ValueError("Folds of whole groups need at least 2 groups; groups has a single value.")
@@ -109,7 +132,22 @@ def make_splits(kind: str, folds: Any, units: IntArray, initial: float, seed: An
     start, *held_out = np.split(
         np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1]
     )
-    return Expanding(count, held_out, start) if first else Splits(count, held_out)
+    if not (gap or kind == "rolling"):
+        return Expanding(count, held_out, start) if first else Splits(count, held_out)
+    if kind == "rolling" and window is None:
+        window = max(int(steps[held_out[0]].min() - steps.min()) - gap, 1)
+    trained = {}
+    for fold, rows in enumerate(held_out):
+        before, after = steps[rows].min() - gap - steps, steps - steps[rows].max() - gap
+        usable = (before > 0) & (before <= (window or np.inf)) | (after > 0) & (not first)
+        if not usable.any():
+            raise ValueError(f"A gap of {gap} steps leaves a fold no rows to train on. Shorten it.")
+        trained[fold] = np.flatnonzero(usable)
+    return Listed(count, held_out, trained)
+
+
+def _ranks(values: IntArray) -> IntArray:
+    return np.unique(values, return_inverse=True)[1]
 
 
 def read_splits(pairs: Iterable[Any], count: int) -> Splits:

@@ -19,7 +19,7 @@ from .rays import Ray, both_ways, grid, telling_rays
 FAR = 1e7
 
 
-def _peak(function: Callable[[float], float], points: FloatArray, values: FloatArray) -> float:
+def peak(function: Callable[[float], float], points: FloatArray, values: FloatArray) -> float:
     """The maximum of a smooth function, refined around the best of its values on a grid."""
     best = int(np.argmax(values))
     low, high = points[max(best - 1, 0)], points[min(best + 1, len(points) - 1)]
@@ -39,7 +39,7 @@ def risk_range(risk: RuleRisk, ray: Ray, low: float, high: float) -> tuple[float
     def at(point: float) -> float:
         return float(risk.along(ray, np.array([point])).risk[0])
 
-    return -_peak(lambda point: -at(point), points, -curve.risk), _peak(at, points, curve.risk)
+    return -peak(lambda point: -at(point), points, -curve.risk), peak(at, points, curve.risk)
 
 
 def worst_case(risk: RuleRisk, guarantee: Guarantee) -> tuple[float, str]:
@@ -54,7 +54,7 @@ def worst_case(risk: RuleRisk, guarantee: Guarantee) -> tuple[float, str]:
     if scalar := risk.scalar:
         points = grid(scalar.hypothesis.rank, 0, FAR**2, 200)
         values = np.array([scalar.band(point)[1] for point in points])
-        return _peak(lambda point: scalar.band(point)[1], points, values), "exact"
+        return peak(lambda point: scalar.band(point)[1], points, values), "exact"
     return _search(risk, risk.signed(rays)), "found"
 
 
@@ -63,8 +63,8 @@ def _rays(risk: RuleRisk) -> list[Ray]:
     design, rays = risk.experiment.design, []
     hypotheses = [design.hypothesis(), risk.rule.own_hypothesis(design) or design.hypothesis()]
     for hypothesis in dict.fromkeys([*hypotheses, design.zero_slopes]):
-        with suppress(NotApplicable):  # Without a test there is no noncentrality.
-            hypothesis.require_testable(risk.experiment.observed)
+        with suppress(NotApplicable):
+            hypothesis.require_measurable(risk.experiment.observed)
             rays += telling_rays(risk.experiment, hypothesis, risk.loss)
     return rays
 

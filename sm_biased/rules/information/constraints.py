@@ -1,6 +1,6 @@
 """Linear inequalities resolved on a design: their quadratic programme and their tests."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from ...core.design import Design
 from ...core.directions import Directions
 from ...core.hypothesis import Hypothesis, impose, require_estimable
 from ...core.outcome import Outcome
+from ...core.reference import Reference
 from ...core.relations import parse_relations, spell
 from ...core.restriction import Restriction, parse_restriction
 from .fbar import fbar_pvalue, project, slack_probabilities
@@ -124,25 +125,31 @@ class Constraints:
         )
 
     @cached_property
+    def _span(self) -> Hypothesis:
+        """The directions that the F-bar tests concern."""
+        return replace(self.design.zero_slopes, basis=np.linalg.qr(self.normals.T)[0])
+
+    @cached_property
     def _chances(self) -> FloatArray:
         return slack_probabilities(self.normals)
 
     def tests(self, outcome: Outcome, multipliers: FloatArray) -> dict[str, FloatArray]:
         """Both F-bar statistics and their p-values; in Wald's form under a robust covariance."""
         self.require_testable(outcome)
-        slacks, df = self.slacks(outcome.scores), outcome.df_test
-        if outcome.meat is None:
+        slacks, reference = self.slacks(outcome.scores), self._span.reference(outcome)
+        if (covariances := outcome.meat) is None:
             deviation = np.sqrt(outcome.scale)[..., None]
             pushes = (multipliers * self._geometry[2])[..., self.live] / deviation
-            found = _tests(self.normals, slacks / deviation, pushes, self._chances, df)
+            found = _tests(self.normals, slacks / deviation, pushes, self._chances, reference)
             return dict(zip(TESTS, found))
+        covariances = np.broadcast_to(covariances, (*slacks.shape[:-1], *covariances.shape[-2:]))
         table = np.empty((len(TESTS), *slacks.shape[:-1]))
         for draw in np.ndindex(slacks.shape[:-1]):
-            root: Any = np.linalg.cholesky(self.normals @ outcome.meat[draw] @ self.normals.T)
+            root: Any = np.linalg.cholesky(self.normals @ covariances[draw] @ self.normals.T)
             size = lengths(root, axis=1)
             root, slack = root / size[:, None], slacks[draw] / size
             chances = slack_probabilities(root)
-            table[:, *draw] = _tests(root, slack, project(root, slack), chances, df)
+            table[:, *draw] = _tests(root, slack, project(root, slack), chances, reference)
         return dict(zip(TESTS, table))
 
     @cached_property
@@ -171,7 +178,11 @@ class Constraints:
 
 
 def _tests(
-    normals: FloatArray, slacks: FloatArray, pushes: FloatArray, chances: FloatArray, df: float
+    normals: FloatArray,
+    slacks: FloatArray,
+    pushes: FloatArray,
+    chances: FloatArray,
+    reference: Reference,
 ) -> tuple[FloatArray, ...]:
     """The values of `TESTS`, from slacks and multipliers in units of their standard errors."""
     upper = triangular(normals.T)
@@ -180,9 +191,9 @@ def _tests(
     inside = np.sum((remaining @ np.linalg.inv(upper)) ** 2, axis=-1)
     return (
         outside,
-        fbar_pvalue(outside, chances[::-1], df),
+        fbar_pvalue(outside, chances[::-1], reference),
         inside,
-        fbar_pvalue(inside, chances, df),
+        fbar_pvalue(inside, chances, reference),
     )
 
 

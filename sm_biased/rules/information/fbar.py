@@ -7,6 +7,7 @@ from scipy.optimize import nnls
 
 from ...core.arrays import FloatArray, triangular
 from ...core.noncentral import f_pvalue
+from ...core.reference import Reference
 
 MAX_EXACT = 7  # Constraints up to which the weights are integrated rather than simulated.
 SIMULATED_DRAWS = 20_000
@@ -83,7 +84,12 @@ def _orthant(covariance: FloatArray) -> FloatArray:
     return total
 
 
-def fbar_pvalue(statistic: FloatArray, weights: FloatArray, df: float) -> FloatArray:
-    """Upper tail of a mixture of j F(j, df), with ``weights`` for j = 0, 1, ..., J."""
+def fbar_pvalue(statistic: FloatArray, weights: FloatArray, reference: Reference) -> FloatArray:
+    """Upper tail of a mixture of j F(j, df), with ``weights`` for j = 0, 1, ..., J.
+
+    ``reference`` is that of the joint test of all J, whose rescaling of the statistic carries over.
+    """
+    count, df = reference.df_num, reference.df_denom
+    statistic = count * reference.equivalent(statistic / count)
     tails = [weights[j] * f_pvalue(statistic / j, j, df) for j in range(1, len(weights))]
     return np.where(statistic > 0, np.sum(tails, axis=0), 1.0)

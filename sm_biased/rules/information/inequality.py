@@ -13,8 +13,8 @@ from ...core.arrays import FloatArray, divide
 from ...core.checks import NotApplicable, listing
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
-from ...core.inference import Inference, cautious_inference
-from ...core.noncentral import f_pvalue, pvalue_text
+from ...core.inference import Inference, along, cautious_inference
+from ...core.noncentral import pvalue_text
 from ...core.outcome import ErrorMoments, Outcome, Truth
 from ...core.rule import Estimate, Guarantee, Rule
 from .constraints import TESTS, Constraints, read_constraints
@@ -103,12 +103,10 @@ class Inequality(Rule):
         inference = cautious_inference(design, outcome, estimate.params)
         if not base.rank:
             return inference
-        free = base.free_basis
         return replace(
             inference,
             ols=base.target(outcome.scores),
-            loadings=base.free_loadings,
-            meat=None if outcome.meat is None else free.T @ outcome.meat @ free,
+            loadings=along(outcome, base.free_loadings, base.free_basis),
             note=f"{inference.note} {EQUALITIES_NOTE}",
         )
 
@@ -137,7 +135,7 @@ class Inequality(Rule):
             fvalue = base.fvalue(outcome)
         except NotApplicable:
             return []
-        pvalue = f_pvalue(fvalue, base.rank, outcome.df_test)
+        pvalue = base.reference(outcome).pvalue(fvalue)
         return [f"Test of the equalities imposed: F = {fvalue:.4g}, {pvalue_text(pvalue)}."]
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:

@@ -9,7 +9,7 @@ from ...core.arrays import FloatArray
 from ...core.checks import NotApplicable, listing
 from ...core.design import Design
 from ...core.loss import Loss
-from ...core.noncentral import f_pvalue, pvalue_text
+from ...core.noncentral import pvalue_text
 from ...core.outcome import ErrorMoments, Outcome, Truth
 from ...core.rule import Estimate, Guarantee, Rule
 from .prior import Prior
@@ -47,22 +47,24 @@ class PriorRule(Rule):
         prior, weight = self.prior(design), self.weight(outcome)
         try:
             fvalue = prior.fvalue(design, outcome, weight)
+            pvalue = prior.reference(design, outcome, weight).pvalue(fvalue)
         except NotApplicable:  # The estimate stands without its test.
-            fvalue = np.full(weight.shape, np.nan)
+            fvalue = pvalue = np.full(weight.shape, np.nan)
         tuning = {
             "prior_share": prior.share(weight),
             "compatibility": prior.df * fvalue,
             "fvalue": fvalue,
             "df_num": np.full(weight.shape, prior.df),
-            "pvalue": f_pvalue(fvalue, prior.df, outcome.df_test),
+            "pvalue": pvalue,
         }
         return Estimate(prior.params(outcome.scores, weight), tuning)
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         tuning, test = estimate.tuning, "These data cannot test it."
         if not np.isnan(tuning["fvalue"]):
+            reference = self.prior(design).reference(design, outcome, self.weight(outcome))
             test = (
-                f"Compatibility with the sample: F({tuning['df_num']}, {outcome.df_test:.0f}) = "
+                f"Compatibility with the sample: {reference} = "
                 f"{tuning['fvalue']:.4g}, {pvalue_text(tuning['pvalue'])}."
             )
         return (

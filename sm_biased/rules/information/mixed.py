@@ -8,7 +8,7 @@ import numpy as np
 from ...core.arrays import FloatArray
 from ...core.checks import check_flag
 from ...core.design import Design
-from ...core.inference import Inference, ols_inference
+from ...core.inference import Inference, along, ols_inference
 from ...core.outcome import ErrorMoments, Outcome, Truth
 from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate, Guarantee
@@ -80,14 +80,8 @@ class Mixed(StatedPrior):
 
     def inference(self, design: Design, outcome: Outcome, estimate: Estimate) -> Inference:
         sampling, prior = _sampling_inference(self, design, outcome, estimate)
-        meat, count = sampling.meat, prior.shape[-1]
-        if meat is not None:
-            meat = np.pad(meat, [(0, 0)] * (meat.ndim - 2) + [(0, count)] * 2)
-            meat[..., meat.shape[-1] - count :, meat.shape[-1] - count :] = np.multiply.outer(
-                outcome.scale, np.eye(count)
-            )
         loadings = np.concatenate([sampling.loadings, prior], axis=-1)
-        return replace(sampling, loadings=loadings, meat=meat, note=MIXED_NOTE)
+        return replace(sampling, loadings=loadings, note=MIXED_NOTE)
 
     def random_prior_moments(self, design: Design, truth: Truth) -> ErrorMoments:
         """Exact moments when the guesses are redrawn with each sample, around the values given.
@@ -158,7 +152,6 @@ def _sampling_inference(
     """Inference for the sample's part of the error alone, and the loadings of the prior's part."""
     prior = rule.prior(design)
     sample, rest = prior.loadings(rule.weight(outcome))
-    free = prior.exact.free_basis
-    meat = None if outcome.meat is None else free.T @ outcome.meat @ free
+    sample = along(outcome, sample, prior.exact.free_basis)
     ols = ols_inference(design, outcome)
-    return replace(ols, params=estimate.params, loadings=sample, meat=meat), rest
+    return replace(ols, params=estimate.params, loadings=sample), rest

@@ -11,6 +11,7 @@ from ...core.design import Design
 from ...core.directions import Directions
 from ...core.hypothesis import Hypothesis, impose
 from ...core.outcome import Outcome
+from ...core.reference import Reference
 from ...core.restriction import Restriction, RestrictionLike, parse_restriction
 from .spread import Spread, product, split_rows
 
@@ -99,13 +100,22 @@ class Prior:
         gaps, basis, sampled = self.discrepancies(outcome.scores, weight)
         # The conditions for a test depend on nothing but its directions.
         replace(design.zero_slopes, basis=basis).require_testable(outcome)
-        if outcome.meat is None:
+        if (covariance := outcome.meat) is None:
             return self.distance(outcome.scores, weight) / (self.df * outcome.scale)
-        variance = basis.T @ outcome.meat @ basis * sampled[..., None] * sampled[..., None, :]
+        variance = basis.T @ covariance @ basis * sampled[..., None] * sampled[..., None, :]
         own = outcome.scale[..., None] * (1 - sampled**2)
         solved = solve_each(variance + own[..., None] * np.eye(len(basis.T)), gaps)
         wald = np.sum(gaps * solved, axis=-1)
         return (wald + weight * self.conflict / outcome.scale) / self.df
+
+    def reference(self, design: Design, outcome: Outcome, weight: FloatArray) -> Reference:
+        """The null distribution of `fvalue`. Under a robust covariance it is fitted at the typical
+        weight among the draws."""
+        if (robust := outcome.robust) is None:
+            return Reference(self.df, outcome.df_resid)
+        _, basis, sampled = self.discrepancies(design.observed.scores, np.array(np.median(weight)))
+        loadings = np.pad(basis * sampled, [(0, 0), (0, self.df - len(sampled))])
+        return robust.memo("prior", self, lambda: robust.calibration.partial_reference(loadings))
 
     def loadings(self, weight: FloatArray) -> tuple[FloatArray, FloatArray]:
         """How the errors of the free scores, and those of the prior, reach the coefficients."""

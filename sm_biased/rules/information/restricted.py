@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
-from ...core.inference import Inference
+from ...core.inference import Inference, along
 from ...core.outcome import Outcome
 from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate, Guarantee
@@ -46,11 +46,10 @@ class Restricted(ScalarRule):
         hypothesis = self.hypothesis(design)
         df_resid = design.df_resid + hypothesis.rank
         scale = (outcome.rss + hypothesis.distance(outcome.scores)) / df_resid
-        free, meat, df = hypothesis.free_basis, None, outcome.df_interval + hypothesis.rank
-        if outcome.meat is not None:
-            meat, df = free.T @ outcome.meat @ free, outcome.df_interval
+        df = outcome.df_interval + hypothesis.rank * (outcome.robust is None)
+        loadings = along(outcome, hypothesis.free_loadings, hypothesis.free_basis)
         return Inference(
-            estimate.params, hypothesis.free_loadings, scale, df, df_resid, CONDITIONAL_NOTE, meat
+            estimate.params, loadings, scale, df, df_resid, CONDITIONAL_NOTE, outcome.robust
         )
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:

@@ -10,7 +10,6 @@ from ...core.canonical import SCALINGS
 from ...core.checks import NotApplicable, check_count, check_number, choose
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
-from ...core.noncentral import f_pvalue
 from ...core.outcome import Outcome
 from ...core.relations import spell
 from ...core.rule import Estimate, Guarantee
@@ -117,7 +116,7 @@ class PrincipalComponents(ComponentRule):
         count, hypothesis = self.count(design), self.hypothesis(design)
         try:
             fvalue = hypothesis.fvalue(outcome)
-            pvalue = f_pvalue(fvalue, hypothesis.rank, outcome.df_test)
+            pvalue = hypothesis.reference(outcome).pvalue(fvalue)
         except NotApplicable:  # The estimate does not depend on the test.
             fvalue = pvalue = np.array(np.nan)
         explained = divide(fit.eigenvalues[:count].sum(), fit.eigenvalues.sum(), 1.0)

@@ -11,6 +11,7 @@ from ...core.inference import Inference
 from ...core.loss import Loss
 from ...core.noncentral import f_critical, pvalue_text
 from ...core.outcome import ErrorMoments, Outcome, Truth
+from ...core.reference import Reference
 from ...core.rule import Estimate, Guarantee
 from ...core.shrinkage import Threshold, risk_terms
 from ..information.inequality import Inequality, one_sided_moments
@@ -45,14 +46,14 @@ class MixedPretest(StatedPrior):
         super().__post_init__()
         _check_test(self.alpha, self.critical)
 
-    def _critical(self, design: Design, df_test: float) -> float:
-        count = self.prior(design).df
-        return f_critical(self.alpha, count, df_test) if self.critical is None else self.critical
+    def _critical(self, reference: Reference) -> float:
+        return reference.critical(self.alpha) if self.critical is None else self.critical
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
         # Here the estimate depends on the test, so a test that does not apply is an error.
-        fvalue = self.prior(design).fvalue(design, outcome, self.weight(outcome))
-        mixed, critical = super().apply(design, outcome), self._critical(design, outcome.df_test)
+        prior, weight = self.prior(design), self.weight(outcome)
+        fvalue, mixed = prior.fvalue(design, outcome, weight), super().apply(design, outcome)
+        critical = self._critical(prior.reference(design, outcome, weight))
         rejected = np.asarray(fvalue >= critical)
         decision = {"critical": np.full(rejected.shape, critical), "rejected": rejected}
         params = np.where(rejected[..., None], outcome.params, mixed.params)
@@ -82,7 +83,7 @@ class MixedPretest(StatedPrior):
         prior, df, weight = self.prior(design), design.df_resid, np.ones(())
         gaps, basis, sampled = prior.discrepancies(truth.scores, weight)
         noncentrality = float(prior.distance(truth.scores, weight)) / (2 * truth.scale)
-        phi = Threshold(self._critical(design, df) * prior.df / df)
+        phi = Threshold(self._critical(Reference(prior.df, df)) * prior.df / df)
         pull, saving, cost = risk_terms(phi, prior.df, df, noncentrality)
         moves = basis * sampled
         variance, gap = np.eye(design.rank) - saving * moves @ moves.T, moves @ gaps

@@ -9,8 +9,8 @@ import numpy as np
 from ...core.checks import check_level, check_number, choose
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
-from ...core.noncentral import f_critical
 from ...core.outcome import Outcome
+from ...core.reference import Reference
 from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate
 from ...core.shapes import ScalarRule
@@ -52,21 +52,26 @@ class Pretest(ScalarRule):
         elif self.critical is not None:
             check_number("critical", self.critical, 0)
 
-    def critical_value(self, design: Design, rank: int, df_test: float) -> float:
+    def critical_value(self, design: Design, reference: Reference) -> float:
         """The F below which the restriction is kept."""
         if self.critical == "minimax-regret":
-            return minimax_regret(rank, int(min(df_test, 1e9)))
+            return minimax_regret(reference.df_num, int(min(design.df_resid, 1e9)))
         if isinstance(self.critical, str):
-            return implied_critical(self.critical, design, rank)
-        return f_critical(self.alpha, rank, df_test) if self.critical is None else self.critical
+            return implied_critical(self.critical, design, reference.df_num)
+        return reference.critical(self.alpha) if self.critical is None else self.critical
 
     def shrinkage(self, design: Design, hypothesis: Hypothesis, df_test: float) -> Threshold:
-        critical = self.critical_value(design, hypothesis.rank, df_test)
+        return self.shrinkage_for(design, hypothesis, Reference(hypothesis.rank, df_test))
+
+    def shrinkage_for(
+        self, design: Design, hypothesis: Hypothesis, reference: Reference
+    ) -> Threshold:
+        critical = self.critical_value(design, reference)
         return Threshold(critical * hypothesis.rank / design.df_resid)
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
         estimate = super().apply(design, outcome)
-        critical = self.critical_value(design, self.hypothesis(design).rank, outcome.df_test)
+        critical = self.critical_value(design, self.hypothesis(design).reference(outcome))
         rejected = estimate.tuning["weight"] == 1
         decision = {"critical": np.full(np.shape(rejected), critical), "rejected": rejected}
         return Estimate(estimate.params, {**estimate.tuning, **decision})

@@ -91,7 +91,7 @@ class SelectionRule(Rule):
             f"{method} by {CRITERIA[self.criterion]} ({tuning['criterion']:.6g}): keeps "
             f"{tuning['n_terms']} of {count} optional terms, {dropped}."
             + f" Always in, because it supplies the constant: {held}." * bool(held)
-            + " The criterion takes no account of cov_type." * (outcome.meat is not None)
+            + " The criterion takes no account of cov_type." * (outcome.robust is not None)
         )
 
 

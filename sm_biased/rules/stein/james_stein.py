@@ -1,14 +1,15 @@
 """The James-Stein rule towards a linear restriction."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import FloatArray, divide, solve_each
+from ...core.arrays import FloatArray, divide
 from ...core.checks import NotApplicable, check_flag, check_number
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
-from ...core.loss import LossLike, check_loss, resolve_loss
+from ...core.loss import Loss, LossLike, check_loss, resolve_loss
 from ...core.outcome import Outcome
 from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate, Guarantee
@@ -53,6 +54,21 @@ def describe_weight(weight: float, target: str = "the restricted fit") -> str:
     return f"Weight {weight:.4f} on OLS, {1 - weight:.4f} on {target}."
 
 
+def _weighted_spread(
+    covariance: FloatArray, hypothesis: Hypothesis, loss: Loss
+) -> tuple[FloatArray, FloatArray]:
+    """The total and the largest variance of the step to the restricted fit, as a loss sees them.
+
+    ``covariance`` is that of the departures with all the scores, (..., J, rank). By Stein's lemma a
+    constant up to twice ``total - 2 * largest`` is safe.
+    """
+    left, sizes, right = np.linalg.svd(loss.root @ hypothesis.basis, full_matrices=False)
+    used = sizes > 1e-13 * sizes[0]
+    spread = (sizes[:, None] * right)[used] @ covariance @ loss.root.T @ left[:, used]
+    variances = np.linalg.eigvalsh(spread + np.swapaxes(spread, -1, -2)) / 2
+    return variances.sum(axis=-1), variances[..., -1]
+
+
 class SteinRule(ScalarRule):
     """The James-Stein rule towards whatever `hypothesis` gives; see `Stein`."""
 
@@ -83,30 +99,39 @@ class SteinRule(ScalarRule):
         return Threshold(constant if self.positive_part else 0.0, constant)
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
-        if outcome.meat is None:
+        if (robust := outcome.robust) is None:
             return super().apply(design, outcome)
-        return self._apply_robust(design, outcome, outcome.meat)
-
-    def _apply_robust(self, design: Design, outcome: Outcome, meat: FloatArray) -> Estimate:
-        """Hansen's rule, which moves towards the minimum-distance restricted estimate."""
-        hypothesis, root = self.hypothesis(design), resolve_loss(design, self.loss).root
+        hypothesis, loss = self.hypothesis(design), resolve_loss(design, self.loss)
         require_stein_rank(hypothesis.rank)
-        fvalue = hypothesis.fvalue(outcome)
-        lower = np.linalg.cholesky(hypothesis.basis.T @ meat @ hypothesis.basis)
-        # The step to the target is spread @ white, and white has an identity covariance.
-        spread = np.swapaxes(np.linalg.solve(lower, hypothesis.basis.T @ meat), -1, -2)
-        white = solve_each(lower, hypothesis.departure(outcome.scores))
-        step = np.einsum("...ij,...j->...i", spread, white, optimize=True)
-        weights = np.linalg.svd(root @ spread, compute_uv=False) ** 2
-        dimension = divide(weights.sum(axis=-1), weights[..., 0], 0.0)
-        # Under prediction loss the last factor makes a classical covariance give the usual rule.
-        tau = np.maximum(dimension - 2, 0) * weights[..., 0] * (1 - 2 / (design.df_resid + 2))
-        phi = divide(self.strength * tau, np.sum((step @ root.T) ** 2, axis=-1), 1.0)
-        phi = (np.minimum(phi, 1) if self.positive_part else phi)[..., None]
-        params = (1 - phi) * outcome.params + phi * hypothesis.target(outcome.scores - step)
-        return Estimate(
-            params, {"weight": 1 - phi[..., 0], "fvalue": fvalue, "dimension": dimension}
-        )
+        hypothesis.require_measurable(outcome)
+
+        def measure() -> tuple[FloatArray, FloatArray]:
+            if loss.is_prediction:
+                variances = np.asarray(
+                    np.linalg.eigvalsh(robust.corrected(hypothesis.basis)), float
+                )
+                return variances.sum(axis=-1), variances[..., -1]
+            rotated = robust.unbiased(hypothesis.basis, hypothesis.free_basis)
+            axes = np.hstack([hypothesis.basis, hypothesis.free_basis])
+            return _weighted_spread(rotated[..., : hypothesis.rank, :] @ axes.T, hypothesis, loss)
+
+        total, largest = map(robust.per_draw, robust.memo("stein", self, measure))
+        step = hypothesis.departure(outcome.scores)
+        step = step if loss.is_prediction else step @ (loss.root @ hypothesis.basis).T
+        constant = self.strength * np.maximum(total - 2 * largest, 0)
+        phi = divide(constant, np.sum(step**2, axis=-1), 1.0)
+        weight = 1 - (np.minimum(phi, 1) if self.positive_part else phi)
+        tuning = {"weight": weight, "dimension": divide(total, largest, 0.0) + 0 * weight}
+        tuning["fvalue"] = np.full_like(weight, np.nan)
+        with suppress(NotApplicable):  # The estimate stands without the test.
+            tuning["fvalue"] = hypothesis.fvalue(outcome)
+        return Estimate(hypothesis.blend(outcome, weight), tuning)
+
+    def dominates_despite(self, design: Design, outcome: Outcome, covariance: FloatArray) -> bool:
+        hypothesis, loss = self.hypothesis(design), resolve_loss(design, self.loss)
+        total, largest = _weighted_spread(hypothesis.basis.T @ covariance, hypothesis, loss)
+        constant = self.shrinkage(design, hypothesis, design.df_resid).constant * outcome.rss
+        return loss.is_prediction and bool(constant <= 2 * (total - 2 * largest))
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         weight, dimension = estimate.tuning["weight"], estimate.tuning.get("dimension", np.inf)
@@ -119,7 +144,7 @@ class SteinRule(ScalarRule):
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
         label = resolve_loss(design, self.loss).label
-        if outcome.meat is None or self.strength > 2:
+        if outcome.robust is None or self.strength > 2:
             return guarantee_for(self.strength, label, outcome)
         text = f"No worse than OLS under {label}, but only asymptotically."
         return Guarantee(text, label, exact=False)
@@ -145,7 +170,9 @@ class Stein(SteinRule):
     The weight on OLS is :math:`1 - a\,RSS / W` with :math:`a = (d - 2) / (n + 2)`, where W is the
     rise in RSS under the restriction and d the effective dimension of the loss, which is the
     number of restrictions under prediction loss (James and Stein, 1961; Judge and Bock, 1983).
-    Under a robust covariance it takes the form of Hansen (2016), which dominates asymptotically.
+    Under a robust covariance it is :math:`1 - (\operatorname{tr} S - 2 \lambda_{max}(S))_+ / W`
+    for prediction loss, where S is the bias-corrected covariance of the restricted scores. That
+    needs no inverse, and dominates in large samples.
     """
 
     restriction: RestrictionLike = None

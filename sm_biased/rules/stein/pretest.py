@@ -9,6 +9,7 @@ from scipy.optimize import minimize_scalar
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
 from ...core.outcome import Outcome
+from ...core.reference import Reference
 from ...core.rule import Estimate, Guarantee
 from ...core.shrinkage import Threshold, risk_terms
 from ..selection.pretest import Pretest
@@ -35,9 +36,11 @@ class SteinPretest(Pretest):
     from the exact risk curve. Under a robust covariance it uses the robust F, with no guarantee.
     """
 
-    def shrinkage(self, design: Design, hypothesis: Hypothesis, df_test: float) -> Threshold:
+    def shrinkage_for(
+        self, design: Design, hypothesis: Hypothesis, reference: Reference
+    ) -> Threshold:
         constant = stein_constant(hypothesis.rank, design.df_resid)
-        return Threshold(super().shrinkage(design, hypothesis, df_test).cutoff, constant)
+        return Threshold(super().shrinkage_for(design, hypothesis, reference).cutoff, constant)
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
         estimate = super().apply(design, outcome)
@@ -53,7 +56,7 @@ class SteinPretest(Pretest):
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
         hypothesis = self.hypothesis(design)
         phi = self.shrinkage(design, hypothesis, design.df_resid)
-        if outcome.meat is not None or phi.cutoff == math.inf:
+        if outcome.robust is not None or phi.cutoff == math.inf:
             return Guarantee()
         excess = _worst_excess(phi, hypothesis.rank, design.df_resid)
         if excess <= 0:

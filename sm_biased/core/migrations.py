@@ -1,0 +1,76 @@
+"""Steps that bring the state in a saved file from one format to the next."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+State = dict[str, Any]
+
+
+def _from_format_1(state: State) -> State:
+    """Fits changed. Models and statistics did not."""
+    if "estimators" not in state:
+        return state
+    root, matrix = state["robust"] or (None, None)
+    count = state["sample"] and len(state["sample"]["labels"])
+    estimators = {
+        name: one | {"inference": _inference_from_1(one["inference"], matrix)}
+        for name, one in state["estimators"].items()
+    }
+    return state | {
+        "default_estimators": _had_defaults(state),
+        "root": root,
+        "covariance": _covariance_from_1(state["covariance"], count),
+        "robust": None if matrix is None else {"matrix": matrix},
+        "residual_check": None,
+        "estimators": estimators,
+    }
+
+
+def _inference_from_1(old: State, shared: object) -> State:
+    shares = old["meat"] is not None and old["meat"] is shared
+    own = None if shares else old["meat"]
+    return old | {"shares_robust": shares, "own_robust": own, "base": old["ols"]}
+
+
+def _covariance_from_1(old: State, count: int | None) -> State:
+    name, groups, counts = old["kind"], old["groups"], old["n_groups"]
+    state = old | {"cov_type": name, "kind": "classical"}
+    if name.startswith("HC"):
+        power, correction = (
+            {"HC2": 0.5, "HC3": 1.0}.get(name, 0.0),
+            {"HC1": "hac"}.get(name, "none"),
+        )
+        return state | {
+            "kind": "heteroskedastic",
+            "leverage_power": power,
+            "correction": correction,
+        }
+    if name == "HAC":  # It took the rows in their order.
+        positions, correction = count and np.arange(count), "hac" * old["use_correction"] or "none"
+        return state | {"kind": "series", "positions": positions, "correction": correction}
+    if name == "cluster":
+        state |= {"kind": "two-way", "correction": "cluster" * old["use_correction"] or "none"}
+        state["positions"] = None if groups is None else np.squeeze(groups.T)
+        return state | ({"kind": "clustered", "n_groups": counts[0]} if len(counts) == 1 else {})
+    return state
+
+
+def _had_defaults(state: State) -> bool:
+    found = state["estimators"]
+    usual = {"ols": "OLS", "stein": "Stein", "pretest": "Pretest", "ridge": "Ridge"}
+    usual |= {} if state["restriction"] is None else {"restricted": "Restricted"}
+    plain = (None, "prediction", True, 1.0, "hkb", "correlation", (), False, state["alpha"])
+    return any(one["problem"] for one in found.values()) or (
+        {name: one["rule"][0] for name, one in found.items()} == usual
+        and all(
+            repr(value) in map(repr, plain)
+            for one in found.values()
+            for value in one["rule"][1].values()
+        )
+    )
+
+
+# The step from each format to the next.
+MIGRATIONS: dict[int, Callable[[State], State]] = {1: _from_format_1}

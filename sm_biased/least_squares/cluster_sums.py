@@ -1,0 +1,109 @@
+"""What is kept of each cluster. A cluster may have rows in several pieces of the data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..core.arrays import FloatArray, IntArray, totals
+from ..core.design import Design
+from .covariance import Piece
+from .orthonormal import leverage_probe, orthonormal_rows, residual_blocks, squared_lengths
+from .sketch import by_size
+
+GATHER_CELLS = 1_000_000
+
+
+def _joined(first: pd.Index, second: pd.Index) -> tuple[pd.Index, IntArray]:
+    """All the labels, the first's in their places, and where the second's now are."""
+    codes, labels = first.append(second).factorize()
+    return labels, codes[len(first) :]
+
+
+@dataclass(frozen=True, eq=False)
+class ClusterRows:
+    """Orthonormal rows with their ``units``, as places in ``labels``.
+
+    A cluster with more rows than columns is replaced by a square root of its cross products, which
+    is all that its behaviour under normal errors depends on.
+    """
+
+    regressors: FloatArray
+    units: IntArray
+    labels: pd.Index
+
+    @classmethod
+    def of(cls, design: Design, wanted: pd.Index | None, piece: Piece) -> "ClusterRows":
+        """The rows of the clusters ``wanted``, or of all."""
+        assert piece.units is not None and piece.labels is not None
+        labels = piece.labels if wanted is None else wanted
+        units = labels.get_indexer(piece.labels)[piece.units]
+        positions = np.flatnonzero(units >= 0)
+        positions = positions[np.argsort(units[positions], kind="stable")]
+        parts = [
+            cls(orthonormal_rows(design, piece.rows, some), units[some], labels).compressed()
+            for some in np.array_split(positions, len(positions) * design.rank // GATHER_CELLS + 1)
+        ]
+        regressors = np.concatenate([part.regressors for part in parts])
+        return cls(regressors, np.concatenate([part.units for part in parts]), labels).compressed()
+
+    def compressed(self) -> "ClusterRows":
+        rank = self.regressors.shape[1]
+        large = np.bincount(self.units)[self.units] > rank
+        if not large.any():
+            return self
+        regressors, units = [self.regressors[~large]], [self.units[~large]]
+        positions = np.flatnonzero(large)
+        for rows in by_size(self.units[large]):
+            blocks = self.regressors[positions[rows]]
+            products = blocks.swapaxes(1, 2) @ blocks
+            # A trace of jitter lets Cholesky through a cluster in which a column is constant.
+            jitter = 1e-14 * np.trace(products, axis1=1, axis2=2) + 1e-300
+            lower = np.linalg.cholesky(products + jitter[:, None, None] * np.eye(rank))
+            regressors.append(lower.swapaxes(1, 2).reshape(-1, rank))
+            units.append(np.repeat(self.units[positions[rows[:, 0]]], rank))
+        return ClusterRows(np.concatenate(regressors), np.concatenate(units), self.labels)
+
+    def merge(self, other: "ClusterRows") -> "ClusterRows":
+        labels, places = _joined(self.labels, other.labels)
+        units = np.concatenate([self.units, places[other.units]])
+        return ClusterRows(
+            np.vstack([self.regressors, other.regressors]), units, labels
+        ).compressed()
+
+
+@dataclass(frozen=True, eq=False)
+class ClusterSums:
+    """Each cluster's sum of ``scores`` and rough sum of ``leverages``; if needed, its ``rows``."""
+
+    scores: FloatArray
+    leverages: FloatArray
+    labels: pd.Index
+    rows: ClusterRows | None = None
+
+    @classmethod
+    def of(cls, design: Design, params: FloatArray, survey: bool, piece: Piece) -> "ClusterSums":
+        assert piece.units is not None and piece.labels is not None
+        count, probe = len(piece.labels), leverage_probe(design)
+        sums, leverages = np.zeros((count, len(probe))), np.zeros(len(piece.rows))
+        for span, residuals, block in residual_blocks(design, params, piece.rows):
+            present, local = np.s_[:], piece.units[span]
+            if count > len(block):  # Visiting every cluster for each block would be slow.
+                present, local = np.unique(local, return_inverse=True)  # type: ignore[assignment]
+            total, steps = sums[present], np.arange(len(block) + 1)
+            total += sparse.csc_array((residuals, local, steps), (len(total), len(block))) @ block
+            sums[present] = total
+            if survey:
+                leverages[span] = squared_lengths(block @ probe)
+        return cls(sums @ design.row_scores, totals(piece.units, leverages, count), piece.labels)
+
+    def merge(self, other: "ClusterSums") -> "ClusterSums":
+        labels, places = _joined(self.labels, other.labels)
+        added = len(labels) - len(self.labels)
+        scores = np.pad(self.scores, [(0, added), (0, 0)])
+        leverages = np.pad(self.leverages, (0, added))
+        scores[places] += other.scores
+        leverages[places] += other.leverages
+        rows = self.rows and other.rows and self.rows.merge(other.rows)
+        return ClusterSums(scores, leverages, labels, rows)

@@ -1,0 +1,54 @@
+"""The rows of a design in the coordinates of its scores, where X'X is the identity."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..core.arrays import FloatArray, IntArray
+from ..core.design import Design
+from ..core.rows import Rows, residual_coefficients
+
+PROBES = 8
+
+
+def residual_blocks(
+    design: Design, params: FloatArray, rows: Rows
+) -> Iterator[tuple[slice, FloatArray, FloatArray]]:
+    """Each block's position, residuals and centred rows, which ``design.row_scores`` rotates."""
+    means = design.moments.means
+    coefficients = residual_coefficients(params, means)
+    for span, block in rows.blocks(means):
+        yield span, block @ coefficients, block
+
+
+def orthonormal_rows(design: Design, rows: Rows, positions: IntArray | None = None) -> FloatArray:
+    """The whitened and rotated rows: all, or those at some positions."""
+    if positions is not None and rows.sigma_root is None:
+        return orthonormal_rows(design, rows.take(positions))
+    rotated = np.empty((len(rows), design.rank))
+    for span, block in rows.blocks(design.moments.means):
+        np.matmul(block, design.row_scores, out=rotated[span])
+    return rotated if positions is None else rotated[positions]
+
+
+def squared_lengths(rows: FloatArray) -> FloatArray:
+    """Of orthonormal rows, these are the leverages."""
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+def leverage_probe(design: Design) -> FloatArray:
+    """A thin matrix that gives centred rows their leverages, roughly, as `squared_lengths`.
+
+    A few random projections find the influential rows at a fraction of the cost of rotating all.
+    """
+    if design.rank <= 2 * PROBES:
+        return design.row_scores
+    directions = np.linalg.qr(np.random.default_rng(0).standard_normal((design.rank, PROBES)))[0]
+    return design.row_scores @ directions * np.sqrt(design.rank / PROBES)
+
+
+def can_rotate_last(design: Design) -> bool:
+    """Rotating finished products is quicker than rotating rows, but squares the condition."""
+    spread = np.concatenate([[np.sqrt(design.moments.weight)], design.moments.spread])
+    moderate = np.all((spread == 0) | ((spread > 1e-50) & (spread < 1e50)))
+    return bool(moderate and np.sum((design.row_scores * spread[:, None]) ** 2) < 1e5)

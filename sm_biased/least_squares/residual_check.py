@@ -1,0 +1,176 @@
+"""Whether the residuals contradict the independent errors of equal variance that a fit assumed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from ..core.arrays import FloatArray, IntArray, divide
+from ..core.design import Design
+from ..core.hypothesis import Hypothesis
+from ..core.robust import RobustCovariance
+from ..core.rows import Rows
+from .clustered import Clustered
+from .covariance import Covariance
+from .heteroskedastic import Heteroskedastic, inflation
+from .orthonormal import residual_blocks, squared_lengths
+from .serial import NeweyWest
+
+# Together these raise a false alarm in about 3% of samples.
+VARIANCE_LEVEL, CORRELATION_LEVEL = 0.02, 0.01
+MAX_LAGS = 40
+NULL_DRAWS = 199
+
+
+@dataclass(frozen=True, eq=False)
+class ResidualCheck:
+    """What the residuals show that matters, the argument of ``fit`` that allows for it, and the
+    covariance of the scores that does. All are empty if nothing was found."""
+
+    finding: str = ""
+    advice: str = ""
+    robust: RobustCovariance | None = None
+
+
+def check_residuals(
+    design: Design, rows: Rows, time: IntArray | None, groups: IntArray | None
+) -> ResidualCheck:
+    """Test for correlation and for unequal variances, and then whether the covariance moves."""
+    if design.df_resid >= 3 and design.observed.rss:
+        for finding, advice, covariance in _suspicions(design, rows, time, groups):
+            robust = covariance.applied(design, design.observed, rows).robust
+            if robust and any(_matters(design, robust, h) for h in _hypotheses(design)):
+                return ResidualCheck(finding, advice, robust)
+    return ResidualCheck()
+
+
+def _suspicions(
+    design: Design, rows: Rows, time: IntArray | None, groups: IntArray | None
+) -> Iterator[tuple[str, str, Covariance]]:
+    if groups is not None and groups.any() and _correlation(design, rows, time, groups):
+        yield "correlation within groups", 'cov_type="cluster"', Clustered().placed_at(groups)
+    if groups is None and (serial := serial_covariance(design, rows, time)):
+        other = " (or groups=, if the rows are sorted by group)" * (time is None)
+        yield "serial correlation", f'cov_type="HAC"{other}', serial
+    if has_unequal_variances(design, rows):
+        yield "unequal variances", 'cov_type="HC3"', Heteroskedastic.named("HC2")
+
+
+def _hypotheses(design: Design) -> list[Hypothesis]:
+    return [one for one in dict.fromkeys([design.hypothesis(), design.zero_slopes]) if one.rank]
+
+
+def _matters(design: Design, robust: RobustCovariance, hypothesis: Hypothesis) -> bool:
+    """Whether the covariance could void Stein's guarantee, or move a risk by about 0.05.
+
+    Risks turn on the variances in the restricted directions: on their mean, on their share of the
+    total, and on their extremes.
+    """
+    scale, rank, basis = float(design.observed.scale), hypothesis.rank, hypothesis.basis
+    truth = robust.steadied(basis, hypothesis.free_basis, scale) / scale
+    variances = np.linalg.eigvalsh(basis.T @ truth @ basis)
+    return bool(
+        not 0.85 < variances.mean() < 1.18
+        or abs(variances.sum() / np.trace(truth) - rank / design.rank) > 0.05
+        or not 2 / 3 < variances[0] <= variances[-1] < 1.5
+        or (rank >= 3 and rank - 2 > 2 * (variances.sum() - 2 * variances[-1]))
+    )
+
+
+def serial_covariance(design: Design, rows: Rows, time: IntArray | None) -> NeweyWest | None:
+    """A HAC covariance that suits the residuals, if they are clearly correlated."""
+    if not (correlation := _correlation(design, rows, time, None)):
+        return None
+    # Andrews's (1991) bandwidth for the Bartlett kernel.
+    lags = 1.1447 * (len(rows) * (2 * correlation / (1 - correlation**2)) ** 2) ** (1 / 3)
+    positions = np.arange(len(rows)) if time is None else time
+    return NeweyWest(positions=positions, maxlags=int(min(lags, len(rows) / 4, MAX_LAGS)))
+
+
+def _correlation(
+    design: Design, rows: Rows, time: IntArray | None, groups: IntArray | None
+) -> float:
+    """The correlation of neighbouring errors, or 0 unless it is clearly something else.
+
+    Neighbours are next in time, or else in row order, and in the same group. The fit itself
+    correlates the residuals, by an amount that the regressors give and that is taken off.
+    """
+    keys = [key for key in (time, groups) if key is not None and rows.sigma_root is None]
+    linked = np.ones(len(rows))
+    if keys:
+        order = np.lexsort(keys)
+        rows = rows.take(order) if np.any(np.diff(order) != 1) else rows
+        linked[1:] = 1.0 if groups is None else np.diff(groups[order]) == 0
+    elif not np.any((steps := np.diff(rows.endog)) > 0) or not np.any(steps < 0):
+        return 0.0  # Rows sorted by the response are in no order of time.
+    excess = squares = pairs = 0.0
+    for span, residuals, block in residual_blocks(design, design.observed.params, rows):
+        # Beyond this many rows for each column the fit induces too little to matter.
+        is_short, links = len(rows) < 10 * design.rank**2, linked[span][1:]
+        residuals /= np.sqrt(design.observed.scale)
+        products = residuals[1:] * residuals[:-1] * links
+        rotated = block @ design.row_scores if is_short else block[:, :0]
+        excess += products.sum() + np.einsum("ij,ij->i", rotated[1:], rotated[:-1]) @ links
+        squares, pairs = (
+            squares + np.sum((products - products.sum() / len(block)) ** 2),
+            pairs + links.sum(),
+        )
+    pairs *= design.df_resid / len(rows)
+    is_clear = abs(excess) > -special.ndtri(CORRELATION_LEVEL / 2) * np.sqrt(max(squares, pairs))
+    return float(np.clip(excess / pairs, -0.98, 0.98)) if is_clear else 0.0
+
+
+def has_unequal_variances(design: Design, rows: Rows) -> bool:
+    """Whether the size of the residuals depends on the regressors.
+
+    With few rows for each column the residuals are far from independent, so a finding is then
+    confirmed against residuals simulated on the same design.
+    """
+    residuals = rows.whitened_residuals(design.observed.params, design.moments.means)
+    (pvalue,) = _variance_pvalues(design, rows, residuals[None])
+    if pvalue > VARIANCE_LEVEL or len(rows) > min(50 * design.rank, 20_000):
+        return bool(pvalue <= VARIANCE_LEVEL)
+    errors = np.random.default_rng(0).standard_normal((NULL_DRAWS, len(rows)))
+    means = design.moments.means
+    scores = sum(errors[:, span] @ block for span, block in rows.blocks(means)) @ design.row_scores
+    for span, block in rows.blocks(means):
+        errors[:, span] -= scores @ design.row_scores.T @ block.T
+    as_small = np.sum(_variance_pvalues(design, rows, errors) <= pvalue)
+    return bool(as_small + 1 <= (NULL_DRAWS + 1) * (VARIANCE_LEVEL + 0.005))
+
+
+def _variance_pvalues(design: Design, rows: Rows, residuals: FloatArray) -> FloatArray:
+    """For each row of residuals, a Bonferroni p-value from regressions of their sizes.
+
+    The size is the root of the absolute studentised residual, which is nearly normal and shows
+    small variances as well as large. One regression takes all the regressors together. Others each
+    take one thing: a regressor or the fit, its square, or the leverage.
+    """
+    units = divide(np.sqrt(design.nobs), design.moments.spread[:-1], 0.0)
+    slopes = design.zero_slopes.departure(design.observed.scores) @ design.zero_slopes.basis.T
+    slopes *= divide(np.sqrt(design.nobs), np.linalg.norm(slopes), 0.0)
+    count, totals = 0, [np.zeros(())] * 4
+    for span, block in rows.blocks(design.moments.means):
+        rotated = block @ design.row_scores
+        leverages = squared_lengths(rotated)
+        factors = inflation(leverages, 0.5)
+        plain = np.column_stack([block[:, 1:-1] * units, rotated @ slopes])
+        features = np.column_stack([rotated, plain, plain**2, leverages, np.ones(len(block))])
+        features[factors == 0] = 0.0
+        sizes = np.sqrt(np.abs(residuals[:, span]) * factors)
+        sums = sizes @ features, np.sum(sizes**2, axis=1), features.sum(axis=0)
+        parts = (*sums, np.einsum("ij,ij->j", features, features))
+        count, totals = (
+            count + int(np.count_nonzero(factors)),
+            [t + p for t, p in zip(totals, parts)],
+        )
+    cross, size_squares, sums_of, squares = totals
+    means = cross[:, -1:] / count
+    variance = size_squares[:, None] / count - means**2
+    scores = divide((cross - means * sums_of) ** 2, variance, 0.0)
+    together = special.chdtrc(max(design.n_slopes, 1), scores[:, : design.rank].sum(axis=1))
+    spreads = (squares - sums_of**2 / count)[design.rank :]
+    varying = spreads > 1e-9 * squares[design.rank :]
+    singly = np.max(scores[:, design.rank :][:, varying] / spreads[varying], axis=1, initial=0.0)
+    return 2 * np.minimum(together, max(varying.sum(), 1) * special.chdtrc(1, singly))
