@@ -191,6 +191,8 @@ def risk_errors(case, kind, noncentrality, robust, samples, draws=1000):
 class Lenient(smb.rules.Rule):
     """The default pre-test, which equals OLS in a sample that allows no test."""
 
+    needs_rows = True  # So that it is given one sample at a time.
+
     def apply(self, design, outcome):
         try:
             return smb.rules.Pretest().apply(design, outcome)

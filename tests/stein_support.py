@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import statsmodels.api as sm
 
+from sm_biased.core.calibration import Calibration
 from sm_biased.core.loss import resolve_loss
 from sm_biased.core.outcome import Truth
+from sm_biased.core.robust import RobustCovariance
 
 from .support import collinear_frame, design_of, draws
 
@@ -28,7 +30,8 @@ def fitted(rule, frame):
 
 def with_covariance(design, covariance):
     """The observed outcome under a robust covariance of the coefficients."""
-    return replace(design.observed, meat=design.factor @ np.asarray(covariance) @ design.factor.T)
+    matrix = design.factor @ np.asarray(covariance) @ design.factor.T
+    return replace(design.observed, robust=RobustCovariance(matrix, Calibration(design.df_resid)))
 
 
 def truth_along(design, direction, distance):

@@ -152,7 +152,8 @@ def test_unsuitable_bootstraps_are_refused(errors, options, arguments, message):
 @pytest.mark.parametrize("options", [{}, {"cov_type": "HC1", "use_t": True}])
 def test_the_ols_ellipsoid_inverts_the_f_test(options):
     region = model().fit(restriction="x1 = x2, x3 = 1", **options).confidence_ellipsoid(0.3)
-    ols, rng = smf.ols(FORMULA, DATA).fit(**options), np.random.default_rng(0)
+    ols = model().fit(**options) if options else smf.ols(FORMULA, DATA).fit()
+    rng = np.random.default_rng(0)
     points = rng.multivariate_normal(region.center, region.covariance, 40)
     kept = [ols.f_test((region.matrix.to_numpy(), point)).pvalue > 0.3 for point in points]
     assert [region.contains(point) for point in points] == kept and 0 < sum(kept) < 40

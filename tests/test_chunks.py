@@ -92,13 +92,15 @@ def test_standardize_by_whole_chunks_learns_what_patsy_does():
     assert_allclose(smb.compare(stats).params, expected.params, rtol=1e-12)
 
 
-def test_the_summary_is_that_in_memory_but_for_durbin_watson():
+def test_the_summary_is_that_in_memory_but_for_what_residuals_show():
     stats = from_formula("y ~ x + z + region", pieces(DATA, 50))
     fits = assert_same_fit(stats, "y ~ x + z + region", DATA, {"restriction": "region = 0"})
     ours, theirs = (
         [line for line in str(fit.summary()).splitlines() if "Durbin" not in line] for fit in fits
     )
-    assert ours == theirs
+    end = ours.index("Estimators")
+    assert ours[:end] == theirs[:end]
+    assert "could not be checked" in " ".join(" ".join(ours).split())
 
 
 def test_subset_and_groups_are_column_names():

@@ -43,7 +43,8 @@ def errors_of_means(squares, weights=1.0, **covariance):
     fits = [
         sm.WLS(excess[name], np.ones(len(excess)), weights).fit(**covariance) for name in excess
     ]
-    return [0.0, *(np.asarray(result.bse)[0] for result in fits)]
+    # Folds that train each other count every pair of rows twice.
+    return [0.0, *(np.sqrt(2) * np.asarray(result.bse)[0] for result in fits)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +108,8 @@ def test_every_column_matches_refits_under_the_same_restriction(weights, cov_typ
 
 def test_a_hac_fit_gets_blocks_and_hac_standard_errors():
     options = {"cov_type": "HAC", "cov_kwds": {"maxlags": 3}}
-    squares = squared_errors(ms.KFold(7).split(DATA), **options)
+    dated = DATA.set_axis(pd.period_range("2000", periods=60, freq="M"))
+    squares = squared_errors(ms.KFold(7).split(DATA), dated, **options)
     table = fit(**options).cross_validate(7)
     assert_allclose(table["mse"], squares.mean(), rtol=1e-10)
     assert_allclose(table["std_err"], errors_of_means(squares, **options), atol=1e-10)
@@ -184,7 +186,7 @@ def test_a_rule_that_cannot_apply_in_a_fold_equals_ols_there():
     with pytest.warns(ModelWarning, match="could not apply in 6 of 6 folds.*singular"):
         table = results.cross_validate()
     assert table.loc["pretest", "mse"] == table.loc["ols", "mse"] != table.loc["ridge", "mse"]
-    assert table.attrs["folds_as_ols"] == {"ols": 0, "stein": 6, "pretest": 6, "ridge": 0}
+    assert table.attrs["folds_as_ols"] == {"ols": 0, "stein": 0, "pretest": 6, "ridge": 0}
 
 
 def test_repeating_the_folds_does_not_shrink_the_standard_errors():
@@ -211,8 +213,8 @@ def test_units_origins_and_memory_order_change_only_the_scale(power, shift, orde
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"folds": 1}, "from 2 to 60"),
-        ({"folds": 10**9}, "from 2 to 60"),
+        ({"folds": 1}, "from 2 to 10,000"),
+        ({"folds": 10**9}, "from 2 to 10,000"),
         ({"folds": "ten"}, "whole number"),
         ({"split": "block"}, "Did you mean 'blocks'"),
         ({"split": "grouped"}, "needs groups="),

@@ -104,13 +104,13 @@ def test_a_long_read_shows_progress(scheduler, monkeypatch, capsys):
     assert "/3" in capsys.readouterr().err
 
 
-def test_no_rows_reach_the_client(cluster, monkeypatch):
+def test_the_client_receives_only_summaries(cluster, monkeypatch):
     client_process, received = os.getpid(), []
 
     def make(seed):
         assert os.getpid() != client_process
         values = np.random.default_rng(seed).normal(size=(20_000, 2))
-        return pd.DataFrame(values, columns=["x", "y"]).assign(firm=np.arange(20_000))
+        return pd.DataFrame(values, columns=["x", "y"]).assign(firm=np.arange(20_000) % 9)
 
     def watch(*arguments, original=partitions.Partitions._on_cluster):
         count, result = original(*arguments)
@@ -122,7 +122,7 @@ def test_no_rows_reach_the_client(cluster, monkeypatch):
     with dask.config.set(scheduler=cluster):
         results = smb.compare(from_formula("y ~ bs(x, df=4)", data), **BY_FIRM)
     assert results.nobs == 80_000
-    assert len(received) == 3 and max(received) < 3000
+    assert len(received) == 3 and max(received) < 6000
 
 
 def test_a_worker_that_dies_changes_no_result(cluster, tmp_path):

@@ -136,7 +136,9 @@ def test_for_one_inequality_the_tests_are_one_sided_t_tests(cov_type):
         for text in (wrong, right)
     )
     assert_allclose([wrong["fbar"], right["equality_fbar"]], ols.tvalues[2] ** 2)
-    assert_allclose([wrong["pvalue"], right["equality_pvalue"]], ols.pvalues[2] / 2)
+    both = model_of().fit(cov_type=cov_type).f_test("x2 = 0").pvalue
+    assert_allclose([wrong["pvalue"], right["equality_pvalue"]], both / 2)
+    assert both == pytest.approx(ols.pvalues[2], rel=1e-7 if cov_type == "nonrobust" else 0.2)
     assert wrong["equality_pvalue"] == right["pvalue"] == 1
 
 

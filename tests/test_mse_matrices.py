@@ -81,10 +81,13 @@ def test_simulated_comparison_does_not_mistake_noise_for_a_difference():
     assert found.compare("own", "exact").verdict == "undecided"
 
 
-def test_robust_mse_of_ols_is_its_robust_covariance():
-    results = model().fit(cov_type="HC1")
+def test_robust_risk_of_ols_is_that_of_the_unbiased_covariance():
+    results = model().fit(cov_type="HC2")
     found = results.accuracy(TRUTH, 3 * results.scale, draws=200)
-    assert_allclose(found.mse["ols"], 3 * results.cov_params())
+    gram = results.model.exog.T @ results.model.exog
+    assert np.sum(gram * found.mse["ols"].to_numpy()) == pytest.approx(
+        3 * np.sum(gram * np.asarray(results.cov_params()))
+    )
     assert found.method["stein"] == "simulated"
 
 

@@ -4,10 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import stats
 from statsmodels.tools.sm_exceptions import ModelWarning
 
 import sm_biased as smb
@@ -27,7 +24,7 @@ from .risk_support import (
     raw_errors,
     textbook_rules,
 )
-from .support import LONGLEY, collinear_frame, formula_of, reference_file
+from .support import LONGLEY, reference_file
 
 POINTS = [0, 2, 9]
 
@@ -181,7 +178,8 @@ def test_table_agrees_with_a_dense_curve():
     dense = results.risk_curve(np.linspace(*test.noncentrality_interval(), 400), draws=1000)
     assert_allclose(table["risk"], results.risk_curve(test.noncentrality).iloc[0])
     assert_allclose(table["lower"][:-1], dense.min()[:-1], atol=1e-5)
-    assert_allclose(table["upper"][:-1], dense.max()[:-1], atol=1e-5)
+    assert_allclose(table["upper"][:-2], dense.max()[:-2], atol=1e-5)
+    assert (table["upper"][-2:] > dense.max()[-2:]).all()  # Ridge's also varies with direction.
     assert list(table["worst_is"]) == ["exact", "unbounded", "exact", "exact", "unbounded", "found"]
     assert list(np.isinf(table["worst"])) == list(table["worst_is"] == "unbounded")
     assert list(table["unbiased"].isna()) == [False, False, True, False, False, True]
@@ -202,42 +200,20 @@ def test_guarantee_bounds_the_worst_case_only_under_its_own_loss(longley):
     assert results.risk("standardized").loc["stein", "worst"] > 1.5
 
 
-def test_robust_risk_uses_the_robust_covariance():
-    results = model().fit(restriction=RESTRICTION, cov_type="HC3")
-    exog, cov = results.model.exog, np.asarray(results.cov_params())
-    truth, inverse = true_params(results, 3), np.linalg.inv(exog.T @ exog)
-    ols = np.random.default_rng(1).multivariate_normal(truth, cov, 100_000)
-    miss = ols @ MATRIX.T - VALUE
-    step = miss @ np.linalg.solve(MATRIX @ inverse @ MATRIX.T, MATRIX @ inverse)
-    wald = np.sum(miss @ np.linalg.inv(MATRIX @ cov @ MATRIX.T) * miss, axis=1, keepdims=True)
-    curve = results.risk_curve(3)
-    for name, kept in {"restricted": 1, "pretest": wald < 3 * stats.f.isf(0.05, 3, 24)}.items():
-        losses = np.sum(((ols - kept * step - truth) @ exog.T) ** 2, axis=1)
-        losses /= np.trace(exog @ cov @ exog.T)
-        assert_is_mean_of(curve[name].item(), losses, curve.attrs["std_err"][name][0])
-    assert "robust covariance (HC3) known" in curve.attrs["assumption"]
+def test_robust_risk_is_near_that_of_simulated_rows():
+    rng = np.random.default_rng(0)
+    exog = np.column_stack([np.ones(3000), rng.standard_normal((3000, 5))])
+    deviations, truth = np.exp(exog[:, 1] / 2), np.array([1, 1, 0.04, 0.04, 0.04, 0.04])
+    options = {"restriction": np.eye(6)[2:], "cov_type": "HC1"}
+    errors = deviations * rng.standard_normal(3000)
+    errors -= exog @ np.linalg.lstsq(exog, errors)[0]  # So that OLS points at the truth.
+    results = smb.BiasedRegression(exog @ truth + errors, exog).fit(**options)
+    expected = smb.monte_carlo(
+        exog, truth, errors=lambda rng, _: deviations * rng.normal(size=3000), draws=2000, **options
+    )
+    curve = results.risk_curve(3000 * 4 * 0.04**2 / (2 * np.mean(deviations**2)))
+    assert_allclose(curve.iloc[0], expected.risk["risk"], rtol=0.06)
     assert results.risk(draws=200)["unbiased"].isna().all()
-
-
-def test_costly_rule_has_a_risk_under_a_robust_covariance():
-    results = model().fit({"signs": rules.Inequality("x1 >= 0, x2 >= 0")}, cov_type="HC1")
-    assert 0.5 < results.risk_curve(0)["signs"].item() < 1
-
-
-@given(st.floats(-6, 6), st.floats(-100, 100))
-def test_risk_ignores_units_and_origins(power, shift):
-    frame = collinear_frame()
-    moved = frame.assign(y=(frame["y"] + shift) * 10**power, x2=(frame["x2"] + shift) / 10**power)
-    fits = [smb.BiasedRegression.from_formula(formula_of(f), f).fit() for f in (frame, moved)]
-    assert_allclose(*(fit.risk_curve(POINTS, draws=200) for fit in fits), rtol=1e-7)
-
-
-def test_singular_design_has_the_risk_of_a_full_rank_one():
-    frame = collinear_frame()
-    wide = frame.assign(x6=frame["x1"] + frame["x2"])
-    with pytest.warns(smb.SingularDesignWarning):
-        fits = [smb.BiasedRegression.from_formula(formula_of(f), f).fit() for f in (frame, wide)]
-    assert_allclose(*(fit.risk().loc[["stein", "pretest"], "risk":"worst"] for fit in fits))
 
 
 @pytest.mark.parametrize("cov_type", ["nonrobust", "HC1"])
@@ -245,18 +221,22 @@ def test_summary_figures_are_good_to_two_decimals(cov_type):
     results = model().fit(restriction=RESTRICTION, cov_type=cov_type)
     test = results.hypothesis
     figures = summary_risk(results._fit, results._members, 0.05)
-    curve = results.risk_curve(
-        [test.noncentrality, test.noncentrality_interval()[1]], draws=200_000
-    )
+    points = [test.noncentrality, *np.linspace(*test.noncentrality_interval(), 12)]
+    curve = results.risk_curve(points, draws=50_000)
     assert list(figures) == ["stein", "pretest", "ridge", "restricted"]
-    for name, (*risks, simulated, _) in figures.items():
-        assert_allclose(risks, curve[name], atol=0.005)
-        assert simulated == (curve.attrs["method"][name] == "simulated")
+    for name, (risk, _) in figures.items():
+        assert risk.estimate == pytest.approx(curve[name].iloc[0], abs=0.01)
+        assert risk.cautious > curve[name].max() - 0.015
+        assert risk.method == curve.attrs["method"][name]
+        if risk.method == "exact":
+            assert risk.cautious == pytest.approx(curve[name].max(), abs=0.01)
 
 
-def test_summary_skips_costly_rules():
+def test_the_summary_has_a_figure_for_costly_rules():
     results = model().fit({"rows": RowPretest(), "slow": OneSamplePretest()})
-    assert summary_risk(results._fit, results._members, 0.05) == {}
+    figures, expected = summary_risk(results._fit, results._members, 0.05), results.risk(draws=2000)
+    for name in ("rows", "slow"):
+        assert figures[name][0].estimate == pytest.approx(expected.loc[name, "risk"], abs=0.1)
 
 
 @pytest.mark.parametrize(

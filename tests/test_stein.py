@@ -9,8 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, linalg, stats
 
 from sm_biased import rules
+from sm_biased.core.calibration import Calibration
 from sm_biased.core.checks import NotApplicable
 from sm_biased.core.loss import resolve_loss
+from sm_biased.core.robust import RobustCovariance
 
 from .stein_support import FRAMES, fitted, least_squares, with_covariance
 from .support import collinear_frame, design_of
@@ -60,19 +62,23 @@ def test_james_stein_takes_its_constant_from_the_effective_dimension(loss):
 
 @pytest.mark.parametrize("loss", [S, Q])
 @pytest.mark.parametrize("cov_type", ["nonrobust", "HC3"])
-def test_robust_stein_is_hansens_rule(cov_type, loss):
+def test_robust_stein_steps_towards_restricted_least_squares(cov_type, loss):
     covariance, design = least_squares(FRAME, cov_type=cov_type).cov_params(), design_of(FRAME)
     restriction = (np.eye(K)[1:], np.zeros(6))
-    step, spread = step_to(restriction, covariance.to_numpy())
-    weights = np.linalg.eigvals(loss @ spread).real
-    phi = (weights.sum() - 2 * weights.max()) * N / (N + 2) / (step @ loss @ step)
+    inverse, matrix = np.linalg.inv(S), restriction[0]
+    gain = inverse @ matrix.T @ np.linalg.inv(matrix @ inverse @ matrix.T)
+    step, spread = gain @ matrix @ B, covariance.to_numpy()
+    weighted = loss @ gain
+    top = weighted.T @ gain @ matrix @ spread @ weighted
+    largest = linalg.eigvalsh(top + top.T, 2 * gain.T @ weighted).max()
+    phi = (np.trace(weighted @ matrix @ spread) - 2 * largest) / (step @ loss @ step)
     assert 0 < phi < 1
 
     estimate = rules.Stein(loss=loss).apply(design, with_covariance(design, covariance))
 
     assert_allclose(B - estimate.params, phi * step, rtol=1e-7)
     if cov_type == "nonrobust":
-        assert_step(rules.JudgeBock(loss=loss), phi * step)
+        assert_step(rules.JudgeBock(loss=loss), phi * step * N / (N + 2))
 
 
 def test_robust_stein_beats_ols_where_the_classical_rule_is_misled():
@@ -80,7 +86,7 @@ def test_robust_stein_beats_ols_where_the_classical_rule_is_misled():
     variances = np.linspace(1, 3, K)
     scores = np.array([0, 0, 0, 0, 0, 0, 5]) + np.sqrt(variances) * rng.normal(size=(5000, K))
     classical = design.outcome(scores, np.full(5000, 8.0 * N))
-    robust = replace(classical, meat=np.tile(np.diag(variances), (5000, 1, 1)))
+    robust = replace(classical, robust=RobustCovariance(np.diag(variances), Calibration(N)))
 
     def risk(params):
         return np.mean(np.sum((params @ design.factor.T - [0, 0, 0, 0, 0, 0, 5]) ** 2, axis=1))

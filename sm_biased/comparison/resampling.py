@@ -53,7 +53,7 @@ class ResamplingViews(Views):
         split : {"shuffled", "grouped", "blocks", "expanding", "rolling"}, optional
             Rows at random; whole groups at random; contiguous blocks of time; or blocks that are
             each predicted from all the earlier rows, or from a window of them. The default is
-            ``"grouped"`` where there are groups, ``"expanding"`` where the covariance, the index or
+            ``"grouped"`` where there are groups, ``"blocks"`` where the covariance, the index or
             the residuals show time, and otherwise ``"shuffled"``.
         groups : str or array_like, optional
             Rows with the same label stay in one fold, and the standard errors are clustered on
@@ -64,7 +64,8 @@ class ResamplingViews(Views):
         initial : float
             The share of the periods that only train, before the first forecast.
         gap : int, optional
-            Steps in time next to a held-out block that do not train it. By default none.
+            Steps in time next to a held-out block that do not train it. By default none, unless
+            ``split`` is left out and the residuals are correlated: then as far as that reaches.
         window : int, optional
             The length of a rolling window, in steps. By default that of the first.
         seed : int or Generator
@@ -97,7 +98,7 @@ class ResamplingViews(Views):
             raise ValueError(f"Give a splitter or split={split!r}, not both.")
         kind = "listed" if is_listed else split and choose("split", split, SPLITS)
         kind = kind or (window and "rolling") or None
-        kind, units, dependence = _plan(fit, kind, groups, time, gap is not None)
+        kind, units, dependence, reach = _plan(fit, kind, groups, time, gap is not None)
         if (gap is not None and kind not in IN_TIME) or (window is not None and kind != "rolling"):
             raise ValueError(
                 f"gap is for the splits in time, and window for split='rolling'; got {kind!r}."
@@ -111,7 +112,7 @@ class ResamplingViews(Views):
                 folds,
                 np.arange(len(rows)) if units is None else units,
                 initial=initial,
-                gap=check_count("gap", gap or 0),
+                gap=reach if gap is None else check_count("gap", gap),
                 window=None if window is None else check_count("window", window, 1),
                 seed=seed,
             )
@@ -202,9 +203,9 @@ class ResamplingViews(Views):
 
 def _plan(
     fit: Fit, kind: str | None, groups: Any, time: Any, has_gap: bool
-) -> tuple[str, IntArray | None, Covariance]:
-    """The kind of split, the groups or times by which rows are dealt, and what standard errors
-    allow for."""
+) -> tuple[str, IntArray | None, Covariance, int]:
+    """The kind of split, the groups or times by which rows are dealt, what standard errors
+    allow for, and the default gap."""
     assert fit.sample is not None
     covariance, selection = fit.covariance, fit.sample.selection
     if groups is not None:
@@ -212,7 +213,7 @@ def _plan(
         if len(cluster_codes(labels)) > 1:
             raise ValueError("Folds keep the groups of one column whole; got two columns.")
         codes = pd.factorize(labels[0], sort=True)[0]
-        return kind or "grouped", codes, Clustered().placed_at(codes)
+        return kind or "grouped", codes, Clustered().placed_at(codes), 0
     clusters, steps = covariance.clusters, fit.time if time is None else read_time(selection, time)
     if clusters is None and covariance.periods is None and fit.sample.groups is not None:
         clusters = min(fit.sample.groups, key=np.max)  # Of two ways the coarser matters more.
@@ -224,15 +225,18 @@ def _plan(
     if kind in ("grouped", "listed"):
         if clusters is not None and is_independent:
             dependence = Clustered().placed_at(clusters)
-        return kind, clusters, dependence
-    is_timed = steps is not None or has_gap
-    if kind != "shuffled" and is_independent and fit.outcome.rss:
-        if steps is not None and len(pd.unique(steps)) < len(steps):
+        return kind, clusters, dependence, 0
+    reach, is_panel = 0, steps is not None and len(pd.unique(steps)) < len(steps)
+    if kind != "shuffled" and fit.outcome.rss:
+        serial = None if is_panel else serial_covariance(fit.design, fit.sample.rows, steps)
+        if serial and kind is None:
+            kind, reach = "blocks", min(serial.maxlags, fit.design.nobs // 10)
+        if is_independent and steps is not None and is_panel:
             dependence = Clustered().placed_at(steps)
-        elif serial := serial_covariance(fit.design, fit.sample.rows, steps):
-            dependence, is_timed = serial, True
-    kind = kind or ("expanding" if is_timed else "shuffled")
-    return kind, None if kind == "shuffled" else steps, dependence
+        elif is_independent and serial:
+            dependence = serial
+    kind = kind or ("blocks" if steps is not None or has_gap else "shuffled")
+    return kind, None if kind == "shuffled" else steps, dependence, reach
 
 
 def _warn_of_failures(refitter: Refitter, total: str) -> None:

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -27,6 +27,7 @@ from ..core.loss import LossLike, resolve_loss
 from ..core.noncentral import Noncentrality
 from ..core.outcome import Outcome
 from ..core.rule import OLS
+from ..least_squares.clustered import Clustered
 from ..risk.curves import Curve, RuleRisk
 from ..risk.experiment import Experiment, check_draws
 from ..risk.matrices import Assessment, Scenario
@@ -100,6 +101,9 @@ def summary_risk(
     OLS is left out, as is any estimator that fell back to it or cannot be run again.
     """
     common, loss = common_hypothesis(fit, members), resolve_loss(fit.design, "prediction")
+    # The error in a cluster's own effect may be of any size, and could swamp any gain.
+    robust, is_clustered = fit.outcome.robust, isinstance(fit.covariance, Clustered)
+    is_diluted = is_clustered and robust is not None and robust.calibration.blind is not None
     found, setting_of = {}, cache(partial(Setting.of, fit))
     for name, member in members.items():
         with suppress(NotApplicable, NeedsRows):
@@ -108,7 +112,10 @@ def summary_risk(
             setting = setting_of(own_hypothesis(member) or common)
             if not math.isnan(setting.evidence.estimate):
                 risk = RuleRisk(setting.experiment, member.rule, loss)
-                found[name] = quick_risk(risk, setting.ray, setting.evidence, alpha), setting
+                quick = quick_risk(risk, setting.ray, setting.evidence, alpha)
+                if quick and is_diluted:
+                    quick = replace(quick, cautious=max(quick.cautious, 1.0))
+                found[name] = quick, setting
     return found
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import rules
-from ..core.archive import State, is_plain
+from ..core.archive import NewerFormat, State, is_plain
 from ..core.arrays import FloatArray
 from ..core.checks import NotApplicable
 from ..core.design import Design
@@ -123,7 +123,7 @@ def _save_member(member: Member) -> State:
 def _load_member(fit: Fit, state: State, rotation: FloatArray) -> Member:
     kind, arguments = state["rule"]
     if kind is not None and kind not in rules.__all__:
-        raise ValueError(f"This file holds a rule, {kind}, that needs a newer sm_biased.")
+        raise NewerFormat(f"This file holds a rule, {kind}, that needs a newer sm_biased.")
     rule = UnsavedRule(*arguments) if kind is None else getattr(rules, kind)(**arguments)
     guarantee = state["guarantee"]
     findings = Findings(

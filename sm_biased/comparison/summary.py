@@ -162,7 +162,10 @@ def _risk(results: Results, alpha: float) -> Iterator[Table]:
     settings = [setting for _, setting in found.values()]
     rows = [
         ["At the estimated noncentrality", *(_ratio(risk.estimate) for risk in risks)],
-        [f"At most, to its {100 * (1 - alpha):g}% limit", *(_ratio(r.cautious) for r in risks)],
+        [
+            f"At worst, to its upper {100 * (1 - alpha):g}% limit",
+            *(_ratio(r.cautious) for r in risks),
+        ],
         ["Method", *(risk.method for risk in risks)],
     ]
     shown, check = fit.design.hypothesis().labels, fit.residual_check

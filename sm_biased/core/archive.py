@@ -9,9 +9,13 @@ import io
 import json
 import os
 import pickle
-import zipfile
+import re
+import shutil
+import uuid
 from collections.abc import Callable
+from datetime import timedelta, timezone
 from functools import cached_property
+from pathlib import Path
 from typing import IO, Any, ClassVar, Self
 
 import numpy as np
@@ -64,14 +68,40 @@ class Saveable:
 
     def save(self, fname: File) -> None:
         """Write to a path or an open binary file."""
-        content = pickle.dumps(self, protocol=4)  # A failure here leaves an older file intact.
-        with get_file_obj(fname, "wb") as file:
-            file.write(content)
+        write_whole(fname, pickle.dumps(self, protocol=4))
 
     @staticmethod
     def load(fname: File) -> Any:
         """Read what `save` wrote; the same as `sm_biased.load`."""
         return load(fname)
+
+
+def write_whole(fname: File, content: bytes) -> None:
+    """Write beside the target and then rename, so that a failure leaves an older file intact."""
+    if not isinstance(fname, str | os.PathLike):
+        fname.write(content)
+        return
+    target = Path(fname).resolve()
+    if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+        target.write_bytes(content)  # A pipe takes the bytes, and a protected file refuses them.
+        return
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except FileNotFoundError:
+        raise FileNotFoundError(f"Cannot save {fname}: its folder does not exist.") from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+class NewerFormat(ValueError):
+    """The file is sound, but needs a later version."""
 
 
 def restore(payload: bytes) -> Any:
@@ -81,7 +111,7 @@ def restore(payload: bytes) -> Any:
     packed = json.loads(arrays["document"].tobytes())
     version = packed["dict"]["format"]
     if version > FORMAT_VERSION:
-        raise ValueError(
+        raise NewerFormat(
             f"This file has format {version}, and this sm_biased reads up to {FORMAT_VERSION}. "
             "Upgrade sm_biased."
         )
@@ -118,8 +148,13 @@ def load(fname: File) -> Any:
     with get_file_obj(fname, "rb") as file:
         try:
             loaded = _Reader(file).load()
-        except (pickle.UnpicklingError, EOFError, zipfile.BadZipFile) as error:
-            raise ValueError(f"{fname} is not a whole file saved by sm_biased: {error}.") from None
+        except (NewerFormat, MemoryError):
+            raise
+        except Exception as error:  # Damage can trip any of the layers, each in its own way.
+            raise ValueError(
+                f"{fname} is not a whole file saved by sm_biased: it is damaged, or of another "
+                f"kind ({error}). Use a backup, or fit and save again."
+            ) from error
     if not isinstance(loaded, Saveable):
         raise ValueError(f"{fname} was not saved by sm_biased: it holds a {type(loaded).__name__}.")
     return loaded
@@ -180,12 +215,27 @@ def _index_parts(index: pd.Index) -> list[Any]:
         values = [None if missing else label for label, missing in zip(values, index.isna())]
     zone = getattr(index, "tz", None)
     dtype = str(index.dtype) if isinstance(index, pd.PeriodIndex) else None
-    return [values, dtype, zone and str(zone), index.name if is_plain(index.name) else None]
+    return [
+        values,
+        dtype,
+        zone and _zone_key(str(zone)),
+        index.name if is_plain(index.name) else None,
+    ]
+
+
+def _zone_key(text: str) -> str:
+    """A name that pandas can read, also for a zone that prints as a call, as dateutil's do."""
+    if place := re.fullmatch(r"tzfile\('(?:.*zoneinfo[/\\]+)?(.*)'\)", text):
+        return f"dateutil/{place[1]}"
+    if offset := re.fullmatch(r"(?:tzoffset\(.*, |pytz.FixedOffset\()(-?\d+)\)", text):
+        seconds = int(offset[1]) * (60 if text.startswith("pytz") else 1)
+        return str(timezone(timedelta(seconds=seconds)))
+    return "UTC" if text.startswith("tz") else text
 
 
 def _index(values: Any, dtype: str | None, zone: str | None, name: Any) -> pd.Index:
     index = pd.Index(values, dtype=dtype, name=name, tupleize_cols=False)
-    return index.tz_localize("UTC").tz_convert(zone) if zone else index
+    return index.tz_localize("UTC").tz_convert(_zone_key(zone)) if zone else index
 
 
 # For each container: its type, how to take it apart, and how to put it together again.

@@ -65,7 +65,7 @@ class RobustCovariance:
         """``build()``, computed once for these estimates, purpose and object."""
         if (purpose, id(key)) not in self._memo:
             self._memo[purpose, id(key)] = (key, build())
-        return self._memo[purpose, id(key)][1]  # type: ignore[no-any-return]
+        return self._memo[purpose, id(key)][1]
 
     def spectrum(self, basis: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Eigenvalues and eigenvectors of each estimate along some directions."""
@@ -135,12 +135,12 @@ class RobustCovariance:
         corrector, axes = calibration.full_corrector(basis, rest), np.hstack([basis, rest])
         root = symmetric_power(axes.T @ truth @ axes, 0.5)
         colour = calibration.expectation @ corrector.T @ root @ corrector
-        draws = self.with_estimates(colour @ calibration.draws @ colour.T)
-        # Some estimators are singular only now and then, and no test is made when they are.
-        variances = draws.spectrum(basis)[0]
-        testable = variances[:, 0] > 1e-9 * variances[:, -1]
-        usual = testable.all() or not testable.any()
-        return draws if usual else self.with_estimates(draws.estimates[testable])
+        draws = colour @ calibration.draws @ colour.T
+        # A sample whose estimate is singular allows no test, and keeps OLS. Giving such a draw a
+        # trace of variance has the same effect: its test rejects.
+        variances = np.linalg.eigvalsh(basis.T @ draws @ basis)
+        lift = np.maximum(1e-8 * variances[:, -1] - variances[:, 0], 0)
+        return self.with_estimates(draws + lift[:, None, None] * (basis @ basis.T))
 
     def require_informative(self, basis: FloatArray) -> None:
         """Refuse directions in which the residuals cannot reveal the variance."""

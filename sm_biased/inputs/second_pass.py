@@ -134,7 +134,7 @@ def _reread(
     if given.shape[1] > 1:
         raise NeedsRows(TWO_WAY)
     labels = pd.Index(np.asarray(given[0].unique()))  # In order of appearance, as the codes are.
-    part = accumulate(Piece(reading.sample.rows, cluster_codes(given)[0], labels))
+    part = accumulate(Piece(reading.sample.rows, cluster_codes(given)[0], labels, True))
     return Reread(reading.moments, part, Nature.of_labels(labels, where))
 
 

@@ -108,7 +108,7 @@ class BiasReduced(Clustered):
         self, design: Design, params: FloatArray, survey: bool, piece: Piece
     ) -> ClusterSums:
         sums = ClusterSums.of(design, params, False, piece)
-        return replace(sums, rows=ClusterRows.of(design, None, piece))
+        return replace(sums, rows=ClusterRows.of(design, None, piece), needed=True)
 
     def finish(self, design: Design, sums: ClusterSums) -> FloatArray:
         scores = Adjustment.of(sums, self._power).scores

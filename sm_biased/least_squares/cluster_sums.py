@@ -1,6 +1,7 @@
 """What is kept of each cluster. A cluster may have rows in several pieces of the data."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ from scipy import sparse
 
 from ..core.arrays import FloatArray, IntArray, totals
 from ..core.design import Design
-from .covariance import Piece
+from .covariance import Piece, Reader
 from .orthonormal import leverage_probe, orthonormal_rows, residual_blocks, squared_lengths
 from .sketch import by_size
 
@@ -65,6 +66,11 @@ class ClusterRows:
             units.append(np.repeat(self.units[positions[rows[:, 0]]], rank))
         return ClusterRows(np.concatenate(regressors), np.concatenate(units), self.labels)
 
+    def only(self, wanted: pd.Index) -> "ClusterRows":
+        """The rows of some clusters."""
+        units = wanted.get_indexer(self.labels)[self.units]
+        return ClusterRows(self.regressors[units >= 0], units[units >= 0], wanted)
+
     def merge(self, other: "ClusterRows") -> "ClusterRows":
         labels, places = _joined(self.labels, other.labels)
         units = np.concatenate([self.units, places[other.units]])
@@ -75,12 +81,17 @@ class ClusterRows:
 
 @dataclass(frozen=True, eq=False)
 class ClusterSums:
-    """Each cluster's sum of ``scores`` and rough sum of ``leverages``; if needed, its ``rows``."""
+    """Each cluster's sum of ``scores`` and rough sum of ``leverages``.
+
+    Its ``rows`` are kept too if they are ``needed``, or while they take so little memory that they
+    may as well save a further reading of chunks.
+    """
 
     scores: FloatArray
     leverages: FloatArray
     labels: pd.Index
     rows: ClusterRows | None = None
+    needed: bool = False
 
     @classmethod
     def of(cls, design: Design, params: FloatArray, survey: bool, piece: Piece) -> "ClusterSums":
@@ -96,7 +107,18 @@ class ClusterSums:
             sums[present] = total
             if survey:
                 leverages[span] = squared_lengths(block @ probe)
-        return cls(sums @ design.row_scores, totals(piece.units, leverages, count), piece.labels)
+        is_small = min(len(leverages), count * design.rank) * design.rank < GATHER_CELLS
+        rows = (
+            ClusterRows.of(design, None, piece) if survey and piece.is_chunk and is_small else None
+        )
+        scores = sums @ design.row_scores
+        return cls(scores, totals(piece.units, leverages, count), piece.labels, rows)
+
+    def rows_of(self, design: Design, wanted: pd.Index, read: Reader) -> ClusterRows:
+        """The rows of some clusters, read again if they were not kept."""
+        return (
+            self.rows.only(wanted) if self.rows else read(partial(ClusterRows.of, design, wanted))
+        )
 
     def merge(self, other: "ClusterSums") -> "ClusterSums":
         labels, places = _joined(self.labels, other.labels)
@@ -106,4 +128,5 @@ class ClusterSums:
         scores[places] += other.scores
         leverages[places] += other.leverages
         rows = self.rows and other.rows and self.rows.merge(other.rows)
-        return ClusterSums(scores, leverages, labels, rows)
+        rows = rows if rows and (self.needed or rows.regressors.size < GATHER_CELLS) else None
+        return ClusterSums(scores, leverages, labels, rows, self.needed)

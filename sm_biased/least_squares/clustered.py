@@ -1,7 +1,6 @@
 """Covariances for errors that are correlated within clusters, in one way or two."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Self
 
 import numpy as np
@@ -12,7 +11,7 @@ from ..core.arrays import FloatArray, IntArray, symmetric_power
 from ..core.design import Design
 from ..core.robust import RobustCovariance
 from ..core.rows import Rows
-from .cluster_sums import ClusterRows, ClusterSums
+from .cluster_sums import ClusterSums
 from .covariance import Piece, Reader, Sandwich
 from .orthonormal import leverage_probe, orthonormal_rows, squared_lengths
 from .sketch import Sketch, canonical_order, chances, is_negligible, priorities, sketch_rows
@@ -82,7 +81,7 @@ class Clustered(Sandwich[ClusterSums]):
         if is_negligible(sums.leverages.max(), design.rank):
             return None
         chance = cluster_chances(design, sums.leverages)
-        found = read(partial(ClusterRows.of, design, sums.labels[chance > 0]))
+        found = sums.rows_of(design, sums.labels[chance > 0], read)
         order = canonical_order(found.regressors, found.units)
         regressors, units = found.regressors[order], found.units[order]
         adjusted = regressors * np.sqrt(self.multiplier(design))

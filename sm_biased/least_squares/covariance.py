@@ -28,11 +28,15 @@ Part = TypeVar("Part", bound=Mergeable)
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """Some of the rows. ``units`` gives each one's cluster or period, as a place in ``labels``."""
+    """Some of the rows. ``units`` gives each one's cluster or period, as a place in ``labels``.
+
+    A chunk is costly to read again.
+    """
 
     rows: Rows
     units: IntArray | None = None
     labels: pd.Index | None = None
+    is_chunk: bool = False
 
 
 class Reader(Protocol):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Self
 
 import numpy as np
@@ -12,7 +11,7 @@ from scipy import sparse
 from ..core.arrays import FloatArray, IntArray, totals
 from ..core.design import Design
 from ..core.rows import Rows
-from .cluster_sums import ClusterRows, ClusterSums
+from .cluster_sums import ClusterSums
 from .clustered import recoded
 from .covariance import Piece, Reader, Sandwich, Sums
 from .orthonormal import orthonormal_rows, residual_blocks, squared_lengths
@@ -219,7 +218,7 @@ class DriscollKraay(Serial[ClusterSums]):
         if chance is None:
             return None
         kept = order[chance > 0]
-        found = read(partial(ClusterRows.of, design, sums.labels[kept]))
+        found = sums.rows_of(design, sums.labels[kept], read)
         rows = canonical_order(found.regressors, found.units)
         regressors, units = found.regressors[rows], found.units[rows]
         adjusted = regressors * np.sqrt(self.multiplier(design))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
-from ..core.arrays import FloatArray, divide, lengths
+from ..core.arrays import FloatArray, divide, lengths, totals
 from ..core.noncentral import Noncentrality
 from .curves import RuleRisk
 from .experiment import Noise
@@ -45,7 +45,8 @@ def quick_risk(risk: RuleRisk, ray: Ray, evidence: Noncentrality, alpha: float) 
     is_slow = experiment.is_slow(risk.rule)
     if is_slow and _is_too_slow(risk, ray.at(evidence.estimate)):
         return None
-    points = [evidence.estimate, *grid(ray.hypothesis.rank, low, high, 3 if is_slow else 4)]
+    steps = 3 if is_slow else 4 if experiment.is_classical else 9
+    points = [evidence.estimate, *grid(ray.hypothesis.rank, low, high, steps)]
     truths = np.array([ray.at(point) for point in dict.fromkeys(points)])
     count = (256 if rank <= 12 else 32) if is_slow else 256 if rank < 100 else 64
     while True:
@@ -57,10 +58,16 @@ def quick_risk(risk: RuleRisk, ray: Ray, evidence: Noncentrality, alpha: float) 
         if is_slow or error < TOLERANCE or (count := 2 * count) * rank > MAX_CELLS:
             break
     worst = int(np.argmax(risks := excess.mean(axis=1)))
-    reach = -special.stdtrit(evidence.df_denom, alpha / 2)
+    # The estimated direction is also biased, by more the more ways there are for it to stray.
+    reach = rank**0.25 / 2 - special.stdtrit(max(evidence.df_denom, 3), alpha / 2)
     moved = [_uphill(risk, ray, truths[n], errors[n], noise, reach, high) for n in {0, worst}]
     steeper = _excess(risk, _errors(risk, np.array(moved), noise), noise).mean(axis=1)
     cautious = max(risks[worst], steeper.max())
+    if experiment.estimates and (matrices := experiment.estimates.estimates).ndim > 2:
+        # More draws reuse the same few covariances, whose own luck is therefore allowed for.
+        turns = np.arange(count := excess.shape[1]) % min(len(matrices), count)
+        means = totals(turns, excess[worst]) / np.bincount(turns)
+        cautious += means.std() / np.sqrt(len(means))
     method = "simulated" if error < 4 * TOLERANCE else "rough"
     if exact := risk.exact(ray, np.array([evidence.estimate])):
         risks[0], method = exact.risk[0] - 1, "exact"

@@ -73,6 +73,7 @@ class Population:
             scores = noise @ orthonormal
             rss = np.sum((noise - scores @ orthonormal.T) ** 2, axis=1)
             outcome = design.outcome(design.factor @ self.params + scores, rss)
+            outcome.require_noise()
             rows = [Rows(y, self.exog) for y in signal + noise]
             yield Block(
                 design, self.covariance.for_draws(design, self.observed, outcome, rows), rows
