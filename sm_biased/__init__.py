@@ -2,11 +2,6 @@
 
 from . import rules
 from ._version import __version__
-from .comparison.comparison import Comparison, compare
-from .comparison.fit import InferenceWarning, SingularDesignWarning
-from .comparison.monte_carlo import MonteCarlo, monte_carlo
-from .comparison.results import Results
-from .core.archive import load, restore
 from .core.checks import NeedsRows, NotApplicable
 from .core.restriction import polynomial_lag
 from .inputs.stats import SufficientStats
@@ -18,6 +13,11 @@ from .models.regression import (
     RidgeRegression,
     SteinRegression,
 )
+from .results.comparison import Comparison, compare
+from .results.fit import InferenceWarning, SingularDesignWarning
+from .results.monte_carlo import MonteCarlo, monte_carlo
+from .results.regression_results import Results
+from .storage.archive import load, restore
 
 __all__ = [
     "BiasedRegression",

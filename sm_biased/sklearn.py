@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from .comparison.comparison import run_one
-from .comparison.fit import Fit, SingularDesignWarning
 from .core.arrays import FloatArray
 from .core.checks import NotApplicable, check_flag, import_extra, suggest
 from .core.rule import Rule
 from .inputs.limits import check_cells
 from .inputs.sample import Reading, read_arrays
 from .inputs.stats import SufficientStats
+from .results.comparison import run_one
+from .results.fit import Fit, SingularDesignWarning
 from .rules import Ridge
 
 if not TYPE_CHECKING:

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import sm_biased as smb
 from sm_biased import rules
-from sm_biased.comparison.monte_carlo import monte_carlo
+from sm_biased.results.monte_carlo import monte_carlo
 
 from .risk_support import RESTRICTION, OneSamplePretest, RowPretest, model, textbook_rules
 from .support import collinear_frame

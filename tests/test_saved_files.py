@@ -6,7 +6,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import sm_biased as smb
-from sm_biased.core.archive import FORMAT_VERSION
+from sm_biased.storage.archive import FORMAT_VERSION
 
 from .saved.write import FORMULA, FRAME, PANEL, PANEL_FORMULA, samples
 from .support import ROOT

@@ -16,7 +16,7 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 
 import sm_biased as smb
 from sm_biased import rules
-from sm_biased.core import archive
+from sm_biased.storage import archive
 
 from .support import collinear_frame
 

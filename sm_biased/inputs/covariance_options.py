@@ -21,7 +21,7 @@ from ..least_squares.serial import (
     usual_lags,
 )
 from ..least_squares.time_steps import is_time, time_steps
-from .errors import cluster_codes, read_groups
+from .error_model import cluster_codes, read_groups
 from .sample import Sample
 from .selection import Selection
 

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from statsmodels.tools.sm_exceptions import MissingDataError
 
-from ..core.archive import State
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.checks import check_flag, choose, listing
 from ..core.layout import Layout
 from ..core.moments import Moments
 from ..core.reduction import reduce_rows
 from ..core.rows import Rows
+from ..storage.archive import State
 from .columns import as_matrix, to_frame
-from .errors import ErrorModel, cluster_codes, read_groups
+from .error_model import ErrorModel, cluster_codes, read_groups
 from .formulas.encoder import Encoder, evaluate, find_missing
 from .formulas.expression import Expression
 from .formulas.parsing import Formula, survey

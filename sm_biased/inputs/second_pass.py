@@ -17,7 +17,7 @@ from ..least_squares.clustered import Clustered
 from ..least_squares.covariance import Covariance, Part, Piece, Sandwich
 from ..least_squares.serial import DriscollKraay, NeweyWest
 from .covariance_options import CovarianceOptions
-from .errors import cluster_codes, read_groups
+from .error_model import cluster_codes, read_groups
 from .formulas.encoder import Encoder
 from .formulas.expression import columns_of
 from .stats import SufficientStats

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.archive import Saveable, State
 from ..core.checks import check_flag, listing, suggest
 from ..core.design import Design
 from ..core.layout import Layout
 from ..core.moments import Moments
+from ..storage.archive import Saveable, State
 from .formulas.encoder import Encoder
 from .formulas.scope import caller_namespace
 from .merging import require_same_layout, require_same_meaning, with_functions

@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from ..core.archive import State
 from ..core.arrays import BoolArray
+from ..storage.archive import State
 from .columns import get_column
-from .errors import ErrorModel
+from .error_model import ErrorModel
 from .formulas.encoder import find_missing
 from .selection import Selection
 

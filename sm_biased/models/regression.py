@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..comparison.comparison import Comparison, run_all
-from ..comparison.fit import Fit
-from ..comparison.results import Results
 from ..core.restriction import RestrictionLike
 from ..core.rule import Rule
+from ..results.comparison import Comparison, run_all
+from ..results.fit import Fit
+from ..results.regression_results import Results
 from ..rules import Pretest, Restricted, Ridge, Stein
-from .base import Model
+from .model import Model
 
 
 class BiasedRegression(Model, kind="BiasedRegression"):

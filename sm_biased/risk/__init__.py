@@ -1,1 +1,1 @@
-"""Exact and simulated risk, cross-validation and the bootstrap."""
+"""Exact and simulated risk."""

@@ -9,7 +9,7 @@ from pathlib import Path
 import statsmodels.api as sm
 
 import sm_biased as smb
-from sm_biased.core.archive import FORMAT_VERSION
+from sm_biased.storage.archive import FORMAT_VERSION
 
 from ..test_rule_contract import FORMULA, FRAME, KINDS, example
 

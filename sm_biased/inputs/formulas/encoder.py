@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 import patsy
 
-from ...core.archive import State
 from ...core.arrays import BoolArray, FloatArray
 from ...core.checks import listing
 from ...core.layout import Layout, Term
+from ...storage.archive import State
 from ..columns import get_column
 from ..limits import check_cells
 from .expression import Expression, Table, Unlearned, columns_of

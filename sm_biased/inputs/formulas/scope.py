@@ -12,8 +12,8 @@ from typing import Any
 
 from pandas.api.types import is_list_like
 
-from ...core.archive import State, is_plain
 from ...core.checks import check_count
+from ...storage.archive import State, is_plain
 
 
 def caller_namespace(eval_env: Any) -> Mapping[str, Any]:

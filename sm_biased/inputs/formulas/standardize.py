@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import patsy.state
 
-from ...core.archive import State
+from ...storage.archive import State
 
 
 class Standardize(patsy.state.Standardize):

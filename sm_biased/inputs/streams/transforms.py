@@ -9,7 +9,7 @@ from patsy.mgcv_cubic_splines import CC, CR, TE
 from patsy.splines import BS
 from patsy.state import Center, Standardize
 
-from ...core.archive import State
+from ...storage.archive import State
 from ..formulas import standardize
 from ..formulas.parsing import Formula
 

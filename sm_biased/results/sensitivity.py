@@ -12,7 +12,7 @@ from ..core.rule import Rule
 from ..inputs.covariance_options import CovarianceOptions
 from ..least_squares.serial import Serial
 from .fit import Fit, Member
-from .hypothesis import HypothesisTest
+from .restriction_test import HypothesisTest
 
 DECISION = ("fvalue", "critical", "rejected", "weight")
 MAX_SETTINGS = 1_000

@@ -13,18 +13,18 @@ from ..core.checks import NotApplicable, check_count, choose
 from ..core.rows import Rows
 from ..core.rule import Rule
 from ..inputs.covariance_options import read_time
-from ..inputs.errors import cluster_codes, read_groups
+from ..inputs.error_model import cluster_codes, read_groups
 from ..least_squares.clustered import Clustered
 from ..least_squares.covariance import Covariance
 from ..least_squares.residual_check import serial_covariance
-from ..risk import bootstrap as resample
-from ..risk.cross_validation import CrossValidation, cross_validate
-from ..risk.refit import Refitter
-from ..risk.splits import IN_TIME, SPLITS, make_splits, read_splits
+from ..resampling import bootstrap as resample
+from ..resampling.cross_validation import CrossValidation, cross_validate
+from ..resampling.refit import Refitter
+from ..resampling.splits import IN_TIME, SPLITS, make_splits, read_splits
 from .ellipsoid import ConfidenceEllipsoid
 from .fit import Fit, InferenceWarning, Views
+from .saved_fit import UnsavedRule
 from .sensitivity import sensitivity_table
-from .storage import UnsavedRule
 
 
 class ResamplingViews(Views):

@@ -19,7 +19,7 @@ from ..core.restriction import RestrictionLike, parse_restriction
 from ..inputs.sample import Sample
 from ..inputs.stats import SufficientStats
 from .fit import Fit
-from .hypothesis import HypothesisTest
+from .restriction_test import HypothesisTest
 
 
 class OLSTest(ContrastResults):

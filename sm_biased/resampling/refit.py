@@ -18,7 +18,7 @@ from ..core.robust import RobustCovariance
 from ..core.rows import Rows
 from ..core.rule import Rule
 from ..least_squares.covariance import Covariance
-from .experiment import require_finite
+from ..risk.experiment import require_finite
 
 
 class PartialDesign(Design):

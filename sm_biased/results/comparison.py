@@ -16,10 +16,10 @@ from ..core.restriction import RestrictionLike
 from ..core.rule import OLS, Rule
 from ..inputs.stats import SufficientStats
 from ..rules import Pretest, Restricted, Ridge, Stein
-from . import bridge
+from . import statsmodels_bridge as bridge
 from .fit import Fit, Member
 from .prediction import combination_table
-from .results import Results
+from .regression_results import Results
 
 # statsmodels' own methods that work through our t_test and wald_test, and so share their refusals.
 TESTS_ON_OURS = ("t_test_pairwise", "wald_test_terms")

@@ -14,10 +14,10 @@ from ..report import plots, plots_ridge
 from ..report.plots_style import DASHES
 from ..rules import Ridge
 from .fit import Member, Views
-from .summary import heading
+from .summary_blocks import heading
 
 if TYPE_CHECKING:
-    from .results import Results
+    from .regression_results import Results
 
 MAX_ROWS, MAX_ELLIPSES = 150, 12
 UNITS = {

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from statsmodels.regression.linear_model import OLSResults
 
-from ..core.archive import File, Saveable, State
 from ..core.arrays import FloatArray, divide
 from ..core.checks import NotApplicable, Unavailable, choose, no_rows
 from ..core.inference import Inference
@@ -20,13 +19,17 @@ from ..core.rows import Rows
 from ..core.rule import Guarantee, Rule
 from ..diagnostics import Collinearity, diagnose
 from ..report.summary import Summary
-from . import bridge, prediction, storage, summary
+from ..storage.archive import File, Saveable, State
+from . import prediction
+from . import saved_fit as storage
+from . import statsmodels_bridge as bridge
+from . import summary_blocks as summary
+from .figures import PlotViews
 from .fit import Fit, InferenceWarning, Member
-from .hypothesis import HypothesisTest
-from .plots import PlotViews
-from .resampling import ResamplingViews
-from .ridge import RidgeViews
-from .risk import RiskViews
+from .restriction_test import HypothesisTest
+from .ridge_tables import RidgeViews
+from .risk_tables import RiskViews
+from .validation import ResamplingViews
 
 NO_ANOVA = "anova_lm, or a test with cov_p, means nothing for a biased estimate. Pass the OLS fit."
 

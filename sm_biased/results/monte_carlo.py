@@ -17,7 +17,7 @@ from ..core.rule import Rule
 from ..inputs.sample import read_arrays
 from ..inputs.stats import SufficientStats
 from ..risk.experiment import check_draws, takes_many_draws
-from ..risk.monte_carlo import Record
+from ..risk.records import Record
 from ..risk.samples import ErrorDraw, Generator, Population
 from .accuracy import read_params
 from .comparison import run_all

@@ -16,7 +16,7 @@ from ..core.reduction import reduce_rows
 from ..core.rows import Rows
 from ..least_squares.clustered import TwoWayClustered
 from ..least_squares.covariance import Covariance
-from .experiment import require_finite, takes_many_draws
+from ..risk.experiment import require_finite, takes_many_draws
 from .refit import PartialDesign, Refitter, refitted_outcome
 
 METHODS = ("residual", "wild", "pairs")

@@ -12,7 +12,7 @@ from ..core.inference import Inference
 from ..core.relations import spell
 from ..core.restriction import RestrictionLike, parse_restriction
 from ..core.rows import BLOCK_CELLS, MIN_BLOCK_ROWS
-from ..inputs.errors import ErrorModel
+from ..inputs.error_model import ErrorModel
 from ..inputs.new_data import new_design
 from ..inputs.selection import Selection
 from .fit import Fit, Member, SingularDesignWarning

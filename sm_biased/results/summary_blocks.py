@@ -19,12 +19,12 @@ from ..report.summary import Summary
 from ..report.table import Number, Table, decimals, significant
 from ..risk.quick import QuickRisk
 from .fit import Fit, Member, singularity_note
-from .hypothesis import HypothesisTest
 from .prediction import inference_table
-from .risk import summary_risk
+from .restriction_test import HypothesisTest
+from .risk_tables import summary_risk
 
 if TYPE_CHECKING:
-    from .results import Results
+    from .regression_results import Results
 
 HEADINGS = {
     "ols": "OLS",

@@ -6,16 +6,16 @@ from typing import Any, Self
 import numpy as np
 from statsmodels.regression.linear_model import RegressionModel
 
-from ..comparison import bridge
-from ..comparison.comparison import run_one
-from ..comparison.fit import Fit
-from ..comparison.results import Results
-from ..core.archive import Saveable, State
 from ..core.arrays import FloatArray
 from ..core.rule import Rule
 from ..inputs.formulas.scope import caller_namespace
 from ..inputs.sample import Reading, Sample, read_arrays, read_formula, require_rows
 from ..inputs.stats import SufficientStats
+from ..results import statsmodels_bridge as bridge
+from ..results.comparison import run_one
+from ..results.fit import Fit
+from ..results.regression_results import Results
+from ..storage.archive import Saveable, State
 from .recursive import RecursiveMixin
 
 

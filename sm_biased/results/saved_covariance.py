@@ -4,7 +4,6 @@ import dataclasses
 
 import numpy as np
 
-from ..core.archive import State
 from ..core.arrays import FloatArray
 from ..core.calibration import Calibration, StoredCalibration
 from ..core.reference import Reference
@@ -14,6 +13,7 @@ from ..least_squares.clustered import Clustered, TwoWayClustered
 from ..least_squares.covariance import Covariance
 from ..least_squares.heteroskedastic import Heteroskedastic
 from ..least_squares.serial import DriscollKraay, NeweyWest, PanelNeweyWest
+from ..storage.archive import State
 
 KINDS: dict[str, type[Covariance]] = {
     "classical": Covariance,

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import rules
-from ..core.archive import NewerFormat, State, is_plain
 from ..core.arrays import FloatArray
 from ..core.checks import NotApplicable
 from ..core.design import Design
@@ -22,6 +21,7 @@ from ..core.rule import Estimate, Guarantee, Rule
 from ..inputs.sample import Sample
 from ..inputs.stats import SufficientStats
 from ..least_squares.residual_check import ResidualCheck
+from ..storage.archive import NewerFormat, State, is_plain
 from .fit import Findings, Fit, Member, RowFindings
 from .saved_covariance import load_covariance, load_robust, save_covariance, save_robust
 

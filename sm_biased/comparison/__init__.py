@@ -1,1 +1,0 @@
-"""Several rules on one set of statistics, and the results that users hold."""

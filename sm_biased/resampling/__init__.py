@@ -1,0 +1,1 @@
+"""Running the rules again on folds and resamples of the rows."""
