@@ -14,7 +14,8 @@ from .inputs.limits import check_cells
 from .inputs.sample import Reading, read_arrays
 from .inputs.stats import SufficientStats
 from .results.comparison import run_one
-from .results.fit import Fit, SingularDesignWarning
+from .results.fit import SingularDesignWarning
+from .results.regression_fit import RegressionFit
 from .rules import Ridge
 
 if not TYPE_CHECKING:
@@ -102,7 +103,7 @@ class RuleRegressor(RegressorMixin, BaseEstimator):
             if getattr(self._rule, "resolves_singularity", False):
                 warnings.simplefilter("ignore", SingularDesignWarning)
             try:
-                results = run_one(Fit.build(stats, reading.sample), self._rule)
+                results = run_one(RegressionFit.build(stats, reading.sample), self._rule)
             except NotApplicable as error:
                 if sample_weight is None or stats.design.df_resid > 0:
                     raise

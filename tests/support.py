@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sm_biased.core.design import Design
 from sm_biased.core.layout import Layout
 from sm_biased.core.reduction import reduce_rows
 from sm_biased.core.rows import Rows
+from sm_biased.least_squares.regression_design import RegressionDesign
 
 ROOT = Path(__file__).resolve().parents[1]
 REFERENCE = ROOT.parent / "shared" / "reference"
@@ -55,7 +55,7 @@ def design_of(frame, restriction=None):
     """The design of y on an intercept and the frame's other columns."""
     x = frame.drop(columns="y")
     rows = Rows(frame["y"].to_numpy(float), np.column_stack([np.ones(len(x)), x]))
-    return Design(reduce_rows(rows), Layout("y", ("Intercept", *x.columns)), restriction)
+    return RegressionDesign(reduce_rows(rows), Layout("y", ("Intercept", *x.columns)), restriction)
 
 
 def draws(design, truth, count, seed=0):

@@ -1,23 +1,18 @@
 """A linear restriction resolved on a design: its F statistic and its least-squares fit."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.linalg import qr
+from scipy.linalg import null_space, qr
 
 from .arrays import BoolArray, FloatArray, IntArray, divide, lengths
 from .checks import NotApplicable, listing
+from .coordinates import Coordinates
 from .directions import Directions
 from .noncentral import MANY, Noncentrality, unbiased_noncentrality
 from .outcome import Outcome, Truth
 from .reference import Reference
 from .restriction import Restriction
-
-if TYPE_CHECKING:
-    from .design import Design
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +46,9 @@ class Hypothesis(Directions):
 
     def reference(self, outcome: Outcome) -> Reference:
         """The distribution of `fvalue` when the restrictions hold."""
-        if outcome.robust is None:
-            return Reference(self.rank, outcome.df_resid)
-        return outcome.robust.calibration.reference(self.basis)
+        if outcome.robust is not None:
+            return outcome.robust.calibration.reference(self.basis)
+        return outcome.reference(self.rank)
 
     def evidence(self, outcome: Outcome) -> Noncentrality:
         """What one sample says of the noncentrality.
@@ -63,7 +58,8 @@ class Hypothesis(Directions):
         """
         self.require_something(outcome)
         if outcome.robust is None:
-            test = float(self.fvalue(outcome)), self.rank, outcome.df_resid
+            reference = outcome.reference(self.rank)
+            test = float(reference.equivalent(self.fvalue(outcome))), self.rank, reference.df_denom
             return Noncentrality(*test, unbiased_noncentrality(*test))
         truth = outcome.robust.steadied(self.basis, self.free_basis, float(outcome.scale))
         variances = self.basis.T @ truth @ self.basis
@@ -104,9 +100,9 @@ class Hypothesis(Directions):
         outcome.robust.require_informative(self.basis)
 
 
-def all_slopes_zero(design: Design) -> Hypothesis:
+def all_slopes_zero(design: Coordinates) -> Hypothesis:
     """Every score but the constant's is zero."""
-    first, count = int(design.has_constant), len(design.names)
+    first, count = design.rank - design.n_slopes, len(design.names)
     axes = np.eye(design.rank)
     plain = design.slope_columns.sum() == design.n_slopes
     return Hypothesis(
@@ -123,7 +119,23 @@ def all_slopes_zero(design: Design) -> Hypothesis:
     )
 
 
-def require_estimable(design: Design, restriction: Restriction) -> None:
+def other_slopes_zero(design: Coordinates, focus: tuple[int, ...]) -> Hypothesis:
+    """The fit needs nothing but the coefficients in focus, and any constant."""
+    others, slopes = design.slope_columns.copy(), all_slopes_zero(design)
+    others[list(focus)] = False
+    matrix = np.eye(len(others))[others]
+    if design.slope_columns.sum() != design.n_slopes:  # Columns depend on each other.
+        kept = np.hstack([slopes.free_basis, design.factor[:, list(focus)]])
+        matrix = null_space(divide(kept, lengths(kept), 0.0).T, 1e-10).T @ design.factor
+    if not len(matrix):
+        raise ValueError(
+            "focus covers every slope, so none is left to restrict. Name fewer, or give restriction."
+        )
+    labels = ("the other slopes are zero",)
+    return impose(design, Restriction(matrix, np.zeros(len(matrix)), design.names, labels))
+
+
+def require_estimable(design: Coordinates, restriction: Restriction) -> None:
     """Refuse restrictions on which a singular design carries no information."""
     estimable = design.estimable(restriction.matrix)
     if not estimable.all():
@@ -135,10 +147,10 @@ def require_estimable(design: Design, restriction: Restriction) -> None:
         )
 
 
-def impose(design: Design, restriction: Restriction) -> Hypothesis:
+def impose(design: Coordinates, restriction: Restriction) -> Hypothesis:
     """Substitute the restrictions into the model, so that what they fix is exact."""
     require_estimable(design, restriction)
-    scales = np.where(design.slope_columns, design.scales, design.moments.size[:-1])
+    scales = np.where(design.slope_columns, design.scales, design.base.sizes)
     kept, pivots, reduced = _eliminate(restriction, np.where(scales > 0, scales, 1.0))
     count, n_free = len(scales), design.rank - len(kept)
     free = np.delete(np.arange(count), pivots)

@@ -8,7 +8,7 @@ from scipy import special
 from scipy.interpolate import CubicSpline
 from scipy.optimize import brentq
 
-from .arrays import FloatArray, divide, lengths
+from .arrays import BoolArray, FloatArray, divide, lengths
 from .calibration import Calibration
 from .checks import check_level
 from .design import Design
@@ -111,6 +111,11 @@ class Inference:
             matching = np.copysign(special.stdtrit(self.df, pvalues / 2), ratios[0])
             return np.where(pvalues > 1e-100, matching, ratios[0])
         return np.where(np.abs(ratios[0]) <= np.abs(ratios[-1]), ratios[0], ratios[-1])
+
+    def defers(self) -> BoolArray:
+        """Whether each coefficient's statistic is that of ``ols`` rather than its own."""
+        ratios = [np.abs(divide(value, error, np.nan)) for value, error in self._estimates(None)]
+        return ratios[0] > ratios[-1]
 
     def pvalues(
         self, contrasts: FloatArray | None = None, null: FloatArray | float = 0.0

@@ -1,5 +1,7 @@
 """Quadratic losses."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -7,11 +9,12 @@ import numpy as np
 
 from .arrays import FloatArray, divide
 from .canonical import canonical
-from .checks import choose
+from .checks import choose, listing
 from .design import Design
 from .directions import Directions
+from .selecting import find_columns
 
-LossLike: TypeAlias = str | FloatArray
+LossLike: TypeAlias = str | Sequence[str] | FloatArray
 
 NAMED_LOSSES = {
     "prediction": "prediction loss",
@@ -22,14 +25,16 @@ NAMED_LOSSES = {
 
 @dataclass(frozen=True, eq=False)
 class Loss:
-    """The loss ``|root @ error|**2`` of an error in the scores. ``label`` is for printing."""
+    """The loss ``|root @ error|**2`` of an error in the scores. ``label`` is for printing.
+
+    ``is_prediction`` marks the loss that weighs all scores alike. ``is_named`` is False for a
+    matrix, whose label does not tell it from another.
+    """
 
     label: str
     root: FloatArray
-
-    @property
-    def is_prediction(self) -> bool:
-        return self.label == NAMED_LOSSES["prediction"]
+    is_prediction: bool = False
+    is_named: bool = True
 
     def risk(self, mse: FloatArray) -> float:
         """Expected loss, from an MSE matrix of the scores."""
@@ -52,25 +57,47 @@ class Loss:
 
 
 def check_loss(loss: LossLike) -> LossLike:
-    """The proper spelling of a named loss; a matrix is checked when it meets a design."""
-    return choose("loss", loss, NAMED_LOSSES) if isinstance(loss, str) else loss
+    """The proper spelling of a named loss. Anything else is checked when it meets a design."""
+    with suppress(ValueError):
+        return choose("loss", loss, NAMED_LOSSES) if isinstance(loss, str) else loss
+    return loss
 
 
-def resolve_loss(design: Design, loss: LossLike) -> Loss:
-    """``"prediction"`` (X'X), ``"coefficients"`` (I), ``"standardized"`` or a K by K matrix."""
-    loss = check_loss(loss)
-    return design.memo("loss", loss, lambda: _resolve(design, loss))
+def resolve_loss(design: Design, loss: LossLike | None) -> Loss:
+    """``"prediction"`` (X'X), ``"coefficients"`` (I), ``"standardized"``, names or a matrix.
+
+    None stands for the design's focus, or for prediction loss if it has none.
+    """
+    if loss is None and design.focus:
+        return design.memo("loss", None, lambda: loss_of_columns(design, design.focus))
+    given = "prediction" if loss is None else check_loss(loss)
+    return design.memo("loss", given, lambda: _resolve(design, given))
+
+
+def loss_of_columns(design: Design, columns: Sequence[int]) -> Loss:
+    """The sum of some coefficients' squared errors."""
+    names = listing((design.names[column] for column in columns), 4)
+    return Loss(f"the squared error of {names}", design.root[list(columns)])
 
 
 def _resolve(design: Design, loss: LossLike) -> Loss:
-    if not isinstance(loss, str):
-        return Loss("the given loss", psd_root("loss", loss, design.names) @ design.root)
+    if not isinstance(loss, str | list | tuple) or not all(isinstance(name, str) for name in loss):
+        root = psd_root("loss", loss, design.names) @ design.root
+        return Loss("the given loss", root, is_named=False)
+    if loss == "prediction":
+        label = NAMED_LOSSES["prediction"] if design.base.is_exact else "inverse-covariance loss"
+        return Loss(label, np.eye(design.rank), is_prediction=True)
     if loss == "standardized":
         components = canonical(design)
         root = (components.basis / np.sqrt(components.eigenvalues)).T
-    else:
-        root = np.eye(design.rank) if loss == "prediction" else design.root
-    return Loss(NAMED_LOSSES[loss], root)
+        return Loss(NAMED_LOSSES["standardized"], root)
+    if loss == "coefficients":
+        return Loss(NAMED_LOSSES["coefficients"], design.root)
+    try:
+        return loss_of_columns(design, find_columns(loss, design.layout))
+    except ValueError as error:
+        options = ", ".join(map(repr, NAMED_LOSSES))
+        raise ValueError(f"loss must be one of {options}, names or a matrix. {error}") from None
 
 
 def psd_root(name: str, given: Any, labels: tuple[str, ...]) -> FloatArray:

@@ -1,4 +1,4 @@
-"""What OLS found: the random input to every rule."""
+"""What the base estimate found: the random input to every rule."""
 
 from dataclasses import dataclass, replace
 
@@ -6,13 +6,15 @@ import numpy as np
 
 from .arrays import FloatArray
 from .checks import NeedsRows, NotApplicable, no_rows
+from .noncentral import MANY
+from .reference import Reference
 from .robust import RobustCovariance
 from .rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """An OLS fit, or many: leading axes of the arrays are draws.
+    """The base estimate of one sample, or of many: leading axes of the arrays are draws.
 
     Attributes
     ----------
@@ -32,6 +34,8 @@ class Outcome:
         The estimated covariance of the scores; None under classical errors.
     rows : Rows or None
         The data of a single draw, for rules that declare `Rule.needs_rows`.
+    clusters : int or None
+        As in `BaseEstimate`.
     """
 
     params: FloatArray
@@ -41,6 +45,7 @@ class Outcome:
     df_interval: float
     robust: RobustCovariance | None = None
     rows: Rows | None = None
+    clusters: int | None = None
 
     @property
     def meat(self) -> FloatArray | None:
@@ -67,6 +72,13 @@ class Outcome:
                 "or with k='loo'."
             )
         return self.rss / self.df_resid
+
+    def reference(self, rank: int) -> Reference:
+        """The null distribution of an F statistic, unless the covariance is ``robust``."""
+        if self.clusters:
+            return Reference.hotelling(rank, self.clusters - 1)
+        # Under classical errors the F-test is exact, whatever the intervals use.
+        return Reference(rank, self.df_resid if self.df_resid < MANY else self.df_interval)
 
     def require_noise(self) -> None:
         """Refuse to test on rounding errors."""

@@ -136,7 +136,9 @@ def audited(
     """
     root_weight, factor = np.sqrt(expected.weight), expected.as_block(origin)
     # The stored means are rounded, which matters for a column far from zero.
-    scale = np.concatenate([[root_weight], expected.spread + 1e-3 * expected.size])
+    # So it does for one row of enormous weight, which is at a typical distance from the median.
+    size = expected.size + root_weight * expected.spread / np.sqrt(expected.nobs)
+    scale = np.concatenate([[root_weight], expected.spread + 1e-3 * size])
     scale = np.where(scale > 0, scale, 1.0) + np.abs(factor[0])
     probe = (1.5 + np.cos(np.arange(len(scale)) ** 2)) / scale
     seen = np.zeros(len(scale))

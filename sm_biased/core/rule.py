@@ -5,7 +5,7 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,8 @@ from .inference import Inference, cautious_inference, ols_inference
 from .loss import Loss
 from .outcome import ErrorMoments, Outcome, Truth
 from .restriction import RestrictionLike
+
+EVERY_LOSS = "every loss"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,11 @@ class Guarantee:
     exact: bool = True
 
     @classmethod
+    def asymptotic(cls, loss: str) -> "Guarantee":
+        """For a rule that dominates in large samples."""
+        return cls(f"No worse than OLS under {loss}, but only asymptotically.", loss, exact=False)
+
+    @classmethod
     def dominates(cls, loss: str, outcome: Outcome) -> "Guarantee":
         """For a rule whose proof assumes classical errors, and so lapses under robust ones."""
         if outcome.robust is not None:
@@ -54,6 +61,8 @@ class Rule(ABC):
     and simulated risk all call that one method. Everything else has a safe default.
     """
 
+    is_base: ClassVar[bool] = False
+
     @abstractmethod
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
         """The estimate for each draw in ``outcome``.
@@ -67,9 +76,9 @@ class Rule(ABC):
         return False
 
     @property
-    def is_built_in(self) -> bool:
-        """Whether the rule is this package's own, and so is known to keep the whole contract."""
-        return type(self).__module__.startswith("sm_biased.")
+    def needs_regressors(self) -> bool:
+        """Whether the rule needs X'X or the residuals of a regression, and not only a covariance."""
+        return self.needs_rows
 
     @property
     def is_costly(self) -> bool:
@@ -82,16 +91,21 @@ class Rule(ABC):
         return True
 
     @property
+    def is_linear(self) -> bool:
+        """Whether, given the error variance, the rule is linear in the base estimate."""
+        return False
+
+    @property
     def resolves_singularity(self) -> bool:
         """Whether a penalty or prior picks unique coefficients in a singular design."""
         return False
 
     @property
     def tested_restriction(self) -> RestrictionLike:
-        """The equality restriction to test in the summary when this rule is fitted alone."""
-        return None
+        """The equality restriction to test in the summary: by default a ``restriction`` field."""
+        return getattr(self, "restriction", None)
 
-    def own_hypothesis(self, design: Design) -> Hypothesis | None:
+    def hypothesis(self, design: Design) -> Hypothesis | None:
         """What the rule shrinks towards, and so what its risk is judged against.
 
         None for a rule, such as ridge, that has no restriction: the fit's then serves.
@@ -140,17 +154,6 @@ class Rule(ABC):
         """An unbiased estimate of risk over the error variance, or None if there is none."""
         return None
 
-    def detached(self) -> "Rule":
-        """A built-in rule with its own copies of any arrays, which the user may later edit."""
-        mutable = np.ndarray | pd.Series | pd.DataFrame | list | tuple | dict
-        given = {name: v for name, v in vars(self).items() if isinstance(v, mutable)}
-        given = {name: v for name, v in given.items() if not isinstance(v, tuple) or v}
-        if not (given and self.is_built_in):
-            return self
-        rule = copy.copy(self)
-        rule._set(**copy.deepcopy(given))
-        return rule
-
     def _set(self, **values: Any) -> None:
         """Store checked fields from ``__post_init__`` of a frozen dataclass."""
         for name, value in values.items():
@@ -166,6 +169,27 @@ class Rule(ABC):
         return f"{type(self).__name__}({', '.join(arguments)})"
 
 
+# This package's own rules by name. They are known to keep the whole contract, and can be saved.
+BUILT_IN: dict[str, type[Rule]] = {}
+
+
+def is_built_in(rule: Rule) -> bool:
+    """False also for a user's subclass of a built-in rule."""
+    return BUILT_IN.get(type(rule).__name__) is type(rule)
+
+
+def detached(rule: Rule) -> Rule:
+    """A built-in rule with its own copies of any arrays, which the user may later edit."""
+    mutable = np.ndarray | pd.Series | pd.DataFrame | list | tuple | dict
+    given = {name: v for name, v in vars(rule).items() if isinstance(v, mutable)}
+    given = {name: v for name, v in given.items() if not isinstance(v, tuple) or v}
+    if not (given and is_built_in(rule)):
+        return rule
+    rule = copy.copy(rule)
+    rule._set(**copy.deepcopy(given))
+    return rule
+
+
 def _brief(value: Any) -> str:
     value = np.asarray(value).item()
     return f"{value:.4g}" if isinstance(value, float) else str(value)
@@ -173,7 +197,9 @@ def _brief(value: Any) -> str:
 
 @dataclass(frozen=True, eq=False)
 class OLS(Rule):
-    """Least squares, the benchmark for every other rule."""
+    """Least squares, the benchmark for every other rule; or whatever else the base estimate is."""
+
+    is_base = True
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
         return Estimate(outcome.params)
@@ -182,7 +208,7 @@ class OLS(Rule):
         return ols_inference(design, outcome)
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
-        return Guarantee("Equal to OLS.", "every loss")
+        return Guarantee("Equal to OLS.", EVERY_LOSS)
 
     def error_moments(self, design: Design, truth: Truth) -> ErrorMoments:
         return ErrorMoments(np.zeros(design.rank), truth.scale * np.eye(design.rank))

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 
@@ -25,6 +26,10 @@ class ScalarRule(Rule):
     """
 
     restriction: RestrictionLike
+    has_scalar_risk: ClassVar[bool] = True
+
+    def __init_subclass__(cls) -> None:
+        cls.has_scalar_risk &= "error_moments" not in vars(cls)  # Then it knows better.
 
     @abstractmethod
     def shrinkage(self, design: Design, hypothesis: Hypothesis, df_test: float) -> Shrinkage:
@@ -36,16 +41,14 @@ class ScalarRule(Rule):
         """`shrinkage` when the F statistic has this null distribution."""
         return self.shrinkage(design, hypothesis, reference.df_denom)
 
-    @property
-    def tested_restriction(self) -> RestrictionLike:
-        return self.restriction
+    def exact_shrinkage(self, design: Design) -> Shrinkage:
+        """`shrinkage` under the base estimate's own covariance, on which exact risks rest."""
+        hypothesis = self.hypothesis(design)
+        return self.shrinkage_for(design, hypothesis, hypothesis.reference(design.observed))
 
     def hypothesis(self, design: Design) -> Hypothesis:
         """The restriction that the rule shrinks towards."""
         return design.hypothesis(self.restriction)
-
-    def own_hypothesis(self, design: Design) -> Hypothesis | None:
-        return self.hypothesis(design)
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
         hypothesis = self.hypothesis(design)
@@ -56,12 +59,12 @@ class ScalarRule(Rule):
 
     def error_moments(self, design: Design, truth: Truth) -> ErrorMoments | None:
         hypothesis = self.hypothesis(design)
-        phi = self.shrinkage(design, hypothesis, design.df_resid)
+        phi = self.exact_shrinkage(design)
         return scalar_error_moments(hypothesis, phi, design.df_resid, truth)
 
     def risk_estimate(self, design: Design, outcome: Outcome, loss: Loss) -> FloatArray | None:
         hypothesis = self.hypothesis(design)
-        phi = self.shrinkage(design, hypothesis, design.df_resid)
+        phi = self.exact_shrinkage(design)
         change = scalar_risk_change(hypothesis, phi, outcome, loss)
         return None if change is None else np.sum(loss.root**2) + change
 

@@ -1,15 +1,19 @@
 """What the user says about the errors: weights, a known covariance, and clusters."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from .columns import as_matrix
 from .limits import check_sigma_rows
 from .selection import Selection
+
+# A column's name, or a value for each row.
+ByRow: TypeAlias = str | ArrayLike | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from ..core.checks import NeedsRows
-from ..core.design import Design
 from ..core.moments import Moments
 from ..core.robust import RobustCovariance
 from ..core.rows import audited
 from ..least_squares.clustered import Clustered
 from ..least_squares.covariance import Covariance, Part, Piece, Sandwich
+from ..least_squares.regression_design import RegressionDesign
 from ..least_squares.serial import DriscollKraay, NeweyWest
 from .covariance_options import CovarianceOptions
 from .error_model import cluster_codes, read_groups
@@ -54,7 +54,7 @@ def has_groups(stats: SufficientStats) -> bool:
 
 
 def second_pass(
-    stats: SufficientStats, design: Design, options: CovarianceOptions
+    stats: SufficientStats, design: RegressionDesign, options: CovarianceOptions
 ) -> tuple[Covariance, RobustCovariance]:
     """The covariance with its count of clusters, and its estimate for the scores."""
     covariance = options.unplaced(stats.nobs)

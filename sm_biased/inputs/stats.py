@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..core.checks import check_flag, listing, suggest
-from ..core.design import Design
 from ..core.layout import Layout
 from ..core.moments import Moments
+from ..least_squares.regression_design import RegressionDesign
 from ..storage.archive import Saveable, State
 from .formulas.encoder import Encoder
 from .formulas.scope import caller_namespace
@@ -132,9 +132,9 @@ class SufficientStats(Saveable, kind="statistics"):
         return self.layout.names
 
     @cached_property
-    def design(self) -> Design:
+    def design(self) -> RegressionDesign:
         """The regressors as the rules see them."""
-        return Design(self.moments, self.layout)
+        return RegressionDesign(self.moments, self.layout)
 
     def __repr__(self) -> str:
         return (

@@ -7,7 +7,6 @@ from scipy import sparse
 
 from ..core.arrays import FloatArray, IntArray, divide, symmetric_power, totals
 from ..core.calibration import Calibration
-from ..core.design import Design
 from ..core.reference import Reference
 from ..core.robust import RobustCovariance
 from ..core.rows import Rows
@@ -16,6 +15,7 @@ from .clustered import Clustered, cluster_chances, recoded
 from .covariance import Piece, Reader
 from .heteroskedastic import inflation
 from .orthonormal import orthonormal_rows, squared_lengths
+from .regression_design import RegressionDesign
 from .sketch import BATCH_CELLS, Sketch, SketchCalibration, by_size, canonical_order
 
 
@@ -105,16 +105,18 @@ class BiasReduced(Clustered):
         return f"{self.name}, {super().label}"
 
     def accumulate(
-        self, design: Design, params: FloatArray, survey: bool, piece: Piece
+        self, design: RegressionDesign, params: FloatArray, survey: bool, piece: Piece
     ) -> ClusterSums:
         sums = ClusterSums.of(design, params, False, piece)
         return replace(sums, rows=ClusterRows.of(design, None, piece), needed=True)
 
-    def finish(self, design: Design, sums: ClusterSums) -> FloatArray:
+    def finish(self, design: RegressionDesign, sums: ClusterSums) -> FloatArray:
         scores = Adjustment.of(sums, self._power).scores
         return scores.T @ scores
 
-    def calibrated(self, design: Design, sums: ClusterSums, read: Reader) -> RobustCovariance:
+    def calibrated(
+        self, design: RegressionDesign, sums: ClusterSums, read: Reader
+    ) -> RobustCovariance:
         assert sums.rows is not None
         rows, found, df = sums.rows, Adjustment.of(sums, self._power), self.df_denom(design)
         sketch = _sketch(design, rows.regressors, found.regressors, rows.units)
@@ -126,14 +128,16 @@ class BiasReduced(Clustered):
             alone = saturated.T @ symmetric_power(saturated @ saturated.T, -0.5, 1e-9)
         return RobustCovariance(found.scores.T @ found.scores, calibration, undetermined=alone)
 
-    def adjusted_residuals(self, design: Design, rows: Rows, residuals: FloatArray) -> FloatArray:
+    def adjusted_residuals(
+        self, design: RegressionDesign, rows: Rows, residuals: FloatArray
+    ) -> FloatArray:
         sums = self.accumulate(design, design.observed.params, False, self.piece(rows))
         shifts = Adjustment.of(sums, self._power).shifts[self.positions]
         return residuals + np.einsum("ij,ij->i", orthonormal_rows(design, rows), shifts)
 
 
 def _sketch(
-    design: Design, regressors: FloatArray, adjusted: FloatArray, units: IntArray
+    design: RegressionDesign, regressors: FloatArray, adjusted: FloatArray, units: IntArray
 ) -> Sketch:
     chance = cluster_chances(design, totals(units, squared_lengths(regressors)))[units]
     kept = np.flatnonzero(chance)

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 from ..core.arrays import FloatArray, IntArray, totals
-from ..core.design import Design
 from .covariance import Piece, Reader
 from .orthonormal import leverage_probe, orthonormal_rows, residual_blocks, squared_lengths
+from .regression_design import RegressionDesign
 from .sketch import by_size
 
 GATHER_CELLS = 1_000_000
@@ -35,7 +35,7 @@ class ClusterRows:
     labels: pd.Index
 
     @classmethod
-    def of(cls, design: Design, wanted: pd.Index | None, piece: Piece) -> "ClusterRows":
+    def of(cls, design: RegressionDesign, wanted: pd.Index | None, piece: Piece) -> "ClusterRows":
         """The rows of the clusters ``wanted``, or of all."""
         assert piece.units is not None and piece.labels is not None
         labels = piece.labels if wanted is None else wanted
@@ -94,7 +94,9 @@ class ClusterSums:
     needed: bool = False
 
     @classmethod
-    def of(cls, design: Design, params: FloatArray, survey: bool, piece: Piece) -> "ClusterSums":
+    def of(
+        cls, design: RegressionDesign, params: FloatArray, survey: bool, piece: Piece
+    ) -> "ClusterSums":
         assert piece.units is not None and piece.labels is not None
         count, probe = len(piece.labels), leverage_probe(design)
         sums, leverages = np.zeros((count, len(probe))), np.zeros(len(piece.rows))
@@ -114,7 +116,7 @@ class ClusterSums:
         scores = sums @ design.row_scores
         return cls(scores, totals(piece.units, leverages, count), piece.labels, rows)
 
-    def rows_of(self, design: Design, wanted: pd.Index, read: Reader) -> ClusterRows:
+    def rows_of(self, design: RegressionDesign, wanted: pd.Index, read: Reader) -> ClusterRows:
         """The rows of some clusters, read again if they were not kept."""
         return (
             self.rows.only(wanted) if self.rows else read(partial(ClusterRows.of, design, wanted))

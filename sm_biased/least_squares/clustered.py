@@ -8,12 +8,12 @@ import pandas as pd
 from scipy import sparse
 
 from ..core.arrays import FloatArray, IntArray, symmetric_power
-from ..core.design import Design
 from ..core.robust import RobustCovariance
 from ..core.rows import Rows
 from .cluster_sums import ClusterSums
 from .covariance import Piece, Reader, Sandwich
 from .orthonormal import leverage_probe, orthonormal_rows, squared_lengths
+from .regression_design import RegressionDesign
 from .sketch import Sketch, canonical_order, chances, is_negligible, priorities, sketch_rows
 
 
@@ -29,7 +29,7 @@ def check_clusters(count: int) -> int:
     return int(count)
 
 
-def cluster_chances(design: Design, leverages: FloatArray) -> FloatArray:
+def cluster_chances(design: RegressionDesign, leverages: FloatArray) -> FloatArray:
     """The chance with which each cluster enters a sketch; 0 for those left out."""
     rows_each = min(design.nobs / len(leverages), design.rank)
     count = max(sketch_rows(design.rank) // rows_each, 2 * design.rank + 60)
@@ -53,7 +53,7 @@ class Clustered(Sandwich[ClusterSums]):
     def clusters(self) -> IntArray | None:
         return self.positions
 
-    def df_denom(self, design: Design) -> int:
+    def df_denom(self, design: RegressionDesign) -> int:
         return self.n_groups - 1 if self.df_correction else design.df_resid
 
     def placed_at(self, positions: IntArray) -> Self:
@@ -64,20 +64,20 @@ class Clustered(Sandwich[ClusterSums]):
         return Piece(rows, self.positions, pd.RangeIndex(self.n_groups))
 
     def accumulate(
-        self, design: Design, params: FloatArray, survey: bool, piece: Piece
+        self, design: RegressionDesign, params: FloatArray, survey: bool, piece: Piece
     ) -> ClusterSums:
         return ClusterSums.of(design, params, survey, piece)
 
     def counted(self, sums: ClusterSums) -> Self:
         return replace(self, n_groups=check_clusters(len(sums.labels)))
 
-    def multiplier(self, design: Design, clusters: int = 0) -> float:
+    def multiplier(self, design: RegressionDesign, clusters: int = 0) -> float:
         return super().multiplier(design, clusters or self.n_groups)
 
-    def finish(self, design: Design, sums: ClusterSums) -> FloatArray:
+    def finish(self, design: RegressionDesign, sums: ClusterSums) -> FloatArray:
         return self.multiplier(design) * (sums.scores.T @ sums.scores)
 
-    def sketch(self, design: Design, sums: ClusterSums, read: Reader) -> Sketch | None:
+    def sketch(self, design: RegressionDesign, sums: ClusterSums, read: Reader) -> Sketch | None:
         if is_negligible(sums.leverages.max(), design.rank):
             return None
         chance = cluster_chances(design, sums.leverages)
@@ -120,7 +120,7 @@ class TwoWayClustered(Sandwich[TwoWaySums]):
         """Only one way can stay whole in a fold, and the coarser matters more."""
         return None if self.positions is None else self.positions[:, np.argmin(self.n_groups)]
 
-    def df_denom(self, design: Design) -> int:
+    def df_denom(self, design: RegressionDesign) -> int:
         return min(self.n_groups) - 1 if self.df_correction else design.df_resid
 
     def placed_at(self, positions: IntArray) -> Self:
@@ -132,30 +132,32 @@ class TwoWayClustered(Sandwich[TwoWaySums]):
         first, second = self.positions.T
         return [first, second, pd.factorize(first * self.n_groups[1] + second)[0]]
 
-    def _weights(self, design: Design, sums: TwoWaySums) -> list[float]:
+    def _weights(self, design: RegressionDesign, sums: TwoWaySums) -> list[float]:
         """Rows that share both clusters were counted twice, so the third way is subtracted."""
         signs = zip((1, 1, -1), sums.ways)
         return [sign * self.multiplier(design, len(way.labels)) for sign, way in signs]
 
     def accumulate(
-        self, design: Design, params: FloatArray, survey: bool, piece: Piece
+        self, design: RegressionDesign, params: FloatArray, survey: bool, piece: Piece
     ) -> TwoWaySums:
         pieces = (Piece(piece.rows, way, pd.RangeIndex(way.max() + 1)) for way in self._ways())
         return TwoWaySums([ClusterSums.of(design, params, survey, one) for one in pieces])
 
-    def _unclipped(self, design: Design, sums: TwoWaySums) -> FloatArray:
+    def _unclipped(self, design: RegressionDesign, sums: TwoWaySums) -> FloatArray:
         weighted = zip(self._weights(design, sums), sums.ways)
         return np.sum([weight * (way.scores.T @ way.scores) for weight, way in weighted], axis=0)
 
-    def calibrated(self, design: Design, sums: TwoWaySums, read: Reader) -> RobustCovariance:
+    def calibrated(
+        self, design: RegressionDesign, sums: TwoWaySums, read: Reader
+    ) -> RobustCovariance:
         values = np.linalg.eigvalsh(self._unclipped(design, sums))
         clipped = bool(values[0] < -1e-10 * values[-1])
         return replace(super().calibrated(design, sums, read), clipped=clipped)
 
-    def finish(self, design: Design, sums: TwoWaySums) -> FloatArray:
+    def finish(self, design: RegressionDesign, sums: TwoWaySums) -> FloatArray:
         return symmetric_power(self._unclipped(design, sums), 1)
 
-    def sketch(self, design: Design, sums: TwoWaySums, read: Reader) -> Sketch | None:
+    def sketch(self, design: RegressionDesign, sums: TwoWaySums, read: Reader) -> Sketch | None:
         """Long data are thinned by rows, which keeps the clusters of both ways in proportion."""
         if is_negligible(max(way.leverages.max() for way in sums.ways), design.rank):
             return None

@@ -11,10 +11,10 @@ import pandas as pd
 
 from ..core.arrays import FloatArray, IntArray
 from ..core.calibration import Calibration
-from ..core.design import Design
 from ..core.outcome import Outcome
 from ..core.robust import RobustCovariance
 from ..core.rows import Rows
+from .regression_design import RegressionDesign
 from .sketch import Sketch, SketchCalibration
 
 
@@ -79,7 +79,7 @@ class Covariance:
         """Whether all the rows share a cluster or a period, so that nothing can be estimated."""
         return self.positions is not None and not np.ptp(self.positions, axis=0).all()
 
-    def df_denom(self, design: Design) -> int:
+    def df_denom(self, design: RegressionDesign) -> int:
         """Degrees of freedom of the t reference."""
         return design.df_resid
 
@@ -95,22 +95,26 @@ class Covariance:
         """The settings alone."""
         return replace(self, positions=None)
 
-    def attach(self, design: Design, outcome: Outcome, robust: RobustCovariance | None) -> Outcome:
+    def attach(
+        self, design: RegressionDesign, outcome: Outcome, robust: RobustCovariance | None
+    ) -> Outcome:
         """The outcome with an estimate of this covariance."""
         df = self.df_denom(design) if self.use_t else np.inf
         return replace(outcome, robust=robust, df_interval=df)
 
-    def applied(self, design: Design, outcome: Outcome, rows: Rows | None) -> Outcome:
+    def applied(self, design: RegressionDesign, outcome: Outcome, rows: Rows | None) -> Outcome:
         """One draw's outcome under this covariance, with its rows attached."""
         return self.attach(design, replace(outcome, rows=rows), None)
 
     def for_draws(
-        self, design: Design, observed: Outcome, draws: Outcome, rows: Iterable[Rows]
+        self, design: RegressionDesign, observed: Outcome, draws: Outcome, rows: Iterable[Rows]
     ) -> Outcome:
         """`applied` for other responses on the design of an ``observed`` outcome."""
         return self.attach(design, draws, None)
 
-    def adjusted_residuals(self, design: Design, rows: Rows, residuals: FloatArray) -> FloatArray:
+    def adjusted_residuals(
+        self, design: RegressionDesign, rows: Rows, residuals: FloatArray
+    ) -> FloatArray:
         """The residuals with the small-sample corrections built in, for the wild bootstrap."""
         return residuals * np.sqrt(design.nobs / design.df_resid)
 
@@ -127,15 +131,17 @@ class Sandwich(Covariance, ABC, Generic[Sums]):
     is_robust: ClassVar[bool] = True
 
     @abstractmethod
-    def accumulate(self, design: Design, params: FloatArray, survey: bool, piece: Piece) -> Sums:
+    def accumulate(
+        self, design: RegressionDesign, params: FloatArray, survey: bool, piece: Piece
+    ) -> Sums:
         """What some rows contribute; if ``survey``, also what `sketch` needs to know of them."""
 
     @abstractmethod
-    def finish(self, design: Design, sums: Sums) -> FloatArray:
+    def finish(self, design: RegressionDesign, sums: Sums) -> FloatArray:
         """The covariance of the scores."""
 
     @abstractmethod
-    def sketch(self, design: Design, sums: Sums, read: Reader) -> Sketch | None:
+    def sketch(self, design: RegressionDesign, sums: Sums, read: Reader) -> Sketch | None:
         """A design on which to simulate the estimator, or None if its noise is negligible."""
 
     def counted(self, sums: Sums) -> Self:
@@ -146,28 +152,28 @@ class Sandwich(Covariance, ABC, Generic[Sums]):
         """Rows in memory as a single piece."""
         return Piece(rows)
 
-    def multiplier(self, design: Design, clusters: int = 0) -> float:
+    def multiplier(self, design: RegressionDesign, clusters: int = 0) -> float:
         """The small-sample correction."""
         if self.correction == "cluster":
             return clusters / (clusters - 1) * (design.nobs - 1) / design.df_resid
         return design.nobs / design.df_resid if self.correction == "hac" else 1.0
 
     def estimate(
-        self, design: Design, params: FloatArray, read: Reader
+        self, design: RegressionDesign, params: FloatArray, read: Reader
     ) -> tuple[Self, RobustCovariance]:
         """Read the rows; returns `counted` and the calibrated estimate."""
         sums = read(partial(self.accumulate, design, params, True))
         counted = self.counted(sums)
         return counted, counted.calibrated(design, sums, read)
 
-    def calibrated(self, design: Design, sums: Sums, read: Reader) -> RobustCovariance:
+    def calibrated(self, design: RegressionDesign, sums: Sums, read: Reader) -> RobustCovariance:
         """`finish`, with how the estimator behaves on this design."""
         sketch, df = self.sketch(design, sums, read), self.df_denom(design)
         calibration = Calibration(df) if sketch is None else SketchCalibration(sketch, df)
         return RobustCovariance(self.finish(design, sums), calibration)
 
     def for_draws(
-        self, design: Design, observed: Outcome, draws: Outcome, rows: Iterable[Rows]
+        self, design: RegressionDesign, observed: Outcome, draws: Outcome, rows: Iterable[Rows]
     ) -> Outcome:
         assert observed.robust is not None
         pieces = zip(draws.params, map(self.piece, rows))
@@ -175,12 +181,14 @@ class Sandwich(Covariance, ABC, Generic[Sums]):
         estimates = np.array([self.finish(design, one) for one in sums])
         return self.attach(design, draws, observed.robust.with_estimates(estimates))
 
-    def applied(self, design: Design, outcome: Outcome, rows: Rows | None) -> Outcome:
+    def applied(self, design: RegressionDesign, outcome: Outcome, rows: Rows | None) -> Outcome:
         outcome = replace(outcome, rows=rows)
         outcome.require_noise()
         piece = self.piece(outcome.require_rows(f"cov_type={self.name!r}"))
         _, robust = self.estimate(design, outcome.params, lambda accumulate: accumulate(piece))
         return self.attach(design, outcome, robust)
 
-    def adjusted_residuals(self, design: Design, rows: Rows, residuals: FloatArray) -> FloatArray:
+    def adjusted_residuals(
+        self, design: RegressionDesign, rows: Rows, residuals: FloatArray
+    ) -> FloatArray:
         return residuals * np.sqrt(self.multiplier(design))

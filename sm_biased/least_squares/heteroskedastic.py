@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.arrays import FloatArray, add_cross_products, mirrored
-from ..core.design import Design
 from ..core.robust import RobustCovariance
 from ..core.rows import Rows
 from .covariance import Piece, Reader, Sandwich
@@ -16,6 +15,7 @@ from .orthonormal import (
     residual_blocks,
     squared_lengths,
 )
+from .regression_design import RegressionDesign
 from .sketch import (
     Sketch,
     canonical_order,
@@ -45,7 +45,7 @@ class RowSample:
     priority: FloatArray
 
     @classmethod
-    def of(cls, design: Design, rows: Rows, leverages: FloatArray) -> "RowSample":
+    def of(cls, design: RegressionDesign, rows: Rows, leverages: FloatArray) -> "RowSample":
         priority = priorities(leverages)
         kept = highest(priority, sketch_rows(design.rank) + 1)
         return cls(orthonormal_rows(design, rows, kept), leverages[kept], priority[kept])
@@ -84,7 +84,7 @@ class Heteroskedastic(Sandwich[SquaredScores]):
         return cls(name=name, use_t=use_t, power=power, correction=correction)
 
     def accumulate(
-        self, design: Design, params: FloatArray, survey: bool, piece: Piece
+        self, design: RegressionDesign, params: FloatArray, survey: bool, piece: Piece
     ) -> SquaredScores:
         rotate = bool(self.power) or not can_rotate_last(design)
         total = np.zeros((design.rank if rotate else len(design.row_scores),) * 2)
@@ -103,10 +103,10 @@ class Heteroskedastic(Sandwich[SquaredScores]):
             RowSample.of(design, piece.rows, leverages) if survey else None,
         )
 
-    def finish(self, design: Design, sums: SquaredScores) -> FloatArray:
+    def finish(self, design: RegressionDesign, sums: SquaredScores) -> FloatArray:
         return self.multiplier(design) * sums.total
 
-    def sketch(self, design: Design, sums: SquaredScores, read: Reader) -> Sketch | None:
+    def sketch(self, design: RegressionDesign, sums: SquaredScores, read: Reader) -> Sketch | None:
         assert sums.sample is not None
         sample = sums.sample
         if is_negligible(squared_lengths(sample.regressors).max(), design.rank):
@@ -119,14 +119,18 @@ class Heteroskedastic(Sandwich[SquaredScores]):
         adjusted = regressors * (np.sqrt(self.multiplier(design)) * factors[:, None])
         return Sketch(regressors, adjusted, chance[kept])
 
-    def calibrated(self, design: Design, sums: SquaredScores, read: Reader) -> RobustCovariance:
+    def calibrated(
+        self, design: RegressionDesign, sums: SquaredScores, read: Reader
+    ) -> RobustCovariance:
         robust = super().calibrated(design, sums, read)
         assert sums.sample is not None
         regressors = sums.sample.regressors
         alone = regressors[inflation(squared_lengths(regressors), self.power) == 0]
         return replace(robust, undetermined=alone.T) if len(alone) else robust
 
-    def adjusted_residuals(self, design: Design, rows: Rows, residuals: FloatArray) -> FloatArray:
+    def adjusted_residuals(
+        self, design: RegressionDesign, rows: Rows, residuals: FloatArray
+    ) -> FloatArray:
         if not self.power:
             return super().adjusted_residuals(design, rows, residuals)
         return residuals * inflation(squared_lengths(orthonormal_rows(design, rows)), self.power)

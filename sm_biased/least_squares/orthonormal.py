@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
-from ..core.design import Design
 from ..core.rows import Rows, residual_coefficients
+from .regression_design import RegressionDesign
 
 PROBES = 8
 
 
 def residual_blocks(
-    design: Design, params: FloatArray, rows: Rows
+    design: RegressionDesign, params: FloatArray, rows: Rows
 ) -> Iterator[tuple[slice, FloatArray, FloatArray]]:
     """Each block's position, residuals and centred rows, which ``design.row_scores`` rotates."""
     means = design.moments.means
@@ -21,7 +21,9 @@ def residual_blocks(
         yield span, block @ coefficients, block
 
 
-def orthonormal_rows(design: Design, rows: Rows, positions: IntArray | None = None) -> FloatArray:
+def orthonormal_rows(
+    design: RegressionDesign, rows: Rows, positions: IntArray | None = None
+) -> FloatArray:
     """The whitened and rotated rows: all, or those at some positions."""
     if positions is not None and rows.sigma_root is None:
         return orthonormal_rows(design, rows.take(positions))
@@ -36,7 +38,7 @@ def squared_lengths(rows: FloatArray) -> FloatArray:
     return np.einsum("ij,ij->i", rows, rows)
 
 
-def leverage_probe(design: Design) -> FloatArray:
+def leverage_probe(design: RegressionDesign) -> FloatArray:
     """A thin matrix that gives centred rows their leverages, roughly, as `squared_lengths`.
 
     A few random projections find the influential rows at a fraction of the cost of rotating all.
@@ -47,7 +49,7 @@ def leverage_probe(design: Design) -> FloatArray:
     return design.row_scores @ directions * np.sqrt(design.rank / PROBES)
 
 
-def can_rotate_last(design: Design) -> bool:
+def can_rotate_last(design: RegressionDesign) -> bool:
     """Rotating finished products is quicker than rotating rows, but squares the condition."""
     spread = np.concatenate([[np.sqrt(design.moments.weight)], design.moments.spread])
     moderate = np.all((spread == 0) | ((spread > 1e-50) & (spread < 1e50)))

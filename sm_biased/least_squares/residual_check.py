@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special
 
 from ..core.arrays import FloatArray, IntArray, divide
-from ..core.design import Design
 from ..core.hypothesis import Hypothesis
 from ..core.robust import RobustCovariance
 from ..core.rows import Rows
@@ -15,6 +14,7 @@ from .clustered import Clustered
 from .covariance import Covariance
 from .heteroskedastic import Heteroskedastic, inflation
 from .orthonormal import residual_blocks, squared_lengths
+from .regression_design import RegressionDesign
 from .serial import NeweyWest
 
 # Together these raise a false alarm in about 3% of samples.
@@ -34,7 +34,7 @@ class ResidualCheck:
 
 
 def check_residuals(
-    design: Design, rows: Rows, time: IntArray | None, groups: IntArray | None
+    design: RegressionDesign, rows: Rows, time: IntArray | None, groups: IntArray | None
 ) -> ResidualCheck:
     """Test for correlation and for unequal variances, and then whether the covariance moves."""
     if design.df_resid >= 3 and design.observed.rss:
@@ -46,7 +46,7 @@ def check_residuals(
 
 
 def _suspicions(
-    design: Design, rows: Rows, time: IntArray | None, groups: IntArray | None
+    design: RegressionDesign, rows: Rows, time: IntArray | None, groups: IntArray | None
 ) -> Iterator[tuple[str, str, Covariance]]:
     if groups is not None and groups.any() and _correlation(design, rows, time, groups):
         yield "correlation within groups", 'cov_type="cluster"', Clustered().placed_at(groups)
@@ -57,11 +57,11 @@ def _suspicions(
         yield "unequal variances", 'cov_type="HC3"', Heteroskedastic.named("HC2")
 
 
-def _hypotheses(design: Design) -> list[Hypothesis]:
+def _hypotheses(design: RegressionDesign) -> list[Hypothesis]:
     return [one for one in dict.fromkeys([design.hypothesis(), design.zero_slopes]) if one.rank]
 
 
-def _matters(design: Design, robust: RobustCovariance, hypothesis: Hypothesis) -> bool:
+def _matters(design: RegressionDesign, robust: RobustCovariance, hypothesis: Hypothesis) -> bool:
     """Whether the covariance could void Stein's guarantee, or move a risk by about 0.05.
 
     Risks turn on the variances in the restricted directions: on their mean, on their share of the
@@ -78,7 +78,9 @@ def _matters(design: Design, robust: RobustCovariance, hypothesis: Hypothesis) -
     )
 
 
-def serial_covariance(design: Design, rows: Rows, time: IntArray | None) -> NeweyWest | None:
+def serial_covariance(
+    design: RegressionDesign, rows: Rows, time: IntArray | None
+) -> NeweyWest | None:
     """A HAC covariance that suits the residuals, if they are clearly correlated."""
     if not (correlation := _correlation(design, rows, time, None)):
         return None
@@ -89,7 +91,7 @@ def serial_covariance(design: Design, rows: Rows, time: IntArray | None) -> Newe
 
 
 def _correlation(
-    design: Design, rows: Rows, time: IntArray | None, groups: IntArray | None
+    design: RegressionDesign, rows: Rows, time: IntArray | None, groups: IntArray | None
 ) -> float:
     """The correlation of neighbouring errors, or 0 unless it is clearly something else.
 
@@ -121,7 +123,7 @@ def _correlation(
     return float(np.clip(excess / pairs, -0.98, 0.98)) if is_clear else 0.0
 
 
-def has_unequal_variances(design: Design, rows: Rows) -> bool:
+def has_unequal_variances(design: RegressionDesign, rows: Rows) -> bool:
     """Whether the size of the residuals depends on the regressors.
 
     With few rows for each column the residuals are far from independent, so a finding is then
@@ -140,7 +142,7 @@ def has_unequal_variances(design: Design, rows: Rows) -> bool:
     return bool(as_small + 1 <= (NULL_DRAWS + 1) * (VARIANCE_LEVEL + 0.005))
 
 
-def _variance_pvalues(design: Design, rows: Rows, residuals: FloatArray) -> FloatArray:
+def _variance_pvalues(design: RegressionDesign, rows: Rows, residuals: FloatArray) -> FloatArray:
     """For each row of residuals, a Bonferroni p-value from regressions of their sizes.
 
     The size is the root of the absolute studentised residual, which is nearly normal and shows

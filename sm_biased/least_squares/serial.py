@@ -9,12 +9,12 @@ import pandas as pd
 from scipy import sparse
 
 from ..core.arrays import FloatArray, IntArray, totals
-from ..core.design import Design
 from ..core.rows import Rows
 from .cluster_sums import ClusterSums
 from .clustered import recoded
 from .covariance import Piece, Reader, Sandwich, Sums
 from .orthonormal import orthonormal_rows, residual_blocks, squared_lengths
+from .regression_design import RegressionDesign
 from .sketch import Sketch, canonical_order, chances, is_negligible, priorities, sketch_rows
 from .time_steps import time_steps
 
@@ -63,7 +63,9 @@ class Serial(Sandwich[Sums]):
         earlier = self._earlier(positions)
         return earlier + earlier.T
 
-    def _chances(self, design: Design, leverages: FloatArray, most: int) -> FloatArray | None:
+    def _chances(
+        self, design: RegressionDesign, leverages: FloatArray, most: int
+    ) -> FloatArray | None:
         """For positions in order, the chance of entering a sketch, or None if none is needed.
 
         Whole stretches are drawn, each much longer than the kernel.
@@ -97,7 +99,7 @@ class NeweyWest(Serial[LaggedScores]):
     name: str = "HAC"
 
     def _in_order(
-        self, design: Design, params: FloatArray, rows: Rows
+        self, design: RegressionDesign, params: FloatArray, rows: Rows
     ) -> Iterator[tuple[IntArray, FloatArray, FloatArray]]:
         """Blocks of positions, residuals and orthonormal rows, from the earliest on."""
         assert self.positions is not None
@@ -110,7 +112,7 @@ class NeweyWest(Serial[LaggedScores]):
             yield self.positions[some], residuals[some], orthonormal_rows(design, rows, some)
 
     def accumulate(
-        self, design: Design, params: FloatArray, survey: bool, piece: Piece
+        self, design: RegressionDesign, params: FloatArray, survey: bool, piece: Piece
     ) -> LaggedScores:
         half, leverages = np.zeros((design.rank,) * 2), []
         times, scores = np.zeros(0, dtype=np.intp), np.zeros((0, design.rank))
@@ -122,10 +124,10 @@ class NeweyWest(Serial[LaggedScores]):
             leverages.append(squared_lengths(regressors))
         return LaggedScores(half, np.concatenate(leverages))
 
-    def finish(self, design: Design, sums: LaggedScores) -> FloatArray:
+    def finish(self, design: RegressionDesign, sums: LaggedScores) -> FloatArray:
         return self.multiplier(design) * (sums.half + sums.half.T)
 
-    def sketch(self, design: Design, sums: LaggedScores, read: Reader) -> Sketch | None:
+    def sketch(self, design: RegressionDesign, sums: LaggedScores, read: Reader) -> Sketch | None:
         chance = self._chances(design, sums.leverages, sketch_rows(design.rank))
         if chance is None:
             return None
@@ -161,10 +163,10 @@ class PanelNeweyWest(NeweyWest):
     def placed_at(self, positions: IntArray) -> Self:
         return replace(self, positions=positions, n_groups=len(np.unique(positions // STRIDE)))
 
-    def df_denom(self, design: Design) -> int:
+    def df_denom(self, design: RegressionDesign) -> int:
         return self.n_groups - 1 if self.df_correction and self.n_groups > 1 else design.df_resid
 
-    def multiplier(self, design: Design, clusters: int = 0) -> float:
+    def multiplier(self, design: RegressionDesign, clusters: int = 0) -> float:
         return super().multiplier(design, max(self.n_groups, 2))
 
 
@@ -183,10 +185,10 @@ class DriscollKraay(Serial[ClusterSums]):
     def placed_at(self, positions: IntArray) -> Self:
         return replace(self, positions=positions, n_groups=len(np.unique(positions)))
 
-    def df_denom(self, design: Design) -> int:
+    def df_denom(self, design: RegressionDesign) -> int:
         return self.n_groups - 1 if self.df_correction else design.df_resid
 
-    def multiplier(self, design: Design, clusters: int = 0) -> float:
+    def multiplier(self, design: RegressionDesign, clusters: int = 0) -> float:
         return super().multiplier(design, self.n_groups)
 
     def piece(self, rows: Rows) -> Piece:
@@ -195,7 +197,7 @@ class DriscollKraay(Serial[ClusterSums]):
         return Piece(rows, units, pd.Index(labels))
 
     def accumulate(
-        self, design: Design, params: FloatArray, survey: bool, piece: Piece
+        self, design: RegressionDesign, params: FloatArray, survey: bool, piece: Piece
     ) -> ClusterSums:
         return ClusterSums.of(design, params, survey, piece)
 
@@ -206,12 +208,12 @@ class DriscollKraay(Serial[ClusterSums]):
         lags = usual_lags(count) if self.maxlags < 0 else self.maxlags
         return replace(self, n_groups=count, maxlags=lags)
 
-    def finish(self, design: Design, sums: ClusterSums) -> FloatArray:
+    def finish(self, design: RegressionDesign, sums: ClusterSums) -> FloatArray:
         steps = time_steps(sums.labels)
         scores = sums.scores[np.argsort(steps)]
         return self.multiplier(design) * (scores.T @ (self._kernel(np.sort(steps)) @ scores))
 
-    def sketch(self, design: Design, sums: ClusterSums, read: Reader) -> Sketch | None:
+    def sketch(self, design: RegressionDesign, sums: ClusterSums, read: Reader) -> Sketch | None:
         steps = time_steps(sums.labels)
         order, most = np.argsort(steps), sketch_rows(design.rank) // design.rank
         chance = self._chances(design, sums.leverages[order], most)

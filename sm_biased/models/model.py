@@ -1,22 +1,33 @@
 """What all the models share: reading data, and standing in for a statsmodels model."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from statsmodels.regression.linear_model import RegressionModel
+from numpy.typing import ArrayLike
+from statsmodels.regression.linear_model import OLS, RegressionModel
 
 from ..core.arrays import FloatArray
 from ..core.rule import Rule
+from ..core.selecting import Terms
 from ..inputs.formulas.scope import caller_namespace
 from ..inputs.sample import Reading, Sample, read_arrays, read_formula, require_rows
 from ..inputs.stats import SufficientStats
 from ..results import statsmodels_bridge as bridge
 from ..results.comparison import run_one
-from ..results.fit import Fit
+from ..results.regression_fit import RegressionFit
 from ..results.regression_results import Results
 from ..storage.archive import Saveable, State
 from .recursive import RecursiveMixin
+
+FROM_STATSMODELS = (
+    "fit_regularized",
+    "hessian_factor",
+    "normalized_cov_params",
+    "pinv_wexog",
+    "wexog_singular_values",
+)
 
 
 class Model(RegressionModel, RecursiveMixin, Saveable):
@@ -33,7 +44,8 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
     sigma : array_like, optional
         The error covariance up to a factor, or its diagonal, as in ``sm.GLS``.
     groups : array_like, optional
-        Clusters for ``cov_type="cluster"``, if rows without one are to count as incomplete.
+        Clusters, in one or two columns. Errors are then clustered and folds grouped by default,
+        and a row without a cluster counts as incomplete.
     missing : {"none", "drop", "raise"}
         Incomplete rows raise an error unless this is "drop".
     hasconst : bool, optional
@@ -102,7 +114,6 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
         self.stats, self._sample = stats, sample
         # hasconst=False spares two scans of exog, which would cost more than the whole fit.
         super().__init__(*bridge.labelled_data(stats, sample), missing="none", hasconst=False)
-        self._init_keys: list[str] = []
         design = stats.design
         self.rank = design.rank
         self.k_constant = self.data.k_constant = int(design.has_constant)
@@ -136,23 +147,66 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
         weights = self._sample.rows.weights
         return np.ones(len(self.endog)) if weights is None else weights
 
+    def __getattr__(self, name: str) -> Any:
+        if name not in FROM_STATSMODELS:
+            raise AttributeError(f"The model has no attribute {name!r}.")
+        return getattr(self._twin, name)
+
+    @cached_property
+    def _twin(self) -> RegressionModel:
+        return bridge.statsmodels_model(self.stats, self._sample)
+
+    def loglike(self, params: ArrayLike, **options: float) -> float:
+        """The normal log-likelihood, as statsmodels' model of the same data gives it."""
+        return float(self._twin.loglike(params, **options))
+
+    def score(self, params: ArrayLike, scale: float | None = None) -> FloatArray:
+        """The gradient of `loglike`."""
+        return np.asarray(self._whitened.score(np.asarray(params), scale))
+
+    def hessian(self, params: ArrayLike, scale: float | None = None) -> FloatArray:
+        """The second derivatives of `loglike`."""
+        return np.asarray(self._whitened.hessian(np.asarray(params), scale))
+
+    @cached_property
+    def _whitened(self) -> OLS:
+        return OLS(self.wendog, self.wexog)
+
+    def _get_init_kwds(self) -> dict[str, object]:
+        rows, groups = self._sample.rows, self._sample.groups
+        given = {
+            "weights": rows.weights,
+            "sigma": None if rows.sigma_root is None else rows.sigma_root @ rows.sigma_root.T,
+            "groups": None if groups is None else groups.T.squeeze(),
+        }
+        known = {name: value for name, value in given.items() if value is not None}
+        return {"hasconst": self.stats.layout.hasconst, **known}
+
     def fit_rule(
         self,
         rule: Rule,
         *,
+        focus: Terms | None = None,
         cov_type: str | None = None,
-        cov_kwds: Any = None,
+        cov_kwds: Mapping[str, object] | None = None,
         use_t: bool | None = None,
     ) -> Results:
         """Fit one estimator, such as ``rules.Stein("a = b = c = 0")``.
 
-        The covariance arguments are those of `BiasedRegression.fit`.
+        The other arguments are those of `BiasedRegression.fit`.
         """
         restriction = rule.tested_restriction if isinstance(rule, Rule) else None
-        options: Any = {"cov_type": cov_type, "cov_kwds": cov_kwds, "use_t": use_t}
-        return run_one(
-            Fit.build(self.stats, self._sample, self, restriction=restriction, **options), rule
+        fit = RegressionFit.build(
+            self.stats,
+            self._sample,
+            self,
+            restriction=restriction,
+            focus=focus,
+            cov_type=cov_type,
+            cov_kwds=cov_kwds,
+            use_t=use_t,
         )
+        return run_one(fit, rule)
 
     def _to_state(self) -> State:
         return {"statistics": self.stats._to_state(), "sample": self._sample.to_state()}

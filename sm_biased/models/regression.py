@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ..core.checks import choose
 from ..core.restriction import RestrictionLike
 from ..core.rule import Rule
+from ..core.selecting import Terms
 from ..results.comparison import Comparison, run_all
-from ..results.fit import Fit
+from ..results.regression_fit import RegressionFit
 from ..results.regression_results import Results
 from ..rules import Pretest, Restricted, Ridge, Stein
 from .model import Model
@@ -23,10 +25,13 @@ class BiasedRegression(Model, kind="BiasedRegression"):
         estimators: Mapping[str, Rule] | None = None,
         *,
         restriction: RestrictionLike = None,
+        focus: Terms | None = None,
         alpha: float = 0.05,
         cov_type: str | None = None,
-        cov_kwds: Mapping[str, Any] | None = None,
+        cov_kwds: Mapping[str, object] | None = None,
         use_t: bool | None = None,
+        method: str = "qr",
+        cov_kwargs: Mapping[str, object] | None = None,
     ) -> Comparison:
         """Fit OLS and the other estimators.
 
@@ -38,22 +43,57 @@ class BiasedRegression(Model, kind="BiasedRegression"):
         restriction : str, list of str or (R, r), optional
             What to test and shrink towards, such as ``"a + b = 1, c = 0"`` or ``"~ a + b"``.
             By default all slopes are zero.
+        focus : str or list of str, optional
+            The coefficients or terms that matter. The default restriction is then that the other
+            slopes are zero, risks are those of the focus, and `rules.Adaptive` joins the defaults.
         alpha : float
             Level of the default pre-test and of the MSE tests.
-        cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3", "HAC", "cluster"}
-            It drives the F-test, the pre-test and the Stein weight as well as the intervals.
+        cov_type : str, optional
+            ``"nonrobust"``, ``"HC0"`` to ``"HC3"``, ``"cluster"``, ``"CR2"``, ``"CR3"``, ``"HAC"``,
+            ``"hac-panel"`` or ``"hac-groupsum"``. By default ``"cluster"`` if there are groups. It
+            drives the F-test, the pre-test and the Stein weight as well as the intervals.
         cov_kwds : dict, optional
-            For HAC ``maxlags`` (by default ``floor(4 (nobs / 100) ** (2 / 9))``), ``kernel`` and
-            ``use_correction``. For clusters ``groups`` (one or two columns, by name or value),
-            ``use_correction`` and ``df_correction``.
+            ``groups`` and ``time``, by name or value; ``maxlags`` (by default
+            ``floor(4 (periods / 100) ** (2 / 9))``) and ``kernel``; ``use_correction`` and
+            ``df_correction``.
         use_t : bool, optional
-            True by default under every covariance: t and F references, with clusters less one
-            degrees of freedom. False gives normal ones, and under a robust covariance
-            chi-squared ones.
+            True by default under every covariance: single coefficients take a t reference, with
+            clusters less one degrees of freedom. False gives the normal.
+        method, cov_kwargs
+            For statsmodels' tools that pass them. The first has no effect, and the second is
+            ``cov_kwds``.
+
+        Returns
+        -------
+        Comparison
+            OLS results that carry the other estimators in ``estimates``.
+
+        Raises
+        ------
+        NotApplicable
+            If an estimator that you named does not apply to these data.
+        ValueError
+            If the restriction or an option cannot be read, or there are too few rows.
+
+        Examples
+        --------
+        >>> import statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas().data
+        >>> model = BiasedRegression.from_formula("STACKLOSS ~ AIRFLOW + WATERTEMP + ACIDCONC", data)
+        >>> round(model.fit().estimates["stein"].tuning["weight"], 3)
+        0.995
         """
-        options: Any = {"cov_type": cov_type, "cov_kwds": cov_kwds, "use_t": use_t}
-        fit = Fit.build(
-            self.stats, self._sample, self, restriction=restriction, alpha=alpha, **options
+        choose("method", method, ("pinv", "qr"))
+        fit = RegressionFit.build(
+            self.stats,
+            self._sample,
+            self,
+            restriction=restriction,
+            focus=focus,
+            alpha=alpha,
+            cov_type=cov_type,
+            cov_kwds=cov_kwds or cov_kwargs,
+            use_t=use_t,
         )
         return run_all(fit, estimators)
 
@@ -62,7 +102,9 @@ class _OneRule(Model):
     def _fit_with(self, rule: type[Rule], *arguments: Any, **options: Any) -> Results:
         """Covariance options go to the fit, and the others to the rule."""
         covariance = {
-            key: options.pop(key) for key in ("cov_type", "cov_kwds", "use_t") if key in options
+            key: options.pop(key)
+            for key in ("focus", "cov_type", "cov_kwds", "use_t")
+            if key in options
         }
         return self.fit_rule(rule(*arguments, **options), **covariance)
 

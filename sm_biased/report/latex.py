@@ -86,7 +86,7 @@ def _paragraph(share: float) -> str:
 def _escape(cell: str) -> str:
     if isinstance(cell, Number):
         powers = re.sub(r"e\+?(-?)0*(\d+)", r"{\\times}10^{\1\2}", cell)
-        return "$" + powers.replace("inf", r"\infty") + "$"
+        return "$" + re.sub(r"\*+$", r"{}^{\g<0>}", powers.replace("inf", r"\infty")) + "$"
     # A long name may break after a sign, since it has no spaces at which to do so.
     words = [
         re.split(r"(?<=[_:.(\[])", word) if len(word) > 20 else [word] for word in cell.split()

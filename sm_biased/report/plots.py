@@ -29,7 +29,10 @@ def draw_coefficients(
     bars = panel.barh(rows, upper - lower, 0.8, lower, color="0.88", zorder=0)
     panel.vlines(params.iloc[:, 0], rows - 0.4, rows + 0.4, color="black", linewidth=1.3)
     (tick,) = panel.plot([], [], "k|", markersize=10, markeredgewidth=1.3)
-    entries = [(tick, params.columns[0]), (bars[0], f"OLS {100 * level:g}% interval")]
+    entries = [
+        (tick, params.columns[0]),
+        (bars[0], f"{params.columns[0]} {100 * level:g}% interval"),
+    ]
     for index, (name, values) in enumerate(params.iloc[:, 1:].items()):
         colour = COLOURS[index % len(COLOURS)]
         (points,) = panel.plot(
@@ -78,7 +81,9 @@ def draw_risk(
     if np.ptp(points):
         panel.set_xlim(points.min(), points.max())
     panel.set_ylim(0, 1.08 * _ceiling(curves if band is None else band["worst"]))
-    panel.set(xlabel=r"Noncentrality $\lambda$", ylabel=f"Risk relative to OLS\n({unit})")
+    panel.set(
+        xlabel=r"Noncentrality $\lambda$", ylabel=f"Risk relative to {curves.columns[0]}\n({unit})"
+    )
     add_legend(panel, entries, ax is None)
     return figure
 

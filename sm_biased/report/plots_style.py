@@ -1,11 +1,16 @@
 """What the plots share: axes, styles that survive greyscale, and names drawn as plain text."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..core.checks import import_extra
+
+# matplotlib is optional, so its classes cannot be named here.
+Axes: TypeAlias = Any
+Figure: TypeAlias = Any
+Artist: TypeAlias = Any
 
 WIDTH = 6.5  # Inches: the text width of a paper.
 MAX_LABEL = 36

@@ -36,6 +36,11 @@ def decimals(value: float, places: int = 3) -> str:
     return "-" if math.isnan(value) else Number(f"{value:.{places}f}", value)
 
 
+def risk_ratio(risk: float) -> str:
+    """A relative risk, to two decimals unless it is huge."""
+    return significant(risk, 3) if risk >= 1000 else decimals(risk, 2)
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Rows of cells under an optional ``title`` and ``header``.
@@ -58,6 +63,11 @@ class Table:
     def is_left_aligned(self, column: int) -> bool:
         """Whether a column holds words rather than figures."""
         return column == 0 or self.style == "prose" or (self.style == "pairs" and column == 2)
+
+
+def prose(rows: Sequence[tuple[str, str]], title: str = "") -> Table:
+    """A table of labelled paragraphs."""
+    return Table(rows, title=title, style="prose")
 
 
 def split_panels(widths: Sequence[int], room: int) -> list[list[int]]:

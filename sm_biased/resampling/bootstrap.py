@@ -9,13 +9,13 @@ import pandas as pd
 
 from ..core.arrays import FloatArray, IntArray
 from ..core.checks import NotApplicable
-from ..core.design import Design
 from ..core.outcome import Outcome
 from ..core.progress import with_progress
 from ..core.reduction import reduce_rows
 from ..core.rows import Rows
 from ..least_squares.clustered import TwoWayClustered
 from ..least_squares.covariance import Covariance
+from ..least_squares.regression_design import RegressionDesign
 from ..risk.experiment import require_finite, takes_many_draws
 from .refit import PartialDesign, Refitter, refitted_outcome
 
@@ -84,7 +84,7 @@ def check_method(method: str, rows: Rows, covariance: Covariance) -> None:
 
 
 def bootstrap(
-    design: Design,
+    design: RegressionDesign,
     rows: Rows,
     covariance: Covariance,
     refitter: Refitter,
@@ -139,7 +139,7 @@ def _pairs(
 class _FixedRegressors:
     """Responses made of the OLS fit and new whitened errors, on the same design."""
 
-    def __init__(self, design: Design, rows: Rows, covariance: Covariance):
+    def __init__(self, design: RegressionDesign, rows: Rows, covariance: Covariance):
         self.design, self.rows, self.covariance = design, replace(rows, expected=None), covariance
         self.means = design.moments.means
         self.residuals = self.rows.whitened_residuals(design.observed.params, self.means)

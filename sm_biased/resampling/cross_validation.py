@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import FloatArray, divide
-from ..core.design import Design
 from ..core.inference import ols_inference
 from ..core.layout import Layout
 from ..core.reduction import reduce_rows
 from ..core.rows import Rows
 from ..least_squares.covariance import Covariance
+from ..least_squares.regression_design import RegressionDesign
 from .refit import PartialDesign, Refitter, refitted_outcome
 from .splits import Splits
 
@@ -23,7 +23,7 @@ class CrossValidation(pd.DataFrame):
 
 
 def cross_validate(
-    design: Design,
+    design: RegressionDesign,
     rows: Rows,
     covariance: Covariance,
     refitter: Refitter,
@@ -103,6 +103,6 @@ def _error_of_mean(values: FloatArray, shares: FloatArray, dependence: Covarianc
         scores = shares * (values - values @ shares)
         return float(size * np.sqrt(scores @ scores * count / (count - 1)))
     rows = Rows(values, np.ones((count, 1)), shares)
-    design = Design(reduce_rows(rows), Layout("loss", ("mean",)))
+    design = RegressionDesign(reduce_rows(rows), Layout("loss", ("mean",)))
     outcome = refitted_outcome(dependence, design, rows)
     return float(size * ols_inference(design, outcome).standard_errors()[0])

@@ -9,7 +9,6 @@ import numpy as np
 from ..core.arrays import FloatArray
 from ..core.calibration import Calibration
 from ..core.checks import NotApplicable
-from ..core.design import Design
 from ..core.hypothesis import Hypothesis, impose
 from ..core.moments import Moments
 from ..core.outcome import Outcome
@@ -18,15 +17,16 @@ from ..core.robust import RobustCovariance
 from ..core.rows import Rows
 from ..core.rule import Rule
 from ..least_squares.covariance import Covariance
+from ..least_squares.regression_design import RegressionDesign
 from ..risk.experiment import require_finite
 
 
-class PartialDesign(Design):
+class PartialDesign(RegressionDesign):
     """The design of some of another's rows, which may lack a level of a factor."""
 
-    def __init__(self, whole: Design, moments: Moments):
+    def __init__(self, whole: RegressionDesign, moments: Moments):
         super().__init__(moments, whole.layout, whole.restriction)
-        self._whole = whole
+        self._whole, self.focus = whole, whole.focus
 
     def hypothesis(self, restriction: RestrictionLike = None) -> Hypothesis:
         """As much of a restriction as these rows can test. The restricted fit is the same."""
@@ -50,7 +50,9 @@ class PartialDesign(Design):
         return Restriction(system[:, :-1], system[:, -1], self.names)
 
 
-def refitted_outcome(covariance: Covariance, design: Design, rows: Rows | None) -> Outcome:
+def refitted_outcome(
+    covariance: Covariance, design: RegressionDesign, rows: Rows | None
+) -> Outcome:
     """`Covariance.applied`, for rows that chance may have made degenerate."""
     outcome = design.observed
     if covariance.is_robust and (outcome.rss == 0 or covariance.is_degenerate):
@@ -75,7 +77,7 @@ class Refitter:
     def needs_rows(self) -> bool:
         return any(rule.needs_rows for rule in self.rules.values())
 
-    def apply(self, name: str, design: Design, outcome: Outcome) -> FloatArray:
+    def apply(self, name: str, design: RegressionDesign, outcome: Outcome) -> FloatArray:
         """One rule's coefficients for a single sample."""
         try:
             params = self.rules[name].apply(design, outcome).params
@@ -89,6 +91,6 @@ class Refitter:
             error.add_note(f"This arose when {name!r} was fitted again to a fold or a resample.")
             raise
 
-    def apply_all(self, design: Design, outcome: Outcome) -> FloatArray:
+    def apply_all(self, design: RegressionDesign, outcome: Outcome) -> FloatArray:
         """A row of coefficients for each rule."""
         return np.array([self.apply(name, design, outcome) for name in self.rules])

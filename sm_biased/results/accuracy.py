@@ -3,27 +3,25 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..core.arrays import FloatArray, divide
 from ..core.checks import listing, suggest
 from ..core.design import Design
 from ..core.loss import LossLike, psd_root, resolve_loss
 from ..core.outcome import ErrorMoments
-from ..core.rule import Rule
-from ..core.shapes import FactorRule
 from ..risk.matrices import Assessment, jackknife, mse_shares
-from ..rules import Restricted
-from ..rules.information.linear import PriorRule
 
+Coefficients: TypeAlias = ArrayLike | Mapping[str, float]
 TIE, SIMULATED_TIE = 1e-8, 1e-3
 NOISE_LIMIT = 4  # Standard errors within which a simulated difference proves nothing.
 
 
-def read_params(name: str, given: Any, names: tuple[str, ...]) -> FloatArray:
+def read_params(name: str, given: Coefficients, names: tuple[str, ...]) -> FloatArray:
     """A finite number for each coefficient: by name from a mapping or Series, else in order."""
     if isinstance(given, pd.Series) and not given.index.equals(pd.RangeIndex(len(given))):
         given = given.to_dict()
@@ -48,7 +46,7 @@ def read_params(name: str, given: Any, names: tuple[str, ...]) -> FloatArray:
     return values.astype(float)
 
 
-def read_spread(given: Any, design: Design) -> FloatArray:
+def read_spread(given: Coefficients | None, design: Design) -> FloatArray:
     """The root, in scores, of a prior covariance given as a matrix or as variances."""
     if given is None:
         return np.zeros((0, design.rank))
@@ -57,13 +55,6 @@ def read_spread(given: Any, design: Design) -> FloatArray:
             given = [given] * len(design.names)
         given = np.diag(read_params("prior_cov", given, design.names))
     return psd_root("prior_cov", given, design.names) @ design.factor.T
-
-
-def is_linear(rule: Rule, design: Design) -> bool:
-    """Whether, given the residual variance, a rule is linear in the OLS estimate."""
-    if isinstance(rule, FactorRule):
-        return rule.fixed_factors(design) is not None
-    return isinstance(rule, Restricted | PriorRule)
 
 
 @dataclass(frozen=True)
@@ -146,19 +137,23 @@ class Accuracy:
     def _square(self, matrix: FloatArray) -> pd.DataFrame:
         return pd.DataFrame(matrix, self._names, self._names)
 
-    def risk(self, loss: LossLike = "prediction") -> pd.DataFrame:
+    def risk(self, loss: LossLike | None = None) -> pd.DataFrame:
         """A row for each estimator: ``risk`` relative to OLS with its ``std_err``, the
         ``expected_loss`` itself, and the ``method``."""
         resolved, rows = resolve_loss(self._design, loss), []
-        benchmark = resolved.risk(self._found["ols"].moments.mse)
+        benchmark = resolved.risk(next(iter(self._found.values())).moments.mse)
         for one in self._found.values():
             value, error = jackknife(lambda moments: resolved.risk(moments.mse), one)
             rows.append([*divide([value, error], benchmark, np.nan), value, one.method])
         index = pd.Index(self._found, name="estimator")
         return pd.DataFrame(rows, index, ["risk", "std_err", "expected_loss", "method"])
 
-    def compare(self, first: str, second: str = "ols") -> MSEComparison:
-        """Whether the second's MSE matrix exceeds the first's by a positive semidefinite one."""
+    def compare(self, first: str, second: str | None = None) -> MSEComparison:
+        """Whether the second's MSE matrix exceeds the first's by a positive semidefinite one.
+
+        By default the second is OLS.
+        """
+        second = next(iter(self._found)) if second is None else second
         for name in {first, second} - self._found.keys():
             raise KeyError(f"There is no estimator {name!r}. {suggest(name, self._found)}")
         pair = self._found[first], self._found[second]

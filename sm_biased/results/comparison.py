@@ -7,30 +7,88 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from statsmodels.regression.linear_model import OLSResults, RegressionResultsWrapper
+from numpy.typing import ArrayLike
+from statsmodels.regression.linear_model import (
+    OLSResults,
+    RegressionModel,
+    RegressionResultsWrapper,
+)
+from statsmodels.stats.contrast import ContrastResults
 
 from ..core.arrays import divide
-from ..core.checks import suggest
 from ..core.restriction import RestrictionLike
 from ..core.rule import OLS, Rule
+from ..core.selecting import Terms
 from ..inputs.stats import SufficientStats
-from ..rules import Pretest, Restricted, Ridge, Stein
 from . import statsmodels_bridge as bridge
-from .fit import Fit, Member
-from .prediction import combination_table
+from . import table_tools
+from .coefficient_results import Estimates
+from .defaults import default_estimators
+from .fit import Labelled
+from .member import Estimators, Member, run_rules
+from .regression_fit import RegressionFit
 from .regression_results import Results
 
 # statsmodels' own methods that work through our t_test and wald_test, and so share their refusals.
 TESTS_ON_OURS = ("t_test_pairwise", "wald_test_terms")
+INFLUENCE = ("get_influence", "outlier_test")
 UNGUARDED = ("HC", "conf_int_el", "cov_HC", "el_test", "summary2")
 
 
-class Estimates(dict[str, Results]):
-    """Each estimator's results by name."""
+class NotLeastSquares(ValueError, TypeError):
+    """One of statsmodels' tools was given a biased estimate, for which its formula is wrong."""
 
-    def __missing__(self, name: str) -> Results:
-        raise KeyError(f"There is no estimator {name!r}. {suggest(name, self)}")
+
+class BiasedResults(Results, kind="results"):
+    """The results of an estimator other than OLS."""
+
+    def __getattr__(self, name: str) -> Any:
+        if hasattr(type(self), name):  # One of our own properties raised: let it say why.
+            return object.__getattribute__(self, name)
+        if (hasattr(OLSResults, name) or name == "cov_kwds") and not name.startswith("_"):
+            raise AttributeError(
+                f"{name} is not offered for a biased estimate, because its usual formula holds "
+                f"only for least squares. The OLS fit has it: results.ols.{name}."
+            )
+        raise AttributeError(f"These results have no attribute {name!r}.")
+
+    @cached_property
+    def ols(self) -> "Comparison":
+        """The OLS results of the same data, with the same covariance."""
+        return Comparison(self._fit, {"ols": self._base})
+
+    @property
+    def model(self) -> RegressionModel:
+        """The model. Results that were loaded have a statsmodels one, or only its names."""
+        if bridge.caller() == "statsmodels.iolib.summary2":  # It heads columns with this name.
+            return bridge.NamesOnlyModel(self._fit.stats, table_tools.column_heading(self))
+        return self.ols.model
+
+    @property
+    def ssr(self) -> float:
+        """This estimate's (weighted) sum of squared residuals."""
+        self._refuse_tests()
+        return self._residual_squares()
+
+    def f_test(
+        self, r_matrix: RestrictionLike, cov_p: ArrayLike | None = None, invcov: None = None
+    ) -> ContrastResults:
+        """The F-test of a restriction, on the OLS fit."""
+        self._refuse_tests()
+        return super().f_test(r_matrix, cov_p, invcov)
+
+    def _refuse_tests(self) -> None:
+        """These tools read plain attributes, so only the caller shows what they are wanted for."""
+        if bridge.caller(2) in ("statsmodels.stats.anova", OLSResults.__module__):
+            raise NotLeastSquares(
+                "anova_lm and other tests on sums of squares mean nothing for a biased estimate. "
+                "Pass the OLS fit, results.ols."
+            )
+
+    @property
+    def _results(self) -> "BiasedResults":
+        """The same without labels, for statsmodels' tools that index by position."""
+        return BiasedResults(replace(self._fit, labelled=False), self._members, self.name)
 
 
 class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
@@ -44,12 +102,10 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
     __getattribute__ = object.__getattribute__
     __dir__ = object.__dir__
 
-    def __init__(self, fit: Fit, members: dict[str, Member]):
-        Results.__init__(self, fit, members, "ols")
+    def __init__(self, fit: RegressionFit, members: dict[str, Member]):
+        Estimators.__init__(self, fit, members, "ols")
 
-    def __repr__(self) -> str:
-        endog = self._fit.stats.layout.endog_name
-        return f"<Comparison of {', '.join(self._members)} for {endog}; see summary()>"
+    __repr__ = Results.__repr__
 
     def __getattr__(self, name: str) -> Any:
         if hasattr(type(self), name):  # One of our own properties raised: let it say why.
@@ -63,59 +119,54 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
                 f"{name} would treat every coefficient as testable, and in this fit some are not: "
                 "see the notes of summary()."
             )
+        if name in INFLUENCE and not hasattr(self.to_statsmodels(), name):
+            return getattr(bridge.whitened_results(self._fit), name)
         return getattr(self.to_statsmodels(), name)
 
-    def to_statsmodels(self) -> Any:
+    def to_statsmodels(self) -> RegressionResultsWrapper:
         """The OLS fit as statsmodels' own results object."""
         self._rows("This part of the OLS results").verify()
         return self._statsmodels
 
     @cached_property
-    def _statsmodels(self) -> Any:
-        results = bridge.statsmodels_results(self._fit)
-        # Its own would match columns by position, because patsy did not build the design.
-        results.predict, results.get_prediction = self.predict, self.get_prediction
-        return results
+    def _statsmodels(self) -> RegressionResultsWrapper:
+        return bridge.statsmodels_results(self._fit)
 
     @property
-    def _results(self) -> Any:
+    def _results(self) -> OLSResults:
         return self.to_statsmodels()._results
+
+    @cached_property
+    def ols(self) -> "Comparison":
+        """The same results without the other estimators."""
+        return Comparison(self._fit, {"ols": self._base})
 
     @cached_property
     def estimates(self) -> Mapping[str, Results]:
         """Each estimator's own results, by name."""
-        ols = self._members["ols"]
-        return Estimates(
-            {
-                name: Results(self._fit, {"ols": ols, name: member}, name)
-                for name, member in self._members.items()
-            }
-            | {"ols": self.ols}
-        )
-
-    def linear_combination(self, combination: RestrictionLike, alpha: float = 0.05) -> pd.DataFrame:
-        """Estimate and inference for a combination such as ``"a + b"``, a row per estimator."""
-        tables = {n: combination_table(m, combination, alpha) for n, m in self._members.items()}
-        table = pd.concat(tables, names=["estimator"])
-        return table.droplevel(1) if len(table) == len(tables) else table
+        found: Estimates[Results] = Estimates(ols=self.ols)
+        for name, member in list(self._members.items())[1:]:
+            found[name] = BiasedResults(self._fit, {"ols": self._base, name: member}, name)
+        return found
 
     def get_robustcov_results(
-        self, cov_type: str = "HC1", use_t: bool | None = None, **cov_kwds: Any
+        self, cov_type: str = "HC1", use_t: bool | None = None, **cov_kwds: object
     ) -> "Comparison":
         """Fit again under another covariance, which changes the test and what is built on it."""
-        old = self._fit
-        options: Any = {"cov_type": cov_type, "cov_kwds": cov_kwds, "use_t": use_t}
-        restriction = old.design.restriction
-        fit = Fit.build(
-            old.stats, old.sample, old.model, restriction=restriction, alpha=old.alpha, **options
+        old, design = self._fit, self._fit.design
+        fit = RegressionFit.build(
+            old.stats,
+            old.sample,
+            old.model,
+            restriction=design.restriction,
+            focus=[design.names[column] for column in design.focus] or None,
+            alpha=old.alpha,
+            cov_type=cov_type,
+            cov_kwds=cov_kwds,
+            use_t=self.use_t if use_t is None else use_t,
         )
-        rules = {name: member.rule for name, member in self._members.items() if name != "ols"}
+        rules = {name: member.rule for name, member in self._members.items()}
         return run_all(fit, None if old.has_default_estimators else rules)
-
-    @property
-    def k_constant(self) -> int:
-        """1 if the model has a constant, explicit or implied."""
-        return int(self._fit.design.has_constant)
 
     @property
     def rsquared_adj(self) -> float:
@@ -156,7 +207,7 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
         return math.log(self.nobs) * self._fit.design.rank - 2 * self.llf
 
     @property
-    def normalized_cov_params(self) -> Any:
+    def normalized_cov_params(self) -> Labelled:
         """The inverse of X'X."""
         design = self._fit.design
         return self._fit.by_name(design.root @ design.root.T, list(design.names))
@@ -167,13 +218,7 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
         return self._fit.durbin_watson
 
 
-def default_estimators(fit: Fit) -> dict[str, Rule]:
-    """What the comparison shows unless the user chooses."""
-    rules = {"stein": Stein(), "pretest": Pretest(alpha=fit.alpha), "ridge": Ridge()}
-    return rules if fit.design.restriction is None else rules | {"restricted": Restricted()}
-
-
-def run_all(fit: Fit, estimators: Mapping[str, Rule] | None) -> Comparison:
+def run_all(fit: RegressionFit, estimators: Mapping[str, Rule] | None) -> Comparison:
     """Apply the user's estimators, or else the default ones."""
     design = fit.design
     if design.df_resid <= 0:
@@ -182,26 +227,15 @@ def run_all(fit: Fit, estimators: Mapping[str, Rule] | None) -> Comparison:
             "needs more rows than independent columns. Add rows, drop columns, or use "
             "RidgeRegression with a number for k or with k='loo'."
         )
-    design.hypothesis()
-    optional = estimators is None
-    fit = replace(fit, has_default_estimators=optional)
-    estimators = default_estimators(fit) if estimators is None else estimators
-    if not (isinstance(estimators, Mapping) and all(isinstance(name, str) for name in estimators)):
-        raise TypeError(
-            "estimators must map names to rules, as in {'ridge': rules.Ridge(0.1)}; got "
-            f"{estimators!r}. Pass a restriction as restriction=, and one rule to fit_rule."
-        )
-    if not isinstance(estimators.get("ols", OLS()), OLS):
-        raise ValueError(f"The name 'ols' is kept for OLS; give {estimators['ols']} another.")
-    rules = {"ols": OLS(), **estimators}
-    return Comparison(fit, {name: Member.run(fit, rule, optional) for name, rule in rules.items()})
+    return Comparison(*run_rules(fit, estimators, default_estimators(fit)))
 
 
-def run_one(fit: Fit, rule: Rule) -> Results:
+def run_one(fit: RegressionFit, rule: Rule) -> Results:
     """Apply one rule, with OLS beside it."""
     member = Member.run(fit, rule)
     name = type(rule).__name__.lower()
-    return Results(fit, {"ols": Member.run(fit, OLS()), name: member}, name)
+    members = {"ols": Member.run(fit, OLS()), name: member}
+    return Comparison(fit, members) if name == "ols" else BiasedResults(fit, members, name)
 
 
 def compare(
@@ -209,9 +243,10 @@ def compare(
     estimators: Mapping[str, Rule] | None = None,
     *,
     restriction: RestrictionLike = None,
+    focus: Terms | None = None,
     alpha: float = 0.05,
     cov_type: str | None = None,
-    cov_kwds: Mapping[str, Any] | None = None,
+    cov_kwds: Mapping[str, object] | None = None,
     use_t: bool | None = None,
 ) -> Comparison:
     """The comparison of `BiasedRegression.fit`, from sufficient statistics alone.
@@ -219,7 +254,7 @@ def compare(
     Parameters
     ----------
     stats : SufficientStats
-    estimators, restriction, alpha, cov_type, cov_kwds, use_t
+    estimators, restriction, focus, alpha, cov_type, cov_kwds, use_t
         As for `BiasedRegression.fit`.
     """
     if not isinstance(stats, SufficientStats):
@@ -227,6 +262,17 @@ def compare(
             f"compare needs SufficientStats; got {type(stats).__name__}. Make them with "
             "SufficientStats.from_formula or from_arrays."
         )
-    options: Any = {"cov_type": cov_type, "cov_kwds": cov_kwds, "use_t": use_t}
-    fit = Fit.build(stats, None, restriction=restriction, alpha=alpha, **options)
+    fit = RegressionFit.build(
+        stats,
+        None,
+        restriction=restriction,
+        focus=focus,
+        alpha=alpha,
+        cov_type=cov_type,
+        cov_kwds=cov_kwds,
+        use_t=use_t,
+    )
     return run_all(fit, estimators)
+
+
+table_tools.register_with_stargazer(Results)

@@ -1,16 +1,17 @@
 """The joint confidence set of OLS, moved to the positive-part Stein estimate."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..core.arrays import lengths
 from ..core.checks import NotApplicable, check_level, listing
 from ..core.relations import spell
-from ..core.rule import OLS
 from ..rules import Stein
-from .fit import Member
+from .fit import Fit
+from .member import Estimators, Member
 
 
 class ConfidenceEllipsoid:
@@ -52,27 +53,38 @@ class ConfidenceEllipsoid:
             f"<{100 * (1 - self.alpha):g}% confidence ellipsoid for {listing(self.center.index)}>"
         )
 
-    def contains(self, values: Any) -> bool:
+    def contains(self, values: ArrayLike | Mapping[str, float]) -> bool:
         """Whether the set holds these values: J numbers, one for all, or a Series by label."""
         if isinstance(values, pd.Series | dict):
             values = pd.Series(values).reindex(self.center.index)
-        values = np.asarray(values, dtype=float)
-        if values.shape not in ((), self.center.shape) or not np.isfinite(values).all():
+        point = np.asarray(values, dtype=float)
+        if point.shape not in ((), self.center.shape) or not np.isfinite(point).all():
             raise ValueError(
                 f"contains needs a finite value for each of {listing(self.center.index)}; "
                 f"got {values}."
             )
         units = lengths(self._root, axis=1)
-        gap = (values - self.center.to_numpy()) / units
+        gap = (point - self.center.to_numpy()) / units
         white = np.linalg.solve(self._root / units[:, None], gap)
         return bool(white @ white <= self.critical)
 
 
+def confidence_ellipsoid(results: Estimators[Fit], alpha: float = 0.05) -> ConfidenceEllipsoid:
+    """A joint confidence set for the combinations of coefficients in the restriction.
+
+    For OLS it inverts the F-test. For the positive-part Stein rule it is the same set moved to
+    the Stein estimate (Hwang and Casella, 1982), which covers more often near the restriction.
+    With an estimated error variance, that it never covers less rests on simulation. Other
+    rules are refused.
+    """
+    return ConfidenceEllipsoid(results._member, alpha)
+
+
 def _require_coverage(member: Member) -> None:
     rule = member.rule
-    if type(rule) is OLS:
+    if rule.is_base:
         return
-    if type(rule) is not Stein or str(rule) != str(Stein(rule.restriction)):
+    if not (type(rule) is Stein and rule.is_usual):
         raise NotApplicable(
             f"An ellipsoid moved to the estimate of {rule} can cover far less often than it "
             "claims. Use Stein with its default options, or results.ols.confidence_ellipsoid()."

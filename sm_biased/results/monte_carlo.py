@@ -9,19 +9,19 @@ import pandas as pd
 
 from ..core.arrays import FloatArray
 from ..core.checks import check_count, check_level, check_number, choose
-from ..core.design import Design
 from ..core.loss import LossLike, resolve_loss
 from ..core.progress import with_progress
 from ..core.restriction import RestrictionLike
 from ..core.rule import Rule
 from ..inputs.sample import read_arrays
 from ..inputs.stats import SufficientStats
+from ..least_squares.regression_design import RegressionDesign
 from ..risk.experiment import check_draws, takes_many_draws
 from ..risk.records import Record
 from ..risk.samples import ErrorDraw, Generator, Population
 from .accuracy import read_params
 from .comparison import run_all
-from .fit import Fit
+from .regression_fit import RegressionFit
 
 ERRORS = ("normal", "t", "heteroskedastic")
 MEASURES = ("bias", "mse", "coverage", "length")
@@ -136,7 +136,7 @@ def monte_carlo(
     reading = read_arrays(endog, first)
     options: Any = {"cov_type": cov_type, "cov_kwds": cov_kwds, "use_t": use_t, "alpha": alpha}
     stats = SufficientStats.from_reading(reading)
-    fit = Fit.build(stats, reading.sample, restriction=restriction, **options)
+    fit = RegressionFit.build(stats, reading.sample, restriction=restriction, **options)
     members, label = run_all(fit, estimators)._members, resolve_loss(fit.design, loss).label
     records = {
         name: Record(member.rule, takes_many_draws(member.rule, fit.design, fit.outcome))
@@ -165,14 +165,14 @@ def _sizes(draws: int, size: int) -> Iterator[int]:
     return (min(size, draws - start) for start in range(0, draws, size))
 
 
-def _read_exog(exog: Any) -> tuple[FloatArray, Design]:
+def _read_exog(exog: Any) -> tuple[FloatArray, RegressionDesign]:
     if np.ndim(exog) not in (1, 2):
         raise TypeError(
             "exog must be a matrix of regressors, or a function that draws one from a Generator; "
             f"got {type(exog).__name__}. For a formula, use patsy.dmatrix."
         )
     reading = read_arrays(np.zeros(len(exog)), exog)
-    return reading.sample.rows.exog, Design(reading.moments, reading.layout)
+    return reading.sample.rows.exog, RegressionDesign(reading.moments, reading.layout)
 
 
 def _checked(name: str, drawn: Any, shape: tuple[int, ...]) -> FloatArray:
@@ -217,7 +217,9 @@ def _error_draw(errors: Any, scale: float, df: float | None) -> ErrorDraw:
     return lambda rng, exog, count: np.sqrt(scale) * draw(rng, exog, count)
 
 
-def _tables(records: dict[str, Record], design: Design) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _tables(
+    records: dict[str, Record], design: RegressionDesign
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     risk = pd.DataFrame(
         [(*r.relative_risk, r.losses.mean[0], r.losses.std_err[0]) for r in records.values()],
         pd.Index(records, name="estimator"),

@@ -9,13 +9,13 @@ from statsmodels.regression.linear_model import PredictionResults
 
 from ..core.arrays import BoolArray, FloatArray
 from ..core.inference import Inference
-from ..core.relations import spell
-from ..core.restriction import RestrictionLike, parse_restriction
 from ..core.rows import BLOCK_CELLS, MIN_BLOCK_ROWS
 from ..inputs.error_model import ErrorModel
 from ..inputs.new_data import new_design
 from ..inputs.selection import Selection
-from .fit import Fit, Member, SingularDesignWarning
+from .fit import Fit, SingularDesignWarning
+from .member import Member
+from .regression_fit import RegressionFit
 
 
 class Prediction(PredictionResults):
@@ -62,7 +62,7 @@ def predict(member: Member, exog: FloatArray) -> FloatArray:
 
 
 def prediction_rows(
-    fit: Fit, data: Any, transform: bool, eval_env: Any
+    fit: RegressionFit, data: Any, transform: bool, eval_env: Any
 ) -> tuple[FloatArray, pd.Index | None]:
     """The design and labels of new data, or of the fitted rows if there are none."""
     if data is not None:
@@ -72,7 +72,7 @@ def prediction_rows(
     return rows.exog, fit.sample.selection.labels if fit.sample and fit.stats.labelled else None
 
 
-def prediction_weights(fit: Fit, data: Any, weights: Any, count: int, labels: Any) -> Any:
+def prediction_weights(fit: RegressionFit, data: Any, weights: Any, count: int, labels: Any) -> Any:
     """Weights of the rows to predict: as given, else the fitted rows' own, else 1."""
     if weights is None and data is None:
         rows = fit.rows("Predicting without new data")
@@ -82,35 +82,3 @@ def prediction_weights(fit: Fit, data: Any, weights: Any, count: int, labels: An
         index, labels is not None, data if isinstance(data, pd.DataFrame) else None
     )
     return ErrorModel.read(selection, weights, None, None).weights
-
-
-def inference_table(
-    member: Member, alpha: float, contrasts: FloatArray | None = None, null: Any = 0.0
-) -> dict[str, FloatArray]:
-    """Estimate, standard error, statistic, p-value and limits; NaN for what is not identified."""
-    design, inference = member.fit.design, member.inference
-    known = design.identified if contrasts is None else design.estimable(contrasts)
-    lower, upper = inference.interval(alpha, contrasts)
-    columns = {
-        "std_err": inference.standard_errors(contrasts),
-        "statistic": inference.statistics(contrasts, null),
-        "pvalue": inference.pvalues(contrasts, null),
-        "lower": lower,
-        "upper": upper,
-    }
-    estimate = inference.params if contrasts is None else contrasts @ inference.params
-    return {"estimate": estimate} | {k: np.where(known, v, np.nan) for k, v in columns.items()}
-
-
-def combination_table(member: Member, combination: RestrictionLike, alpha: float) -> pd.DataFrame:
-    """`inference_table` for combinations written like restrictions."""
-    design = member.fit.design
-    parsed = parse_restriction(combination, design)
-    labels = pd.Index([spell(row, design.names) for row in parsed.matrix], name="combination")
-    estimable = design.estimable(parsed.matrix)
-    if not (estimable.all() or member.rule.resolves_singularity):
-        raise ValueError(
-            f"{labels[~estimable][0]} is not estimable: the design is singular, and the data do "
-            "not determine this combination. See is_estimable."
-        )
-    return pd.DataFrame(inference_table(member, alpha, parsed.matrix, parsed.value), labels)

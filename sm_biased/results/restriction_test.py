@@ -72,8 +72,12 @@ class HypothesisTest:
 
     def mse_rows(self) -> dict[str, tuple[float, float, bool]]:
         """`mse_tests` as plain tuples."""
-        dimension = resolve_loss(self._design, "standardized").dimension(self._hypothesis)
-        thresholds = {"strong": 1, "first weak": max(dimension, 1), "second weak": self.df_num}
+        thresholds = {"strong": 1.0, "first weak": 1.0, "second weak": self.df_num}
+        if self._design.base.is_exact:
+            dimension = resolve_loss(self._design, "standardized").dimension(self._hypothesis)
+            thresholds["first weak"] = max(dimension, 1)
+        else:
+            del thresholds["first weak"]  # It is about standardised regressors.
         rows, fvalue = {}, float(self.reference.equivalent(self.fvalue))
         for name, doubled in thresholds.items():
             pvalue = noncentral.noncentral_pvalue(fvalue, self.df_num, self.df_denom, doubled / 2)

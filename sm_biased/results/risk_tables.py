@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from statsmodels.tools.sm_exceptions import ModelWarning
 
 from ..core.arrays import FloatArray
@@ -26,16 +27,15 @@ from ..core.hypothesis import Hypothesis
 from ..core.loss import LossLike, resolve_loss
 from ..core.noncentral import Noncentrality
 from ..core.outcome import Outcome
-from ..core.rule import OLS
-from ..least_squares.clustered import Clustered
 from ..risk.curves import Curve, RuleRisk
 from ..risk.experiment import Experiment, check_draws
 from ..risk.matrices import Assessment, Scenario
 from ..risk.quick import QuickRisk, quick_risk
 from ..risk.rays import MAX_NONCENTRALITY, Ray, grid
 from ..risk.worst import risk_range, worst_case
-from .accuracy import Accuracy, is_linear, read_params, read_spread
-from .fit import Fit, Member, Views
+from .accuracy import Accuracy, Coefficients, read_params, read_spread
+from .fit import Fit
+from .member import Estimators, Member
 
 T = TypeVar("T")
 GRID_POINTS, MAX_POINTS = 51, 10_000
@@ -45,6 +45,8 @@ ERRORS = ("observed", "classical")
 
 def risk_assumption(fit: Fit, errors: str = "observed") -> str:
     """What the risks of a fit take for granted, as a sentence."""
+    if not fit.design.base.is_exact:
+        return f"Risks take the {fit.design.base.label} estimate as normal, as in large samples."
     if judged(fit, errors).robust is None:
         return "Risks assume independent normal errors of equal variance (after any weighting)."
     check = fit.residual_check
@@ -59,7 +61,7 @@ def judged(fit: Fit, errors: str) -> Outcome:
 
 def own_hypothesis(member: Member) -> Hypothesis | None:
     """The rule's restriction, if it has one whose noncentrality can be estimated."""
-    hypothesis = member.rule.own_hypothesis(member.fit.design)
+    hypothesis = member.rule.hypothesis(member.fit.design)
     with suppress(NotApplicable):
         if hypothesis is not None:
             hypothesis.require_measurable(member.fit.outcome)
@@ -101,274 +103,293 @@ def summary_risk(
     OLS is left out, as is any estimator that fell back to it or cannot be run again.
     """
     common, loss = common_hypothesis(fit, members), resolve_loss(fit.design, "prediction")
-    # The error in a cluster's own effect may be of any size, and could swamp any gain.
-    robust, is_clustered = fit.outcome.robust, isinstance(fit.covariance, Clustered)
-    is_diluted = is_clustered and robust is not None and robust.calibration.blind is not None
     found, setting_of = {}, cache(partial(Setting.of, fit))
     for name, member in members.items():
         with suppress(NotApplicable, NeedsRows):
-            if isinstance(member.rule, OLS):
+            if member.rule.is_base:
                 continue
             setting = setting_of(own_hypothesis(member) or common)
             if not math.isnan(setting.evidence.estimate):
                 risk = RuleRisk(setting.experiment, member.rule, loss)
                 quick = quick_risk(risk, setting.ray, setting.evidence, alpha)
-                if quick and is_diluted:
+                if quick and fit.has_unknown_variances:  # They could swamp any gain.
                     quick = replace(quick, cautious=max(quick.cautious, 1.0))
                 found[name] = quick, setting
     return found
 
 
-class RiskViews(Views):
-    """The risk of a fit's estimators."""
+def risk_curve(
+    results: Estimators[Fit],
+    noncentrality: ArrayLike | None = None,
+    loss: LossLike | None = None,
+    *,
+    detail: bool = False,
+    draws: int | None = None,
+    seed: int = 0,
+    errors: str = "observed",
+) -> pd.DataFrame:
+    """Each estimator's risk relative to OLS, against the noncentrality of the restriction.
 
-    def risk_curve(
-        self,
-        noncentrality: Any = None,
-        loss: LossLike = "prediction",
-        *,
-        detail: bool = False,
-        draws: int | None = None,
-        seed: int = 0,
-        errors: str = "observed",
-    ) -> pd.DataFrame:
-        """Each estimator's risk relative to OLS, against the noncentrality of the restriction.
+    The true coefficients leave the restricted estimate in the direction of the OLS estimate,
+    and the error variance is at its estimate. All the curves share one restriction, which
+    ``attrs`` names: the fit's, or if it was given none, one that the rules have in common.
 
-        The true coefficients leave the restricted estimate in the direction of the OLS estimate,
-        and the error variance is at its estimate. All the curves share one restriction, which
-        ``attrs`` names: the fit's, or if it was given none, one that the rules have in common.
+    Parameters
+    ----------
+    noncentrality : float or array_like, optional
+        Judge and Bock's, which is half of scipy's. By default 51 points from zero to beyond
+        its 95% interval.
+    loss : {"prediction", "coefficients", "standardized"}, names or matrix, optional
+        Names mean the sum of those coefficients' squared errors. By default the fit's focus, and
+        without one prediction loss.
+    detail : bool
+        Give a row for each estimator and point, with ``risk``, ``std_err`` and ``method``.
+    draws : int, optional
+        For rules without a formula: 100 to 10,000,000. By default up to 20,000, fewer on wide
+        designs, and 256 for a costly rule.
+    seed : int
+    errors : {"observed", "classical"}
+        Whether to allow for unequal variances or correlation that the residuals of a fit
+        without ``cov_type`` show, as the summary does, or to take the textbook's errors.
 
-        Parameters
-        ----------
-        noncentrality : float or array_like, optional
-            Judge and Bock's, which is half of scipy's. By default 51 points from zero to beyond
-            its 95% interval.
-        loss : {"prediction", "coefficients", "standardized"} or matrix
-        detail : bool
-            Give a row for each estimator and point, with ``risk``, ``std_err`` and ``method``.
-        draws : int, optional
-            For rules without a formula: 100 to 10,000,000. By default up to 20,000, fewer on wide
-            designs, and 256 for a costly rule.
-        seed : int
-        errors : {"observed", "classical"}
-            Whether to allow for unequal variances or correlation that the residuals of a fit
-            without ``cov_type`` show, as the summary does, or to take the textbook's errors.
+    Returns
+    -------
+    DataFrame
+        A column for each estimator. ``attrs`` holds each one's ``method`` (``"exact"`` or
+        ``"simulated"``) and ``std_err``, and the ``assumption`` behind the figures.
+    """
+    check_flag("detail", detail)
+    setting = common_setting(results, errors)
+    ray, points = setting.ray, _points(noncentrality, setting)
+    missing = Curve(points * np.nan, points * np.nan, UNAVAILABLE)
+    risk_of = _risks(results, setting, loss, draws, seed)
+    curves = _each(results, lambda member: risk_of(member).along(ray, points), missing)
+    index = pd.Index(points, name="noncentrality")
+    if detail:
+        parts = {name: pd.DataFrame(vars(curve), index) for name, curve in curves.items()}
+        return _noted(results, pd.concat(parts, names=["estimator"]).reset_index(), loss, errors)
+    return _noted(
+        results,
+        pd.DataFrame({name: curve.risk for name, curve in curves.items()}, index),
+        loss,
+        errors,
+        restriction=list(ray.hypothesis.labels),
+        method={name: curve.method for name, curve in curves.items()},
+        std_err={name: curve.std_err.tolist() for name, curve in curves.items()},
+    )
 
-        Returns
-        -------
-        DataFrame
-            A column for each estimator. ``attrs`` holds each one's ``method`` (``"exact"`` or
-            ``"simulated"``) and ``std_err``, and the ``assumption`` behind the figures.
-        """
-        check_flag("detail", detail)
-        setting = self._setting(errors)
-        ray, points = setting.ray, _points(noncentrality, setting)
-        missing = Curve(points * np.nan, points * np.nan, UNAVAILABLE)
-        risk_of = self._risks(setting, loss, draws, seed)
-        curves = self._each(lambda member: risk_of(member).along(ray, points), missing)
-        index = pd.Index(points, name="noncentrality")
-        if detail:
-            parts = {name: pd.DataFrame(vars(curve), index) for name, curve in curves.items()}
-            return self._noted(pd.concat(parts, names=["estimator"]).reset_index(), loss, errors)
-        return self._noted(
-            pd.DataFrame({name: curve.risk for name, curve in curves.items()}, index),
-            loss,
-            errors,
-            restriction=list(ray.hypothesis.labels),
-            method={name: curve.method for name, curve in curves.items()},
-            std_err={name: curve.std_err.tolist() for name, curve in curves.items()},
-        )
 
-    def risk_band(
-        self,
-        noncentrality: Any = None,
-        loss: LossLike = "prediction",
-        *,
-        draws: int | None = None,
-        seed: int = 0,
-        errors: str = "observed",
-    ) -> pd.DataFrame:
-        """The best and the worst of `risk_curve` over the directions of departure.
+def risk_band(
+    results: Estimators[Fit],
+    noncentrality: ArrayLike | None = None,
+    loss: LossLike | None = None,
+    *,
+    draws: int | None = None,
+    seed: int = 0,
+    errors: str = "observed",
+) -> pd.DataFrame:
+    """The best and the worst of `risk_curve` over the directions of departure.
 
-        ``band["best"]`` and ``band["worst"]`` are each shaped like the curve. ``attrs["method"]``
-        is ``"exact"`` for a rule that shrinks towards the fit's restriction by one factor. For any
-        other it is ``"searched, exact"`` or ``"searched, simulated"``: the band then spans the
-        estimated direction and a few principal axes, both ways, and the true one may be wider.
-        """
-        setting = self._setting(errors)
-        hypothesis, points = setting.ray.hypothesis, _points(noncentrality, setting)
-        missing = np.full((2, len(points)), np.nan), UNAVAILABLE
-        risk_of = self._risks(setting, loss, draws, seed)
-        bands = self._each(lambda member: risk_of(member).band(hypothesis, points), missing)
-        columns = {
-            (side, name): band[row]
-            for row, side in enumerate(["best", "worst"])
-            for name, (band, _) in bands.items()
+    ``band["best"]`` and ``band["worst"]`` are each shaped like the curve. ``attrs["method"]``
+    is ``"exact"`` for a rule that shrinks towards the fit's restriction by one factor. For any
+    other it is ``"searched, exact"`` or ``"searched, simulated"``: the band then spans the
+    estimated direction and a few principal axes, both ways, and the true one may be wider.
+    """
+    setting = common_setting(results, errors)
+    hypothesis, points = setting.ray.hypothesis, _points(noncentrality, setting)
+    missing = np.full((2, len(points)), np.nan), UNAVAILABLE
+    risk_of = _risks(results, setting, loss, draws, seed)
+    bands = _each(results, lambda member: risk_of(member).band(hypothesis, points), missing)
+    columns = {
+        (side, name): band[row]
+        for row, side in enumerate(["best", "worst"])
+        for name, (band, _) in bands.items()
+    }
+    table = pd.DataFrame(columns, pd.Index(points, name="noncentrality"))
+    return _noted(
+        results, table, loss, errors, method={name: how for name, (_, how) in bands.items()}
+    )
+
+
+def risk(
+    results: Estimators[Fit],
+    loss: LossLike | None = None,
+    *,
+    alpha: float = 0.05,
+    draws: int | None = None,
+    seed: int = 0,
+    errors: str = "observed",
+) -> pd.DataFrame:
+    """What each estimator is likely to gain on OLS, and what it could lose.
+
+    The arguments are those of `risk_curve`; ``alpha`` sets the noncentrality's interval.
+
+    Returns
+    -------
+    DataFrame
+        A row for each estimator. All risks are relative to OLS.
+
+        - ``risk``, ``std_err``, ``method``: at the estimated ``noncentrality``, which is that
+          of the rule's own restriction if it has one.
+        - ``lower``, ``upper``: its least and greatest value across the interval. ``upper`` also
+          allows for the uncertain direction of the truth, where that matters.
+        - ``worst``: the greatest risk at any coefficients. ``worst_is`` says ``"exact"``,
+          ``"unbounded"``, ``"guaranteed"`` (a proved bound), or ``"found"`` (by a search, so
+          the true worst case may be higher).
+        - ``unbiased``: Stein's (1981) estimate, which is noisy and can be negative. NaN where
+          none is valid, as for a pre-test or under a robust covariance.
+        - ``guarantee``: what is proved about the rule, and under which loss.
+    """
+    fit, common, alpha = results._fit, common_setting(results, errors), check_level(alpha)
+    _risks(results, common, loss, draws, seed)
+
+    is_observed = judged(fit, errors) is not fit.outcome
+    guarantees = {
+        member: member.guarantee if is_observed else member.findings.guarantee
+        for member in results._members.values()
+    }
+
+    def row(member: Member) -> dict[str, object]:
+        own = own_hypothesis(member)
+        setting = Setting.of(fit, own, errors) if own else common
+        of_rule, ray = _risks(results, setting, loss, draws, seed)(member), setting.ray
+        estimate = setting.evidence.estimate
+        point = of_rule.along(ray, np.nan_to_num([estimate]))
+        known = math.nan if math.isnan(estimate) else 1.0
+        lower, upper = risk_range(of_rule, ray, *setting.evidence.interval(alpha))
+        if not of_rule.scalar and not member.rule.is_base and known == 1:
+            quick = quick_risk(of_rule, ray, setting.evidence, alpha)
+            upper = max(upper, quick.cautious if quick else upper)
+        worst, kind = worst_case(of_rule, guarantees[member])
+        unbiased = None
+        if setting.experiment.is_classical:
+            unbiased = member.rule.risk_estimate(fit.design, fit.outcome, of_rule.loss)
+        return {
+            "risk": known * point.risk[0],
+            "lower": lower,
+            "upper": upper,
+            "worst": max(worst, upper, point.risk[0]) if kind == "found" else worst,
+            "worst_is": kind,
+            "unbiased": np.nan if unbiased is None else unbiased / np.sum(of_rule.loss.root**2),
+            "method": point.method,
+            "std_err": known * point.std_err[0],
+            "noncentrality": estimate,
         }
-        table = pd.DataFrame(columns, pd.Index(points, name="noncentrality"))
-        return self._noted(
-            table, loss, errors, method={name: how for name, (_, how) in bands.items()}
-        )
 
-    def risk(
-        self,
-        loss: LossLike = "prediction",
-        *,
-        alpha: float = 0.05,
-        draws: int | None = None,
-        seed: int = 0,
-        errors: str = "observed",
-    ) -> pd.DataFrame:
-        """What each estimator is likely to gain on OLS, and what it could lose.
-
-        The arguments are those of `risk_curve`; ``alpha`` sets the noncentrality's interval.
-
-        Returns
-        -------
-        DataFrame
-            A row for each estimator. All risks are relative to OLS.
-
-            - ``risk``, ``std_err``, ``method``: at the estimated ``noncentrality``, which is that
-              of the rule's own restriction if it has one.
-            - ``lower``, ``upper``: its least and greatest value across the interval. ``upper`` also
-              allows for the uncertain direction of the truth, where that matters.
-            - ``worst``: the greatest risk at any coefficients. ``worst_is`` says ``"exact"``,
-              ``"unbounded"``, ``"guaranteed"`` (a proved bound), or ``"found"`` (by a search, so
-              the true worst case may be higher).
-            - ``unbiased``: Stein's (1981) estimate, which is noisy and can be negative. NaN where
-              none is valid, as for a pre-test or under a robust covariance.
-            - ``guarantee``: what is proved about the rule, and under which loss.
-        """
-        fit, common, alpha = self._fit, self._setting(errors), check_level(alpha)
-        self._risks(common, loss, draws, seed)
-
-        is_observed = judged(fit, errors) is not fit.outcome
-        guarantees = {
-            member: member.guarantee if is_observed else member.findings.guarantee
-            for member in self._members.values()
-        }
-
-        def row(member: Member) -> dict[str, Any]:
-            own = own_hypothesis(member)
-            setting = Setting.of(fit, own, errors) if own else common
-            risk, ray = self._risks(setting, loss, draws, seed)(member), setting.ray
-            estimate = setting.evidence.estimate
-            point = risk.along(ray, np.nan_to_num([estimate]))
-            known = math.nan if math.isnan(estimate) else 1.0
-            lower, upper = risk_range(risk, ray, *setting.evidence.interval(alpha))
-            if not risk.scalar and type(member.rule) is not OLS and known == 1:
-                quick = quick_risk(risk, ray, setting.evidence, alpha)
-                upper = max(upper, quick.cautious if quick else upper)
-            worst, kind = worst_case(risk, guarantees[member])
-            unbiased = None
-            if setting.experiment.is_classical:
-                unbiased = member.rule.risk_estimate(fit.design, fit.outcome, risk.loss)
-            return {
-                "risk": known * point.risk[0],
-                "lower": lower,
-                "upper": upper,
-                "worst": max(worst, upper, point.risk[0]) if kind == "found" else worst,
-                "worst_is": kind,
-                "unbiased": np.nan if unbiased is None else unbiased / np.sum(risk.loss.root**2),
-                "method": point.method,
-                "std_err": known * point.std_err[0],
-                "noncentrality": estimate,
-            }
-
-        rows = self._each(row, {"method": UNAVAILABLE})
-        table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="estimator"))
-        table["guarantee"] = [guarantee.text for guarantee in guarantees.values()]
-        estimate, interval = common.evidence.estimate, common.evidence.interval(alpha)
-        return self._noted(table, loss, errors, noncentrality=estimate, interval=interval)
-
-    def accuracy(
-        self,
-        params: Any,
-        scale: float | None = None,
-        *,
-        prior_cov: Any = None,
-        draws: int | None = None,
-        seed: int = 0,
-        errors: str = "observed",
-    ) -> Accuracy:
-        """Each estimator's bias vector and MSE matrix, if the true coefficients were ``params``.
-
-        Parameters
-        ----------
-        params : array_like, Series or dict
-        scale : float, optional
-            The true error variance; by default its estimate. A robust covariance is rescaled in
-            proportion.
-        prior_cov : matrix, variances or one variance, optional
-            Average over true coefficients that are normal around ``params`` with this covariance.
-            The figures are then exact only for linear estimators.
-        draws : int, optional
-            For rules without a formula; by default up to 100,000, and 1,024 for a costly rule.
-            It is rounded up to fill 16 batches, and to ten for each random variable.
-        seed, errors
-            As for `risk_curve`.
-
-        Returns
-        -------
-        Accuracy
-            With ``bias``, ``mse[name]``, ``risk(loss)`` and ``compare(name, other)``.
-        """
-        fit, design = self._fit, self._fit.design
-        scale = None if scale is None else check_number("scale", scale, 0, strict=True)
-        hypothesis, robust = common_hypothesis(fit, self._members), judged(fit, errors).robust
-        experiment = Experiment.of(design, fit.outcome, hypothesis, robust, scale)
-        mean = design.factor @ read_params("params", params, design.names)
-        scenario = Scenario(experiment, mean, read_spread(prior_cov, design))
-        options = _simulation(draws, seed)
-
-        def assess(member: Member) -> Assessment:
-            exact = scenario.exact(member.rule, is_linear(member.rule, design))
-            return exact or scenario.simulated(member.rule, *options)
-
-        found = {name: one for name, one in self._each(assess, None).items() if one}
-        return Accuracy(design, found, risk_assumption(fit, errors))
-
-    def bayes_risk(
-        self, prior_mean: Any, prior_cov: Any, loss: LossLike = "prediction", **options: Any
-    ) -> pd.DataFrame:
-        """Risk relative to OLS, averaged over a normal prior for the coefficients.
-
-        Short for ``accuracy(prior_mean, prior_cov=prior_cov, **options).risk(loss)``.
-        """
-        resolve_loss(self._fit.design, loss)
-        table = self.accuracy(prior_mean, prior_cov=prior_cov, **options).risk(loss)
-        return self._noted(table, loss, options.get("errors", "observed"))
-
-    def _setting(self, errors: str) -> Setting:
-        return Setting.of(self._fit, common_hypothesis(self._fit, self._members), errors)
-
-    def _risks(
-        self, setting: Setting, loss: LossLike, draws: int | None, seed: int
-    ) -> Callable[[Member], RuleRisk]:
-        resolved, options = resolve_loss(self._fit.design, loss), _simulation(draws, seed)
-        setting.experiment.ols_risk(resolved)
-        return lambda member: RuleRisk(setting.experiment, member.rule, resolved, *options)
-
-    def _each(self, work: Callable[[Member], T], missing: T) -> dict[str, T]:
-        """``work`` for each estimator. One that cannot be run again does not stop the others."""
-        found = {}
-        for name, member in self._members.items():
-            try:
-                found[name] = work(member)
-            except (NotApplicable, NeedsRows) as error:
-                warnings.warn(f"No risk for {name!r}. {error}", ModelWarning, stacklevel=3)
-                found[name] = missing
-        return found
-
-    def _noted(
-        self, table: pd.DataFrame, loss: LossLike, errors: str, **notes: Any
-    ) -> pd.DataFrame:
-        label = resolve_loss(self._fit.design, loss).label
-        table.attrs = {"loss": label, "assumption": risk_assumption(self._fit, errors), **notes}
-        return table
+    rows = _each(results, row, {"method": UNAVAILABLE})
+    table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="estimator"))
+    table["guarantee"] = [guarantee.text for guarantee in guarantees.values()]
+    estimate, interval = common.evidence.estimate, common.evidence.interval(alpha)
+    return _noted(results, table, loss, errors, noncentrality=estimate, interval=interval)
 
 
-def _points(given: Any, setting: Setting) -> FloatArray:
+def accuracy(
+    results: Estimators[Fit],
+    params: Coefficients,
+    scale: float | None = None,
+    *,
+    prior_cov: Coefficients | None = None,
+    draws: int | None = None,
+    seed: int = 0,
+    errors: str = "observed",
+) -> Accuracy:
+    """Each estimator's bias vector and MSE matrix, if the true coefficients were ``params``.
+
+    Parameters
+    ----------
+    params : array_like, Series or dict
+    scale : float, optional
+        The true error variance; by default its estimate. A robust covariance is rescaled in
+        proportion.
+    prior_cov : matrix, variances or one variance, optional
+        Average over true coefficients that are normal around ``params`` with this covariance.
+        The figures are then exact only for linear estimators.
+    draws : int, optional
+        For rules without a formula; by default up to 100,000, and 1,024 for a costly rule.
+        It is rounded up to fill 16 batches, and to ten for each random variable.
+    seed, errors
+        As for `risk_curve`.
+
+    Returns
+    -------
+    Accuracy
+        With ``bias``, ``mse[name]``, ``risk(loss)`` and ``compare(name, other)``.
+    """
+    fit, design = results._fit, results._fit.design
+    scale = None if scale is None else check_number("scale", scale, 0, strict=True)
+    hypothesis, robust = common_hypothesis(fit, results._members), judged(fit, errors).robust
+    experiment = Experiment.of(design, fit.outcome, hypothesis, robust, scale)
+    mean = design.factor @ read_params("params", params, design.names)
+    scenario = Scenario(experiment, mean, read_spread(prior_cov, design))
+    options = _simulation(draws, seed)
+
+    def assess(member: Member) -> Assessment:
+        exact = scenario.exact(member.rule)
+        return exact or scenario.simulated(member.rule, *options)
+
+    found = {name: one for name, one in _each(results, assess, None).items() if one}
+    return Accuracy(design, found, risk_assumption(fit, errors))
+
+
+def bayes_risk(
+    results: Estimators[Fit],
+    prior_mean: Coefficients,
+    prior_cov: Coefficients,
+    loss: LossLike | None = None,
+    *,
+    scale: float | None = None,
+    draws: int | None = None,
+    seed: int = 0,
+    errors: str = "observed",
+) -> pd.DataFrame:
+    """Risk relative to OLS, averaged over a normal prior for the coefficients.
+
+    Short for ``accuracy(prior_mean, scale, prior_cov=prior_cov, ...).risk(loss)``.
+    """
+    resolve_loss(results._fit.design, loss)
+    found = accuracy(
+        results, prior_mean, scale, prior_cov=prior_cov, draws=draws, seed=seed, errors=errors
+    )
+    return _noted(results, found.risk(loss), loss, errors)
+
+
+def common_setting(results: Estimators[Fit], errors: str) -> Setting:
+    return Setting.of(results._fit, common_hypothesis(results._fit, results._members), errors)
+
+
+def _risks(
+    results: Estimators[Fit], setting: Setting, loss: LossLike | None, draws: int | None, seed: int
+) -> Callable[[Member], RuleRisk]:
+    resolved, options = resolve_loss(results._fit.design, loss), _simulation(draws, seed)
+    setting.experiment.ols_risk(resolved)
+    return lambda member: RuleRisk(setting.experiment, member.rule, resolved, *options)
+
+
+def _each(results: Estimators[Fit], work: Callable[[Member], T], missing: T) -> dict[str, T]:
+    """``work`` for each estimator. One that cannot be run again does not stop the others."""
+    found = {}
+    for name, member in results._members.items():
+        try:
+            found[name] = work(member)
+        except (NotApplicable, NeedsRows) as error:
+            warnings.warn(f"No risk for {name!r}. {error}", ModelWarning, stacklevel=3)
+            found[name] = missing
+    return found
+
+
+def _noted(
+    results: Estimators[Fit],
+    table: pd.DataFrame,
+    loss: LossLike | None,
+    errors: str,
+    **notes: object,
+) -> pd.DataFrame:
+    label = resolve_loss(results._fit.design, loss).label
+    table.attrs = {"loss": label, "assumption": risk_assumption(results._fit, errors), **notes}
+    return table
+
+
+def _points(given: ArrayLike | None, setting: Setting) -> FloatArray:
     if given is None:
         rank = setting.ray.hypothesis.rank
         top = max(1.25 * setting.evidence.interval(0.05)[1], 2 * rank + 10)

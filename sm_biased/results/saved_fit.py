@@ -10,19 +10,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .. import rules
 from ..core.arrays import FloatArray
 from ..core.checks import NotApplicable
 from ..core.design import Design
 from ..core.inference import Inference
 from ..core.outcome import Outcome
 from ..core.robust import RobustCovariance
-from ..core.rule import Estimate, Guarantee, Rule
+from ..core.rule import BUILT_IN, Estimate, Guarantee, Rule, is_built_in
 from ..inputs.sample import Sample
 from ..inputs.stats import SufficientStats
 from ..least_squares.residual_check import ResidualCheck
 from ..storage.archive import NewerFormat, State, is_plain
-from .fit import Findings, Fit, Member, RowFindings
+from .fit import Fit
+from .member import Findings, Member
+from .regression_fit import RegressionFit, RowFindings
 from .saved_covariance import load_covariance, load_robust, save_covariance, save_robust
 
 
@@ -47,15 +48,16 @@ class UnsavedRule(Rule):
         )
 
 
-def save_fit(fit: Fit, members: dict[str, Member]) -> State:
+def save_fit(fit: RegressionFit, members: dict[str, Member]) -> State:
     """The saved form. What can be found again from the rows is left out if they are in."""
     if fit.sample is None and fit.remembered is None:
-        fit = fit.without_rows(members.values())
+        fit = fit.without_rows(member.rule for member in members.values())
     check = None if fit.sample else fit.residual_check
     return {
         "statistics": fit.stats._to_state(),
         "sample": fit.sample and fit.sample.to_state(),
         "restriction": fit.design.restriction,
+        "focus": fit.design.focus,
         "alpha": fit.alpha,
         "default_estimators": fit.has_default_estimators,
         "root": fit.design.root,
@@ -64,15 +66,15 @@ def save_fit(fit: Fit, members: dict[str, Member]) -> State:
         "durbin_watson": None if fit.sample else fit.durbin_watson,
         "residual_check": check
         and {"finding": check.finding, "advice": check.advice, "robust": save_robust(check.robust)},
-        "estimators": {name: _save_member(member) for name, member in members.items()},
+        "estimators": {name: save_member(member) for name, member in members.items()},
     }
 
 
-def load_fit(state: State) -> tuple[Fit, dict[str, Member]]:
+def load_fit(state: State) -> tuple[RegressionFit, dict[str, Member]]:
     """The inverse of `save_fit`."""
     stats = SufficientStats._from_state(state["statistics"])
     sample = Sample.from_state(state["sample"]) if state["sample"] else None
-    design = stats.design.with_restriction(state["restriction"])
+    design = stats.design.with_restriction(state["restriction"], state["focus"])
     # Takes the file's scores to today's, should a later version pick another basis.
     rotation = np.eye(design.rank)
     if state["root"] is not None and not np.array_equal(state["root"], design.root):
@@ -91,19 +93,25 @@ def load_fit(state: State) -> tuple[Fit, dict[str, Member]]:
             check = ResidualCheck(check["finding"], check["advice"], doubted)
         remembered = RowFindings(state["durbin_watson"], check)
     outcome = covariance.attach(design, outcome, robust)
-    defaults = state["default_estimators"]
-    fit = Fit(
-        stats, design, outcome, covariance, state["alpha"], sample, None, defaults, remembered
+    fit = RegressionFit(
+        design=design,
+        outcome=outcome,
+        alpha=state["alpha"],
+        covariance_label=covariance.label,
+        labelled=stats.labelled,
+        has_default_estimators=state["default_estimators"],
+        stats=stats,
+        covariance=covariance,
+        sample=sample,
+        remembered=remembered,
     )
-    return fit, {
-        name: _load_member(fit, one, rotation) for name, one in state["estimators"].items()
-    }
+    return fit, {name: load_member(fit, one, rotation) for name, one in state["estimators"].items()}
 
 
-def _save_member(member: Member) -> State:
+def save_member(member: Member) -> State:
     rule, kind, findings = member.rule, type(member.rule).__name__, member.findings
     saved_rule: list[object] = [None, [str(rule), rule.resolves_singularity]]
-    if getattr(rules, kind, None) is type(rule):
+    if is_built_in(rule):
         # A rule's fields are the public arguments of its constructor.
         fields = dataclasses.fields(rule)  # type: ignore[arg-type]
         arguments = {field.name: getattr(rule, field.name) for field in fields}
@@ -120,11 +128,11 @@ def _save_member(member: Member) -> State:
     }
 
 
-def _load_member(fit: Fit, state: State, rotation: FloatArray) -> Member:
+def load_member(fit: Fit, state: State, rotation: FloatArray) -> Member:
     kind, arguments = state["rule"]
-    if kind is not None and kind not in rules.__all__:
+    if kind is not None and kind not in BUILT_IN:
         raise NewerFormat(f"This file holds a rule, {kind}, that needs a newer sm_biased.")
-    rule = UnsavedRule(*arguments) if kind is None else getattr(rules, kind)(**arguments)
+    rule = UnsavedRule(*arguments) if kind is None else BUILT_IN[kind](**arguments)
     guarantee = state["guarantee"]
     findings = Findings(
         _load_inference(state["inference"], fit.outcome.robust, rotation),

@@ -1,27 +1,50 @@
 """How estimates and decisions move with the test level and the HAC lag."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..core.checks import NeedsRows, NotApplicable, check_count, check_level, no_rows
-from ..core.rule import Rule
+from ..core.rule import Rule, is_built_in
 from ..inputs.covariance_options import CovarianceOptions
 from ..least_squares.serial import Serial
-from .fit import Fit, Member
+from .member import Estimators, Member
+from .regression_fit import RegressionFit
 from .restriction_test import HypothesisTest
+from .validation import runnable_rules
 
 DECISION = ("fvalue", "critical", "rejected", "weight")
 MAX_SETTINGS = 1_000
 
 
-def sensitivity_table(
-    fit: Fit, rules: Mapping[str, Rule], alpha: Any, maxlags: Any
+def sensitivity(
+    results: Estimators[RegressionFit],
+    alpha: ArrayLike | None = None,
+    maxlags: ArrayLike | None = None,
 ) -> pd.DataFrame:
-    """A row for each estimator, lag and level; see `ResamplingViews.sensitivity`."""
+    """How each estimate and decision moves with the test level and the HAC lag.
+
+    Parameters
+    ----------
+    alpha : float or sequence of float, optional
+        Levels for the built-in rules that have one. By default 1%, 5%, 10%, 25% and the fit's.
+    maxlags : int or sequence of int, optional
+        Lags of a HAC covariance, which replaces the fit's. By default a HAC fit is tried with
+        none, half, all and twice its own lags, and any other keeps its covariance.
+
+    Returns
+    -------
+    DataFrame
+        A row for each estimator, lag and level. ``table["params"]`` and ``table["bse"]`` have
+        a column for each coefficient. ``table["decision"]`` has the rule's ``fvalue``, its
+        ``critical`` value, whether it ``rejected``, and its ``weight`` on OLS, where it has
+        them. The OLS rows show the test of the fit's restriction.
+    """
+    fit, rules = results._fit, runnable_rules(results)
     own = {rule.alpha for rule in rules.values() if _has_level(rule)}  # type: ignore[attr-defined]
     usual = sorted({0.01, 0.05, 0.1, 0.25, fit.alpha, *own})
     levels = usual if alpha is None else _values("alpha", alpha)
@@ -51,14 +74,14 @@ def sensitivity_table(
     return table if isinstance(refit.covariance, Serial) else table.droplevel("maxlags")
 
 
-def _values(name: str, given: Any) -> list[Any]:
+def _values(name: str, given: object) -> list[Any]:
     values = np.ravel(np.asarray(given, dtype=object)).tolist()
     if not 0 < len(values) <= MAX_SETTINGS:
         raise ValueError(f"{name} needs from 1 to {MAX_SETTINGS:,} values; got {len(values):,}.")
     return values
 
 
-def _refits(fit: Fit, maxlags: Any) -> Iterator[Fit]:
+def _refits(fit: RegressionFit, maxlags: ArrayLike | None) -> Iterator[RegressionFit]:
     old = fit.covariance
     if maxlags is None:
         if not isinstance(old, Serial) or fit.sample is None:
@@ -80,14 +103,14 @@ def _refits(fit: Fit, maxlags: Any) -> Iterator[Fit]:
 
 def _has_level(rule: Rule) -> bool:
     """In a user's own rule, a field named alpha could as well be a penalty."""
-    return rule.is_built_in and isinstance(getattr(rule, "alpha", None), float)
+    return is_built_in(rule) and isinstance(getattr(rule, "alpha", None), float)
 
 
 def _at_level(rule: Any, level: float) -> Rule:
     return dataclasses.replace(rule, alpha=level) if _has_level(rule) else rule
 
 
-def _own_test(fit: Fit, level: float) -> dict[str, Any]:
+def _own_test(fit: RegressionFit, level: float) -> dict[str, Any]:
     """The test of the fit's restriction, which the OLS rows show."""
     try:
         test = HypothesisTest(fit)
@@ -97,6 +120,6 @@ def _own_test(fit: Fit, level: float) -> dict[str, Any]:
     return dict(zip(DECISION, (test.fvalue, critical, test.fvalue > critical, 1.0)))
 
 
-def _scalar(value: Any) -> float:
+def _scalar(value: ArrayLike) -> float:
     is_number = np.ndim(value) == 0 and np.asarray(value).dtype.kind in "biuf"
     return float(value) if is_number else np.nan

@@ -1,70 +1,32 @@
-"""What statsmodels' own tools, and stargazer, need from our results."""
+"""What statsmodels' own tools need from our results."""
 
-import importlib.util
+import copy
+import pickle
+import sys
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import statsmodels.formula
+from statsmodels.base.data import ModelData, PandasData
 from statsmodels.regression import linear_model
-from statsmodels.stats.contrast import ContrastResults
 
 from ..core.checks import Unavailable, no_rows
-from ..core.hypothesis import require_estimable
 from ..core.inference import ols_inference
 from ..core.layout import Layout
-from ..core.reference import Reference
-from ..core.restriction import RestrictionLike, parse_restriction
+from ..inputs.formulas.expression import columns_of
+from ..inputs.new_data import new_design
 from ..inputs.sample import Sample
 from ..inputs.stats import SufficientStats
-from .fit import Fit
-from .restriction_test import HypothesisTest
+from ..least_squares.orthonormal import orthonormal_rows
+from ..storage.archive import File, write_whole
+from .regression_fit import RegressionFit
 
 
-class OLSTest(ContrastResults):
-    """A test of the OLS fit, which says so: shrunken coefficients have no valid test."""
-
-    reference: Reference | None = None
-
-    def __str__(self) -> str:
-        text = f"{super().summary()}\nThis tests the OLS estimates."
-        return text + (f" Its p-value is from {self.reference}." if self.reference else "")
-
-    __repr__ = __str__
-
-
-def t_test(fit: Fit, restriction: RestrictionLike) -> OLSTest:
-    """Each row of a restriction, tested on its own."""
-    parsed = parse_restriction(restriction, fit.design)
-    require_estimable(fit.design, parsed)
-    fit.outcome.require_noise()
-    ols = ols_inference(fit.design, fit.outcome)
-    statistic = ols.statistics(parsed.matrix, parsed.value)
-    how = (
-        {"t": statistic}
-        if fit.covariance.use_t
-        else {"statistic": statistic, "distribution": "norm"}
-    )
-    return OLSTest(
-        effect=parsed.matrix @ ols.params,
-        sd=ols.standard_errors(parsed.matrix),
-        df_denom=ols.degrees(parsed.matrix),
-        **how,
-    )
-
-
-def wald_test(fit: Fit, restriction: RestrictionLike, use_f: bool) -> OLSTest:
-    """The rows of a restriction, tested jointly against F or chi-squared."""
-    test = HypothesisTest(fit, fit.design.hypothesis(restriction))
-    if use_f:
-        found = OLSTest(F=test.fvalue, df_num=test.df_num, df_denom=test.df_denom)
-    else:
-        wald, rank = test.fvalue * test.df_num, test.df_num
-        found = OLSTest(statistic=wald, distribution="chi2", df_denom=rank, dist_args=(rank,))
-    if fit.outcome.robust is not None:
-        found.pvalue, found.reference = np.float64(test.pvalue), test.reference
-    return found
+def caller(depth: int = 1) -> str:
+    """The module whose code called the function that calls this one, or one further up."""
+    return str(sys._getframe(depth + 1).f_globals.get("__name__"))
 
 
 def labelled_data(stats: SufficientStats, sample: Sample) -> tuple[Any, Any]:
@@ -116,33 +78,110 @@ def _as_formulaic(layout: Layout) -> SimpleNamespace:
 class NamesOnlyModel:
     """Stands in for the model of results without rows, so that table makers find the names."""
 
-    def __init__(self, stats: SufficientStats):
+    def __init__(self, stats: SufficientStats, endog_name: str | None = None):
         self.data = SimpleNamespace(param_names=list(stats.names))
         describe_data(self.data, stats)
-        self.endog_names, self.exog_names = self.data.ynames, self.data.xnames
+        self.endog_names, self.exog_names = endog_name or self.data.ynames, self.data.xnames
 
     def __getattr__(self, name: str) -> Any:
         raise Unavailable(no_rows(f"The model's {name}"))
 
 
-def statsmodels_results(fit: Fit) -> Any:
-    """statsmodels' own OLS, WLS or GLS results, filled with our more accurate solution."""
-    design, outcome, rows = fit.design, fit.outcome, fit.rows("This part of the OLS results")
-    assert fit.sample is not None
-    blocks = rows.blocks(design.moments.means)
-    orthonormal = np.vstack([block @ design.row_scores for _, block in blocks])
-    data, hasconst = labelled_data(fit.stats, fit.sample), design.has_constant
-    kind = linear_model.RegressionResults
+class _KnowsItsFormula:
+    """For the ``data`` of a statsmodels model. Unpickling would run patsy on the formula again."""
+
+    stats: SufficientStats
+
+    def __getstate__(self) -> dict[str, object]:
+        return {k: v for k, v in vars(self).items() if k not in ("design_info", "model_spec")}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        describe_data(self, self.stats)
+
+
+class _FrameData(_KnowsItsFormula, PandasData):
+    pass
+
+
+class _ArrayData(_KnowsItsFormula, ModelData):
+    pass
+
+
+class _PredictsByName:
+    """For statsmodels' results, which would match new columns by position."""
+
+    model: linear_model.RegressionModel
+
+    def _design(self, exog: object, transform: bool) -> object:
+        stats = self.model.data.stats
+        if exog is None:
+            return None
+        matrix, labels = new_design(stats, exog, transform, None)
+        return matrix if labels is None else pd.DataFrame(matrix, labels, list(stats.names))
+
+    def predict(self, exog: object = None, transform: bool = True) -> object:
+        return linear_model.RegressionResults.predict(self, self._design(exog, transform), False)
+
+    def get_prediction(
+        self, exog: object = None, transform: bool = True, **options: object
+    ) -> object:
+        method = linear_model.RegressionResults.get_prediction
+        return method(self, self._design(exog, transform), False, **options)
+
+
+class _OLSResults(_PredictsByName, linear_model.OLSResults):
+    pass
+
+
+class _WhitenedResults(_PredictsByName, linear_model.RegressionResults):
+    pass
+
+
+class _Wrapper(linear_model.RegressionResultsWrapper):
+    def save(self, fname: File, remove_data: bool = False) -> None:
+        saved = copy.deepcopy(self) if remove_data else self
+        if remove_data:
+            saved.remove_data()
+            saved.model.data.frame = None
+        write_whole(fname, pickle.dumps(saved))
+
+
+def statsmodels_model(stats: SufficientStats, sample: Sample) -> linear_model.RegressionModel:
+    """statsmodels' own OLS, WLS or GLS model, filled with our more accurate inverse."""
+    design, rows = stats.design, sample.rows
+    data, hasconst = labelled_data(stats, sample), design.has_constant
     if rows.sigma_root is not None:
-        sigma = rows.sigma_root @ rows.sigma_root.T
-        model = linear_model.GLS(*data, sigma=sigma, hasconst=hasconst)
+        model = linear_model.GLS(
+            *data, sigma=rows.sigma_root @ rows.sigma_root.T, hasconst=hasconst
+        )
     elif rows.weights is not None:
         model = linear_model.WLS(*data, weights=rows.weights, hasconst=hasconst)
     else:
-        model, kind = linear_model.OLS(*data, hasconst=hasconst), linear_model.OLSResults
-    describe_data(model.data, fit.stats)
-    model.rank, model.pinv_wexog = design.rank, design.root @ orthonormal.T
+        model = linear_model.OLS(*data, hasconst=hasconst)
+    model.data.__class__ = _FrameData if stats.labelled else _ArrayData
+    model.data.stats = stats
+    describe_data(model.data, stats)
+    if stats.encoder is not None:
+        model.formula, selection = stats.encoder.formula, sample.selection
+        if (frame := selection.frame) is not None:
+            used = frame.loc[:, frame.columns.isin(columns_of(stats.encoder.expressions))]
+            model.data.frame = (
+                used if selection.positions is None else used.iloc[selection.positions]
+            )
+    model.rank, model.pinv_wexog = design.rank, design.root @ orthonormal_rows(design, rows).T
     model.normalized_cov_params = design.root @ design.root.T
+    model.wexog_singular_values = np.linalg.svd(design.factor, compute_uv=False)
+    return model
+
+
+def statsmodels_results(fit: RegressionFit) -> linear_model.RegressionResultsWrapper:
+    """statsmodels' own results for the OLS fit."""
+    design, outcome = fit.design, fit.outcome
+    fit.rows("This part of the OLS results")
+    assert fit.sample is not None
+    model = statsmodels_model(fit.stats, fit.sample)
+    kind = _OLSResults if isinstance(model, linear_model.OLS) else _WhitenedResults
     results = kind(
         model, outcome.params.copy(), model.normalized_cov_params, use_t=fit.covariance.use_t
     )
@@ -151,35 +190,13 @@ def statsmodels_results(fit: Fit) -> Any:
         results.cov_kwds = {"description": f"Standard errors are robust: {fit.covariance.label}."}
         results.cov_params_default = ols_inference(design, outcome).covariance()
         results.df_resid_inference = fit.covariance.df_denom(design)
-    return linear_model.RegressionResultsWrapper(results)
+    return _Wrapper(results)
 
 
-def register_with_stargazer(results_class: type) -> None:
-    """Left to itself, stargazer prints three stars where there is no p-value."""
-    if importlib.util.find_spec("stargazer"):
-        from stargazer import stargazer
-
-        getattr(stargazer, "RESULTS_CLASSES", {})[results_class] = _stargazer_data
-
-
-def _stargazer_data(results: Any) -> dict[str, Any]:
-    table = results.tidy().query("estimator == @results.name").set_index("term")
-    tested = not np.isnan(results.fvalue)
-    return {
-        "dependent_variable": results.model.endog_names,
-        "cov_names": table.index.to_numpy(),
-        "cov_values": table["estimate"],
-        "cov_std_err": table["std_err"],
-        "p_values": table["pvalue"].astype(object).where(table["pvalue"].notna(), None),
-        "conf_int_low_values": table["lower"],
-        "conf_int_high_values": table["upper"],
-        "r2": results.rsquared,
-        "r2_adj": getattr(results, "rsquared_adj", None),
-        "pseudo_r2": None,
-        "f_statistic": results.fvalue if tested else None,
-        "f_p_value": results.f_pvalue if tested else None,
-        "degree_freedom": results.df_model,
-        "degree_freedom_resid": results.df_resid,
-        "nobs": int(results.nobs),
-        "resid_std_err": np.sqrt(results.scale),
-    }
+def whitened_results(fit: RegressionFit) -> linear_model.RegressionResultsWrapper:
+    """OLS on the whitened rows, on which the influence of a weighted fit is measured."""
+    rows, names = fit.rows("Influence"), list(fit.design.names)
+    endog, exog = fit.by_row(rows.whiten(rows.endog)), rows.whiten(rows.exog)
+    return linear_model.OLS(
+        endog, pd.DataFrame(exog, endog.index, names) if fit.labelled else exog
+    ).fit()

@@ -1,4 +1,4 @@
-"""Cross-validation, the bootstrap and sensitivity of a fit."""
+"""Cross-validation and the bootstrap of a fit."""
 
 import warnings
 from collections.abc import Iterable
@@ -13,196 +13,170 @@ from ..core.checks import NotApplicable, check_count, choose
 from ..core.rows import Rows
 from ..core.rule import Rule
 from ..inputs.covariance_options import read_time
-from ..inputs.error_model import cluster_codes, read_groups
+from ..inputs.error_model import ByRow, cluster_codes, read_groups
 from ..least_squares.clustered import Clustered
 from ..least_squares.covariance import Covariance
 from ..least_squares.residual_check import serial_covariance
 from ..resampling import bootstrap as resample
-from ..resampling.cross_validation import CrossValidation, cross_validate
+from ..resampling import cross_validation
+from ..resampling.cross_validation import CrossValidation
 from ..resampling.refit import Refitter
 from ..resampling.splits import IN_TIME, SPLITS, make_splits, read_splits
-from .ellipsoid import ConfidenceEllipsoid
-from .fit import Fit, InferenceWarning, Views
+from .fit import InferenceWarning
+from .member import Estimators
+from .regression_fit import RegressionFit
 from .saved_fit import UnsavedRule
-from .sensitivity import sensitivity_table
 
 
-class ResamplingViews(Views):
-    """Cross-validation, the bootstrap and sensitivity of a fit."""
+def cross_validate(
+    results: Estimators[RegressionFit],
+    folds: Any = 10,
+    *,
+    split: str | None = None,
+    groups: ByRow = None,
+    time: ByRow = None,
+    initial: float = 0.5,
+    gap: int | None = None,
+    window: int | None = None,
+    seed: int | np.random.Generator = 0,
+) -> CrossValidation:
+    """Out-of-sample squared error of each estimator, tuned afresh in every fold.
 
-    name: str
+    Parameters
+    ----------
+    folds : int, scikit-learn splitter, or iterable of (train, test) positions
+        With fewer groups than folds, each group is a fold.
+    split : {"shuffled", "grouped", "blocks", "expanding", "rolling"}, optional
+        Rows at random; whole groups at random; contiguous blocks of time; or blocks that are
+        each predicted from all the earlier rows, or from a window of them. The default is
+        ``"grouped"`` where there are groups, ``"blocks"`` where the covariance, the index or
+        the residuals show time, and otherwise ``"shuffled"``.
+    groups : str or array_like, optional
+        Rows with the same label stay in one fold, and the standard errors are clustered on
+        it. Blocks follow the labels' sorted order. By default the fit's, or the model's.
+    time : str or array_like, optional
+        Each row's date, period or number. By default the covariance's, or an index of dates,
+        or else the row order.
+    initial : float
+        The share of the periods that only train, before the first forecast.
+    gap : int, optional
+        Steps in time next to a held-out block that do not train it. By default none, unless
+        ``split`` is left out and the residuals are correlated: then as far as that reaches.
+    window : int, optional
+        The length of a rolling window, in steps. By default that of the first.
+    seed : int or Generator
 
-    def cross_validate(
-        self,
-        folds: Any = 10,
-        *,
-        split: str | None = None,
-        groups: Any = None,
-        time: Any = None,
-        initial: float = 0.5,
-        gap: int | None = None,
-        window: int | None = None,
-        seed: Any = 0,
-    ) -> CrossValidation:
-        """Out-of-sample squared error of each estimator, tuned afresh in every fold.
+    Returns
+    -------
+    DataFrame
+        A row for each estimator: ``mse``, its ``ratio`` to OLS's, its ``difference`` from
+        OLS's with a ``std_err``, the rows ``scored``, and those ``left_out`` because their
+        training rows cannot predict them. Where a rule cannot apply it equals OLS: a warning
+        says why, and ``attrs["folds_as_ols"]`` counts those folds. Its ``predictions`` hold
+        the held-out predictions, a column for each estimator.
 
-        Parameters
-        ----------
-        folds : int, scikit-learn splitter, or iterable of (train, test) positions
-            With fewer groups than folds, each group is a fold.
-        split : {"shuffled", "grouped", "blocks", "expanding", "rolling"}, optional
-            Rows at random; whole groups at random; contiguous blocks of time; or blocks that are
-            each predicted from all the earlier rows, or from a window of them. The default is
-            ``"grouped"`` where there are groups, ``"blocks"`` where the covariance, the index or
-            the residuals show time, and otherwise ``"shuffled"``.
-        groups : str or array_like, optional
-            Rows with the same label stay in one fold, and the standard errors are clustered on
-            it. Blocks follow the labels' sorted order. By default the fit's, or the model's.
-        time : str or array_like, optional
-            Each row's date, period or number. By default the covariance's, or an index of dates,
-            or else the row order.
-        initial : float
-            The share of the periods that only train, before the first forecast.
-        gap : int, optional
-            Steps in time next to a held-out block that do not train it. By default none, unless
-            ``split`` is left out and the residuals are correlated: then as far as that reaches.
-        window : int, optional
-            The length of a rolling window, in steps. By default that of the first.
-        seed : int or Generator
+    Notes
+    -----
+    ``mse`` is the mean over all scored rows, weighted if the model is. ``std_err`` is that of
+    the mean of the rows' paired differences, clustered or HAC if the fit is. Where folds train
+    each other every pair of rows enters twice, so its variance is doubled.
+    """
+    fit, refitter = results._fit, Refitter(runnable_rules(results))
+    rows, covariance = _verified_rows(results, "Cross-validation"), fit.covariance
+    if rows.sigma_root is not None:
+        raise NotApplicable(
+            "A full sigma makes the held-out errors correlated with the training rows, so "
+            "their squares would not measure out-of-sample error. Compare with risk() instead."
+        )
+    is_splitter = hasattr(folds, "split")
+    is_listed = (is_splitter or isinstance(folds, Iterable)) and not isinstance(folds, str)
+    if is_listed and split is not None:
+        raise ValueError(f"Give a splitter or split={split!r}, not both.")
+    kind = "listed" if is_listed else split and choose("split", split, SPLITS)
+    kind = kind or (window and "rolling") or None
+    kind, units, dependence, reach = _plan(fit, kind, groups, time, gap is not None)
+    if (gap is not None and kind not in IN_TIME) or (window is not None and kind != "rolling"):
+        raise ValueError(
+            f"gap is for the splits in time, and window for split='rolling'; got {kind!r}."
+        )
+    if is_listed:
+        pairs = folds.split(rows.exog, rows.endog, units) if is_splitter else folds
+        splits = read_splits(pairs, len(rows))
+    else:
+        splits = make_splits(
+            kind,
+            folds,
+            np.arange(len(rows)) if units is None else units,
+            initial=initial,
+            gap=reach if gap is None else check_count("gap", gap),
+            window=None if window is None else check_count("window", window, 1),
+            seed=seed,
+        )
+    assert fit.sample is not None
+    labels = fit.sample.selection.labels
+    table = cross_validation.cross_validate(
+        fit.design, rows, covariance, refitter, splits, dependence, labels
+    )
+    table.attrs["split"] = kind
+    _warn_of_failures(refitter, f"{len(splits.held_out)} folds")
+    return table
 
-        Returns
-        -------
-        DataFrame
-            A row for each estimator: ``mse``, its ``ratio`` to OLS's, its ``difference`` from
-            OLS's with a ``std_err``, the rows ``scored``, and those ``left_out`` because their
-            training rows cannot predict them. Where a rule cannot apply it equals OLS: a warning
-            says why, and ``attrs["folds_as_ols"]`` counts those folds. Its ``predictions`` hold
-            the held-out predictions, a column for each estimator.
 
-        Notes
-        -----
-        ``mse`` is the mean over all scored rows, weighted if the model is. ``std_err`` is that of
-        the mean of the rows' paired differences, clustered or HAC if the fit is. Where folds train
-        each other every pair of rows enters twice, so its variance is doubled.
-        """
-        fit, refitter = self._fit, Refitter(self._rules())
-        rows, covariance = self._verified_rows("Cross-validation"), fit.covariance
-        if rows.sigma_root is not None:
-            raise NotApplicable(
-                "A full sigma makes the held-out errors correlated with the training rows, so "
-                "their squares would not measure out-of-sample error. Compare with risk() instead."
-            )
-        is_splitter = hasattr(folds, "split")
-        is_listed = (is_splitter or isinstance(folds, Iterable)) and not isinstance(folds, str)
-        if is_listed and split is not None:
-            raise ValueError(f"Give a splitter or split={split!r}, not both.")
-        kind = "listed" if is_listed else split and choose("split", split, SPLITS)
-        kind = kind or (window and "rolling") or None
-        kind, units, dependence, reach = _plan(fit, kind, groups, time, gap is not None)
-        if (gap is not None and kind not in IN_TIME) or (window is not None and kind != "rolling"):
-            raise ValueError(
-                f"gap is for the splits in time, and window for split='rolling'; got {kind!r}."
-            )
-        if is_listed:
-            pairs = folds.split(rows.exog, rows.endog, units) if is_splitter else folds
-            splits = read_splits(pairs, len(rows))
-        else:
-            splits = make_splits(
-                kind,
-                folds,
-                np.arange(len(rows)) if units is None else units,
-                initial=initial,
-                gap=reach if gap is None else check_count("gap", gap),
-                window=None if window is None else check_count("window", window, 1),
-                seed=seed,
-            )
-        assert fit.sample is not None
-        labels = fit.sample.selection.labels
-        table = cross_validate(fit.design, rows, covariance, refitter, splits, dependence, labels)
-        table.attrs["split"] = kind
-        _warn_of_failures(refitter, f"{len(splits.held_out)} folds")
-        return table
+def bootstrap(
+    results: Estimators[RegressionFit],
+    draws: int = 999,
+    *,
+    method: str | None = None,
+    seed: int | np.random.Generator = 0,
+) -> resample.Bootstrap:
+    """The sampling spread of each estimator, tuned afresh in every draw.
 
-    def bootstrap(
-        self, draws: int = 999, *, method: str | None = None, seed: Any = 0
-    ) -> resample.Bootstrap:
-        """The sampling spread of each estimator, tuned afresh in every draw.
+    It leaves out the bias, so percentiles of the draws are not confidence limits.
 
-        It leaves out the bias, so percentiles of the draws are not confidence limits.
+    Parameters
+    ----------
+    draws : int
+        At most 100,000.
+    method : {"residual", "wild", "pairs"}, optional
+        Add resampled residuals to the OLS fit (Efron, 1979); give the residuals random signs
+        (Wu, 1986); or resample the rows (Freedman, 1981). The last two keep clusters whole
+        and neighbouring rows together if the covariance does. The default is ``"residual"``
+        under classical errors, and otherwise ``"wild"``.
+    seed : int or Generator
 
-        Parameters
-        ----------
-        draws : int
-            At most 100,000.
-        method : {"residual", "wild", "pairs"}, optional
-            Add resampled residuals to the OLS fit (Efron, 1979); give the residuals random signs
-            (Wu, 1986); or resample the rows (Freedman, 1981). The last two keep clusters whole
-            and neighbouring rows together if the covariance does. The default is ``"residual"``
-            under classical errors, and otherwise ``"wild"``.
-        seed : int or Generator
+    Returns
+    -------
+    Bootstrap
+        With ``std``, ``mean`` and the ``draws`` themselves.
+    """
+    fit, refitter = results._fit, Refitter(runnable_rules(results))
+    room = resample.MAX_KEPT_CELLS // (len(refitter.rules) * len(fit.design.names))
+    count = check_count("draws", draws, 2, min(resample.MAX_DRAWS, room))
+    usual = "wild" if fit.covariance.is_robust else "residual"
+    method = usual if method is None else choose("method", method, resample.METHODS)
+    rows, rng = _verified_rows(results, "The bootstrap"), np.random.default_rng(seed)
+    resample.check_method(method, rows, fit.covariance)
+    found = resample.bootstrap(fit.design, rows, fit.covariance, refitter, method, count, rng)
+    warnings.warn(resample.SPREAD_NOTE, InferenceWarning, stacklevel=2)
+    _warn_of_failures(refitter, f"{count} draws")
+    return found
 
-        Returns
-        -------
-        Bootstrap
-            With ``std``, ``mean`` and the ``draws`` themselves.
-        """
-        fit, refitter = self._fit, Refitter(self._rules())
-        room = resample.MAX_KEPT_CELLS // (len(refitter.rules) * len(fit.design.names))
-        count = check_count("draws", draws, 2, min(resample.MAX_DRAWS, room))
-        usual = "wild" if fit.covariance.is_robust else "residual"
-        method = usual if method is None else choose("method", method, resample.METHODS)
-        rows, rng = self._verified_rows("The bootstrap"), np.random.default_rng(seed)
-        resample.check_method(method, rows, fit.covariance)
-        found = resample.bootstrap(fit.design, rows, fit.covariance, refitter, method, count, rng)
-        warnings.warn(resample.SPREAD_NOTE, InferenceWarning, stacklevel=2)
-        _warn_of_failures(refitter, f"{count} draws")
-        return found
 
-    def confidence_ellipsoid(self, alpha: float = 0.05) -> ConfidenceEllipsoid:
-        """A joint confidence set for the combinations of coefficients in the restriction.
+def runnable_rules(results: Estimators[RegressionFit]) -> dict[str, Rule]:
+    for member in results._members.values():
+        if isinstance(member.rule, UnsavedRule):  # It raises, and says why.
+            member.rule.apply(results._fit.design, results._fit.outcome)
+    return {name: member.rule for name, member in results._members.items()}
 
-        For OLS it inverts the F-test. For the positive-part Stein rule it is the same set moved to
-        the Stein estimate (Hwang and Casella, 1982), which covers more often near the restriction.
-        With an estimated error variance, that it never covers less rests on simulation. Other
-        rules are refused.
-        """
-        return ConfidenceEllipsoid(self._members[self.name], alpha)
 
-    def sensitivity(self, alpha: Any = None, maxlags: Any = None) -> pd.DataFrame:
-        """How each estimate and decision moves with the test level and the HAC lag.
-
-        Parameters
-        ----------
-        alpha : float or sequence of float, optional
-            Levels for the built-in rules that have one. By default 1%, 5%, 10%, 25% and the fit's.
-        maxlags : int or sequence of int, optional
-            Lags of a HAC covariance, which replaces the fit's. By default a HAC fit is tried with
-            none, half, all and twice its own lags, and any other keeps its covariance.
-
-        Returns
-        -------
-        DataFrame
-            A row for each estimator, lag and level. ``table["params"]`` and ``table["bse"]`` have
-            a column for each coefficient. ``table["decision"]`` has the rule's ``fvalue``, its
-            ``critical`` value, whether it ``rejected``, and its ``weight`` on OLS, where it has
-            them. The OLS rows show the test of the fit's restriction.
-        """
-        return sensitivity_table(self._fit, self._rules(), alpha, maxlags)
-
-    def _rules(self) -> dict[str, Rule]:
-        for member in self._members.values():
-            if isinstance(member.rule, UnsavedRule):  # It raises, and says why.
-                member.rule.apply(self._fit.design, self._fit.outcome)
-        return {name: member.rule for name, member in self._members.items()}
-
-    def _verified_rows(self, purpose: str) -> Rows:
-        rows = self._fit.rows(purpose)
-        rows.verify()
-        return rows
+def _verified_rows(results: Estimators[RegressionFit], purpose: str) -> Rows:
+    rows = results._fit.rows(purpose)
+    rows.verify()
+    return rows
 
 
 def _plan(
-    fit: Fit, kind: str | None, groups: Any, time: Any, has_gap: bool
+    fit: RegressionFit, kind: str | None, groups: ByRow, time: ByRow, has_gap: bool
 ) -> tuple[str, IntArray | None, Covariance, int]:
     """The kind of split, the groups or times by which rows are dealt, what standard errors
     allow for, and the default gap."""

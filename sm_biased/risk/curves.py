@@ -13,11 +13,11 @@ from ..core.hypothesis import Hypothesis
 from ..core.loss import Loss
 from ..core.outcome import Truth
 from ..core.progress import with_progress
-from ..core.rule import OLS, Rule
+from ..core.rule import Rule
 from ..core.shapes import ScalarRule
 from ..core.shrinkage import Shrinkage, risk_terms
 from .experiment import Experiment, Noise
-from .rays import Ray, both_ways, telling_rays
+from .rays import Ray, both_ways, extreme_rays
 
 CONTROLS = 7
 MAX_LOSSES = 2**21
@@ -83,12 +83,10 @@ class RuleRisk:
     def scalar(self) -> ScalarRisk | None:
         """The closed form, for a rule that has it."""
         rule, design = self.rule, self.experiment.design
-        inherited = type(rule).error_moments is ScalarRule.error_moments
-        if not (isinstance(rule, ScalarRule) and inherited and self.experiment.is_classical):
+        if not (isinstance(rule, ScalarRule) and rule.has_scalar_risk and self.experiment.is_exact):
             return None
-        hypothesis = rule.hypothesis(design)
-        phi = rule.shrinkage(design, hypothesis, design.df_resid)
-        return ScalarRisk(hypothesis, phi, design.df_resid, self.loss)
+        phi = rule.exact_shrinkage(design)
+        return ScalarRisk(rule.hypothesis(design), phi, design.df_resid, self.loss)
 
     @cached_property
     def _ols_risk(self) -> float:
@@ -106,9 +104,9 @@ class RuleRisk:
     def exact(self, ray: Ray, points: FloatArray) -> Curve | None:
         """The risk by formula, or None."""
         experiment = self.experiment
-        if type(self.rule) is OLS:
+        if self.rule.is_base:
             return Curve.exact(np.ones(len(points)))
-        if not experiment.is_classical:
+        if not experiment.is_exact:
             return None
         truths = (Truth(ray.at(point), experiment.scale) for point in points)
         if self.scalar:
@@ -165,7 +163,7 @@ class RuleRisk:
         along the ray: plain, squared, and weighted by the loss.
         """
         experiment, root, free = self.experiment, self.loss.root, ray.hypothesis.free_basis
-        error, df = experiment.coloured(noise.white), experiment.design.df_resid
+        error, df = experiment.coloured(noise.white), experiment.df_noise
         weighted = root @ free
         free_risk = np.sum(experiment.coloured(weighted @ free.T) ** 2) / self._ols_risk
         lines = experiment.coloured(np.array([ray.step, (root @ ray.step) @ root]))
@@ -190,11 +188,11 @@ class RuleRisk:
 
     def band(self, hypothesis: Hypothesis, points: FloatArray) -> tuple[FloatArray, str]:
         """The least and the greatest risk over directions, (2, points), and how they were found."""
-        if type(self.rule) is OLS:
+        if self.rule.is_base:
             return np.ones((2, len(points))), "exact"
         if self.scalar and _same(self.scalar.hypothesis, hypothesis):
             return np.transpose([self.scalar.band(point) for point in points]), "exact"
-        rays = self.signed(telling_rays(self.experiment, hypothesis, self.loss))
+        rays = self.signed(extreme_rays(self.experiment, hypothesis, self.loss))
         curves = [self.along(ray, points) for ray in rays]
         risks = np.array([curve.risk for curve in curves])
         return np.array([risks.min(axis=0), risks.max(axis=0)]), f"searched, {curves[0].method}"

@@ -15,7 +15,8 @@ from ..core.loss import Loss
 from ..core.outcome import Outcome
 from ..core.robust import RobustCovariance
 from ..core.rows import Rows
-from ..core.rule import Rule
+from ..core.rule import Rule, is_built_in
+from ..least_squares.regression_design import RegressionDesign, as_regression
 
 MIN_DRAWS, MAX_DRAWS = 100, 10_000_000
 COSTLY_DRAWS = 256
@@ -50,6 +51,8 @@ class Experiment:
     estimates : RobustCovariance or None
         For a fit with a robust covariance, what the draws estimate it to be. These vary and are
         biased as that estimator is on this design.
+    restrictions : int
+        How many are tested, which matters if the base estimate has few clusters.
     """
 
     design: Design
@@ -57,6 +60,7 @@ class Experiment:
     scale: float
     covariance: FloatArray | None = None
     estimates: RobustCovariance | None = None
+    restrictions: int = 1
 
     @classmethod
     def of(
@@ -72,7 +76,7 @@ class Experiment:
             observed.require_noise()
         scale = float(observed.scale) if scale is None else scale
         if errors is None:
-            return cls(design, observed, scale)
+            return cls(design, observed, scale, restrictions=hypothesis.rank)
         axes = hypothesis.basis, hypothesis.free_basis
         covariance = errors.steadied(*axes, float(observed.scale)) * (scale / observed.scale)
         estimates = observed.robust and observed.robust.simulated(*axes, covariance)
@@ -81,6 +85,18 @@ class Experiment:
     @property
     def is_classical(self) -> bool:
         return self.covariance is None
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the formulas for risk apply."""
+        return self.is_classical and not self.observed.clusters
+
+    @property
+    def df_noise(self) -> int:
+        """Degrees of freedom of the estimated variance. By Hotelling's theorem, a covariance from
+        few clusters changes a Wald statistic just as a variance on fewer of them would."""
+        clusters = self.observed.clusters
+        return max(clusters - self.restrictions, 1) if clusters else self.design.df_resid
 
     @cached_property
     def _root(self) -> FloatArray:
@@ -116,7 +132,7 @@ class Experiment:
             count = min(size, draws - start)
             yield Noise(
                 normal.standard_normal((count, self.design.rank)),
-                chisquare.chisquare(self.design.df_resid, count),
+                chisquare.chisquare(self.df_noise, count),
                 (seed, start),
             )
 
@@ -128,7 +144,8 @@ class Experiment:
     def errors(self, rule: Rule, truth: FloatArray, noise: Noise) -> FloatArray:
         """A rule's error in the scores, (draws, rank), when the true scores are ``truth``."""
         design, observed, error = self.design, self.observed, self.coloured(noise.white)
-        outcome = design.outcome(truth + error, self.scale * noise.chisquare)
+        stretch = design.df_resid / (observed.clusters - 1) if observed.clusters else 1.0
+        outcome = design.outcome(truth + error, self.scale * stretch * noise.chisquare)
         robust = self.estimates and self.estimates.in_turn(len(error))
         outcome = replace(outcome, df_interval=observed.df_interval, robust=robust)
         if takes_many_draws(rule, design, observed):
@@ -142,9 +159,14 @@ class Experiment:
         require_finite(rule, params)
         return error + (params - outcome.params) @ design.factor.T
 
+    @property
+    def _regression(self) -> tuple[RegressionDesign, Rows]:
+        purpose = "The risk of this rule"
+        return as_regression(self.design, purpose), self.observed.require_rows(purpose)
+
     def _rows(self, outcome: Outcome, rng: np.random.Generator) -> Rows:
         """Rows with exactly this OLS outcome, whose residuals point in a random direction."""
-        design, rows = self.design, self.observed.require_rows("The risk of this rule")
+        design, rows = self._regression
         noise = rng.standard_normal(len(rows)) * self._row_deviations
         rows = replace(rows, endog=rows.unwhiten(noise), expected=None)
         origin = np.append(design.moments.means[:-1], 0.0)
@@ -156,9 +178,9 @@ class Experiment:
 
     @cached_property
     def _row_deviations(self) -> FloatArray | float:
-        rows = self.observed.require_rows("The risk of this rule")
+        design, rows = self._regression
         # Reading the rows also checks that they have not been edited.
-        residuals = rows.whitened_residuals(self.observed.params, self.design.moments.means)
+        residuals = rows.whitened_residuals(self.observed.params, design.moments.means)
         return 1.0 if self.is_classical else residuals
 
 
@@ -174,7 +196,7 @@ def takes_many_draws(rule: Rule, design: Design, observed: Outcome) -> bool:
     A user's rule may be written for one sample, and would then fail or, worse, mix the draws. So
     it is tried both ways on outcomes of very different strength.
     """
-    if rule.needs_rows or rule.is_built_in:
+    if rule.needs_rows or is_built_in(rule):
         return not rule.needs_rows
 
     def agrees() -> bool:

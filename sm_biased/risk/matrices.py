@@ -10,7 +10,7 @@ from scipy.linalg import solve_triangular
 from ..core.arrays import FloatArray
 from ..core.outcome import ErrorMoments, Truth
 from ..core.progress import with_progress
-from ..core.rule import OLS, Rule
+from ..core.rule import Rule
 from .experiment import Experiment
 
 BATCHES = 16
@@ -47,13 +47,13 @@ class Scenario:
     mean: FloatArray
     spread: FloatArray
 
-    def exact(self, rule: Rule, is_linear: bool) -> Assessment | None:
+    def exact(self, rule: Rule) -> Assessment | None:
         """By formula, or None. Only a rule that is linear in the response has one under a prior."""
         design, count = self.experiment.design, len(self.spread)
-        if type(rule) is OLS:
+        if rule.is_base:
             root = self.experiment.coloured(np.eye(design.rank))
             return Assessment(ErrorMoments(np.zeros(design.rank), root.T @ root))
-        if not self.experiment.is_classical or (count and not is_linear):
+        if not self.experiment.is_exact or (count and not rule.is_linear):
             return None
         # A linear rule's moments are quadratic in the truth, so any points with the prior's mean
         # and covariance give their average.

@@ -50,7 +50,7 @@ def quick_risk(risk: RuleRisk, ray: Ray, evidence: Noncentrality, alpha: float) 
     truths = np.array([ray.at(point) for point in dict.fromkeys(points)])
     count = (256 if rank <= 12 else 32) if is_slow else 256 if rank < 100 else 64
     while True:
-        noise = _sobol_noise(rank, experiment.design.df_resid, count)
+        noise = _sobol_noise(rank, experiment.df_noise, count)
         errors = _errors(risk, truths, noise)
         excess = _excess(risk, errors, noise)
         error = excess.reshape(len(truths), GROUPS, -1).mean(axis=2).std(axis=1, ddof=1)
@@ -128,7 +128,7 @@ def _uphill(
 
 def _is_too_slow(risk: RuleRisk, truth: FloatArray) -> bool:
     design, start = risk.experiment.design, time.process_time()
-    risk.experiment.errors(risk.rule, truth, _sobol_noise(design.rank, design.df_resid, 1))
+    risk.experiment.errors(risk.rule, truth, _sobol_noise(design.rank, risk.experiment.df_noise, 1))
     return time.process_time() - start > PATIENCE_SECONDS
 
 

@@ -51,7 +51,7 @@ class Ray:
         return self.origin + np.sqrt(2 * noncentrality) * self.step
 
 
-def telling_rays(experiment: Experiment, hypothesis: Hypothesis, loss: Loss) -> list[Ray]:
+def extreme_rays(experiment: Experiment, hypothesis: Hypothesis, loss: Loss) -> list[Ray]:
     """The estimated ray, then those on which a rule is likely to be at its best or worst.
 
     They are principal axes from the weakest to the strongest, the even mix of all of them, and the

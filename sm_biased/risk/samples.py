@@ -7,11 +7,11 @@ from typing import TypeAlias
 import numpy as np
 
 from ..core.arrays import FloatArray
-from ..core.design import Design
 from ..core.outcome import Outcome
 from ..core.reduction import reduce_rows
 from ..core.rows import Rows
 from ..least_squares.covariance import Covariance
+from ..least_squares.regression_design import RegressionDesign
 from .experiment import BLOCK_CELLS
 
 Generator: TypeAlias = np.random.Generator
@@ -23,7 +23,7 @@ ErrorDraw: TypeAlias = Callable[[Generator, FloatArray, int], FloatArray]
 class Block:
     """Draws that share a design. ``rows`` has each one's data, unless none were generated."""
 
-    design: Design
+    design: RegressionDesign
     outcome: Outcome
     rows: list[Rows] | None = None
 
@@ -41,7 +41,7 @@ class Block:
 class Population:
     """A design, its regressors, the true coefficients, and a fit under the covariance to use."""
 
-    design: Design
+    design: RegressionDesign
     exog: FloatArray
     params: FloatArray
     covariance: Covariance
@@ -86,7 +86,9 @@ class Population:
         for _ in range(draws):
             regressors = exog(rng)
             rows = Rows(regressors @ self.params + errors(rng, regressors, 1)[0], regressors)
-            design = Design(reduce_rows(rows), self.design.layout, self.design.restriction)
+            design = RegressionDesign(
+                reduce_rows(rows), self.design.layout, self.design.restriction
+            )
             if design.rank != self.design.rank:
                 raise ValueError(
                     f"Every design drawn must have the same rank; got {self.design.rank} and then "

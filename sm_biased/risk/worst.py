@@ -10,11 +10,10 @@ from scipy.optimize import minimize_scalar
 
 from ..core.arrays import FloatArray, lengths
 from ..core.checks import NotApplicable
-from ..core.loss import NAMED_LOSSES
-from ..core.rule import OLS, Guarantee
+from ..core.rule import Guarantee
 from .curves import RuleRisk
 from .experiment import Noise
-from .rays import Ray, both_ways, grid, telling_rays
+from .rays import Ray, both_ways, extreme_rays, grid
 
 FAR = 1e7
 
@@ -45,9 +44,9 @@ def risk_range(risk: RuleRisk, ray: Ray, low: float, high: float) -> tuple[float
 def worst_case(risk: RuleRisk, guarantee: Guarantee) -> tuple[float, str]:
     """The greatest risk at any coefficients, and ``"exact"``, ``"unbounded"`` or ``"found"``."""
     # Two matrices share a label, so only a named loss can be matched with a guarantee.
-    proved = guarantee.loss == risk.loss.label and guarantee.loss in NAMED_LOSSES.values()
-    if type(risk.rule) is OLS or (proved and guarantee.exact and risk.experiment.is_classical):
-        return 1.0, "exact" if type(risk.rule) is OLS or risk.scalar else "guaranteed"
+    proved = guarantee.loss == risk.loss.label and risk.loss.is_named
+    if risk.rule.is_base or (proved and risk.experiment.is_exact):
+        return 1.0, "exact" if risk.rule.is_base or risk.scalar else "guaranteed"
     rays = _rays(risk)
     if any(_is_unbounded(risk, ray) for ray in both_ways(rays)):
         return math.inf, "unbounded"
@@ -61,18 +60,18 @@ def worst_case(risk: RuleRisk, guarantee: Guarantee) -> tuple[float, str]:
 def _rays(risk: RuleRisk) -> list[Ray]:
     """From the fit's restriction, from the rule's own, and from zero slopes."""
     design, rays = risk.experiment.design, []
-    hypotheses = [design.hypothesis(), risk.rule.own_hypothesis(design) or design.hypothesis()]
+    hypotheses = [design.hypothesis(), risk.rule.hypothesis(design) or design.hypothesis()]
     for hypothesis in dict.fromkeys([*hypotheses, design.zero_slopes]):
         with suppress(NotApplicable):
             hypothesis.require_measurable(risk.experiment.observed)
-            rays += telling_rays(risk.experiment, hypothesis, risk.loss)
+            rays += extreme_rays(risk.experiment, hypothesis, risk.loss)
     return rays
 
 
 def _is_unbounded(risk: RuleRisk, ray: Ray) -> bool:
     """Whether, a billion standard errors out, the error still grows in step with the distance."""
     experiment, design = risk.experiment, risk.experiment.design
-    quiet = Noise(np.zeros((1, design.rank)), np.full(1, float(design.df_resid)))
+    quiet = Noise(np.zeros((1, design.rank)), np.full(1, float(experiment.df_noise)))
     near, far = (
         risk.loss.root @ experiment.errors(risk.rule, ray.origin + size * ray.step, quiet)[0] / size
         for size in (1e9, 1e10)

@@ -20,6 +20,7 @@ def _from_format_1(state: State) -> State:
     }
     return state | {
         "default_estimators": _had_defaults(state),
+        "focus": (),
         "root": root,
         "covariance": _covariance_from_1(state["covariance"], count),
         "robust": None if matrix is None else {"matrix": matrix},

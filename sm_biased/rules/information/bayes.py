@@ -141,11 +141,13 @@ class GPrior(ConjugateRule):
 
     def read(self, design: Design) -> Prior:
         hypothesis = design.hypothesis(self.restriction)
-        return proportional_prior(design, hypothesis, self.g or design.nobs)
+        return proportional_prior(
+            design, hypothesis, self.g or design.require_nobs("The default g")
+        )
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
         estimate = super().apply(design, outcome)
-        g = np.full(np.shape(outcome.rss), float(self.g or design.nobs))
+        g = np.full(np.shape(outcome.rss), float(self.g or design.require_nobs("The default g")))
         return Estimate(estimate.params, {"g": g, "weight": g / (1 + g), **estimate.tuning})
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:

@@ -73,7 +73,7 @@ class Inequality(Rule):
         given = self.constraints
         return design.memo("constraints", given, lambda: read_constraints(design, given))
 
-    def own_hypothesis(self, design: Design) -> Hypothesis | None:
+    def hypothesis(self, design: Design) -> Hypothesis | None:
         constraints = self.resolve(design)
         return constraints.face(constraints.live) if constraints.independent else None
 

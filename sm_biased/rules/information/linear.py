@@ -11,6 +11,7 @@ from ...core.design import Design
 from ...core.loss import Loss
 from ...core.noncentral import pvalue_text
 from ...core.outcome import ErrorMoments, Outcome, Truth
+from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate, Guarantee, Rule
 from .prior import Prior
 from .quadrature import variance_ratios
@@ -33,6 +34,15 @@ class PriorRule(Rule):
     @property
     def is_equivariant(self) -> bool:
         return False
+
+    @property
+    def is_linear(self) -> bool:
+        return True
+
+    @property
+    def tested_restriction(self) -> RestrictionLike:
+        """None: a prior has its own test."""
+        return None
 
     def prior(self, design: Design) -> Prior:
         """`read`, once for each design."""

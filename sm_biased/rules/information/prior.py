@@ -112,7 +112,7 @@ class Prior:
         """The null distribution of `fvalue`. Under a robust covariance it is fitted at the typical
         weight among the draws."""
         if (robust := outcome.robust) is None:
-            return Reference(self.df, outcome.df_resid)
+            return outcome.reference(self.df)
         _, basis, sampled = self.discrepancies(design.observed.scores, np.array(np.median(weight)))
         loadings = np.pad(basis * sampled, [(0, 0), (0, self.df - len(sampled))])
         return robust.memo("prior", self, lambda: robust.calibration.partial_reference(loadings))
@@ -179,6 +179,9 @@ def _rows(design: Design, restriction: RestrictionLike) -> Restriction:
     given = design.restriction if restriction is None else restriction
     if given is not None:
         return parse_restriction(given, design)
+    if design.focus:
+        others = design.hypothesis()
+        return Restriction(others.matrix, others.value, design.names, others.labels)
     if not design.n_slopes or (design.has_constant and design.slope_columns.all()):
         raise NotApplicable(
             "The default prior is on the slopes, and this model has no columns that are slopes "

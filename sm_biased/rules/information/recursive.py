@@ -9,15 +9,15 @@ from scipy.linalg import block_diag
 
 from ...core.arrays import FloatArray
 from ...core.checks import NotApplicable, check_number, listing
-from ...core.design import Design
 from ...core.loss import psd_root
 from ...core.relations import find_symbol
 from ...core.rows import Rows
+from ...least_squares.regression_design import RegressionDesign
 from .linear import PriorRule
 
 
 def recursive_coefficients(
-    design: Design,
+    design: RegressionDesign,
     rows: Rows,
     rule: PriorRule | None = None,
     *,
@@ -76,7 +76,7 @@ def recursive_coefficients(
     return pd.DataFrame(path, columns=list(design.names))
 
 
-def _require_filterable(design: Design, rows: Rows, moving: bool) -> None:
+def _require_filterable(design: RegressionDesign, rows: Rows, moving: bool) -> None:
     if not design.identified.all():
         dependent = listing(np.array(design.names)[~design.identified])
         raise NotApplicable(
@@ -91,7 +91,7 @@ def _require_filterable(design: Design, rows: Rows, moving: bool) -> None:
 
 
 def _start(
-    design: Design, rule: PriorRule | None, scale: float
+    design: RegressionDesign, rule: PriorRule | None, scale: float
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Directions in the scores, and the prior mean and relative variance of the leading ones."""
     if rule is None:
@@ -123,7 +123,7 @@ def _early_axes(exog: FloatArray) -> FloatArray:
     return np.hstack([*axes, unseen])
 
 
-def _drift_root(design: Design, drift: Any) -> FloatArray:
+def _drift_root(design: RegressionDesign, drift: Any) -> FloatArray:
     if not isinstance(drift, Mapping | pd.Series):
         if np.ndim(drift) != 2:
             raise ValueError(
@@ -138,7 +138,7 @@ def _drift_root(design: Design, drift: Any) -> FloatArray:
     return np.diag(deviations)
 
 
-def _transition(design: Design, given: Any) -> FloatArray:
+def _transition(design: RegressionDesign, given: Any) -> FloatArray:
     names = list(design.names)
     if isinstance(given, pd.DataFrame) and set(given.index) == set(given.columns) == set(names):
         given = given.loc[names, names]

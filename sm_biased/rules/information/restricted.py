@@ -34,6 +34,10 @@ class Restricted(ScalarRule):
 
     restriction: RestrictionLike = None
 
+    @property
+    def is_linear(self) -> bool:
+        return True
+
     def shrinkage(self, design: Design, hypothesis: Hypothesis, df_test: float) -> Threshold:
         return Threshold(math.inf)
 

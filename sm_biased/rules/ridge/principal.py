@@ -84,9 +84,6 @@ class PrincipalComponents(ComponentRule):
         """The restrictions that the dropped components are zero, in the original units."""
         return design.memo("dropped components", self, lambda: self._hypothesis(design))
 
-    def own_hypothesis(self, design: Design) -> Hypothesis | None:
-        return self.hypothesis(design)
-
     def _hypothesis(self, design: Design) -> Hypothesis:
         components, count = self.directions(design), self.count(design)
         matrix = components.basis[:, count:].T @ design.factor

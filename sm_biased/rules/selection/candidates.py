@@ -44,6 +44,7 @@ class Candidates:
         forced = np.zeros(len(design.names), dtype=bool)
         if design.constant is not None:
             forced |= design.constant != 0
+        forced[list(design.focus)] = True
         for name in keep:
             forced[list(find_symbol(name, design.layout).columns)] = True
         stays = np.array([forced[term.columns].any() for term in terms])

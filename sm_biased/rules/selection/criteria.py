@@ -11,6 +11,7 @@ from ...core.arrays import FloatArray
 from ...core.design import Design
 from ...core.outcome import Outcome
 from ...core.shrinkage import Threshold, risk_terms
+from ...least_squares.regression_design import as_regression
 
 CRITERIA = {
     "cp": "Mallows's Cp",
@@ -28,7 +29,8 @@ def badness(criterion: str, design: Design, ratio: Any, size: Any) -> FloatArray
     """
     if criterion == "cp":
         return design.df_resid * ratio + 2 * size
-    return design.nobs * (np.log1p(ratio) + _log_penalty(criterion, design.nobs, size))
+    nobs = design.require_nobs(criterion)
+    return nobs * (np.log1p(ratio) + _log_penalty(criterion, nobs, size))
 
 
 def _log_penalty(criterion: str, nobs: int, size: Any) -> FloatArray:
@@ -42,7 +44,8 @@ def criterion_value(
     criterion: str, design: Design, outcome: Outcome, rss: FloatArray, size: FloatArray
 ) -> FloatArray:
     """The criterion as it is reported; AIC, BIC and adjusted R-squared are statsmodels'."""
-    nobs = design.nobs
+    moments = as_regression(design, criterion).moments
+    nobs = moments.nobs
     if criterion == "cp":
         return rss / outcome.scale - nobs + 2 * size
     if criterion == "pc":
@@ -50,7 +53,7 @@ def criterion_value(
     if criterion == "adjusted-r2":
         total = outcome.rss + design.zero_slopes.distance(outcome.scores)
         return 1 - rss / (nobs - size) * (nobs - design.has_constant) / total
-    deviance = nobs * (np.log(2 * np.pi * rss / nobs) + 1) - design.moments.log_weight
+    deviance = nobs * (np.log(2 * np.pi * rss / nobs) + 1) - moments.log_weight
     return deviance + nobs * _log_penalty(criterion, nobs, size)
 
 
@@ -58,7 +61,11 @@ def implied_critical(criterion: str, design: Design, rank: int) -> float:
     """The F below which the criterion prefers the model with ``rank`` fewer columns."""
     if criterion == "cp":
         return 2.0
-    full, small = (_log_penalty(criterion, design.nobs, design.rank - less) for less in (0, rank))
+    if not design.base.is_exact:  # The limits of what follows, in large samples.
+        limit = {"aic": 2.0, "pc": 2.0, "adjusted-r2": 1.0}.get(criterion)
+        return limit or math.log(design.require_nobs("BIC"))
+    nobs = design.require_nobs(criterion)
+    full, small = (_log_penalty(criterion, nobs, design.rank - less) for less in (0, rank))
     return math.expm1(full - small) * design.df_resid / rank
 
 

@@ -83,7 +83,7 @@ class MixedPretest(StatedPrior):
         prior, df, weight = self.prior(design), design.df_resid, np.ones(())
         gaps, basis, sampled = prior.discrepancies(truth.scores, weight)
         noncentrality = float(prior.distance(truth.scores, weight)) / (2 * truth.scale)
-        phi = Threshold(self._critical(Reference(prior.df, df)) * prior.df / df)
+        phi = Threshold(self._critical(design.observed.reference(prior.df)) * prior.df / df)
         pull, saving, cost = risk_terms(phi, prior.df, df, noncentrality)
         moves = basis * sampled
         variance, gap = np.eye(design.rank) - saving * moves @ moves.T, moves @ gaps

@@ -45,6 +45,10 @@ class SelectionRule(Rule):
     def is_costly(self) -> bool:
         return True
 
+    @property
+    def needs_regressors(self) -> bool:
+        return True
+
     def candidates(self, design: Design) -> Candidates:
         """The terms that may be dropped from this design."""
         return design.memo(

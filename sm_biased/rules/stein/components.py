@@ -42,6 +42,10 @@ class SteinComponents(SteinRule):
         if self.n_components is not None:
             self._set(n_components=check_count("n_components", self.n_components))
 
+    @property
+    def needs_regressors(self) -> bool:
+        return True
+
     def hypothesis(self, design: Design) -> Hypothesis:
         return design.memo("weak components", self, lambda: _dropping(design, self._kept(design)))
 

@@ -40,7 +40,7 @@ def guarantee_for(strength: float, loss: str, outcome: Outcome) -> Guarantee:
 
 def is_unit_free(loss: LossLike) -> bool:
     """Whether a loss ignores the units and origins of the regressors."""
-    return isinstance(loss, str) and loss != "coefficients"
+    return isinstance(loss, str) and loss in ("prediction", "standardized")
 
 
 def stein_constant(rank: int, df_resid: int) -> float:
@@ -146,8 +146,7 @@ class SteinRule(ScalarRule):
         label = resolve_loss(design, self.loss).label
         if outcome.robust is None or self.strength > 2:
             return guarantee_for(self.strength, label, outcome)
-        text = f"No worse than OLS under {label}, but only asymptotically."
-        return Guarantee(text, label, exact=False)
+        return Guarantee.asymptotic(label)
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,3 +178,9 @@ class Stein(SteinRule):
     loss: LossLike = "prediction"
     positive_part: bool = True
     strength: float = 1.0
+
+    @property
+    def is_usual(self) -> bool:
+        """Whether only the restriction differs from the default rule's."""
+        is_prediction = isinstance(self.loss, str) and self.loss == "prediction"
+        return is_prediction and self.positive_part and self.strength == 1

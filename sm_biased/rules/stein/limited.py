@@ -51,10 +51,6 @@ class LimitedTranslation(Rule):
     def is_equivariant(self) -> bool:
         return False
 
-    @property
-    def tested_restriction(self) -> RestrictionLike:
-        return self.restriction
-
     def _stein(self, design: Design, rank: int) -> Threshold:
         constant = self.strength * stein_constant(rank, design.df_resid)
         return Threshold(constant, constant)

@@ -55,7 +55,7 @@ class SteinPretest(Pretest):
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
         hypothesis = self.hypothesis(design)
-        phi = self.shrinkage(design, hypothesis, design.df_resid)
+        phi = self.shrinkage_for(design, hypothesis, hypothesis.reference(design.observed))
         if outcome.robust is not None or phi.cutoff == math.inf:
             return Guarantee()
         excess = _worst_excess(phi, hypothesis.rank, design.df_resid)

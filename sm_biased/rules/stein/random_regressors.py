@@ -27,6 +27,10 @@ class RandomRegressorRule(ScalarRule):
 
     restriction = None
 
+    @property
+    def needs_regressors(self) -> bool:
+        return True
+
     @abstractmethod
     def phi(self, n_slopes: int, df_resid: int) -> Shrinkage:
         """The share removed from the slopes, as a function of R2 / (1 - R2)."""

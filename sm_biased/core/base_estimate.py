@@ -1,0 +1,106 @@
+"""The estimate that rules shrink: coefficients, and a root of their covariance."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import BoolArray, FloatArray, lengths
+from .noncentral import MANY
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BaseEstimate:
+    """Least squares, least squares within fixed effects, or another library's result.
+
+    Attributes
+    ----------
+    label : str
+        Its name in print.
+    params : ndarray, (K,)
+    root, factor : ndarray, K by rank and rank by K
+        The covariance is ``root @ root.T`` times the variance ``rss / df_resid``. ``factor`` takes
+        coefficients to *scores*, which are independent with that variance, and ``root`` takes them
+        back. The last ``n_slopes`` scores are zero just when all the slopes are.
+    scores : ndarray, (rank,)
+    rss, df_resid : float
+        A covariance that is taken as known has a variance of 1 on very many degrees of freedom.
+    is_exact : bool
+        Whether normal theory holds in small samples, and not only in large ones.
+    slope_columns : ndarray of bool
+        The coefficients that are slopes, and not a constant or a dispersion.
+    sizes, spreads : ndarray
+        For least squares, each column's length, and that about its mean if there is a constant.
+    null : ndarray, K by (K - rank)
+        Combinations of the coefficients that the data do not determine.
+    constant, means : ndarray or None
+        Coefficients that reproduce a column of ones, and the columns' means.
+    nobs, clusters : int or None
+        ``clusters`` is set if the covariance that is taken as known rests on so many.
+    df_interval : float
+        Degrees of freedom of the t reference.
+    """
+
+    label: str
+    params: FloatArray
+    root: FloatArray
+    factor: FloatArray
+    scores: FloatArray
+    rss: float
+    df_resid: int
+    is_exact: bool
+    n_slopes: int
+    slope_columns: BoolArray
+    sizes: FloatArray
+    spreads: FloatArray
+    null: FloatArray
+    nobs: int | None
+    df_interval: float
+    constant: FloatArray | None = None
+    means: FloatArray | None = None
+    clusters: int | None = None
+
+    @classmethod
+    def asymptotic(
+        cls,
+        label: str,
+        params: FloatArray,
+        covariance: FloatArray,
+        slope_columns: BoolArray,
+        *,
+        nobs: int | None,
+        df_interval: float,
+        clusters: int | None,
+    ) -> "BaseEstimate":
+        """An estimate that is normal in large samples, with a positive definite covariance."""
+        # With the slopes first, the leading scores of a Cholesky root involve nothing else.
+        order, errors = np.argsort(~slope_columns, kind="stable"), np.sqrt(np.diag(covariance))
+        lower = np.linalg.cholesky((covariance / np.outer(errors, errors))[np.ix_(order, order)])
+        back = np.argsort(order)
+        factor = np.tril(np.linalg.inv(lower))[::-1, back] / errors
+        return cls(
+            label=label,
+            params=params,
+            root=lower[back, ::-1] * errors[:, None],
+            factor=factor,
+            scores=factor @ params,
+            rss=MANY,
+            df_resid=int(MANY),
+            is_exact=False,
+            n_slopes=int(slope_columns.sum()),
+            slope_columns=slope_columns,
+            sizes=lengths(factor),
+            spreads=lengths(factor),
+            null=np.zeros((len(params), 0)),
+            nobs=nobs,
+            df_interval=df_interval,
+            clusters=clusters,
+        )
+
+    def worded(self, text: str) -> str:
+        """Rules speak of OLS. This gives their words the base estimate's own name."""
+        if self.is_exact:
+            return text
+        text = re.sub(r"\bOLS\b", lambda _: self.label, text)
+        text = text.replace("restricted least squares", "the restricted fit")
+        return text.replace("least squares", "the estimate")

@@ -1,0 +1,71 @@
+"""A design whose base estimate is least squares, and which therefore has X'X."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..core.arrays import EPSILON, FloatArray
+from ..core.base_estimate import BaseEstimate
+from ..core.basis import find_basis
+from ..core.checks import NotApplicable
+from ..core.design import Design
+from ..core.layout import Layout
+from ..core.moments import Moments
+from ..core.restriction import RestrictionLike
+
+
+class RegressionDesign(Design):
+    """The `Design` of some rows' ``moments``."""
+
+    nobs: int
+
+    def __init__(self, moments: Moments, layout: Layout, restriction: RestrictionLike = None):
+        super().__init__(_least_squares(moments, layout), layout, restriction)
+        self.moments = moments
+
+    @cached_property
+    def row_scores(self) -> FloatArray:
+        """Takes a block of `Rows.blocks`, centred on the means, to rows of the orthonormal X."""
+        matrix = np.vstack([self.moments.means[:-1] @ self.root, self.root, np.zeros(self.rank)])
+        if self.has_constant:  # These entries are known exactly.
+            matrix[0] = matrix[:, 0] = 0.0
+            matrix[0, 0] = 1 / np.sqrt(self.moments.weight)
+        return matrix
+
+
+def as_regression(design: Design, purpose: object) -> RegressionDesign:
+    """The design, if it is that of a regression; else a refusal that names ``purpose``."""
+    if not isinstance(design, RegressionDesign):
+        raise NotApplicable(
+            f"{purpose} needs the regressors of a linear regression, and only an estimate with its "
+            "covariance is here. Use a rule that needs no more, such as Stein, Pretest or Mixed."
+        )
+    return design
+
+
+def _least_squares(moments: Moments, layout: Layout) -> BaseEstimate:
+    basis, size = find_basis(moments, layout.hasconst), moments.size
+    if not basis.rank:
+        raise ValueError("Every regressor is zero in every row, so there is nothing to fit.")
+    first, df_resid = int(basis.constant is not None), moments.nobs - basis.rank
+    rounding = 4 * EPSILON * (size[-1] + np.abs(basis.params) @ size[:-1])
+    is_perfect = basis.resid_length <= rounding or df_resid == 0
+    return BaseEstimate(
+        label="OLS",
+        params=basis.params,
+        root=basis.root,
+        factor=basis.factor,
+        scores=basis.scores,
+        rss=0.0 if is_perfect else basis.resid_length**2,
+        df_resid=df_resid,
+        is_exact=True,
+        n_slopes=basis.rank - first,
+        slope_columns=basis.factor[first:].any(axis=0),
+        sizes=size[:-1],
+        spreads=(moments.spread if first else size)[:-1],
+        null=basis.null,
+        nobs=moments.nobs,
+        df_interval=df_resid,
+        constant=basis.constant,
+        means=moments.means[:-1],
+    )

@@ -1,0 +1,20 @@
+"""The estimators that a comparison shows unless the user chooses."""
+
+from ..core.rule import Rule
+from ..rules import Pretest, Restricted, Ridge, Stein
+from .fit import Fit
+
+
+def default_estimators(fit: Fit) -> dict[str, Rule]:
+    """Stein and the pre-test always; others as the base estimate, restriction and focus allow."""
+    design = fit.design
+    is_regression, is_directed = (
+        design.base.is_exact,
+        design.restriction is not None or design.focus,
+    )
+    rules: dict[str, Rule] = {"stein": Stein(), "pretest": Pretest(alpha=fit.alpha)}
+    if is_regression:
+        rules["ridge"] = Ridge()
+    if is_directed or not is_regression:
+        rules["restricted"] = Restricted()
+    return rules

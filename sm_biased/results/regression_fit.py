@@ -1,0 +1,182 @@
+"""A fit whose base estimate is least squares on data, or on their statistics."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from statsmodels.regression.linear_model import RegressionModel
+
+from ..core.arrays import FloatArray, IntArray, divide, lengths
+from ..core.checks import NotApplicable, check_level, listing
+from ..core.design import Design
+from ..core.restriction import RestrictionLike
+from ..core.robust import RobustCovariance
+from ..core.rows import Rows
+from ..core.rule import Rule
+from ..core.selecting import Terms, find_columns
+from ..inputs.covariance_options import CovarianceOptions, read_time
+from ..inputs.sample import Sample, require_rows
+from ..inputs.second_pass import has_groups, second_pass
+from ..inputs.stats import SufficientStats
+from ..least_squares.clustered import Clustered
+from ..least_squares.covariance import Covariance
+from ..least_squares.regression_design import RegressionDesign
+from ..least_squares.residual_check import ResidualCheck, check_residuals
+from .fit import Fit, Labelled, SingularDesignWarning
+
+
+@dataclass(frozen=True, eq=False)
+class RowFindings:
+    """What the rows showed before they were removed."""
+
+    durbin_watson: float
+    residual_check: ResidualCheck | None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RegressionFit(Fit):
+    """The data, the design and the OLS outcome under the chosen covariance.
+
+    ``sample`` is None for a fit from statistics and after ``remove_data``; ``model`` is None
+    then too, and after loading.
+    """
+
+    design: RegressionDesign
+    stats: SufficientStats
+    covariance: Covariance
+    sample: Sample | None = None
+    model: RegressionModel | None = None
+    remembered: RowFindings | None = None
+    base_name: ClassVar[str] = "ols"
+
+    @classmethod
+    def build(
+        cls,
+        stats: SufficientStats,
+        sample: Sample | None,
+        model: RegressionModel | None = None,
+        *,
+        restriction: RestrictionLike = None,
+        focus: Terms | None = None,
+        alpha: float = 0.05,
+        cov_type: str | None = None,
+        cov_kwds: Mapping[str, object] | None = None,
+        use_t: bool | None = None,
+    ) -> "RegressionFit":
+        """Check the arguments of ``fit`` and run OLS.
+
+        Without a ``sample``, a robust covariance reads the statistics' sources again.
+        """
+        require_rows(stats.nobs, {})
+        grouped = has_groups(stats) if sample is None else sample.groups is not None
+        options = CovarianceOptions.read(cov_type, cov_kwds, use_t, grouped)
+        columns = () if focus is None else find_columns(focus, stats.layout)
+        design, alpha = stats.design.with_restriction(restriction, columns), check_level(alpha)
+        if sample is None and options.kind != "nonrobust":
+            design.observed.require_noise()
+            design.hypothesis()  # A mistake in the restriction should not wait for a long pass.
+            covariance, robust = second_pass(stats, design, options)
+            outcome = covariance.attach(design, design.observed, robust)
+        else:
+            covariance = options.placed(sample) if sample else options.unplaced(stats.nobs)
+            outcome = covariance.applied(design, design.observed, sample.rows if sample else None)
+        if design.df_resid > 0 and not design.identified.all():
+            warnings.warn(singularity_note(design), SingularDesignWarning, stacklevel=3)
+        return cls(
+            design=design,
+            outcome=outcome,
+            alpha=alpha,
+            covariance_label=covariance.label,
+            labelled=stats.labelled,
+            stats=stats,
+            covariance=covariance,
+            sample=sample,
+            model=model,
+        )
+
+    def rows(self, purpose: str) -> Rows:
+        """The rows, or an error that says how to get them."""
+        return self.outcome.require_rows(purpose)
+
+    @cached_property
+    def durbin_watson(self) -> float:
+        """Of the whitened OLS residuals; NaN without rows or without residuals."""
+        if self.remembered:
+            return self.remembered.durbin_watson
+        if self.sample is None or not self.outcome.rss:
+            return np.nan
+        residuals = self.sample.rows.whitened_residuals(
+            self.outcome.params, self.design.moments.means
+        )
+        return float(np.sum(np.diff(residuals) ** 2) / self.outcome.rss)
+
+    @cached_property
+    def time(self) -> IntArray | None:
+        """Each row's step in time, from the covariance or from an index of dates."""
+        if self.covariance.periods is not None or self.sample is None:
+            return self.covariance.periods
+        with suppress(ValueError):  # An index with missing dates is no order.
+            return read_time(self.sample.selection)
+        return None
+
+    @cached_property
+    def residual_check(self) -> ResidualCheck | None:
+        """Whether classical errors are tenable. None if there were never rows to check."""
+        if self.covariance.is_robust:
+            return ResidualCheck()
+        if self.sample is None:
+            return self.remembered.residual_check if self.remembered else None
+        groups, time = self.sample.groups, self.time
+        groups = None if groups is None else min(groups, key=np.max)
+        if groups is None and time is not None and len(pd.unique(time)) < len(time):
+            time = None
+        return check_residuals(self.design, self.sample.rows, time, groups)
+
+    @property
+    def has_unknown_variances(self) -> bool:
+        robust, is_clustered = self.outcome.robust, isinstance(self.covariance, Clustered)
+        return is_clustered and robust is not None and robust.calibration.blind is not None
+
+    def without_rows(self, rules: Iterable[Rule]) -> "RegressionFit":
+        """The same fit, holding nothing that grows with the rows or could reveal one."""
+        design, check = self.design, self.residual_check
+        owned = [rule.hypothesis(design) for rule in rules]
+        for hypothesis in filter(None, [design.hypothesis(), design.zero_slopes, *owned]):
+            with suppress(NotApplicable):  # So that their tests stay exactly as they are.
+                hypothesis.require_testable(self.outcome)
+                hypothesis.reference(self.outcome)
+
+        def stored(robust: RobustCovariance | None) -> RobustCovariance | None:
+            contrasts = divide(design.root, lengths(design.root, axis=1)[:, None], 0.0)
+            return robust and replace(robust, calibration=robust.calibration.stored(contrasts))
+
+        return replace(
+            self,
+            stats=replace(self.stats, sources=()),
+            outcome=replace(self.outcome, rows=None, robust=stored(self.outcome.robust)),
+            covariance=self.covariance.without_rows(),
+            sample=None,
+            model=None,
+            remembered=RowFindings(
+                self.durbin_watson, check and replace(check, robust=stored(check.robust))
+            ),
+        )
+
+    def by_row(self, values: FloatArray) -> Labelled:
+        """A copy of an array with a value per row used, labelled if the input was."""
+        return self._label(values, self.sample.selection.labels if self.sample else None, None)
+
+
+def singularity_note(design: Design) -> str:
+    """Names the dependent columns."""
+    dependent = [name for name, known in zip(design.names, design.identified) if not known]
+    return (
+        f"The design is singular (rank {design.rank} of {len(design.names)}): these columns are "
+        f"linearly dependent: {listing(dependent)}. Their coefficients are not identified and get "
+        "no test; fitted values and estimable combinations are unaffected."
+    )
