@@ -35,6 +35,7 @@ __all__ = [
     "SteinRegression",
     "SufficientStats",
     "__version__",
+    "adapt",
     "compare",
     "load",
     "monte_carlo",
