@@ -13,10 +13,13 @@ from .models.regression import (
     RidgeRegression,
     SteinRegression,
 )
+from .models.shrink import shrink
+from .results.adapt import adapt
 from .results.comparison import Comparison, compare
 from .results.fit import InferenceWarning, SingularDesignWarning
 from .results.monte_carlo import MonteCarlo, monte_carlo
 from .results.regression_results import Results
+from .results.shrunk_results import ShrunkResults
 from .storage.archive import load, restore
 
 __all__ = [
@@ -31,6 +34,7 @@ __all__ = [
     "RestrictedRegression",
     "Results",
     "RidgeRegression",
+    "ShrunkResults",
     "SingularDesignWarning",
     "SteinRegression",
     "SufficientStats",
@@ -42,4 +46,5 @@ __all__ = [
     "polynomial_lag",
     "restore",
     "rules",
+    "shrink",
 ]

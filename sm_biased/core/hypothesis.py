@@ -129,7 +129,7 @@ def other_slopes_zero(design: Coordinates, focus: tuple[int, ...]) -> Hypothesis
         matrix = null_space(divide(kept, lengths(kept), 0.0).T, 1e-10).T @ design.factor
     if not len(matrix):
         raise ValueError(
-            "focus covers every slope, so none is left to restrict. Name fewer, or give restriction."
+            "focus covers every slope, so none is left to restrict. Name fewer, or a restriction."
         )
     labels = ("the other slopes are zero",)
     return impose(design, Restriction(matrix, np.zeros(len(matrix)), design.names, labels))

@@ -77,7 +77,7 @@ class Rule(ABC):
 
     @property
     def needs_regressors(self) -> bool:
-        """Whether the rule needs X'X or the residuals of a regression, and not only a covariance."""
+        """Whether the rule needs a regression's X'X or residuals, and not only a covariance."""
         return self.needs_rows
 
     @property

@@ -18,6 +18,7 @@ from ..results import statsmodels_bridge as bridge
 from ..results.comparison import run_one
 from ..results.regression_fit import RegressionFit
 from ..results.regression_results import Results
+from ..rules import Adaptive
 from ..storage.archive import Saveable, State
 from .recursive import RecursiveMixin
 
@@ -196,6 +197,7 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
         The other arguments are those of `BiasedRegression.fit`.
         """
         restriction = rule.tested_restriction if isinstance(rule, Rule) else None
+        focus = rule.focus if focus is None and isinstance(rule, Adaptive) else focus
         fit = RegressionFit.build(
             self.stats,
             self._sample,

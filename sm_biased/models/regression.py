@@ -79,7 +79,8 @@ class BiasedRegression(Model, kind="BiasedRegression"):
         --------
         >>> import statsmodels.api as sm
         >>> data = sm.datasets.stackloss.load_pandas().data
-        >>> model = BiasedRegression.from_formula("STACKLOSS ~ AIRFLOW + WATERTEMP + ACIDCONC", data)
+        >>> formula = "STACKLOSS ~ AIRFLOW + WATERTEMP + ACIDCONC"
+        >>> model = BiasedRegression.from_formula(formula, data)
         >>> round(model.fit().estimates["stein"].tuning["weight"], 3)
         0.995
         """

@@ -50,10 +50,10 @@ def read_spread(given: Coefficients | None, design: Design) -> FloatArray:
     """The root, in scores, of a prior covariance given as a matrix or as variances."""
     if given is None:
         return np.zeros((0, design.rank))
-    if np.ndim(given) < 2:
-        if np.ndim(given) == 0 and not isinstance(given, Mapping):
-            given = [given] * len(design.names)
-        given = np.diag(read_params("prior_cov", given, design.names))
+    shape = (len(given),) if isinstance(given, Mapping) else np.shape(given)
+    if len(shape) < 2:
+        variances = given if shape else np.full(len(design.names), given)
+        given = np.diag(read_params("prior_cov", variances, design.names))
     return psd_root("prior_cov", given, design.names) @ design.factor.T
 
 

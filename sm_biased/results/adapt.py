@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..comparison.fit import InferenceWarning
 from ..core.checks import check_level, check_number, choose
 from ..core.noncentral import f_pvalue
 from ..report.plots_bias import draw_risk_by_bias
@@ -27,6 +26,7 @@ from ..rules.adaptive import (
 )
 from .adapt_inputs import TwoEstimates, read_estimates
 from .adapt_summary import adaptive_summary
+from .fit import InferenceWarning
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

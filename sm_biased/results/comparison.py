@@ -275,4 +275,4 @@ def compare(
     return run_all(fit, estimators)
 
 
-table_tools.register_with_stargazer(Results)
+table_tools.register_with_stargazer()

@@ -1,7 +1,7 @@
 """The estimators that a comparison shows unless the user chooses."""
 
 from ..core.rule import Rule
-from ..rules import Pretest, Restricted, Ridge, Stein
+from ..rules import Adaptive, Pretest, Restricted, Ridge, Stein
 from .fit import Fit
 
 
@@ -17,4 +17,6 @@ def default_estimators(fit: Fit) -> dict[str, Rule]:
         rules["ridge"] = Ridge()
     if is_directed or not is_regression:
         rules["restricted"] = Restricted()
+    if design.focus:
+        rules["adaptive"] = Adaptive()
     return rules

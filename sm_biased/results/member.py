@@ -15,6 +15,7 @@ from ..least_squares.regression_design import as_regression
 from .fit import Fit
 
 AnyFit = TypeVar("AnyFit", bound=Fit, covariant=True)
+OneFit = TypeVar("OneFit", bound=Fit)
 HEADINGS = {
     "stein": "Stein",
     "multiple_stein": "Multi-Stein",
@@ -163,8 +164,8 @@ class Estimators(Generic[AnyFit]):
 
 
 def run_rules(
-    fit: AnyFit, estimators: Mapping[str, Rule] | None, defaults: Mapping[str, Rule]
-) -> tuple[AnyFit, dict[str, Member]]:
+    fit: OneFit, estimators: Mapping[str, Rule] | None, defaults: Mapping[str, Rule]
+) -> tuple[OneFit, dict[str, Member]]:
     """Apply the user's estimators, or else the default ones, after the base estimate."""
     fit.design.hypothesis()
     optional, base = estimators is None, fit.base_name

@@ -49,7 +49,10 @@ def plot_ridge_trace(
     design, chosen = results._fit.design, _chosen_penalties(results)
     if panels is None:
         panels = list(plots_ridge.PANELS)[: None if ax is None else np.size(ax)]
-    panels = [choose("panels", name, plots_ridge.PANELS) for name in np.ravel(panels).tolist()]
+    panels = [
+        choose("panels", name, plots_ridge.PANELS)
+        for name in ([panels] if isinstance(panels, str) else panels)
+    ]
     if not panels:
         raise ValueError("panels must name at least one panel; got none.")
     path = _path(results, k, chosen)

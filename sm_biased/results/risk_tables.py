@@ -276,7 +276,8 @@ def risk(
             "noncentrality": estimate,
         }
 
-    rows = _each(results, row, {"method": UNAVAILABLE})
+    missing: dict[str, object] = {"method": UNAVAILABLE}
+    rows = _each(results, row, missing)
     table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="estimator"))
     table["guarantee"] = [guarantee.text for guarantee in guarantees.values()]
     estimate, interval = common.evidence.estimate, common.evidence.interval(alpha)

@@ -20,11 +20,15 @@ from ..core.rule import BUILT_IN, Estimate, Guarantee, Rule, is_built_in
 from ..inputs.sample import Sample
 from ..inputs.stats import SufficientStats
 from ..least_squares.residual_check import ResidualCheck
+from ..rules.adaptive.focus_inference import AdaptiveInference
 from ..storage.archive import NewerFormat, State, is_plain
 from .fit import Fit
 from .member import Findings, Member
 from .regression_fit import RegressionFit, RowFindings
 from .saved_covariance import load_covariance, load_robust, save_covariance, save_robust
+
+# In the order in which a file lists them.
+ADAPTIVE = ("columns", "rho", "errors", "error_df", "method", "max_risk")
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,6 +162,9 @@ def _save_inference(inference: Inference, shared: RobustCovariance | None) -> St
         "base": inference.ols,
         "bias_root": inference.bias_root,
         "bounds": inference.bounds,
+        "adaptive": [getattr(inference, name) for name in ADAPTIVE]
+        if isinstance(inference, AdaptiveInference)
+        else None,
     }
 
 
@@ -170,13 +177,18 @@ def _load_inference(
         loadings, robust = np.hstack([sampled @ rotation.T, rest]), shared
     elif state["own_robust"] is not None:
         robust = load_robust({"matrix": state["own_robust"]}, None, state["df"])
-    inference = Inference(
-        state["params"], loadings, state["scale"], state["df"], state["df_resid"], state["note"]
+    shared_fields = (
+        state["params"],
+        loadings,
+        state["scale"],
+        state["df"],
+        state["df_resid"],
+        state["note"],
+        robust,
+        state["base"],
+        state["bias_root"],
+        state["bounds"],
     )
-    return replace(
-        inference,
-        robust=robust,
-        ols=state["base"],
-        bias_root=state["bias_root"],
-        bounds=state["bounds"],
-    )
+    if adaptive := state.get("adaptive"):
+        return AdaptiveInference(*shared_fields, **dict(zip(ADAPTIVE, adaptive)))
+    return Inference(*shared_fields)

@@ -120,6 +120,6 @@ def _own_test(fit: RegressionFit, level: float) -> dict[str, Any]:
     return dict(zip(DECISION, (test.fvalue, critical, test.fvalue > critical, 1.0)))
 
 
-def _scalar(value: ArrayLike) -> float:
-    is_number = np.ndim(value) == 0 and np.asarray(value).dtype.kind in "biuf"
-    return float(value) if is_number else np.nan
+def _scalar(value: object) -> float:
+    array = np.asarray(value)
+    return float(array) if array.ndim == 0 and array.dtype.kind in "biuf" else np.nan

@@ -197,6 +197,5 @@ def whitened_results(fit: RegressionFit) -> linear_model.RegressionResultsWrappe
     """OLS on the whitened rows, on which the influence of a weighted fit is measured."""
     rows, names = fit.rows("Influence"), list(fit.design.names)
     endog, exog = fit.by_row(rows.whiten(rows.endog)), rows.whiten(rows.exog)
-    return linear_model.OLS(
-        endog, pd.DataFrame(exog, endog.index, names) if fit.labelled else exog
-    ).fit()
+    labelled = pd.DataFrame(exog, endog.index, names) if isinstance(endog, pd.Series) else exog
+    return linear_model.OLS(endog, labelled).fit()

@@ -1,7 +1,10 @@
 """What summary_col, stargazer and maketables need in order to show the right figures."""
 
-import importlib.util
 import sys
+from collections.abc import Sequence
+from importlib.abc import MetaPathFinder
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -9,6 +12,7 @@ import pandas as pd
 from .inference_tables import inference_table
 from .regression_results import Results
 
+STARGAZER = "stargazer.stargazer"
 WIDENED_NOTE = "Standard errors of shrunken estimates are widened by their distance from OLS."
 
 
@@ -24,18 +28,40 @@ def column_heading(results: Results) -> str:
     return f"{results._fit.design.layout.endog_name} ({name})"
 
 
-def register_with_stargazer(results_class: type) -> None:
-    """Left to itself, stargazer prints three stars where there is no p-value."""
-    if importlib.util.find_spec("stargazer"):
-        from stargazer import stargazer
+class _StargazerWatch(MetaPathFinder):
+    """Registers our results once stargazer is imported, as importing it would load linearmodels."""
 
-        getattr(stargazer, "RESULTS_CLASSES", {})[results_class] = _stargazer_data
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name == STARGAZER else None
+        if spec and spec.loader:
+            execute = spec.loader.exec_module
+
+            def execute_and_register(module: ModuleType) -> None:
+                execute(module)
+                _register(module)
+
+            spec.loader.exec_module = execute_and_register  # type: ignore[method-assign]
+        return spec
+
+
+def _register(stargazer: ModuleType) -> None:
+    getattr(stargazer, "RESULTS_CLASSES", {})[Results] = _stargazer_data
+
+
+def register_with_stargazer() -> None:
+    """Left to itself, stargazer prints three stars where there is no p-value."""
+    if STARGAZER in sys.modules:
+        _register(sys.modules[STARGAZER])
+    else:
+        sys.meta_path.insert(0, _StargazerWatch())
 
 
 def _stargazer_data(results: Results) -> dict[str, object]:
     # stargazer lets a model supply its figures, but not its heading or a note.
     table = sys._getframe(1).f_locals.get("self")
-    if hasattr(table, "custom_notes") and not results._is_base:
+    if table is not None and not results._is_base:
         ours = [model if isinstance(model, Results) else None for model in table.models]
         names = [one._heading(one.name) if one else "" for one in ours]
         table.custom_columns(names, [1] * len(names))

@@ -6,6 +6,7 @@ from ..core.rule import BUILT_IN, OLS, Estimate, Guarantee, Rule
 from ..core.shapes import FactorRule, ScalarRule
 from ..core.shrinkage import Smooth
 from . import information, ridge, selection, stein
+from .adaptive.focused import Adaptive
 from .information import *  # noqa: F403
 from .ridge import *  # noqa: F403
 from .selection import *  # noqa: F403
@@ -13,6 +14,7 @@ from .stein import *  # noqa: F403
 
 __all__ = [
     "OLS",
+    "Adaptive",
     "Design",
     "Estimate",
     "FactorRule",

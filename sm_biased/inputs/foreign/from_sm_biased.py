@@ -20,6 +20,9 @@ def read_sm_biased(result: Foreign) -> FittedModel:
             "normal estimate. Pass the OLS fit, results.ols, instead."
         )
     fit = result._fit
+    if fit.base_name != "ols":
+        raise ValueError("Pass the fitted model itself, not what shrink made of it.")
+    counts = getattr(fit.covariance, "n_groups", ())
     names, constant = fit.design.names, fit.design.constant
     return FittedModel(
         fit.design.layout,
@@ -29,7 +32,7 @@ def read_sm_biased(result: Foreign) -> FittedModel:
         fit.covariance.label,
         nobs=int(result.nobs),
         df=float(result._member.inference.df),
-        n_clusters=min(fit.covariance.n_groups, default=None),
+        n_clusters=int(np.min(counts)) if np.size(counts) else None,
         constant=() if constant is None else tuple(itertools.compress(names, constant)),
         linear_rows=partial(_linear_rows, result) if label == "OLS" else not_linear,
     )
@@ -42,5 +45,5 @@ def _linear_rows(result: Foreign) -> LinearRows:
         not_linear()
     if getattr(ols.model, "sigma", None) is not None:
         not_linear()
-    ols.cov_kwds = {"groups": np.transpose(result._fit.covariance.groups)}
+    ols.cov_kwds = {"groups": result._fit.covariance.positions}
     return linear_rows(ols)

@@ -1,0 +1,1 @@
+"""Scripts that measure speed and calibration. The tests run small versions of some."""

@@ -1,0 +1,154 @@
+"""Results whose base estimate came from another library."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ..core.base_estimate import BaseEstimate
+from ..core.checks import check_level
+from ..core.design import Design
+from ..core.layout import Layout, Term
+from ..core.restriction import RestrictionLike
+from ..core.selecting import Terms, find_columns
+from ..inputs.foreign import FittedModel
+from ..report.table import Table, decimals
+from ..storage.archive import State
+from .coefficient_results import CoefficientResults, Estimates
+from .fit import Fit
+from .saved_fit import load_member, save_member
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ForeignFit(Fit):
+    """A fit to the estimates and covariance of a ``source``."""
+
+    source: FittedModel
+
+    @classmethod
+    def build(
+        cls, source: FittedModel, restriction: RestrictionLike, focus: Terms | None, alpha: float
+    ) -> "ForeignFit":
+        source.require_nonsingular()
+        base = BaseEstimate.asymptotic(
+            source.label,
+            source.params,
+            source.cov,
+            source.slopes,
+            nobs=source.nobs,
+            df_interval=source.df,
+            clusters=source.n_clusters,
+        )
+        columns = () if focus is None else find_columns(focus, source.layout)
+        design = Design(base, source.layout).with_restriction(restriction, columns)
+        return cls(
+            design=design,
+            outcome=design.observed,
+            alpha=check_level(alpha),
+            covariance_label=source.cov_label,
+            source=source,
+        )
+
+
+class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
+    """What `shrink` returns, and each of its ``estimates``.
+
+    On the comparison itself ``params``, ``bse`` and the rest are those of the base estimate.
+    """
+
+    _title = "Shrinkage Results"
+
+    @cached_property
+    def estimates(self) -> Mapping[str, "ShrunkResults"]:
+        """Each estimator's own results, by name."""
+        found: Estimates[ShrunkResults] = Estimates()
+        for name, member in self._members.items():
+            found[name] = ShrunkResults(self._fit, {"base": self._base, name: member}, name)
+        return found
+
+    @property
+    def base(self) -> "ShrunkResults":
+        """The estimate that was shrunk."""
+        return self.estimates["base"]
+
+    @property
+    def nobs(self) -> float:
+        """The source's number of observations; NaN if it gave none."""
+        return float(self._fit.design.nobs or math.nan)
+
+    def predict(self, *data: object, **options: object) -> object:
+        """The source's own ``predict``, with its arguments, at this estimator's coefficients.
+
+        Raises
+        ------
+        ValueError
+            If the source cannot take other coefficients, or was not saved with these results.
+        """
+        if (predict := self._fit.source.predict) is None:
+            raise ValueError(
+                "predict needs the source model, and one that can take other coefficients. It is "
+                "not saved, and a pair of arrays has none. Pass results.params to your model."
+            )
+        return predict(self._member.estimate.params.copy(), *data, **options)
+
+    def _header(self) -> Table:
+        design, count = self._fit.design, decimals(self.nobs, 0)
+        left = [("Dep. Variable:", design.layout.endog_name), ("No. Observations:", count)]
+        right = [("Model:", design.base.label), ("Covariance Type:", self._fit.covariance_label)]
+        return Table([one + other for one, other in zip(left, right)], style="pairs")
+
+    def _source_notes(self) -> Iterator[str]:
+        label = self._fit.design.base.label
+        yield (
+            f"Tests, risks and guarantees are asymptotic: they take the {label} estimate as normal "
+            "with the covariance that it reports. Loss is measured by that covariance's inverse."
+        )
+
+    def _to_state(self) -> State:
+        fit, source = self._fit, self._fit.source
+        terms = [
+            [term.name, term.columns, term.factors, term.categorical, term.contrast, term.levels]
+            for term in source.layout.formula_terms
+        ]
+        return {
+            "name": self.name,
+            "endog_name": source.layout.endog_name,
+            "names": source.names,
+            "terms": terms,
+            "params": source.params,
+            "covariance": source.cov,
+            "label": source.label,
+            "covariance_label": source.cov_label,
+            "nobs": source.nobs,
+            "df": source.df,
+            "clusters": source.n_clusters,
+            "constant": source.constant,
+            "ancillary": source.ancillary,
+            "restriction": fit.design.restriction,
+            "focus": [source.names[column] for column in fit.design.focus],
+            "alpha": fit.alpha,
+            "members": {name: save_member(member) for name, member in self._members.items()},
+        }
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        terms = tuple(Term(*parts) for parts in state["terms"])
+        source = FittedModel(
+            Layout(state["endog_name"], state["names"], terms),
+            state["params"],
+            state["covariance"],
+            label=state["label"],
+            cov_label=state["covariance_label"],
+            nobs=state["nobs"],
+            df=state["df"],
+            n_clusters=state["clusters"],
+            constant=state["constant"],
+            ancillary=state["ancillary"],
+        )
+        fit = ForeignFit.build(source, state["restriction"], state["focus"] or None, state["alpha"])
+        same = np.eye(fit.design.rank)
+        members = {name: load_member(fit, one, same) for name, one in state["members"].items()}
+        return cls(fit, members, state["name"])
