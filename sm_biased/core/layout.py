@@ -7,6 +7,8 @@ import pandas as pd
 
 from .arrays import FloatArray
 
+MAX_COLUMNS = 10_000
+
 _cached_index = lru_cache(maxsize=32)(pd.Index)
 
 

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
-from patsy import DesignInfo, ModelDesc, PatsyError
+from patsy import DesignInfo, PatsyError
 
 from .arrays import FloatArray
 from .checks import suggest
@@ -60,12 +60,6 @@ def parse_relations(text: str, layout: Layout) -> list[Relation]:
     if not relations:
         raise ValueError(f"Expected a restriction such as 'a + b = 1'; got {text!r}.")
     return relations
-
-
-def parse_terms(formula: str) -> ModelDesc:
-    """patsy's reading of a formula."""
-    with _deep_enough(formula):
-        return ModelDesc.from_formula(formula)
 
 
 @contextmanager

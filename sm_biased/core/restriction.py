@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from patsy import PatsyError
 
 from .arrays import BoolArray, FloatArray
 from .checks import check_count, suggest
 from .layout import Layout, Term
-from .relations import Relation, find_symbol, parse_relations, parse_terms, spell
+from .relations import Relation, find_symbol, parse_relations, spell
+from .terms import parse_terms
 
 if TYPE_CHECKING:
     from .design import Design
@@ -106,13 +106,12 @@ def _read(text: str, design: Design) -> list[Relation]:
 def _smaller_model(formula: str, design: Design) -> list[Relation]:
     """Zero the terms that the smaller model's column space does not hold."""
     layout = design.layout
-    try:
-        wanted = parse_terms(formula).rhs_termlist
-    except PatsyError as error:
-        raise ValueError(f"Cannot read the smaller model {formula!r}: {error.message}.") from None
+    parsed = parse_terms(formula)
+    if parsed.absorbed or parsed.instruments:
+        raise ValueError(f"A smaller model lists only terms; leave the bar out of {formula!r}.")
     kept, terms = np.zeros(len(design.names), dtype=bool), []
-    constant = any(not term.factors for term in wanted)
-    for name in (term.name() for term in wanted if term.factors):
+    constant = () in parsed.right
+    for name in map(":".join, filter(None, parsed.right)):
         columns = None
         with suppress(ValueError):
             columns = find_symbol(name, layout).columns

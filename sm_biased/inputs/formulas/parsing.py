@@ -14,7 +14,7 @@ import patsy
 import patsy.builtins
 
 from ...core.arrays import BoolArray
-from ...core.relations import parse_terms
+from ...core.terms import parse_terms
 from ..columns import refuse_disguised_numbers
 from ..limits import check_cells, check_columns
 from .encoder import Encoder, Subterm, evaluate, find_missing
@@ -44,6 +44,8 @@ class Formula:
     response: str
     terms: list[tuple[str, ...]]
     expressions: dict[str, Expression]
+    absorbed: list[tuple[str, ...]]
+    instruments: str | None
 
     @classmethod
     def parse(
@@ -52,14 +54,8 @@ class Formula:
         """Read ``text``, finding its names in the frame's columns and then in ``namespace``."""
         if not isinstance(text, str):
             raise TypeError(f"formula must be text such as 'y ~ x'; got {type(text).__name__}.")
-        try:
-            parsed = parse_terms(text)
-        except patsy.PatsyError as error:
-            raise ValueError(f"Cannot read the formula: {error}") from None
-        left, right = (
-            [tuple(factor.code for factor in term.factors) for term in side]
-            for side in (parsed.lhs_termlist, parsed.rhs_termlist)
-        )
+        parsed = parse_terms(text)
+        left, right = parsed.left, parsed.right
         if [len(term) for term in left] != [1] or not right:
             raise ValueError(
                 f"The formula needs one response left of ~ and a term right of it; got {text!r}. "
@@ -67,7 +63,7 @@ class Formula:
             )
         codes = dict.fromkeys(code for term in left + right for code in term)
         expressions = {code: Expression.resolve(code, frame, namespace, by_row) for code in codes}
-        return cls(text, left[0][0], right, expressions)
+        return cls(text, left[0][0], right, expressions, parsed.absorbed, parsed.instruments)
 
     @property
     def columns(self) -> list[Hashable]:
@@ -95,6 +91,8 @@ class Formula:
 
     def encoder(self, kinds: Mapping[str, Kind], rows: int = 0) -> Encoder:
         """Have patsy code every term, given what each factor is and how many rows must be held."""
+        if self.absorbed or self.instruments:
+            raise ValueError("A bar in a formula is not supported. For \"or\" write I(a | b).")
         if kinds[self.response] != 1:
             raise ValueError(
                 f"The response {self.response!r} must be one column of numbers; it holds "
