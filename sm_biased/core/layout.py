@@ -23,6 +23,7 @@ class Term:
 
     ``categorical`` lists those of the ``factors`` that have levels. The main effect of such a
     factor also has its ``contrast`` (levels by columns) and the names of its ``levels``.
+    ``flags`` lists the booleans that enter as a single column of zeros and ones.
     """
 
     name: str
@@ -31,6 +32,12 @@ class Term:
     categorical: tuple[str, ...] = ()
     contrast: FloatArray | None = None
     levels: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+
+    @property
+    def numeric(self) -> frozenset[str]:
+        """The factors that are neither categorical nor boolean."""
+        return frozenset(self.factors).difference(self.categorical, self.flags)
 
 
 @dataclass(frozen=True, eq=False)

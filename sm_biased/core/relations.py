@@ -4,7 +4,6 @@ Names are recognised here, whatever their spacing, and replaced by plain placeho
 does the algebra.
 """
 
-import itertools
 import re
 import sys
 from collections.abc import Iterator
@@ -17,10 +16,12 @@ from patsy import DesignInfo, PatsyError
 from .arrays import FloatArray
 from .checks import suggest
 from .layout import Layout
+from .vocabulary import Symbol, Vocabulary
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _PLACEHOLDER = r"§\d+§"
 _OPERATOR = r"(<=|>=|==|=|<|>)"
+_ALGEBRA = re.compile(rf"{_NUMBER}|[-+*/()=<>,;\s\u2212\u2264\u2265\u00d7]")
 _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2264": "<=", "\u2265": ">=", "\u00d7": "*"})
 
 
@@ -28,26 +29,20 @@ _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2264": "<=", "\u2265": ">=", "\u0
 class Relation:
     """``matrix @ params`` is ``operator`` (``=``, ``<=`` or ``>=``) ``value``, row by row.
 
-    A relation about a whole term has a row for each of its columns.
+    A relation about a whole term has a row for each of its columns. ``drops_term`` is True if it
+    asks for the model without that term.
     """
 
     matrix: FloatArray
     operator: str
     value: FloatArray
     label: str
-
-
-@dataclass(frozen=True)
-class Symbol:
-    """A coefficient or a whole term, under its proper name."""
-
-    name: str
-    columns: tuple[int, ...]
+    drops_term: bool = False
 
 
 def parse_relations(text: str, layout: Layout) -> list[Relation]:
     """Read clauses such as ``a + b = 1, c = d = 0, 0 <= e <= 1``. A bare ``a`` means ``a = 0``."""
-    coded, symbols = _encode(text, layout)
+    coded, symbols = _encode(text, Vocabulary(layout))
     relations = []
     for clause in filter(str.strip, re.split(r"[,;\n]", coded)):
         parts = re.split(_OPERATOR, clause)
@@ -85,86 +80,46 @@ def spell(coefficients: FloatArray, names: tuple[str, ...] | list[str]) -> str:
 
 def find_symbol(name: str, layout: Layout) -> Symbol:
     """The coefficient or term that ``name`` spells."""
-    coded, symbols = _encode(name, layout)
+    return find_in(Vocabulary(layout), name)
+
+
+def find_in(vocabulary: Vocabulary, name: str) -> Symbol:
+    """`find_symbol`, for looking up many names in one model."""
+    if name in vocabulary.symbols:
+        return vocabulary.symbols[name]
+    coded, symbols = _encode(name, vocabulary)
     if not re.fullmatch(_PLACEHOLDER, coded.strip()):
         raise ValueError(f"Expected the name of one coefficient or term; got {name!r}.")
     return symbols[0]
 
 
-def _vocabulary(layout: Layout) -> dict[str, Symbol]:
-    """Every accepted spelling. Proper names come last, so that they win over aliases."""
-    proper = {term.name: Symbol(term.name, tuple(term.columns)) for term in layout.terms}
-    proper |= {name: Symbol(name, (column,)) for column, name in enumerate(layout.names)}
-    aliases = {}
-    for name, symbol in proper.items():
-        aliases[f'Q("{name}")'] = aliases[f"{name}[T.True]"] = symbol
-        if name in ("const", "Intercept"):
-            aliases["const"] = aliases["Intercept"] = symbol
-        elif wrapped := re.fullmatch(r"""Q\(['"](.*)['"]\)""", name):
-            aliases[wrapped[1]] = symbol
-    for term in layout.terms:
-        symbol = proper[term.name]
-        if 1 < len(term.factors) <= 4:
-            aliases |= dict.fromkeys(map(":".join, itertools.permutations(term.factors)), symbol)
-        elif term.categorical and (inner := re.match(r"(?:C\()?(\w+)[^:]*$", term.name)):
-            aliases[inner[1]] = aliases[f"C({inner[1]})"] = symbol
-    return aliases | proper
-
-
-def _squeeze(text: str) -> str:
-    return re.sub(r"\s", "", text).replace("'", '"')
-
-
-def _pattern(name: str) -> str:
-    """Spaces are free inside brackets and around colons, so ``a - b`` is never a column ``a-b``."""
-    pieces, depth = [], 0
-    for token in re.findall(r"\w+|\s+|.", name):
-        depth += token in "(["
-        piece = "['\"]" if token in "'\"" else re.escape(token)
-        if token.isspace():
-            piece = r"\s*" if depth else r"\s+"
-        elif depth or token == ":":
-            piece = rf"\s*{piece}" + (r"\s*" if token == ":" else "")
-        pieces.append(piece)
-        depth -= token in ")]" and depth > 0
-    return "".join(pieces) + (r"(?![\w.(\[])" if re.search(r"\w$", name) else r"(?!\[)")
-
-
-def _encode(text: str, layout: Layout) -> tuple[str, list[Symbol]]:
+def _encode(text: str, vocabulary: Vocabulary) -> tuple[str, list[Symbol]]:
     """Replace each name in ``text`` by a placeholder, and refuse what is not a name or algebra."""
-    squeezed, vocabulary = _squeeze(text), _vocabulary(layout)
-    present = [name for name in vocabulary if name.strip() and _squeeze(name) in squeezed]
-    present.sort(key=lambda name: (-len(_squeeze(name)), name not in text))
-    patterns = [(name, re.compile(_pattern(name.strip()))) for name in present]
-    algebra = re.compile(rf"{_NUMBER}|[-+*/()=<>,;\s\u2212\u2264\u2265\u00d7]")
-    symbols: list[Symbol] = []
-    coded, position = "", 0
+    symbols: dict[Symbol, int] = {}
+    coded, position, after_number = "", 0, False
     while position < len(text):
-        found = next(((n, m) for n, p in patterns if (m := p.match(text, position))), None)
-        if found:
-            name, match = found
+        if found := vocabulary.match(text, position):
+            name, position = found
             if re.fullmatch(_NUMBER, name):
                 raise ValueError(
                     f"In {text!r}, {name} could be a number or the column of that name. Write "
                     f'Q("{name}") for the column, or {float(name):e} for the number.'
                 )
-            if vocabulary[name] not in symbols:
-                symbols.append(vocabulary[name])
-            times = "*" if re.search(r"[\d.]\s*$", coded) else ""
-            coded += f"{times}§{symbols.index(vocabulary[name])}§"
-            position = match.end()
-        elif token := algebra.match(text, position):
-            number = re.fullmatch(_NUMBER, token[0])
+            place = symbols.setdefault(vocabulary.symbols[name], len(symbols))
+            coded, after_number = f"{coded}{'*' * after_number}§{place}§", False
+        elif token := _ALGEBRA.match(text, position):
+            number = bool(re.fullmatch(_NUMBER, token[0]))
             coded += repr(float(token[0])) if number else token[0].translate(_TYPOGRAPHY)
-            position = token.end()
+            position, after_number = token.end(), number or (after_number and token[0].isspace())
         else:
             word = re.split(r"(?<![(\[])[\s=<>,;+*/-](?![^(\[]*[)\]])", text[position:])[0]
+            layout = vocabulary.layout
             known = dict.fromkeys([*layout.names, *(term.name for term in layout.terms)])
             raise ValueError(
                 f"{word!r} in {text!r} is not a coefficient or term of the model. "
                 + suggest(word, known)
             )
-    return coded, symbols
+    return coded, list(symbols)
 
 
 def _relation(
@@ -199,4 +154,5 @@ def _relation(
     label = f"{spell(weights, [symbol.name for symbol in used])} {operator} {value:.10g}"
     if len(matrix) > 1:
         label += f" ({len(matrix)} coefficients)"
-    return Relation(matrix, operator, np.full(len(matrix), value), label)
+    drops_term = len(matrix) > 1 and len(used) == 1 and not value
+    return Relation(matrix, operator, np.full(len(matrix), value), label, drops_term)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -15,9 +13,8 @@ import pandas as pd
 
 from .arrays import BoolArray, FloatArray
 from .checks import check_count, suggest
-from .layout import Layout, Term
-from .relations import Relation, find_symbol, parse_relations, spell
-from .terms import parse_terms
+from .relations import Relation, parse_relations, spell
+from .smaller_model import smaller_model
 
 if TYPE_CHECKING:
     from .design import Design
@@ -27,16 +24,20 @@ RestrictionLike: TypeAlias = str | Sequence[Any] | Mapping[str, float] | FloatAr
 
 @dataclass(frozen=True, eq=False)
 class Restriction:
-    """``matrix @ params = value``, row for row as given, redundant rows included."""
+    """``matrix @ params = value``, row for row as given, redundant rows included.
+
+    ``drops_terms`` marks the rows that ask for a model without some whole terms.
+    """
 
     matrix: FloatArray
     value: FloatArray
     names: tuple[str, ...]
     echo: tuple[str, ...] = ()
+    drops_terms: BoolArray = False
 
     @cached_property
     def rows(self) -> list[str]:
-        """Each row as text."""
+        """Each row as text. These label the rows of a t test."""
         return [
             f"{spell(row, self.names)} = {value:.10g}"
             for row, value in zip(self.matrix, self.value)
@@ -47,11 +48,32 @@ class Restriction:
         """The restrictions as parsed, with whole terms left whole."""
         return self.echo or tuple(self.rows)
 
+    def testable(self, null: FloatArray, loose: BoolArray) -> Restriction:
+        """The same restricted fit, without what a singular design cannot test of ``loose`` rows.
+
+        ``null`` holds the combinations of columns that vanish. If nothing would be left the
+        restriction comes back whole, so that the refusal can name a row of it.
+        """
+        if not (null.size and np.any(loose)):
+            return self
+        loose = np.broadcast_to(loose, len(self.matrix))
+        system = np.column_stack([self.matrix, self.value])
+        for direction in null.T:  # Each direction without data can absorb one restriction.
+            loads = loose * (system[:, :-1] @ direction)
+            loads[np.abs(loads) <= 1e-7 * (np.abs(system[:, :-1]) @ np.abs(direction))] = 0.0
+            if loads.any():
+                pivot = np.abs(loads).argmax()
+                rest = system - np.outer(loads / loads[pivot], system[pivot])
+                system = np.where(np.abs(rest) > 1e-10 * np.abs(system), rest, 0.0)
+        if not system[:, :-1].any():
+            return self
+        return replace(self, matrix=system[:, :-1], value=system[:, -1], echo=self.labels)
+
 
 def parse_restriction(given: RestrictionLike, design: Design) -> Restriction:
     """Read text, a smaller formula, a list of those, ``{name: value}``, ``(R, r)`` or ``R``."""
     if isinstance(given, Mapping):
-        given = [f'Q("{name}") = {float(value)!r}' for name, value in given.items()]
+        given = [f"{_quoted(name, design)} = {float(value)!r}" for name, value in given.items()]
     texts: Any = [given] if isinstance(given, str) else given
     if not (isinstance(texts, list | tuple) and texts and all(isinstance(t, str) for t in texts)):
         return _from_matrix(given, design.names)
@@ -67,6 +89,7 @@ def parse_restriction(given: RestrictionLike, design: Design) -> Restriction:
         np.concatenate([relation.value for relation in relations]),
         design.names,
         tuple(relation.label for relation in relations),
+        np.concatenate([[relation.drops_term] * len(relation.value) for relation in relations]),
     )
 
 
@@ -96,81 +119,17 @@ def polynomial_lag(lags: Sequence[str], degree: int) -> str:
     return ", ".join(f"{spell(weights, names[start:])} = 0" for start in range(len(names) - order))
 
 
+def _quoted(name: str, design: Design) -> str:
+    """A name that cannot be taken for algebra, nor for another that is already in ``Q()``."""
+    quoted = f'Q("{name}")'
+    return name if quoted in design.names and name in design.names else quoted
+
+
 def _read(text: str, design: Design) -> list[Relation]:
     response, tilde, _ = text.partition("~")
     if tilde and response.replace(" ", "") in ("", design.layout.endog_name.replace(" ", "")):
-        return _smaller_model(text, design)
+        return smaller_model(text, design.layout, design.constant)
     return parse_relations(text, design.layout)
-
-
-def _smaller_model(formula: str, design: Design) -> list[Relation]:
-    """Zero the terms that the smaller model's column space does not hold."""
-    layout = design.layout
-    parsed = parse_terms(formula)
-    if parsed.absorbed or parsed.instruments:
-        raise ValueError(f"A smaller model lists only terms; leave the bar out of {formula!r}.")
-    kept, terms = np.zeros(len(design.names), dtype=bool), []
-    constant = () in parsed.right
-    for name in map(":".join, filter(None, parsed.right)):
-        columns = None
-        with suppress(ValueError):
-            columns = find_symbol(name, layout).columns
-        term = next((term for term in layout.terms if tuple(term.columns) == columns), None)
-        if term is None:
-            raise ValueError(
-                f"{name!r} in {formula!r} is not a term of the full formula, as each term of a "
-                "smaller model must be: write a * b there rather than a:b or a / b. "
-                + suggest(name, (term.name for term in layout.terms))
-            )
-        terms.append(term)
-        # On its own a term is coded in full, and so spans its margins over categorical factors.
-        numeric = set(term.factors) - set(term.categorical)
-        constant |= not numeric
-        for other in layout.terms:
-            kept[other.columns] |= numeric <= set(other.factors) <= set(term.factors)
-    for term in terms:
-        _require_margins(term, layout, kept, formula)
-    axes, relations = np.eye(len(kept)), []
-    if constant and design.constant is not None:
-        # Without an intercept column, the dropped dummies keep one common level.
-        shared = np.flatnonzero((design.constant != 0) & ~kept)
-        kept[shared] = True
-        for column in shared[1:]:
-            row = (
-                axes[column]
-                - design.constant[column] / design.constant[shared[0]] * axes[shared[0]]
-            )
-            relations.append(
-                Relation(row[None], "=", np.zeros(1), f"{spell(row, design.names)} = 0")
-            )
-    for term in layout.terms:
-        if dropped := [column for column in term.columns if not kept[column]]:
-            count = f" ({len(dropped)} coefficients)" if len(dropped) > 1 else ""
-            label = f"{term.name} = 0{count}"
-            relations.append(Relation(axes[dropped], "=", np.zeros(len(dropped)), label))
-    if not relations:
-        raise ValueError(
-            f"The model {formula!r} is no smaller than the full one. Leave out a term."
-        )
-    return relations
-
-
-def _require_margins(term: Term, layout: Layout, kept: BoolArray, formula: str) -> None:
-    """patsy codes a margin into the first term that holds it, which may be one that is dropped."""
-    numeric = set(term.factors) - set(term.categorical)
-    kin = [
-        other for other in layout.terms if set(other.factors) - set(other.categorical) == numeric
-    ]
-    for size in range(0 if numeric else 1, len(term.categorical)):
-        for margin in itertools.combinations(term.categorical, size):
-            holder = next(other for other in kin if set(margin) <= set(other.categorical))
-            if not kept[holder.columns].all():
-                name = ":".join([*margin, *sorted(numeric)])
-                raise ValueError(
-                    f"The smaller model {formula!r} needs the effect {name}, which the full model "
-                    f"has only inside {holder.name}. Add {name} to the full formula as a term of "
-                    "its own; that does not change the fit."
-                )
 
 
 def _from_matrix(given: Any, names: tuple[str, ...]) -> Restriction:

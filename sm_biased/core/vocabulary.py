@@ -1,0 +1,95 @@
+"""The names by which a restriction may call a model's coefficients and terms."""
+
+import itertools
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from .checks import listing
+from .layout import Layout
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A coefficient or a whole term, under its proper name."""
+
+    name: str
+    columns: tuple[int, ...]
+
+
+class Vocabulary:
+    """Finds a layout's names in text, whatever their spacing and quotes."""
+
+    def __init__(self, layout: Layout):
+        self.layout, self.symbols = layout, _spellings(layout)
+        self._squeezed: dict[str, list[str]] = defaultdict(list)
+        for name in filter(str.strip, self.symbols):
+            self._squeezed[_squeeze(name)].append(name)
+        self._lengths = sorted(set(map(len, self._squeezed)), reverse=True)
+
+    def match(self, text: str, position: int) -> tuple[str, int] | None:
+        """The longest name that starts at ``position``, and where it ends."""
+        ahead = itertools.islice(_VISIBLE.finditer(text, position), max(self._lengths, default=0))
+        squeezed = _squeeze("".join(letter[0] for letter in ahead))
+        for length in self._lengths:
+            found = {
+                name: match
+                for name in self._squeezed.get(squeezed[:length], ())
+                if (match := re.compile(_pattern(name.strip())).match(text, position))
+            }
+            if not found:
+                continue
+            # Levels may differ only in their spaces or quotes, so the exact spelling comes first.
+            names = [name for name in found if found[name][0].strip() == name] or list(found)
+            if len({self.symbols[name] for name in names}) > 1:
+                raise ValueError(
+                    f"{found[names[0]][0]!r} in {text!r} could be any of "
+                    f"{listing(map(repr, names))}. Spell one exactly."
+                )
+            return names[0], found[names[0]].end()
+        return None
+
+
+_VISIBLE = re.compile(r"\S")
+
+
+def _spellings(layout: Layout) -> dict[str, Symbol]:
+    """Every accepted spelling. Proper names come last, so that they win over aliases."""
+    proper = {term.name: Symbol(term.name, tuple(term.columns)) for term in layout.terms}
+    proper |= {name: Symbol(name, (column,)) for column, name in enumerate(layout.names)}
+    aliases = {}
+    for name, symbol in proper.items():
+        aliases[f'Q("{name}")'] = aliases[f"{name}[T.True]"] = symbol
+        if name in ("const", "Intercept"):
+            aliases["const"] = aliases["Intercept"] = symbol
+        elif wrapped := re.fullmatch(r"""Q\(['"](.*)['"]\)""", name):
+            aliases[wrapped[1]] = symbol
+    for term in layout.terms:
+        symbol = proper[term.name]
+        if 1 < len(term.factors) <= 4:
+            aliases |= dict.fromkeys(map(":".join, itertools.permutations(term.factors)), symbol)
+        elif term.categorical and (inner := re.match(r"(?:C\()?(\w+)[^:]*$", term.name)):
+            aliases[inner[1]] = aliases[f"C({inner[1]})"] = symbol
+        for name in (layout.names[column] for column in term.columns if term.flags):
+            parts = [part + "[T.True]" * (part in term.flags) for part in name.split(":")]
+            aliases[":".join(parts)] = proper[name]  # As statsmodels names it.
+    return aliases | proper
+
+
+def _squeeze(text: str) -> str:
+    return re.sub(r"\s", "", text).replace("'", '"')
+
+
+def _pattern(name: str) -> str:
+    """Spaces are free inside brackets and around colons, so ``a - b`` is never a column ``a-b``."""
+    pieces, depth = [], 0
+    for token in re.findall(r"\w+|\s+|.", name):
+        depth += token in "(["
+        piece = "['\"]" if token in "'\"" else re.escape(token)
+        if token.isspace():
+            piece = r"\s*" if depth else r"\s+"
+        elif depth or token == ":":
+            piece = rf"\s*{piece}" + (r"\s*" if token == ":" else "")
+        pieces.append(piece)
+        depth -= token in ")]" and depth > 0
+    return "".join(pieces) + (r"(?![\w.(\[])" if re.search(r"\w$", name) else r"(?!\[)")
