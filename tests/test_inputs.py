@@ -67,9 +67,9 @@ def test_any_numeric_dtype_gives_the_float64_answer(dtype):
 
 
 @pytest.mark.parametrize("dtype", ["bool", "boolean", "bool[pyarrow]", "object"])
-def test_booleans_are_zeros_and_ones(dtype):
+def test_booleans_of_any_dtype_are_zeros_and_ones(dtype):
     flags = pd.DataFrame({"a": DATA["z"] > 1, "b": DATA["x"] > 9})
-    formula = "y ~ a + I(a + b) + b:x"
+    formula = "y ~ a + I(a + b) + x + b:x"
     same(fit(formula, DATA.join(flags.astype(dtype))), fit(formula, DATA.join(flags * 1.0)))
     logical = fit("y ~ I(a & ~b)", DATA.join(flags.astype(dtype)))
     assert_allclose(logical.params, fit("y ~ c", DATA.assign(c=flags["a"] & ~flags["b"])).params)

@@ -122,7 +122,8 @@ def polynomial_lag(lags: Sequence[str], degree: int) -> str:
 def _quoted(name: str, design: Design) -> str:
     """A name that cannot be taken for algebra, nor for another that is already in ``Q()``."""
     quoted = f'Q("{name}")'
-    return name if quoted in design.names and name in design.names else quoted
+    is_taken = quoted in design.names or f"Q('{name}')" in design.names
+    return name if is_taken and name in design.names else quoted
 
 
 def _read(text: str, design: Design) -> list[Relation]:

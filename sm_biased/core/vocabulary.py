@@ -54,7 +54,7 @@ _VISIBLE = re.compile(r"\S")
 
 
 def _spellings(layout: Layout) -> dict[str, Symbol]:
-    """Every accepted spelling. Proper names come last, so that they win over aliases."""
+    """Every accepted spelling. An alias gives way to a proper name."""
     proper = {term.name: Symbol(term.name, tuple(term.columns)) for term in layout.terms}
     proper |= {name: Symbol(name, (column,)) for column, name in enumerate(layout.names)}
     aliases = {}
@@ -73,7 +73,10 @@ def _spellings(layout: Layout) -> dict[str, Symbol]:
         for name in (layout.names[column] for column in term.columns if term.flags):
             parts = [part + "[T.True]" * (part in term.flags) for part in name.split(":")]
             aliases[":".join(parts)] = proper[name]  # As statsmodels names it.
-    return aliases | proper
+    taken = set(map(_squeeze, proper))
+    return {
+        name: symbol for name, symbol in aliases.items() if _squeeze(name) not in taken
+    } | proper
 
 
 def _squeeze(text: str) -> str:

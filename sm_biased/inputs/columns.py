@@ -1,7 +1,7 @@
 """Columns as users hold them, turned into float64 or refused by name."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -33,10 +33,17 @@ def to_frame(data: Any, name: str = "data") -> pd.DataFrame:
     )
 
 
+def variable_names(frame: pd.DataFrame) -> list[Hashable]:
+    """The labels of the columns, and the names of the index's levels."""
+    return [*frame.columns, *(name for name in frame.index.names if name is not None)]
+
+
 def get_column(frame: pd.DataFrame, name: Any) -> pd.Series:
-    """The one column of that name."""
+    """The one column of that name, or else that level of the index."""
     if name not in frame.columns:
-        raise ValueError(f"The data have no column {name!r}. {suggest(name, frame.columns)}")
+        if name not in (names := variable_names(frame)):
+            raise ValueError(f"The data have no column {name!r}. {suggest(name, names)}")
+        return pd.Series(frame.index.get_level_values(name), frame.index)
     column = frame[name]
     if column.ndim > 1:
         raise ValueError(f"The data have {column.shape[1]} columns named {name!r}. Rename them.")
@@ -63,13 +70,23 @@ def as_numbers(column: pd.Series, name: Any) -> FloatArray:
         return column.to_numpy()
     if not is_numeric(column):
         present = column.dropna()
-        odd = [value for value in present[:10_000] if not _NUMBER_TEXT.fullmatch(str(value))]
-        example = f", such as {str((odd or list(present[:1]))[0])!r}" if len(present) else ""
+        if present.empty:  # Its dtype, such as that of NaT, says nothing.
+            return np.full(len(column), np.nan)
         raise ValueError(
-            f"{name!r} must hold numbers; it holds {types.infer_dtype(present)} values{example}. "
-            f"Convert it to numbers, or use C({name}) in a formula for a dummy per value."
+            f"{name!r} must hold numbers; it holds {types.infer_dtype(present)} values, such as "
+            f"{odd_cell(present)!r}. Convert it to numbers, or use C({name}) in a formula for a "
+            "dummy per value."
         )
     return column.to_numpy(dtype=float, na_value=np.nan)
+
+
+def odd_cell(values: Iterable[object]) -> str:
+    """The first value that does not look like a number, or else the last."""
+    text = ""
+    for text in map(str, values):
+        if not _NUMBER_TEXT.fullmatch(text.strip()):
+            break
+    return text
 
 
 def as_matrix(values: Any, name: str) -> FloatArray:
@@ -100,8 +117,9 @@ def refuse_disguised_numbers(levels: Iterable[Any], name: str) -> None:
     for pattern, kind in ((_DATE_TEXT, "dates"), (_NUMBER_TEXT, "numbers")):
         matches = [text for text in texts if pattern.fullmatch(text)]
         if matches and 2 * len(matches) >= len(texts):
+            other = next((f", but also {t!r}" for t in texts if not pattern.fullmatch(t)), "")
             raise ValueError(
-                f"{name!r} holds text that looks like {kind}, such as {matches[0]!r}. Convert it "
-                f"to numbers (read_csv takes decimal= and thousands=), or write C({name}) for a "
-                "dummy per value."
+                f"{name!r} holds text that looks like {kind}, such as {matches[0]!r}{other}. "
+                "Convert it to numbers (read_csv takes na_values=, decimal= and thousands=), or "
+                f"write C({name}) for a dummy per value."
             )

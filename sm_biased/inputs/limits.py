@@ -16,6 +16,16 @@ def check_columns(count: int, widest: str | None = None) -> None:
         )
 
 
+def check_identifier(name: str, levels: int, rows: int, least: int) -> None:
+    """A dummy for each row leaves nothing to estimate. Fewer than ``least`` soon show that."""
+    if levels >= max(least, 0.95 * rows):
+        raise ValueError(
+            f"{name} has {levels:,} levels in {rows:,} rows, so it identifies the rows and its "
+            "dummies would fit them exactly. Leave it out. If you mean it, for ridge or because "
+            "more rows will follow, list the levels with C(..., levels=[...])."
+        )
+
+
 def check_cells(rows: int, columns: int) -> None:
     """A design built from a formula is held whole."""
     if rows * columns > MAX_CELLS:

@@ -1,17 +1,17 @@
 """Whether two sets of statistics describe the same regression."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..core.checks import listing
 from ..core.layout import Layout
 from .formulas.encoder import Encoder
-from .formulas.scope import save_scope
-from .streams.row_wise import require_row_wise
+from .formulas.expression import Expression
+from .formulas.row_wise import across_rows, require_row_wise
+from .formulas.scope import refer, settings
+from .formulas.syntax import parameters
 
 INSTEAD = (
     "Pass all the chunks to one call of SufficientStats.from_formula, or add rows with update()."
@@ -37,9 +37,17 @@ def require_same_layout(first: Layout, second: Layout, by_name: bool) -> None:
         )
 
 
+def require_divisible(encoder: Encoder) -> None:
+    """Rows can be added only if no factor looks at other rows."""
+    require_row_wise(encoder.expressions)
+    for code in (code for code, guard in encoder.guards.items() if guard.reach != "row"):
+        raise across_rows(code)
+
+
 def require_same_meaning(first: Encoder, second: Encoder) -> None:
     """Columns of the same name may still stand for different levels, centres or knots."""
-    require_row_wise(first.expressions)
+    require_divisible(first)
+    require_divisible(second)
     for code in (code for code in first.kinds if code in second.kinds):
         mine, theirs = first.expressions[code], second.expressions[code]
         levels: Any = first.kinds[code], second.kinds[code]
@@ -49,14 +57,14 @@ def require_same_meaning(first: Encoder, second: Encoder) -> None:
                 f"{listing(_texts(levels[0]))} in one and {listing(_texts(levels[1]))} in the "
                 f"other. {INSTEAD}"
             )
-        if not _equal(mine.states, theirs.states):
+        if not (_equal(mine.states, theirs.states) and _equal(*map(_summaries, (mine, theirs)))):
             raise ValueError(
                 f"These statistics cannot be merged: the transform in {code} was learned from "
                 f"different rows in each, so its columns differ. {INSTEAD}"
             )
-        scopes = [_scope(item.scope) for item in (mine, theirs)]
         contrasts = [_contrasts(encoder, code) for encoder in (first, second)]
-        if not (_equal(*scopes) and (first.names != second.names or _equal(*contrasts))):
+        same_contrasts = first.names != second.names or _equal(*contrasts)
+        if not (same_contrasts and _same_scope(first, second, code)):
             raise ValueError(
                 f"These statistics cannot be merged: {code} was computed with different values of "
                 f"{listing(mine.scope | theirs.scope)} in each, so its columns differ."
@@ -68,10 +76,24 @@ def _texts(kind: list[Any] | int) -> list[str]:
     return ["none"] if isinstance(kind, int) else list(map(str, kind))
 
 
-def _scope(scope: dict[str, Any]) -> dict[str, Any]:
-    """The caller's values, and the names of its functions, whose modules differ by process."""
-    saved = save_scope(scope)
-    return saved["values"] | {name: path[1] for name, path in saved["references"].items()}
+def _summaries(expression: Expression) -> list[float]:
+    found = (expression.summaries or {}).values()
+    return [value for value in found if value is not None]
+
+
+def _same_scope(first: Encoder, second: Encoder, code: str) -> bool:
+    """Data are told apart by their digests, and the caller's functions by their fingerprints."""
+    names, prints = [], []
+    for encoder in (first, second):
+        scope = encoder.expressions[code].scope
+        as_saved = scope | settings(scope, parameters(code)) if scope else {}
+        references = {name: refer(value) for name, value in as_saved.items()}
+        # A function's module differs by process.
+        names.append({name: (r.attribute, r.digest) for name, r in references.items()})
+        prints.append(encoder.guards[code].fingerprint if code in encoder.guards else None)
+    return names[0] == names[1] and not (
+        prints[0] and prints[1] and not prints[0].matches(prints[1])
+    )
 
 
 def _contrasts(encoder: Encoder, code: str) -> list[Any]:
@@ -80,8 +102,6 @@ def _contrasts(encoder: Encoder, code: str) -> list[Any]:
 
 def _equal(first: Any, second: Any) -> bool:
     """Equality of plain data, but for rounding."""
-    if isinstance(first, pd.Series | pd.DataFrame):
-        return first.equals(second)
     if isinstance(first, Mapping) and isinstance(second, Mapping):
         return first.keys() == second.keys() and all(_equal(first[k], second[k]) for k in first)
     if isinstance(first, list | tuple) and isinstance(second, list | tuple):
@@ -90,12 +110,3 @@ def _equal(first: Any, second: Any) -> bool:
     if first.shape == second.shape and first.dtype.kind == second.dtype.kind == "f":
         return np.allclose(first, second, rtol=1e-14, atol=0, equal_nan=True)
     return np.array_equal(first, second)
-
-
-def with_functions(encoder: Encoder, functions: Mapping[str, Any]) -> Encoder:
-    """The encoder with the caller's own objects in place of those that saving left out."""
-    expressions = {}
-    for code, item in encoder.expressions.items():
-        unsaved = save_scope(item.scope)["references"].keys() & functions.keys()
-        expressions[code] = replace(item, scope=item.scope | {n: functions[n] for n in unsaved})
-    return replace(encoder, expressions=expressions)

@@ -42,7 +42,6 @@ def new_design(
 def _by_name(stats: SufficientStats, frame: pd.DataFrame) -> FloatArray:
     frame = frame.rename(columns=column_name)
     if stats.labelled or set(stats.names) <= set(frame.columns):
-        for name in stats.names:
-            get_column(frame, name)
-        frame = frame[list(stats.names)]
+        columns = {name: get_column(frame, name).array for name in stats.names}
+        frame = pd.DataFrame(columns, copy=False)
     return as_matrix(frame, "exog")

@@ -16,11 +16,14 @@ from ..core.layout import Layout
 from ..core.moments import Moments
 from ..core.reduction import reduce_rows
 from ..core.rows import Rows
-from .columns import as_matrix, to_frame
+from .columns import as_matrix, to_frame, variable_names
 from .errors import ErrorModel, cluster_codes, read_groups
-from .formulas.encoder import Encoder, evaluate, find_missing
+from .formulas.encoder import Encoder
+from .formulas.evaluation import evaluate, find_missing
 from .formulas.expression import Expression
-from .formulas.parsing import Formula, survey
+from .formulas.guards import Guard
+from .formulas.kinds import is_number, refuse_saturation, survey
+from .formulas.parsing import Formula
 from .formulas.values import Value
 from .limits import check_columns
 from .selection import Selection
@@ -88,6 +91,7 @@ def read_arrays(
     groups: Any = None,
     missing: str = "none",
     hasconst: bool | None = None,
+    allow_empty: bool = False,
 ) -> Reading:
     """Read arrays or pandas objects. Float64 data are not copied, and are audited when reread."""
     endog, exog = (
@@ -123,6 +127,9 @@ def read_arrays(
         suspect[suspect] = np.isnan(x[suspect]).any(axis=1)
         gaps |= {layout.endog_name: np.isnan(y), "exog": suspect}
     keep = complete_rows(selection, errors.counted, gaps, missing)
+    if len(keep) and not (keep.any() or allow_empty):
+        cells = dict(zip((layout.endog_name, *layout.names), map(np.isnan, (y, *x.T))))
+        require_rows(0, count_gaps(cells | errors.gaps), len(keep))
     if not keep.all():
         return reduce_sample(y[keep], x[keep], selection, errors, keep, layout)
     reading = reduce_sample(y, x, selection, errors, keep, layout)
@@ -145,7 +152,8 @@ def read_formula(
     """Read a formula's variables. The result owns its rows."""
     frame = to_frame(data)
     formula = Formula.parse(text, frame, namespace, by_row=True)
-    arrays = {name: namespace[str(name)] for name in formula.columns if name not in frame.columns}
+    in_frame = set(variable_names(frame))
+    arrays = {name: namespace[str(name)] for name in formula.columns if name not in in_frame}
     recipe = Recipe(subset, weights, sigma, groups, missing, arrays)
     variables = recipe.read(frame, formula.columns)
     while formula.is_stateful:
@@ -153,11 +161,19 @@ def read_formula(
         if not formula.finish_learning():
             break
     values, gaps, keep = evaluate_rows(formula.expressions, variables)
-    kinds = survey(values, keep)
+    kinds, table, count = survey(values, keep), variables.table, int(keep.sum())
     # An empty frame has statistics, which merge with others, if there is nothing to learn from it.
-    if len(frame) or formula.is_stateful or not all(isinstance(k, int) for k in kinds.values()):
-        require_rows(int(keep.sum()), count_gaps(gaps))
-    encoder = formula.encoder(kinds, int(keep.sum()))
+    if len(frame) or formula.is_stateful or not all(map(is_number, kinds.values())):
+        require_rows(count, count_gaps(gaps | variables.errors.gaps), len(keep))
+    formula.check(kinds, count)
+    refuse_saturation(formula.terms, values, keep)
+    guards = {
+        code: Guard.of_types(item, table.columns)
+        .with_fingerprint(item, table.columns)
+        .with_reach(item, table, values[code], keep)
+        for code, item in formula.doubtful.items()
+    }
+    encoder = formula.encoder(kinds, guards, count)
     return replace(reduce_values(encoder, values, variables, keep, hasconst), recipe=recipe)
 
 
@@ -211,13 +227,17 @@ def complete_rows(
     return counted & ~find_missing(gaps, len(counted))
 
 
-def require_rows(count: int, missing: Mapping[str, int]) -> None:
-    """Explain an empty sample."""
+def require_rows(count: int, missing: Mapping[str, int], out_of: int = 0) -> None:
+    """Explain an empty sample, given in how many ``out_of`` its rows each variable is missing."""
     if not count:
+        blank = listing(repr(name) for name, total in missing.items() if total == out_of > 0)
         causes = listing(f"{name} in {total}" for name, total in missing.items() if total)
+        reason = (
+            "the data are empty, or every row is incomplete, outside the subset or of zero weight"
+        )
         raise ValueError(
-            "There are no rows to fit: the data are empty, or every row is incomplete, outside "
-            "the subset or of zero weight." + (f" Rows missing: {causes}." if causes else "")
+            f"There are no rows to fit: {f'no values at all in {blank}' if blank else reason}."
+            + (f" Rows missing: {causes}." if causes else "")
         )
 
 

@@ -14,10 +14,9 @@ from ..core.layout import Layout
 from ..core.moments import Moments
 from .formulas.encoder import Encoder
 from .formulas.scope import caller_namespace
-from .merging import require_same_layout, require_same_meaning, with_functions
+from .merging import require_divisible, require_same_layout, require_same_meaning
 from .sample import Reading, default_names, read_arrays, read_formula, read_hasconst
 from .streams.chunks import Tally, open_source, read_source, reduce_source
-from .streams.row_wise import require_row_wise
 from .streams.sources import Source, Whole, is_chunked
 from .variables import BY_ROW, Recipe
 
@@ -70,7 +69,7 @@ class SufficientStats(Saveable, kind="statistics"):
     ) -> "SufficientStats":
         """Reduce a response and a design, given as to `BiasedRegression`. No rows are kept."""
         options: Any = {"weights": weights, "missing": missing, "hasconst": hasconst}
-        return cls.from_reading(read_arrays(endog, exog, **options))
+        return cls.from_reading(read_arrays(endog, exog, allow_empty=True, **options))
 
     @classmethod
     def from_formula(
@@ -186,14 +185,14 @@ class SufficientStats(Saveable, kind="statistics"):
         ----------
         data : DataFrame, function or Dask DataFrame
         eval_env : dict, optional
-            Functions of your own that a loaded formula calls.
+            Functions and tables of your own that a loaded formula uses.
         progress : bool
         **options
             ``subset``, ``weights``, ``sigma``, ``groups`` or ``missing``. By default the column
             names and the policy that `from_formula` was given.
         """
         encoder, (source,) = self._reopen([data], eval_env, progress, options)
-        require_row_wise(encoder.expressions)
+        require_divisible(encoder)
         tally = reduce_source(encoder, source)
         added = self._from_tally(encoder, tally, source, self.layout.hasconst)
         return replace(self, encoder=encoder).merge(added)
@@ -227,14 +226,18 @@ class SufficientStats(Saveable, kind="statistics"):
             )
         recipe, progress = Recipe(**options), check_flag("progress", progress)
         sources = tuple(open_source(item, recipe, progress) for item in data)
-        return with_functions(self.encoder, eval_env or {}), sources
+        encoder = self.encoder.supplied(eval_env or {})
+        for code, guard in encoder.guards.items():
+            guard.require_same_functions(encoder.expressions[code])
+        return encoder, sources
 
-    def _to_state(self) -> State:
+    def _to_state(self, with_rows: bool = False) -> State:
+        """The saved form. Only beside the rows does it hold the caller's lookup tables."""
         return {key: getattr(self.moments, key) for key in _MOMENTS} | {
             "endog_name": self.layout.endog_name,
             "names": self.names,
             "hasconst": self.layout.hasconst,
-            "formula": self.encoder and self.encoder.to_state(self.nobs),
+            "formula": self.encoder and self.encoder.to_state(self.nobs if with_rows else 0),
             "labelled": self.labelled,
             "dropped": self.dropped,
             "options": self.options,

@@ -10,7 +10,8 @@ from ..core.archive import State
 from ..core.arrays import BoolArray
 from .columns import get_column
 from .errors import ErrorModel
-from .formulas.encoder import find_missing
+from .formulas.evaluation import find_missing
+from .formulas.table import Table
 from .selection import Selection
 
 BY_ROW = ("subset", "weights", "sigma", "groups")
@@ -42,22 +43,23 @@ class Recipe:
         return [value for name in BY_ROW if isinstance(value := getattr(self, name), str)]
 
     def read(self, frame: pd.DataFrame, columns: Iterable[Hashable]) -> "Variables":
-        """Those columns, and the weights and groups, in the rows of the subset."""
+        """Those columns in all the rows, and the weights and groups in the rows of the subset."""
         frame = frame.copy(deep=False)
-        selection = Selection(frame.index, True, frame).subset(self.subset)
-        table = {}
+        whole, found = Selection(frame.index, True, frame), {}
         for label in columns:
             values = self.arrays[label] if label in self.arrays else get_column(frame, label)
-            table[label] = selection.align(values, str(label))
+            found[label] = whole.align(values, str(label))
+        selection = whole.subset(self.subset)
+        table = Table(found, len(frame), selection.positions)
         errors = ErrorModel.read(selection, self.weights, self.sigma, self.groups)
         return Variables(table, selection, errors, self.missing)
 
 
 @dataclass(frozen=True, eq=False)
 class Variables:
-    """A formula's columns in the selected rows, before incomplete ones are dropped."""
+    """A formula's columns and the selected rows, before incomplete ones are dropped."""
 
-    table: dict[Hashable, Any]
+    table: Table
     selection: Selection
     errors: ErrorModel
     missing: str

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,59 +12,22 @@ import pandas as pd
 import patsy
 
 from ...core.archive import State
-from ...core.arrays import BoolArray, FloatArray
+from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.checks import listing
 from ...core.layout import Layout, Term
-from ..columns import get_column
+from ...core.terms import Factors
+from ..columns import get_column, variable_names
 from ..limits import check_cells
-from .expression import Expression, Table, Unlearned, columns_of
-from .scope import load_scope, save_scope
+from ..selection import Selection
+from .coding import Subterm
+from .digests import digest
+from .evaluation import evaluate, find_missing
+from .expression import Expression, columns_of
+from .guards import Guard
+from .scope import is_library, load_scope, save_scope, settings
+from .syntax import parameters
+from .table import Table
 from .values import Categories, Value
-
-
-@dataclass(frozen=True, eq=False)
-class Subterm:
-    """``width`` products of the columns of some factors, each categorical one by its contrast."""
-
-    factors: tuple[str, ...]
-    contrasts: dict[str, FloatArray]
-    width: int
-
-
-def evaluate(
-    expressions: Mapping[str, Expression],
-    table: Table,
-    keep: BoolArray,
-    learning: str | None = None,
-) -> tuple[dict[str, Value], dict[str, BoolArray]]:
-    """The value of each factor in all the rows of ``table``, and where it is missing.
-
-    A factor has no value if it is stateful and has not learned, or has no row to work on.
-    """
-    if learning is None and any(expression.states for expression in expressions.values()):
-        keep = keep & ~find_missing(evaluate(expressions, table, keep, "probe")[1], len(keep))
-    values, gaps = {}, {}
-    for code, expression in expressions.items():
-        try:
-            value = values[code] = expression.evaluate(table, keep, learning)
-        except Unlearned as stop:
-            gaps[code] = stop.missing
-            continue
-        gap = value.values.codes < 0 if isinstance(value, Categories) else np.isnan(value)
-        if len(gap) != len(keep):
-            raise ValueError(
-                f"{code} must give a value for each of {len(keep)} rows; got {len(gap)}."
-            )
-        gaps[code] = gap if gap.ndim == 1 else gap.any(axis=1)
-    return values, gaps
-
-
-def find_missing(gaps: Mapping[str, BoolArray], count: int) -> BoolArray:
-    """Rows with a gap in any variable."""
-    missing = np.zeros(count, dtype=bool)
-    for gap in gaps.values():
-        missing |= gap
-    return missing
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,15 +35,19 @@ class Encoder:
     """Everything needed to build the design, as plain data.
 
     ``kinds`` gives each factor's levels or number of columns, and ``codings`` patsy's choice of
-    columns for each term, which is keyed by its factors.
+    columns for each term, which is keyed by its factors. ``flags`` are the booleans that enter as
+    zeros and ones. ``unused`` holds digests of the levels that occurred only in rows left out.
     """
 
     formula: str
     response: str
     expressions: dict[str, Expression]
     kinds: dict[str, list[Any] | int]
-    codings: dict[tuple[str, ...], list[Subterm]]
+    codings: dict[Factors, list[Subterm]]
     names: tuple[str, ...]
+    flags: frozenset[str]
+    unused: dict[str, frozenset[str]]
+    guards: dict[str, Guard]
 
     def layout(self, hasconst: bool | None) -> Layout:
         """Names and terms, for the core."""
@@ -88,7 +55,10 @@ class Encoder:
         for factors, parts in self.codings.items():
             columns = range(start, start := start + sum(part.width for part in parts))
             categorical = tuple(code for code in factors if isinstance(self.kinds[code], list))
-            term = Term(":".join(factors) or "Intercept", columns, factors, categorical)
+            flags = tuple(code for code in factors if code in self.flags)
+            term = Term(
+                ":".join(factors) or "Intercept", columns, factors, categorical, flags=flags
+            )
             if len(factors) == len(categorical) == len(parts) == 1:
                 levels: Any = self.kinds[factors[0]]
                 contrast = parts[0].contrasts[factors[0]]
@@ -129,15 +99,13 @@ class Encoder:
         """Numbers as a matrix, or each row's position among the levels."""
         kind, rows = self.kinds[code], slice(None) if keep.all() else keep
         if isinstance(kind, int):
+            if isinstance(value, Categories) and value.is_boolean:
+                value = value.values.codes.astype(float)
             if isinstance(value, Categories) or value.size != kind * len(keep):
                 raise ValueError(f"{code} was numeric when the model was fitted; now it is not.")
             return value.reshape(len(keep), kind)[rows]
-        found = value.values if isinstance(value, Categories) else pd.Categorical(value)
-        # Saving keeps levels of unusual types as text, so those match by their text.
-        lookup = {str(level): place for place, level in enumerate(kind)}
-        lookup |= {level: place for place, level in enumerate(kind)}
-        places = [lookup.get(level, lookup.get(str(level), -1)) for level in found.categories]
-        positions = np.array(places, dtype=np.intp)[found.codes[rows]]
+        found, places = _match_levels(value, kind)
+        positions = places[found.codes[rows]]
         if (positions < 0).any():
             unseen = found[rows][positions < 0].unique()
             raise ValueError(
@@ -146,26 +114,49 @@ class Encoder:
             )
         return positions
 
-    def transform(self, frame: pd.DataFrame, scope: Mapping[str, Any]) -> FloatArray:
-        """The design for new data, with NaN in incomplete rows. ``scope`` replaces saved names."""
-        used = {code: self.expressions[code] for factors in self.codings for code in factors}
-        used = {
-            code: replace(item, scope={name: scope.get(name, v) for name, v in item.scope.items()})
-            for code, item in used.items()
-        }
+    def supplied(self, names: Mapping[str, Any]) -> "Encoder":
+        """The encoder with the caller's functions and tables in place of its own.
+
+        Scalars, knots and library functions stay as they were fitted.
+        """
+        expressions = dict(self.expressions)
+        for code, item in expressions.items():
+            if given := [name for name in item.scope if name in names]:
+                kept = settings(item.scope, parameters(code))
+                given = [n for n in given if n not in kept and not is_library(item.scope[n])]
+                expressions[code] = replace(item, scope=item.scope | {n: names[n] for n in given})
+        return replace(self, expressions=expressions)
+
+    def transform(self, frame: pd.DataFrame, names: Mapping[str, Any]) -> FloatArray:
+        """The design for new data, with NaN in incomplete rows. ``names`` are the caller's."""
+        expressions = self.supplied(names).expressions
+        used = {code: expressions[code] for factors in self.codings for code in factors}
         for code in (code for code, item in used.items() if not item.columns):
             raise ValueError(
                 f"{code} uses no column of the data, so it has no values for new rows. Make it a "
                 "column and fit again."
             )
-        table = {label: get_column(frame, label) for label in columns_of(used)}
+        table = Table(_new_columns(frame, used, names), len(frame))
+        guards = {code: guard for code, guard in self.guards.items() if code in used}
+        for code, guard in guards.items():
+            guard.require_same_functions(used[code])
+            guard.require_fitted_rows(used[code], table)
+            guard.require_same_types(used[code], table)
         values, gaps = evaluate(used, table, np.ones(len(frame), dtype=bool))
+        for code in self.unused.keys() & values.keys():
+            gaps[code] = gaps[code] | self._has_unused_level(code, values[code])
         complete = ~find_missing(gaps, len(frame))
         if complete.all():
             return self.exog(values, complete)
         exog = np.full((len(frame), len(self.names)), np.nan)
         exog[complete] = self.exog(values, complete)
         return exog
+
+    def _has_unused_level(self, code: str, value: Value) -> BoolArray:
+        found, places = _match_levels(value, self.kinds[code])
+        unknown = np.flatnonzero(places < 0)
+        spare = [i for i in unknown if digest(found.categories[i]) in self.unused[code]]
+        return np.isin(found.codes, spare)
 
     @cached_property
     def design_info(self) -> patsy.DesignInfo:
@@ -196,46 +187,81 @@ class Encoder:
     def __getstate__(self) -> State:
         return {name: value for name, value in vars(self).items() if name != "design_info"}
 
-    def to_state(self, nobs: int) -> State:
-        """The saved form, for a fit to ``nobs`` rows."""
+    def to_state(self, rows: int) -> State:
+        """The saved form, for a file that holds so many ``rows`` of the data."""
         return {
             "formula": self.formula,
             "response": self.response,
             "names": self.names,
-            "factors": {
-                code: {
-                    "columns": item.columns,
-                    "scope": save_scope(item.scope, nobs),
-                    "states": item.states,
-                    "kind": kind if isinstance(kind := self.kinds[code], int) else _labels(kind),
-                }
-                for code, item in self.expressions.items()
-            },
+            "factors": {code: self._save_factor(code, rows) for code in self.expressions},
             "terms": [
                 [codes, [[part.factors, part.contrasts, part.width] for part in parts]]
                 for codes, parts in self.codings.items()
             ],
+            "flags": sorted(self.flags),
+            "unused": {code: sorted(digests) for code, digests in self.unused.items()},
+            "guards": {code: guard.to_state() for code, guard in self.guards.items()},
+        }
+
+    def _save_factor(self, code: str, rows: int) -> State:
+        item, kind = self.expressions[code], self.kinds[code]
+        return {
+            "columns": item.columns,
+            "scope": save_scope(item.scope, parameters(code) if item.scope else (), rows),
+            "states": item.states,
+            "summaries": item.summaries,
+            "arrays": item.arrays,
+            "legacy": item.legacy,
+            "kind": kind if isinstance(kind, int) else pd.Index(kind, object, tupleize_cols=False),
         }
 
     @classmethod
     def from_state(cls, state: State) -> "Encoder":
-        """The inverse of `to_state`."""
-        factors = state["factors"].items()
+        """The inverse of `to_state`. The defaults are for format 1, which lacks those keys."""
+        expressions, kinds = {}, {}
+        for code, factor in state["factors"].items():
+            expressions[code] = Expression(
+                code,
+                factor["columns"],
+                load_scope(factor["scope"]),
+                factor["states"],
+                factor.get("summaries"),
+                factor.get("arrays", ()),
+                factor.get("legacy", True),
+            )
+            kind = factor["kind"]
+            kinds[code] = kind if isinstance(kind, int) else kind.tolist()
         return cls(
             state["formula"],
             state["response"],
-            {
-                c: Expression(c, f["columns"], load_scope(f["scope"]), f["states"])
-                for c, f in factors
-            },
-            {
-                c: f["kind"] if isinstance(f["kind"], int) else f["kind"].tolist()
-                for c, f in factors
-            },
+            expressions,
+            kinds,
             {codes: [Subterm(*part) for part in parts] for codes, parts in state["terms"]},
             state["names"],
+            frozenset(state.get("flags", ())),
+            {code: frozenset(digests) for code, digests in state.get("unused", {}).items()},
+            {code: Guard.from_state(guard) for code, guard in state.get("guards", {}).items()},
         )
 
 
-def _labels(levels: list[Any]) -> pd.Index:
-    return pd.Index(levels, dtype=object, tupleize_cols=False)
+def _new_columns(
+    frame: pd.DataFrame, expressions: Mapping[str, Expression], names: Mapping[Any, Any]
+) -> dict[Hashable, Any]:
+    """Columns of new data. A matrix cannot be one, so ``names`` may hold what the caller's was."""
+    known, selection = set(variable_names(frame)), Selection(frame.index, True)
+    return {
+        label: selection.align(names[label], str(label))
+        if label not in known and np.ndim(names.get(label, 0)) == 2
+        else get_column(frame, label)
+        for label in columns_of(expressions)
+    }
+
+
+def _match_levels(value: Value, levels: Any) -> tuple[pd.Categorical, IntArray]:
+    """A factor's values, and the place of each of their categories among the levels, or -1."""
+    found = value.values if isinstance(value, Categories) else pd.Categorical(value)
+    # Saving keeps levels of unusual types as text, so those match by their text.
+    lookup = {str(level): place for place, level in enumerate(levels)}
+    lookup |= {level: place for place, level in enumerate(levels)}
+    places = [lookup.get(level, lookup.get(str(level), -1)) for level in found.categories]
+    return found, np.array(places, dtype=np.intp)

@@ -1,68 +1,72 @@
 """A formula on its way from text to an `Encoder`.
 
 The steps are separate so that each can run over all the chunks of a source: `Formula.memorize`
-until `Formula.finish_learning` has nothing to do, then `survey`, then `Formula.encoder`.
+until `Formula.finish_learning` has nothing to do, then `survey`, `Formula.check` and
+`Formula.encoder`.
 """
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import patsy
-import patsy.builtins
 
 from ...core.arrays import BoolArray
-from ...core.terms import parse_terms
-from ..columns import refuse_disguised_numbers
-from ..limits import check_cells, check_columns
-from .encoder import Encoder, Subterm, evaluate, find_missing
-from .expression import Expression, Table, Unlearned, columns_of
-from .values import Categories, Value
-
-
-@dataclass(frozen=True, eq=False)
-class Levels:
-    """The levels of a factor that occur in the rows used, in order."""
-
-    levels: list[Any]
-    contrast: Any
-    declared: bool
-    ordered: bool
-
-
-# What a factor is: its levels, or its number of numeric columns.
-Kind = Levels | int
+from ...core.terms import Factors, parse_terms
+from ..limits import check_identifier
+from .coding import code_terms, find_flags
+from .encoder import Encoder
+from .evaluation import complete, evaluate
+from .expression import Expression, columns_of
+from .guards import Guard
+from .kinds import Kind, Levels, require_meant_levels, require_numeric_response
+from .names import Names
+from .row_wise import is_arithmetic
+from .table import Table
 
 
 @dataclass(frozen=True, eq=False)
 class Formula:
-    """A parsed formula: the code of the ``response``, of each term's factors, and their meaning."""
+    """A parsed formula: the code of the ``response``, of each term's factors, and their meaning.
+
+    ``absorbed`` lists the terms right of a bar, and ``instruments`` is the text of a last part
+    such as ``d ~ z``. Their factors are not among the ``expressions``.
+    """
 
     text: str
     response: str
-    terms: list[tuple[str, ...]]
+    terms: list[Factors]
     expressions: dict[str, Expression]
-    absorbed: list[tuple[str, ...]]
+    absorbed: list[Factors]
     instruments: str | None
 
     @classmethod
     def parse(
         cls, text: str, frame: pd.DataFrame, namespace: Mapping[str, Any], by_row: bool = False
     ) -> "Formula":
-        """Read ``text``, finding its names in the frame's columns and then in ``namespace``."""
+        """Read ``text``, finding its names in the frame and then in ``namespace``.
+
+        ``by_row`` is True if the frame is all the data, so that a caller's array can be a column.
+        """
         if not isinstance(text, str):
             raise TypeError(f"formula must be text such as 'y ~ x'; got {type(text).__name__}.")
-        parsed = parse_terms(text)
-        left, right = parsed.left, parsed.right
-        if [len(term) for term in left] != [1] or not right:
-            raise ValueError(
-                f"The formula needs one response left of ~ and a term right of it; got {text!r}. "
-                "Write I(a + b) for a sum."
-            )
-        codes = dict.fromkeys(code for term in left + right for code in term)
-        expressions = {code: Expression.resolve(code, frame, namespace, by_row) for code in codes}
+        names = Names(frame, namespace, by_row)
+        try:
+            parsed = parse_terms(text)
+            left, right = parsed.left, parsed.right
+            if [len(term) for term in left] != [1] or not right:
+                raise ValueError(
+                    f"The formula needs one response left of ~ and a term right of it; got "
+                    f"{text!r}. Write I(a + b) for a sum."
+                )
+            if () in right:  # Two coefficients cannot have one name.
+                right = [("Q('Intercept')",) if t == ("Intercept",) else t for t in right]
+            codes = dict.fromkeys(code for term in left + right for code in term)
+            expressions = {code: names.resolve(code) for code in codes}
+        except ValueError as error:
+            if advice := names.advice(text):
+                raise ValueError(f"{advice} {error}") from None
+            raise
         return cls(text, left[0][0], right, expressions, parsed.absorbed, parsed.instruments)
 
     @property
@@ -75,81 +79,59 @@ class Formula:
         """Whether any factor must learn from the data first."""
         return any(expression.is_stateful for expression in self.expressions.values())
 
+    @property
+    def doubtful(self) -> dict[str, Expression]:
+        """The factors that need a `Guard`, being more than arithmetic on columns."""
+        return {code: item for code, item in self.expressions.items() if not is_arithmetic(item)}
+
     def memorize(self, table: Table, keep: BoolArray) -> None:
         """Show the complete rows among ``keep`` to the next transform of each stateful factor."""
-        keep = keep & ~find_missing(evaluate(self.expressions, table, keep, "probe")[1], len(keep))
-        for expression in self.expressions.values():
-            if expression.is_stateful:
-                try:
-                    expression.evaluate(table, keep, "memorize")
-                except Unlearned:
-                    continue
+        stateful = {code: item for code, item in self.expressions.items() if item.is_stateful}
+        evaluate(stateful, table, complete(self.expressions, table, keep), "memorize")
 
     def finish_learning(self) -> bool:
         """Close a pass of `memorize`; returns whether another is needed."""
         return sum(expression.finish_learning() for expression in self.expressions.values()) > 0
 
-    def encoder(self, kinds: Mapping[str, Kind], rows: int = 0) -> Encoder:
-        """Have patsy code every term, given what each factor is and how many rows must be held."""
-        if self.absorbed or self.instruments:
-            raise ValueError("A bar in a formula is not supported. For \"or\" write I(a | b).")
-        if kinds[self.response] != 1:
-            raise ValueError(
-                f"The response {self.response!r} must be one column of numbers; it holds "
-                f"{'several' if isinstance(kinds[self.response], int) else 'text or categories'}."
-            )
-        sizes = {code: k if isinstance(k, int) else len(k.levels) for code, k in kinds.items()}
-        widths = {
-            ":".join(t): np.prod([sizes[code] for code in t], dtype=float) for t in self.terms
-        }
-        factors, example = {}, {}
+    def check(self, kinds: Mapping[str, Kind], rows: int) -> None:
+        """Refuse factors that, in so many ``rows``, cannot be what the user meant."""
+        self._refuse_bar()
+        require_numeric_response(kinds[self.response], self.response)
         for code, kind in kinds.items():
-            if isinstance(kind, int):
-                factors[code], example[code] = patsy.LookupFactor(code), np.zeros((1, kind))
-                continue
-            if not kind.declared:
-                refuse_disguised_numbers(kind.levels, code)
-            factors[code] = patsy.LookupFactor(code)
-            example[code] = patsy.builtins.C([], kind.contrast, kind.levels)
-        check_columns(int(sum(widths.values())), max(widths, key=widths.__getitem__))
-        check_cells(rows, int(sum(widths.values())))
-        terms = [patsy.Term([factors[code] for code in term]) for term in self.terms]
-        try:
-            (info,) = patsy.design_matrix_builders([terms], lambda: iter([example]), _NO_NAMES)
-        except patsy.PatsyError as error:
-            raise ValueError(f"Cannot code the formula's factors: {error.message}.") from None
-        codings = {
-            _codes(term.factors): [
-                Subterm(
-                    _codes(part.factors),
-                    {factor.name(): c.matrix for factor, c in part.contrast_matrices.items()},
-                    part.num_columns,
-                )
-                for part in parts
-            ]
-            for term, parts in info.term_codings.items()
-        }
+            if isinstance(kind, Levels) and not kind.fixed:
+                require_meant_levels(kind, code)
+                check_identifier(code, len(kind.levels), rows, least=100)
+
+    def encoder(
+        self, kinds: Mapping[str, Kind], guards: dict[str, Guard], rows: int = 0
+    ) -> Encoder:
+        """Have patsy code every term, given what each factor is and how many rows must be held."""
+        unused = {c: k.unused for c, k in kinds.items() if isinstance(k, Levels) and k.unused}
+        flags = find_flags(self.terms, kinds)
+        kinds = {**kinds, **dict.fromkeys([*flags, self.response], 1)}
+        codings, names = code_terms(self.terms, kinds, rows)
         described = {code: k if isinstance(k, int) else k.levels for code, k in kinds.items()}
-        names = tuple(info.column_names)
-        return Encoder(self.text, self.response, self.expressions, described, codings, names)
+        return Encoder(
+            self.text,
+            self.response,
+            self.expressions,
+            described,
+            codings,
+            names,
+            flags,
+            unused,
+            guards,
+        )
 
-
-_NO_NAMES = patsy.EvalEnvironment([])
-
-
-def _codes(factors: Iterable[Any]) -> tuple[str, ...]:
-    return tuple(factor.name() for factor in factors)
-
-
-def survey(values: Mapping[str, Value], keep: BoolArray) -> dict[str, Kind]:
-    """What each factor is in the rows that ``keep`` marks."""
-    kinds: dict[str, Kind] = {}
-    for code, value in values.items():
-        if not isinstance(value, Categories):
-            kinds[code] = 1 if value.ndim == 1 else value.shape[1]
-            continue
-        known = value.values.categories
-        present = np.bincount(value.values.codes[keep], minlength=len(known)) > 0
-        levels = known[present].tolist() if value.levels is None else list(value.levels)
-        kinds[code] = Levels(levels, value.contrast, value.declared, value.ordered)
-    return kinds
+    def _refuse_bar(self) -> None:
+        if self.instruments:
+            raise ValueError(
+                f"There are no instrumental variables, which {self.instruments.strip()!r} after a "
+                "bar asks for. Use linearmodels or pyfixest."
+            )
+        if self.absorbed:
+            dummies = " + ".join(":".join(map("C({})".format, term)) for term in self.absorbed)
+            raise ValueError(
+                f"A bar in a formula asks for absorbed effects, which are not supported. Add them "
+                f'as dummies, + {dummies}; or for "or" write I(a | b).'
+            )

@@ -1,19 +1,22 @@
-"""The caller's names that a formula uses, and how they are saved."""
+"""The caller's names that a formula uses, and which of them are saved."""
 
 import importlib
 import inspect
-import math
 import sys
 from collections import ChainMap
-from collections.abc import Mapping, Sized
+from collections.abc import Container, Mapping, Sized
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from pandas.api.types import is_list_like
+import numpy as np
+from pandas.api.types import is_list_like, is_scalar
 
 from ...core.archive import State, is_plain
 from ...core.checks import check_count
+from .digests import ARRAYS, COLLECTIONS, digest
+
+_LIBRARIES = {"builtins", "math", "numpy", "pandas", "patsy", "scipy", "sm_biased", "statsmodels"}
 
 
 def caller_namespace(eval_env: Any) -> Mapping[str, Any]:
@@ -37,10 +40,15 @@ def caller_namespace(eval_env: Any) -> Mapping[str, Any]:
 
 @dataclass(frozen=True)
 class Reference:
-    """A module, or a function in one, that a loaded formula imports when it is first evaluated."""
+    """Stands for what a file does not hold.
+
+    A ``module``, or an ``attribute`` of one, is imported when the formula is evaluated. Data leave
+    only their ``digest``, and like a local function must be given again.
+    """
 
     module: str | None
     attribute: str | None = None
+    digest: str | None = None
 
     def resolve(self, name: str) -> Any:
         """The object, or an error that says how to supply it."""
@@ -48,19 +56,66 @@ class Reference:
             module = importlib.import_module(self.module or "")
             return module if self.attribute is None else getattr(module, self.attribute)
         except (ImportError, AttributeError, ValueError):
+            why = "as it may hold private data" if self.digest else "and cannot be imported"
             raise ValueError(
-                f"The formula uses {name!r}, which is not saved with the results and cannot be "
-                f"imported. Define it again and pass eval_env={{{name!r}: {name}}}."
+                f"The formula uses {name!r}, which is not saved with the results {why}. Define it "
+                f"again and pass eval_env={{{name!r}: {name}}}."
             ) from None
 
 
-def save_scope(scope: dict[str, Any], nobs: float = math.inf) -> State:
-    """Plain values unless they could be rows of data; modules and functions by import path."""
-    values = {name: v for name, v in scope.items() if _longest(v) < max(nobs, 5) and is_plain(v)}
-    references = {name: _refer(value) for name, value in scope.items() if name not in values}
+def refer(value: object) -> Reference:
+    """What a file holds in place of a value."""
+    if isinstance(value, Reference):
+        return value
+    if isinstance(value, ModuleType):
+        return Reference(value.__name__)
+    if is_data(value):
+        return Reference(None, digest=digest(value))
+    name = getattr(value, "__name__", "")
+    for module in (inspect.getmodule(value), sys.modules["numpy"], sys.modules["scipy.special"]):
+        if module is not None and getattr(module, name, None) is value:
+            return Reference(module.__name__, name)
+    return Reference(None)
+
+
+def is_data(value: object) -> bool:
+    """Whether a value is a scalar or a collection, as against code."""
+    return is_scalar(value) or isinstance(value, COLLECTIONS)
+
+
+def is_library(value: object) -> bool:
+    """Whether a value is one of the well-known modules or their functions, which do not change."""
+    return not is_data(value) and (refer(value).module or "").partition(".")[0] in _LIBRARIES
+
+
+def holds_code(value: object) -> bool:
+    """Whether a value is or contains the caller's own code, or an object that may change."""
+    if isinstance(value, dict | list | tuple):
+        return any(map(holds_code, value.values() if isinstance(value, dict) else value))
+    return not (is_data(value) or is_library(value))
+
+
+def settings(scope: Mapping[str, Any], parameters: Container[str]) -> dict[str, Any]:
+    """The values that any file may hold: scalars, and ``parameters`` such as knots and levels."""
+    found = {}
+    for name, value in scope.items():
+        if name in parameters and isinstance(value, ARRAYS) and value.ndim == 1:
+            is_numeric = isinstance(value, np.ndarray) and value.dtype != object
+            value = value if is_numeric else list(value)
+        is_single = is_scalar(value) or getattr(value, "shape", None) == ()
+        if (is_single or name in parameters) and is_plain(value):
+            found[name] = value
+    return found
+
+
+def save_scope(scope: Mapping[str, Any], parameters: Container[str], rows: int) -> State:
+    """The `settings`, and tables shorter than the ``rows`` that the file holds anyway."""
+    values = {name: v for name, v in scope.items() if _longest(v) < rows and is_plain(v)}
+    values |= settings(scope, parameters)
+    references = {name: refer(value) for name, value in scope.items() if name not in values}
     return {
         "values": values,
-        "references": {name: [item.module, item.attribute] for name, item in references.items()},
+        "references": {name: [r.module, r.attribute, r.digest] for name, r in references.items()},
     }
 
 
@@ -76,15 +131,3 @@ def _longest(value: Any) -> int:
     items: Any = value.values() if isinstance(value, dict) else value
     nested = map(_longest, items) if isinstance(value, dict | list | tuple) else ()
     return max([len(value), *nested])
-
-
-def _refer(value: Any) -> Reference:
-    if isinstance(value, Reference):
-        return value
-    if isinstance(value, ModuleType):
-        return Reference(value.__name__)
-    name = getattr(value, "__name__", "")
-    for module in (inspect.getmodule(value), sys.modules["numpy"], sys.modules["scipy.special"]):
-        if module is not None and getattr(module, name, None) is value:
-            return Reference(module.__name__, name)
-    return Reference(None)

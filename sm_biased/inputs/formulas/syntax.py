@@ -1,29 +1,24 @@
 """The Python code of a factor, rewritten so that it cannot overflow or hide a missing cell."""
 
 import ast
-from collections.abc import Container
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType
 from typing import Any
 
-import numpy as np
-import pandas as pd
+from . import roles
 
-from ..columns import as_numbers, is_boolean, is_numeric
+QUOTED = "`"
+# Functions that rewritten code calls on its parts. No name in a formula can have a space.
+WATCH, WIDEN, RECALL = "watch missing", "widen numbers", "recall summary"
 
-# Rewritten code finds each column under the role that it plays there, which decides its dtype (see
-# `promote`). The prefixes also stop a column called ``C`` or ``scale`` from hiding a function.
-NUMBER, CODE, COUNT, COMPARED, PASSED = "number ", "code ", "count ", "compared ", "passed "
-QUOTED, WATCH = "`", "watch missing"
-
-_EXACT = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod, ast.USub)
-_BITWISE = (ast.BitAnd, ast.BitOr, ast.LShift, ast.RShift, ast.Invert)
 _TESTS = {"between", "eq", "ge", "gt", "isin", "le", "lt", "ne", "str"}
 _TESTS |= {"equal", "greater", "greater_equal", "isclose", "less", "less_equal", "not_equal"}
 _TESTS |= {"digitize", "searchsorted"}
-_SMALL_INTEGERS = ("int8", "int16", "int32", "uint8", "uint16", "uint32")
 _ASKS_FOR_GAPS = {"isna", "isnan", "isnull", "notna", "notnull"}
+_TAKES_PARAMETERS = {"C", "Categorical", "bs", "cc", "cr", "cut", "digitize"}
+_REPEATED = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 class _Unquote(ast.NodeTransformer):
@@ -41,109 +36,160 @@ def parse(code: str) -> ast.Expression:
     try:
         return _Unquote().visit(ast.parse(code, mode="eval"))
     except SyntaxError:
-        raise ValueError(
-            f'Cannot read {code!r} in the formula. Write an odd name as Q("{code}").'
-        ) from None
+        raise ValueError(f"The formula uses {code!r}, which is not a column of the data.") from None
+
+
+def name_of(node: ast.AST) -> str:
+    """The last name in ``f``, ``np.f`` or ``x.f``, and nothing for other code."""
+    return getattr(node, "attr", None) or getattr(node, "id", "")
+
+
+def _arguments(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
+
+
+def _parameter_nodes(tree: ast.AST) -> Iterator[ast.AST]:
+    """Arguments that give knots, bins, levels or a contrast."""
+    for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
+        if name_of(call.func) in _TAKES_PARAMETERS:
+            yield from call.args[1:]
+            yield from (k.value for k in call.keywords if k.arg not in ("x", "data", "values"))
+        elif name_of(call.func) == "Poly":
+            yield from _arguments(call)
+
+
+def parameters(code: str) -> set[str]:
+    """The names that stand for knots, bins, levels or a contrast."""
+    return {node.id for node in _parameter_nodes(parse(code)) if isinstance(node, ast.Name)}
+
+
+def lookup_tables(tree: ast.AST) -> set[ast.AST]:
+    """The parts in which values are looked up, and which are not rows whatever their length."""
+    tables = set(_parameter_nodes(tree))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and name_of(node.func) in ("isin", "map", "replace"):
+            tables.update(node.args[-1:])
+    return tables
 
 
 @dataclass(frozen=True)
 class Program:
     """Compiled ``code``, and each role and column that it ``reads``.
 
-    ``handles_gaps`` is True if it asks where cells are missing or fills them in.
+    ``handles_gaps`` is True if it asks where cells are missing or fills them in, and
+    ``passes_numbers`` if it gives data to a caller's function. ``handed_on`` is the column, if any,
+    whose values it returns unchanged.
     """
 
     code: CodeType
     reads: frozenset[tuple[str, str]]
     handles_gaps: bool
+    passes_numbers: bool
+    handed_on: str | None
 
 
-@lru_cache(maxsize=1024)
-def rewrite(code: str, columns: frozenset[str], own: frozenset[str]) -> Program:
-    """Compile a factor. ``own`` are the names of the caller's functions."""
+@lru_cache(maxsize=4096)
+def rewrite(code: str, columns: frozenset[str], own: frozenset[str], legacy: bool) -> Program:
+    """Compile a factor. ``own`` are the caller's names; ``legacy`` asks for format 1's rules."""
     tree = parse(code)
+    handed_on = None if legacy else _handed_on(tree.body)
     parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
-    methods, reads = {getattr(node, "attr", None) for node in parents}, set()
+    methods = {getattr(node, "attr", None) for node in parents}
+    asks = not methods.isdisjoint(_ASKS_FOR_GAPS)
+    reads, hooks = set(), {}
     for node, parent in parents.items():
-        is_called = isinstance(parent, ast.Call) and parent.func is node
-        if isinstance(node, ast.Name) and node.id in columns and not is_called:
-            role = _role(node, parents, own)
+        if not isinstance(node, ast.expr) or getattr(parent, "func", None) is node:
+            continue
+        role = roles.role_of(node, parents, own)
+        if isinstance(node, ast.Name) and node.id in columns:
             reads.add((role, node.id))
             node.id = role + node.id
-    asks = not methods.isdisjoint(_ASKS_FOR_GAPS)
-    tree = tree if asks else ast.fix_missing_locations(_Watch().visit(tree))
+        elif not legacy:
+            hooks[node] = list(_hooks(node, role, parents))
+    passed = [role for role, _ in reads] + [note for pairs in hooks.values() for _, note in pairs]
+    tree = _Hook(hooks).visit(tree)
+    tree = ast.fix_missing_locations(tree if asks else _Watch(legacy).visit(tree))
     return Program(
-        compile(tree, "<formula>", "eval"), frozenset(reads), asks or "fillna" in methods
+        compile(tree, "<formula>", "eval"),
+        frozenset(reads),
+        asks or "fillna" in methods,
+        roles.PASSED in passed,
+        handed_on,
     )
 
 
-def _role(node: ast.AST, parents: dict[ast.AST, ast.AST], own: Container[str]) -> str:
-    """What becomes of a value. Labels, positions and bits are codes, for which no float will do."""
-    parent: Any = parents[node]
-    if isinstance(parent, ast.BinOp | ast.UnaryOp):
-        if isinstance(parent.op, _BITWISE):
-            return CODE
-        is_exact = isinstance(parent.op, _EXACT) and _role(parent, parents, own) in (CODE, COUNT)
-        return COUNT if is_exact else NUMBER
-    if isinstance(parent, ast.Call):
-        function = getattr(parent.func, "id", None)
-        if function in own:
-            return CODE if _role(parent, parents, own) == CODE else PASSED
-        is_condition = getattr(parent.func, "attr", None) in ("mask", "select", "where")
-        return CODE if function == "C" or (is_condition and parent.args[:1] == [node]) else NUMBER
-    if isinstance(parent, ast.List | ast.Tuple):
-        return _role(parent, parents, own)
-    if isinstance(parent, ast.Subscript):
-        return CODE if parent.slice is node else NUMBER
-    if isinstance(parent, ast.Attribute):
-        arguments = " ".join(map(ast.unparse, getattr(parents[parent], "args", [])))
-        is_code = {"astype": "float" not in arguments, "fillna": arguments in ("True", "False")}
-        return CODE if is_code.get(parent.attr, parent.attr in ("apply", "isin", "map")) else NUMBER
-    return COMPARED if isinstance(parent, ast.Compare) else NUMBER
+def _handed_on(node: ast.AST) -> str | None:
+    """The variable in ``b``, ``I(b)``, ``b.shift()`` or ``b.groupby(g).shift()``."""
+    match node:
+        case ast.Name(id=name):
+            return name
+        case (
+            ast.Call(func=ast.Name(id="I"), args=[inner])
+            | ast.Call(func=ast.Attribute(ast.Call(ast.Attribute(inner, "groupby")), "shift"))
+            | ast.Call(func=ast.Attribute(inner, "shift"))
+        ):
+            return _handed_on(inner)
+    return None
 
 
-def promote(column: Any, role: str, handles_gaps: bool) -> Any:
-    """A copy of a column, since the caller's function might write to it, typed for its role."""
-    if column.ndim > 1:  # The caller's own frame or matrix.
-        small = {name: "int64" for name, kind in column.dtypes.items() if kind in _SMALL_INTEGERS}
-        return column.astype(small).copy()
-    # Widening 0.1 would make it unequal to the 0.1 with which it is compared.
-    if not is_numeric(column) or (role == COMPARED and column.dtype == np.float32):
-        return column.copy()
-    if is_boolean(column) and role in (CODE, COUNT, PASSED):
-        flags = column.astype("boolean")
-        if handles_gaps and flags.hasnans:
-            return flags.astype("Int64") if role == COUNT else flags
-        return flags.fillna(False).astype("int64" if role == COUNT else bool)
-    if role in (CODE, COUNT):
-        fits = column.dtype.kind == "i" or (
-            column.dtype.kind == "u" and not (column >= 2**63).any()
-        )
-        return column.astype("Int64" if column.hasnans else "int64") if fits else column.copy()
-    return pd.Series(as_numbers(column, column.name), column.index, name=column.name, copy=True)
+def _hooks(node: ast.expr, role: str, parents: roles.Parents) -> Iterator[tuple[str, str]]:
+    """The functions that a part of the code must go through, each with its second argument."""
+    if isinstance(node, ast.Call | ast.Subscript) and not _is_repeated(node, parents):
+        yield RECALL, f"{node.col_offset}:{node.end_col_offset}"
+    is_picked = isinstance(node, ast.Attribute | ast.Subscript)
+    is_multiplied = role == roles.NUMBER and roles.is_multiplied(node, parents)
+    if (is_picked and role == roles.PASSED) or (
+        is_multiplied and not isinstance(node, ast.Constant | ast.Starred)
+    ):
+        yield WIDEN, role
+
+
+def _is_repeated(node: ast.AST, parents: roles.Parents) -> bool:
+    """Whether a part may run more than once in one evaluation."""
+    return node in parents and (isinstance(node, _REPEATED) or _is_repeated(parents[node], parents))
+
+
+class _Hook(ast.NodeTransformer):
+    def __init__(self, hooks: dict[ast.expr, list[tuple[str, str]]]):
+        self.hooks = hooks
+
+    def visit(self, node: Any) -> Any:
+        hooked = self.generic_visit(node)
+        for name, note in self.hooks.get(node, ()):
+            hooked = _through(name, hooked, note)
+        return hooked
 
 
 class _Watch(ast.NodeTransformer):
     """Shows `WATCH` whatever is compared, since a comparison turns a missing cell into False."""
 
+    def __init__(self, legacy: bool):
+        self.legacy = legacy
+
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         self.generic_visit(node)
         sides = [node.left, *node.comparators]
         numeric = any(type(getattr(side, "value", None)) in (int, float) for side in sides)
-        node.left, *node.comparators = (_watched(side, numeric) for side in sides)
+        node.left, *node.comparators = (_through(WATCH, side, numeric) for side in sides)
         return node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         self.generic_visit(node)
-        node.value = _watched(node.value) if node.attr in _TESTS else node.value
+        node.value = _through(WATCH, node.value) if node.attr in _TESTS else node.value
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        if getattr(node.func, "attr", None) in _TESTS:
-            node.args = [a if isinstance(a, ast.Starred) else _watched(a) for a in node.args]
+        if not isinstance(node.func, ast.Attribute):
+            return node
+        # Taking a number as true or false compares it with zero.
+        is_logical = node.func.attr.startswith("logical_") and not self.legacy
+        if node.func.attr in _TESTS or is_logical:
+            node.args = [a if isinstance(a, ast.Starred) else _through(WATCH, a) for a in node.args]
+        elif node.func.attr == "astype" and "bool" in map(name_of, node.args) and not self.legacy:
+            node.func.value = _through(WATCH, node.func.value)
         return node
 
 
-def _watched(node: ast.expr, against_number: bool = False) -> ast.expr:
-    return ast.Call(ast.Name(WATCH, ast.Load()), [node, ast.Constant(against_number)], [])
+def _through(hook: str, node: Any, note: Any = False) -> ast.expr:
+    return ast.Call(ast.Name(hook, ast.Load()), [node, ast.Constant(note)], [])

@@ -1,29 +1,42 @@
 """What a factor evaluates to: numbers, or categories."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from ...core.arrays import BoolArray, FloatArray
+from ...core.arrays import BoolArray, FloatArray, IntArray
 from ..columns import as_matrix, as_numbers, is_boolean, is_numeric
+
+# Why a factor has levels: it is in C(), it holds text, it has a categorical dtype, it is a boolean
+# column, or it is a boolean that the formula computes.
+Origin = Literal["declared", "text", "categorical", "flag", "condition"]
+BOOLEANS = ("flag", "condition")
+
+_FALSE_TRUE = pd.CategoricalDtype([False, True])
 
 
 @dataclass(frozen=True, eq=False)
 class Categories:
     """The values of a factor with levels.
 
-    ``levels`` is set when the formula fixes them. ``declared`` is False for plain text, which
-    might be numbers in disguise, and ``ordered`` is True if the column's dtype sets their order.
+    ``levels`` is set when the formula fixes them, and ``typed`` is True if the column's dtype lists
+    them. ``elsewhere`` holds the codes that occur in rows outside the subset.
     """
 
     values: Any
     contrast: Any = None
     levels: Any = None
-    declared: bool = True
-    ordered: bool = False
+    origin: Origin = "declared"
+    typed: bool = False
+    elsewhere: IntArray | None = None
+
+    @property
+    def is_boolean(self) -> bool:
+        """Whether the codes are zeros and ones that may stand as numbers."""
+        return self.origin in BOOLEANS
 
 
 Value = FloatArray | Categories
@@ -37,37 +50,73 @@ def declare(data: Any, contrast: Any = None, levels: Any = None) -> Categories:
     return Categories(data, contrast, levels)
 
 
-def classify(result: Any, code: str, sources: list[Any], plain: bool) -> Value:
-    """Numbers or categories. A boolean column is a number; a boolean result has two levels."""
+def classify(result: Any, code: str, index: pd.Index | None, plain: bool) -> Value:
+    """Numbers or categories, in the order of ``index``. ``plain`` is True for a mere column."""
     if isinstance(result, Categories):
-        return _categorize(replace(result, values=_column(result.values, sources)))
+        return _categorize(replace(result, values=_column(result.values, code, index)))
     if np.ndim(result) == 2:
-        return as_matrix(result, code)
-    column = _column(result, sources)
-    if not plain and is_boolean(column):
-        return _categorize(Categories(column, levels=[False, True]))
+        return as_matrix(_in_order(result, code, index), code)
+    column = _column(result, code, index)
+    if is_boolean(column):
+        codes = np.nan_to_num(as_numbers(column, code), nan=-1).astype(np.int8)
+        values = pd.Categorical.from_codes(codes, dtype=_FALSE_TRUE, validate=False)
+        return Categories(values, None, [False, True], "flag" if plain else "condition")
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return _categorize(Categories(column))
+        return _categorize(Categories(column, origin="categorical"))
     if not is_numeric(column) and types.infer_dtype(column.dropna()) == "string":
-        return _categorize(Categories(column, declared=False))
+        return _categorize(Categories(column, origin="text"))
     return as_numbers(column, code)
 
 
-def _column(result: Any, sources: list[Any]) -> pd.Series:
-    column = result if isinstance(result, pd.Series) else pd.Series(result)
+def _column(result: Any, code: str, index: pd.Index | None) -> pd.Series:
+    column = _in_order(result, code, index) if isinstance(result, pd.Series) else pd.Series(result)
     if str(column.dtype).startswith("dictionary"):  # Arrow's categorical type.
+        if column.dtype.pyarrow_dtype.ordered:
+            return column.array.__arrow_array__().to_pandas()
         return pd.Series(pd.Categorical(column.astype(object)))
-    if sources and isinstance(result, pd.Series):
-        index = sources[0].index
-        if not column.index.equals(index) and index.is_unique:
-            return column.reindex(index)
     return column
+
+
+def _in_order(result: Any, code: str, index: pd.Index | None) -> Any:
+    """Code such as ``x.sort_values().shift()`` gives its rows in another order, by their labels."""
+    labels = result.index if isinstance(result, pd.Series | pd.DataFrame) else None
+    if labels is None or index is None or labels.equals(index):
+        return result
+    if isinstance(labels, pd.RangeIndex) and labels.equals(pd.RangeIndex(len(index))):
+        # pd.Series(array) numbers its rows afresh. Those numbers may be the data's labels too.
+        if not (index.nlevels == 1 and index.is_unique and index.isin(labels).all()):
+            return result
+    elif index.is_unique and labels.is_unique and labels.nlevels == index.nlevels:
+        return result.reindex(index)
+    raise ValueError(
+        f"{code} gives values whose index does not say which rows of the data they belong to. Keep "
+        "the column's index, give an array in the order of the rows, or make it a column first."
+    )
+
+
+def _categorize(given: Categories) -> Categories:
+    """The same with ``values`` as a pandas Categorical."""
+    typed = isinstance(given.values.dtype, pd.CategoricalDtype)
+    return replace(given, values=pd.Categorical(given.values), typed=typed)
 
 
 def gaps(values: Any) -> BoolArray:
     """Rows with a missing cell."""
-    missing = np.asarray(pd.isna(values))
-    return missing.any(axis=tuple(range(1, missing.ndim)))
+    missing = np.asarray(pd.isna(values.values if isinstance(values, Categories) else values))
+    return missing if missing.ndim == 1 else missing.any(axis=tuple(range(1, missing.ndim)))
+
+
+def cells(value: Value) -> Any:
+    """An array with a row for each row of the data."""
+    return value.values if isinstance(value, Categories) else value
+
+
+def take(value: Value, rows: IntArray) -> Value:
+    """The value in the rows at some positions."""
+    if not isinstance(value, Categories):
+        return value[rows]
+    elsewhere = pd.unique(np.delete(value.values.codes, rows))
+    return replace(value, values=value.values[rows], elsewhere=elsewhere)
 
 
 def blanked(value: Value, rows: BoolArray) -> Value:
@@ -80,7 +129,13 @@ def blanked(value: Value, rows: BoolArray) -> Value:
     return replace(value, values=pd.Categorical.from_codes(codes, dtype=value.values.dtype))
 
 
-def _categorize(given: Categories) -> Categories:
-    """The same with ``values`` as a pandas Categorical."""
-    ordered = isinstance(given.values.dtype, pd.CategoricalDtype)
-    return replace(given, values=pd.Categorical(given.values), ordered=ordered)
+def agree(first: Any, second: Any) -> bool:
+    """Whether two arrays of `cells` are equal but for rounding."""
+    missing = gaps(first)
+    if not np.array_equal(missing, gaps(second)):
+        return False
+    first, second = np.asarray(first[~missing]), np.asarray(second[~missing])
+    if first.shape != second.shape or not first.dtype.kind == second.dtype.kind == "f":
+        return np.array_equal(first, second)
+    rounding = 1e-11 * np.abs(first[np.isfinite(first)]).max(initial=0.0)
+    return np.allclose(first, second, rtol=1e-9, atol=rounding)

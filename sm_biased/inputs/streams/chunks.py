@@ -8,15 +8,22 @@ from typing import Any
 
 import pandas as pd
 
+from ...core.arrays import BoolArray
 from ...core.moments import Moments
+from ..columns import get_column
 from ..formulas.encoder import Encoder
-from ..formulas.expression import Expression, Unlearned, columns_of
-from ..formulas.parsing import Formula, survey
+from ..formulas.expression import Expression, columns_of
+from ..formulas.guards import Guard
+from ..formulas.kinds import survey
+from ..formulas.parsing import Formula
+from ..formulas.row_wise import across_rows, is_row_wise, require_row_wise
+from ..formulas.stateful import Unlearned
+from ..formulas.table import Table
+from ..formulas.values import Value
 from ..sample import Reading, count_gaps, evaluate_rows, read_missing, reduce_values, require_rows
 from ..variables import Recipe, Variables
 from .levels import Sighting
 from .partitions import Partitions
-from .row_wise import require_row_wise, try_row_wise
 from .sources import Chunks, Pass, Source, Whole, is_chunked, is_dask, require_column_names
 from .transforms import merge_learning, thin
 
@@ -67,15 +74,23 @@ def read_source(text: str, source: Source, namespace: Mapping[str, Any]) -> tupl
     Each depth of stateful transform takes a pass, and levels take one more. Without them the first
     pass, which looks for them, is the only one.
     """
-    formula = Formula.parse(text, source.example(), namespace)
+    example = source.example()
+    formula = Formula.parse(text, example, namespace)
     require_row_wise(formula.expressions)
-    explore = partial(_explore, formula, source.recipe, {})
+    doubtful = formula.doubtful
+    columns = {label: get_column(example, label).copy() for label in columns_of(doubtful)}
+    del example  # A chunk is large, and would stay in memory through every pass.
+    guards = {code: Guard.of_types(item, columns) for code, item in doubtful.items()}
+    explore = partial(_explore, formula, guards, source.recipe, {})
     job = Pass("Reading", formula.columns, explore, Tally.merge, _finish_learning)
     while isinstance(tally := source.run(job) or Tally(), dict):
         for code, states in tally.items():
             formula.expressions[code].states = states
-    require_rows(tally.kept, tally.gaps)
-    encoder = formula.encoder({code: tally.factors[code].settled() for code in formula.expressions})
+    require_rows(tally.kept, tally.gaps, tally.count)
+    kinds = {code: tally.factors[code].settled(code) for code in formula.expressions}
+    formula.check(kinds, tally.kept)
+    guards = {code: guards[code].with_fingerprint(item, columns) for code, item in doubtful.items()}
+    encoder = formula.encoder(kinds, guards)
     if all(factor.fixed for factor in tally.factors.values()):
         return encoder, tally
     return encoder, reduce_source(encoder, source)
@@ -91,6 +106,7 @@ def _finish_learning(tally: Tally) -> Tally | dict[str, Any]:
 
 def _explore(
     formula: Formula,
+    guards: dict[str, Guard],
     recipe: Recipe,
     encoders: dict[Hashable, Encoder],
     frame: pd.DataFrame,
@@ -104,8 +120,8 @@ def _explore(
             thin(formula)
             return Tally(learner=formula)
     values, gaps, keep = evaluate_rows(formula.expressions, variables)
-    try_row_wise(formula.expressions, variables.table, values, keep)
-    kinds, missing = survey(values, keep), count_gaps(gaps)
+    _check_chunk(formula.expressions, guards, variables.table, values, keep)
+    kinds, missing = survey(values, keep), count_gaps(gaps | variables.errors.gaps)
     factors = {
         code: Sighting.of(values[code], kind, missing[code] == len(keep), where)
         for code, kind in kinds.items()
@@ -114,7 +130,8 @@ def _explore(
     if keep.any() and all(factor.fixed for factor in factors.values()):
         key = tuple(factor.nature and factor.nature.holds for factor in factors.values())
         if key not in encoders:
-            encoders[key] = formula.encoder(kinds)
+            formula.check(kinds, int(keep.sum()))
+            encoders[key] = formula.encoder(kinds, guards)
         reduced = reduce_values(encoders[key], values, variables, keep).moments
     return Tally(len(keep), int(keep.sum()), reduced, missing, factors)
 
@@ -140,8 +157,23 @@ def read_chunk(
     variables = _variables(encoder.expressions, recipe, frame)
     values, _, keep = evaluate_rows(encoder.expressions, variables)
     if row_wise:
-        try_row_wise(encoder.expressions, variables.table, values, keep)
+        _check_chunk(encoder.expressions, encoder.guards, variables.table, values, keep)
     return len(keep), reduce_values(encoder, values, variables, keep) if keep.any() else None
+
+
+def _check_chunk(
+    expressions: Mapping[str, Expression],
+    guards: Mapping[str, Guard],
+    table: Table,
+    values: Mapping[str, Value],
+    keep: BoolArray,
+) -> None:
+    """Refuse a factor whose values would be others if the data were cut differently."""
+    for code, guard in guards.items():
+        guard.require_same_types(expressions[code], table)
+    for code, value in values.items():
+        if not is_row_wise(expressions[code], table, value, keep):
+            raise across_rows(code)
 
 
 def _variables(
@@ -149,18 +181,18 @@ def _variables(
 ) -> Variables:
     """A column that is all missing arrives as floats; give it a dtype that its code can take."""
     variables = recipe.read(frame, columns_of(expressions))
-    table, usable = dict(variables.table), variables.usable
-    for item in (item for item in expressions.values() if item.code not in item.columns):
+    table, usable = dict(variables.table.columns), variables.table.spread(variables.usable)
+    for item in (item for item in expressions.values() if item.is_computed):
         blank = [label for label in item.columns.values() if table[label].isna().to_numpy().all()]
         for dtype in (None, pd.Series([""]).dtype, "string", "boolean") if blank else ():
             retyped = {label: table[label].astype(dtype) for label in blank if dtype is not None}
             if _evaluates(item, table | retyped, usable):
                 table |= retyped
                 break
-    return replace(variables, table=table)
+    return replace(variables, table=replace(variables.table, columns=table))
 
 
-def _evaluates(expression: Expression, table: dict[Hashable, Any], usable: Any) -> bool:
+def _evaluates(expression: Expression, table: dict[Hashable, Any], usable: BoolArray) -> bool:
     try:
         expression.evaluate(table, usable, "probe")
     except (Unlearned, ValueError) as stop:

@@ -1,14 +1,18 @@
 """What each factor is, pieced together from chunks whose dtypes need not agree."""
 
+from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 
 import pandas as pd
 from pandas.api import types
 
 from ...core.checks import listing
+from ...core.layout import MAX_COLUMNS
 from ..columns import is_numeric
-from ..formulas.parsing import Kind, Levels
+from ..formulas.kinds import Kind
 from ..formulas.values import Categories, Value
 from ..limits import check_columns
 from .sources import ChunkError
@@ -43,13 +47,15 @@ class Sighting:
 
     ``nature`` is None if it has only been missing, when its dtype says nothing. ``fixed`` is True
     if other chunks cannot add to its ``kind``. ``order`` lists the categories of its dtype while
-    the chunks agree on them, and ``floats`` is True once a chunk has held its labels as floats.
+    the chunks agree on them, and ``rankings`` those of every dtype that is declared ordered.
+    ``floats`` is True once a chunk has held its labels as floats.
     """
 
     kind: Kind
     nature: Nature | None
     fixed: bool = True
-    order: list[Any] | None = None
+    order: list[Hashable] | None = None
+    rankings: frozenset[tuple[Hashable, ...]] = frozenset()
     floats: bool = False
 
     @classmethod
@@ -59,11 +65,13 @@ class Sighting:
             holds = "numbers" if kind == 1 else f"{kind} columns of numbers"
             return cls(kind, None if blank else Nature(holds, where))
         if value.levels is not None:
-            return cls(kind, Nature(f"the levels {listing(value.levels)}", where))
+            holds = "booleans" if value.is_boolean else f"the levels {listing(value.levels)}"
+            return cls(kind, None if blank else Nature(holds, where))
         known = value.values.categories
         nature = None if blank else Nature.of_labels(known, where)
-        order = known.tolist() if value.ordered else None
-        return cls(kind, nature, False, order, known.dtype.kind == "f")
+        order = known.tolist() if value.typed else None
+        rankings = frozenset([tuple(known)] if value.values.ordered else [])
+        return cls(kind, nature, False, order, rankings, known.dtype.kind == "f")
 
     def merge(self, other: "Sighting", code: str) -> "Sighting":
         """The factor in both sets of chunks."""
@@ -71,23 +79,59 @@ class Sighting:
         if self.nature is None or other.nature is None:
             return replace(other if self.nature is None else self, floats=floats)
         self.nature.require_same(other.nature, code)
-        if self.fixed:
+        mine, theirs = self.kind, other.kind
+        if isinstance(mine, int) or isinstance(theirs, int):
             return self
-        assert isinstance(self.kind, Levels) and isinstance(other.kind, Levels)
-        levels = list(dict.fromkeys(self.kind.levels + other.kind.levels))
-        check_columns(len(levels), code)
-        kind = replace(self.kind, levels=levels, declared=self.kind.declared or other.kind.declared)
-        agreed = set(self.order or ()) == set(other.order or ())
-        return Sighting(kind, self.nature, False, self.order if agreed else None, floats)
+        kind = replace(
+            mine,
+            levels=list(dict.fromkeys(mine.levels + theirs.levels)),
+            origin=theirs.origin if mine.origin == "text" else mine.origin,
+            unused=mine.unused | theirs.unused if len(mine.unused) < MAX_COLUMNS else mine.unused,
+            mixture=mine.mixture or theirs.mixture,
+        )
+        check_columns(len(kind.levels), code)
+        order = self.order if set(self.order or ()) == set(other.order or ()) else None
+        return Sighting(
+            kind, self.nature, self.fixed, order, self.rankings | other.rankings, floats
+        )
 
-    def settled(self) -> Kind:
+    def settled(self, code: str) -> Kind:
         """The kind that the chunks would give if they were joined in one frame."""
         if self.fixed or isinstance(self.kind, int):
             return self.kind
-        if self.order is not None:
+        order = (
+            _common_ranking(self.rankings, self.kind.levels, code) if self.rankings else self.order
+        )
+        if order is not None:
             present = set(self.kind.levels)
-            return replace(self.kind, levels=[level for level in self.order if level in present])
+            return replace(self.kind, levels=[level for level in order if level in present])
         levels = pd.Series(self.kind.levels)
         if self.floats and levels.dtype.kind in "iu":
             levels = levels.astype(float)
-        return replace(self.kind, levels=pd.Categorical(levels).categories.tolist(), ordered=False)
+        return replace(self.kind, levels=pd.Categorical(levels).categories.tolist())
+
+
+def _common_ranking(
+    rankings: frozenset[tuple[Hashable, ...]], levels: list[Hashable], code: str
+) -> list[Hashable]:
+    """The one order of the levels that all the chunks' ordered categories imply."""
+    present, sorter = set(levels), TopologicalSorter[Hashable](dict.fromkeys(levels, ()))
+    chains = [[level for level in ranking if level in present] for ranking in rankings]
+    if not any(isinstance(level, str) for level in levels) and all(
+        pd.Index(chain).is_monotonic_increasing for chain in chains
+    ):
+        chains.append(
+            pd.Index(levels).sort_values().tolist()
+        )  # Numbers have an order of their own.
+    steps = {step for chain in chains for step in pairwise(chain)}
+    for lower, higher in steps:
+        sorter.add(higher, lower)
+    with suppress(CycleError):
+        order = list(sorter.static_order())
+        if steps.issuperset(pairwise(order)):
+            return order
+    shown = " and ".join(f"[{listing(ranking)}]" for ranking in sorted(rankings, key=str)[:3])
+    raise ValueError(
+        f"The chunks' ordered categories do not settle one order for {code}: they include {shown}. "
+        "Give every chunk the same dtype, or list the order with C(..., levels=[...])."
+    )

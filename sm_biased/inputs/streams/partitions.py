@@ -23,12 +23,14 @@ class Partitions(Source):
     """Runs on whichever scheduler Dask is set to, such as that of an open ``Client``."""
 
     def example(self) -> pd.DataFrame:
-        return pd.DataFrame(columns=self.data.columns)
+        return self.data._meta
 
     def _fold(self, job: Pass[T]) -> tuple[int, Any]:
         dask = import_extra("dask", "dask")
-        example, wanted = self.example(), dict.fromkeys([*job.columns, *self.recipe.columns])
-        frames = self.data[[get_column(example, label).name for label in wanted]].to_delayed()
+        example = self.example()
+        wanted = {get_column(example, label).name for label in [*job.columns, *self.recipe.columns]}
+        # In any other order than the frame's own, Dask fails after categorize().
+        frames = self.data[[label for label in example.columns if label in wanted]].to_delayed()
         packed = dask.delayed(_pack(job))
         level = leaves = [dask.delayed(_read)(packed, f, n) for n, f in enumerate(frames)]
         while len(level) > 1:

@@ -5,15 +5,13 @@ unfinished states, which are the transforms' attributes, must be merged.
 """
 
 import numpy as np
-from patsy.mgcv_cubic_splines import CC, CR, TE
-from patsy.splines import BS
+from patsy.mgcv_cubic_splines import TE
 from patsy.state import Center, Standardize
 
 from ...core.archive import State
 from ..formulas import standardize
 from ..formulas.parsing import Formula
-
-SPLINES = (BS, CR, CC)
+from ..formulas.stateful import SPLINES
 
 
 def thin(formula: Formula) -> None:

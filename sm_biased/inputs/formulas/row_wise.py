@@ -7,14 +7,16 @@ as the caller's own function, is tried on a few rows of every chunk in other com
 import ast
 import numbers
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import BoolArray
-from ..formulas.expression import BUILTINS, Expression, Table, Unlearned
-from ..formulas.values import Categories, Value
+from ...core.arrays import BoolArray, IntArray
+from .expression import BUILTINS, Expression
+from .stateful import Unlearned
+from .syntax import name_of
+from .table import Table
+from .values import Value, agree, cells
 
 ACROSS_ROWS = {
     *("all", "any", "argmax", "argmin", "argsort", "average", "bfill", "codes", "convolve"),
@@ -26,10 +28,12 @@ ACROSS_ROWS = {
     *("rankdata", "roll", "rolling", "shape", "shift", "size", "sort", "sort_values", "std"),
     *("sum", "unique", "value_counts", "var", "winsorize", "zscore"),
 }
+_CELL_METHODS = {"abs", "between", "clip", "isin", "isna", "notna"}
 TRIAL_ROWS = 24
 
 
-def _across_rows(code: str, reason: str) -> ValueError:
+def across_rows(code: str, reason: str = "its value in a row depends on the others") -> ValueError:
+    """The error for a factor that cannot be computed a chunk at a time."""
     return ValueError(
         f"{code} is not computed row by row ({reason}), so it would differ from one chunk of the "
         "data to another. Make it a column over all the data first, or use center(), standardize() "
@@ -40,25 +44,24 @@ def _across_rows(code: str, reason: str) -> ValueError:
 def require_row_wise(expressions: Mapping[str, Expression]) -> None:
     """Refuse code that applies one of `ACROSS_ROWS` to a data column."""
     for code, expression in expressions.items():
-        for node in ast.walk(ast.parse(code, mode="eval")) if _is_computed(expression) else ():
-            if (name := _offence(node)) and _reads_data(node, expression):
-                raise _across_rows(code, f"it uses {name}")
+        if name := find_offence(expression):
+            raise across_rows(code, f"it uses {name}")
 
 
-def _is_computed(expression: Expression) -> bool:
-    return expression.code not in expression.columns
-
-
-def _name(node: ast.AST) -> str:
-    return getattr(node, "attr", None) or getattr(node, "id", "")
+def find_offence(expression: Expression) -> str | None:
+    """The first of `ACROSS_ROWS` that the code applies to a data column."""
+    for node in ast.walk(ast.parse(expression.code, mode="eval")) if expression.is_computed else ():
+        if (name := _offence(node)) and _reads_data(node, expression):
+            return name
+    return None
 
 
 def _offence(node: ast.AST) -> str | None:
     if isinstance(node, ast.Attribute):  # Text has methods of the same names: g.str.count("a").
-        return node.attr if node.attr in ACROSS_ROWS and _name(node.value) != "str" else None
-    if not isinstance(node, ast.Call) or _name(getattr(node.func, "value", node)) == "str":
+        return node.attr if node.attr in ACROSS_ROWS and name_of(node.value) != "str" else None
+    if not isinstance(node, ast.Call) or name_of(getattr(node.func, "value", node)) == "str":
         return None
-    name, keywords = _name(node.func), {item.arg: item.value for item in node.keywords}
+    name, keywords = name_of(node.func), {item.arg: item.value for item in node.keywords}
     if name == "cut":
         bins = node.args[1] if len(node.args) > 1 else keywords.get("bins")
         return "cut with a number of bins" if isinstance(bins, ast.Constant) else None
@@ -70,14 +73,20 @@ def _reads_data(node: ast.AST, expression: Expression) -> bool:
     return any(getattr(part, "id", None) in (*expression.columns, "Q") for part in ast.walk(node))
 
 
-def _is_surely_row_wise(expression: Expression) -> bool:
-    """Whether the code is only arithmetic, NumPy's ufuncs and patsy's functions on columns."""
+def is_arithmetic(expression: Expression) -> bool:
+    """Whether the code is only arithmetic and well-known functions that go cell by cell."""
+    if not expression.is_computed:
+        return True
     known = BUILTINS | expression.scope
 
     def is_safe(node: ast.AST) -> bool:
         if isinstance(node, ast.Attribute):
             is_numpy = isinstance(node.value, ast.Name) and known.get(node.value.id) is np
-            return is_numpy and isinstance(getattr(np, node.attr, None), np.ufunc)
+            if is_numpy:
+                return node.attr == "where" or isinstance(getattr(np, node.attr, None), np.ufunc)
+            return node.attr in _CELL_METHODS
+        if isinstance(node, ast.Call) and name_of(node.func) == "isin":
+            return not any(_reads_data(part, expression) for part in [*node.args, *node.keywords])
         if isinstance(node, ast.Name) and node.id not in expression.columns:
             value = known.get(node.id)
             is_ours = node.id in BUILTINS and value is BUILTINS[node.id]
@@ -88,47 +97,30 @@ def _is_surely_row_wise(expression: Expression) -> bool:
     return bool(expression.columns) and all(map(is_safe, nodes))
 
 
-def try_row_wise(
-    expressions: Mapping[str, Expression],
-    table: Table,
-    values: Mapping[str, Value],
-    keep: BoolArray,
-) -> None:
-    """Refuse a factor whose ``values`` change when their rows are put among others."""
-    doubtful = [e for e in expressions.values() if _is_computed(e) and not _is_surely_row_wise(e)]
-    kept = np.flatnonzero(keep) if doubtful else np.empty(0, dtype=int)
+def is_row_wise(expression: Expression, table: Table, value: Value, keep: BoolArray) -> bool:
+    """Whether a factor's ``value`` stays the same when some of its rows are put among others."""
+    kept = np.empty(0, dtype=np.intp) if is_arithmetic(expression) else np.flatnonzero(keep)
     rows = kept[:: -(len(kept) // TRIAL_ROWS + 1)]
-    for expression in doubtful if len(rows) else ():
-        again = None
-        for stretches in ((2, -3), (2,), (1,)):
-            trial = {label: _among_others(table[label], rows, stretches) for label in table}
-            count = len(rows) * (len(stretches) + 1)
-            try:
-                value = expression.evaluate(trial, np.ones(count, dtype=bool))
-            except (ValueError, Unlearned):  # Made-up rows may be outside a function's domain.
-                continue
-            again = _cells(value, slice(count - len(rows), None))
-            break
-        if again is None or not _agree(_cells(values[expression.code], rows), again):
-            raise _across_rows(expression.code, "its value in a row depends on the others")
+    for stretches in ((2, -3), (2,), (1,)) if len(rows) else ():
+        trial = {
+            label: _among_others(table.columns[label], table.locate(rows), stretches)
+            for label in expression.columns.values()
+        }
+        try:
+            again = expression.evaluate(
+                trial, np.ones(len(rows) * (len(stretches) + 1), dtype=bool)
+            )
+        except (ValueError, Unlearned):  # Made-up rows may be outside a function's domain.
+            continue
+        return agree(cells(value)[rows], cells(again)[-len(rows) :])
+    return not len(rows)
 
 
-def _among_others(column: pd.Series, rows: Any, stretches: tuple[int, ...]) -> pd.Series:
+def _among_others(column: pd.Series, rows: IntArray, stretches: tuple[int, ...]) -> pd.Series:
     """Those rows, after copies of them in which numbers are stretched and shifted."""
     chosen = column.iloc[rows]
-    numeric = chosen.dtype.kind in "iuf"
+    numeric = chosen.ndim == 1 and chosen.dtype.kind in "iuf"
     chosen = chosen.astype(float) if numeric and chosen.hasnans else chosen
     base = chosen.astype("int64") if numeric and chosen.dtype.kind != "f" else chosen
     others = [base * times + (times - 1) if numeric else chosen for times in stretches]
     return pd.concat([*others, base], ignore_index=True)
-
-
-def _cells(value: Value, rows: Any) -> Any:
-    return np.asarray(value.values[rows] if isinstance(value, Categories) else value[rows])
-
-
-def _agree(first: Any, second: Any) -> bool:
-    if first.shape != second.shape or not first.dtype.kind == second.dtype.kind == "f":
-        return np.array_equal(first, second)
-    rounding = 1e-13 * np.abs(first[np.isfinite(first)]).max(initial=0.0)
-    return np.allclose(first, second, rtol=1e-9, atol=rounding)

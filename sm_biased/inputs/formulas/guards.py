@@ -1,0 +1,214 @@
+"""What is noted about a factor when it is fitted, so that new rows cannot give it a new meaning."""
+
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from ...core.archive import State
+from ...core.arrays import BoolArray, IntArray
+from ...core.checks import listing
+from .digests import digest
+from .expression import Expression
+from .fingerprint import PROBE_ROWS, Fingerprint, Outline, outline
+from .row_wise import is_row_wise
+from .scope import holds_code
+from .stateful import Unlearned
+from .table import Columns, Table
+from .values import Categories, Value, agree, cells, gaps
+
+# The rows on which a value depends. One that needs its "neighbours", as a lag does, is missing
+# without them. One that needs "all", as a rank does, is silently another.
+Reach = Literal["row", "neighbours", "all"]
+
+WINDOW_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Guard:
+    """The facts about one factor whose code is not plain arithmetic.
+
+    ``integers`` says of each numeric column whether it held integers. If the ``reach`` is "all",
+    ``fitted_rows`` are the number and the digest of the rows that the factor was computed from.
+    """
+
+    integers: dict[Hashable, bool]
+    fingerprint: Fingerprint | None = None
+    reach: Reach = "row"
+    fitted_rows: tuple[int, str] | None = None
+
+    @classmethod
+    def of_types(cls, expression: Expression, columns: Columns) -> "Guard":
+        """A guard that knows only the columns' types."""
+        kinds = {label: _number_kind(columns[label]) for label in expression.columns.values()}
+        return cls({label: kind == "integers" for label, kind in kinds.items() if kind})
+
+    def with_fingerprint(self, expression: Expression, columns: Columns) -> "Guard":
+        """The guard of a factor that has been fitted, to data like ``columns``."""
+        if not any(map(holds_code, expression.scope.values())):
+            return self
+        outlines = {label: outline(columns[label]) for label in expression.columns.values()}
+        return replace(self, fingerprint=_fingerprint(expression, outlines))
+
+    def with_reach(
+        self, expression: Expression, table: Table, value: Value, keep: BoolArray
+    ) -> "Guard":
+        """The guard of a factor that has this ``value`` in a whole frame."""
+        reach = _find_reach(expression, table, value, keep)
+        fitted = (table.count, _digest(expression, table, table.count)) if reach == "all" else None
+        return replace(self, reach=reach, fitted_rows=fitted)
+
+    def require_same_functions(self, expression: Expression) -> None:
+        """Refuse a function that has been redefined, or whose variables have changed."""
+        if self.fingerprint is None:
+            return
+        if not self.fingerprint.matches(_fingerprint(expression, self.fingerprint.outlines)):
+            names = [
+                name for name, value in expression.resolved_scope().items() if holds_code(value)
+            ]
+            raise ValueError(
+                f"{listing(names)} in {expression.code} is not the function that was fitted: it or "
+                "a variable that it uses has changed. Pass the original in eval_env=, or fit again."
+            )
+
+    def require_same_types(self, expression: Expression, table: Table) -> None:
+        """Refuse floats for integers, or the reverse, if the code tells 1 from 1.0."""
+        for label, held_integers in self.integers.items():
+            then, now = (
+                "integers" if held_integers else "floats",
+                _number_kind(table.columns[label]),
+            )
+            if now not in (None, then) and _tells_types_apart(expression, table, label):
+                raise ValueError(
+                    f"{label!r} held {then} at first and holds {now} here, and {expression.code} "
+                    "takes 1 and 1.0 for different values. Give the column one type throughout, "
+                    "such as 'Int64', which allows gaps: read_csv takes dtype=."
+                )
+
+    def require_fitted_rows(self, expression: Expression, table: Table) -> None:
+        """A factor that depends on all the rows is right only if the new ones start with them.
+
+        Further rows must leave their values alone, as they do for a running total or a trend.
+        """
+        if self.fitted_rows is None:
+            return
+        count, expected = self.fitted_rows
+        if table.count >= count and _digest(expression, table, count) == expected:
+            if table.count == count:
+                return
+            first = table.rows(slice(count), expression.columns.values())
+            before = expression.evaluate(first, np.ones(count, dtype=bool))
+            after = expression.evaluate(table.columns, np.ones(table.count, dtype=bool))
+            if agree(cells(before), cells(after)[:count]):
+                return
+        raise ValueError(
+            f"{expression.code} depends on the other rows of the data, so it would mean "
+            "something else in these rows than in the fit. Make it a column first, or use "
+            "center(), standardize() or fixed numbers, as in pd.cut(x, [0, 10, 20])."
+        )
+
+    def to_state(self) -> State:
+        """The saved form."""
+        return {
+            "integers": self.integers,
+            "fingerprint": self.fingerprint and self.fingerprint.to_state(),
+            "reach": self.reach,
+            "fitted_rows": self.fitted_rows,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "Guard":
+        """The inverse of `to_state`."""
+        fingerprint = state["fingerprint"] and Fingerprint.from_state(state["fingerprint"])
+        return cls(state["integers"], fingerprint, state["reach"], state["fitted_rows"])
+
+
+def _fingerprint(expression: Expression, outlines: dict[Hashable, Outline]) -> Fingerprint:
+    def evaluate(probes: Columns) -> Value:
+        try:
+            return expression.evaluate(probes, np.ones(PROBE_ROWS, dtype=bool), "made-up")
+        except Unlearned:
+            raise ValueError("Every made-up row is incomplete.") from None
+
+    code = {name: v for name, v in expression.resolved_scope().items() if holds_code(v)}
+    return Fingerprint.take(evaluate, code, outlines)
+
+
+def _number_kind(column: pd.Series | pd.DataFrame) -> str | None:
+    kind = column.dtype.kind if column.ndim == 1 else ""
+    return {"i": "integers", "u": "integers", "f": "floats"}.get(kind)
+
+
+def _tells_types_apart(expression: Expression, table: Table, label: Hashable) -> bool:
+    column = table.columns[label].reset_index(drop=True).dropna().drop_duplicates()
+    rows = column.index[(column == column.round()) & (column.abs() < 2**63)][:WINDOW_ROWS]
+    part, keep = table.rows(rows, expression.columns.values()), np.ones(len(rows), dtype=bool)
+    with suppress(ValueError, Unlearned):  # Code that takes only one of the types says so itself.
+        first, second = (
+            cells(expression.evaluate(part | {label: part[label].astype(dtype)}, keep))
+            for dtype in ("int64", "float64")
+        )
+        return not agree(first, second)
+    return False
+
+
+def _reads_labels(expression: Expression) -> bool:
+    """pandas matches a caller's Series to the rows by label, which means nothing in new data."""
+    return any(isinstance(v, pd.Series | pd.DataFrame) for v in expression.scope.values())
+
+
+def _digest(expression: Expression, table: Table, count: int) -> str:
+    columns = table.rows(slice(count), expression.columns.values()).values()
+    return digest([c if _reads_labels(expression) else c.reset_index(drop=True) for c in columns])
+
+
+def _find_reach(expression: Expression, table: Table, value: Value, keep: BoolArray) -> Reach:
+    """Evaluate a factor on runs of consecutive rows, and see whether its values stay."""
+    kept = np.flatnonzero(keep)
+    if not (len(kept) and expression.columns):
+        return "row"
+    place = np.full(table.count, -1)
+    place[table.locate(kept)] = kept
+
+    def reach_in(start: int, stop: int) -> Reach | None:
+        run = slice(max(start, 0), stop)
+        part = {k: _alone(c, expression) for k, c in table.rows(run, labels).items()}
+        try:
+            again = expression.evaluate(part, used := place[run] >= 0)
+        except (ValueError, Unlearned):
+            return None
+        known = used & ~gaps(again)
+        if not agree(cells(value)[place[run][known]], cells(again)[known]):
+            return "all"
+        return "row" if known.sum() == used.sum() else "neighbours"
+
+    labels, found = expression.columns.values(), set()
+    size, half = min(table.count // 2, WINDOW_ROWS), table.count // 2
+    for row in table.locate(_telling_rows(expression, table, value, kept)):
+        found |= {reach_in(row, row + 1), reach_in(row - 7, row + 1), reach_in(row, row + size)}
+    if "neighbours" in found:  # In a long panel a short run holds only one row of each unit.
+        found |= {reach_in(0, half), reach_in(half, table.count)}
+    if found == {None}:
+        return "row" if is_row_wise(expression, table, value, keep) else "all"
+    return "all" if "all" in found else "neighbours" if "neighbours" in found else "row"
+
+
+def _telling_rows(expression: Expression, table: Table, value: Value, kept: IntArray) -> IntArray:
+    """Rows with the least and the greatest value, and one whose gap the code has filled."""
+    sizes = (
+        value.values.codes if isinstance(value, Categories) else value.reshape(len(value), -1)[:, 0]
+    )
+    rows = [kept[sizes[kept].argmin()], kept[sizes[kept].argmax()]]
+    for label in expression.columns.values():
+        rows += kept[gaps(table.columns[label])[table.locate(kept)]][:1].tolist()
+    return np.unique(rows)
+
+
+def _alone(column: pd.Series | pd.DataFrame, expression: Expression) -> pd.Series | pd.DataFrame:
+    """Some rows of a column as new data might hold them, with no trace of the others."""
+    if isinstance(getattr(column, "dtype", None), pd.CategoricalDtype):
+        column = column.cat.remove_unused_categories()
+    return column.reset_index(drop=True) if _reads_labels(expression) else column

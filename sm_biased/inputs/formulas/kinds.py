@@ -1,0 +1,124 @@
+"""What each factor is in the rows used, and the kinds that are surely a mistake."""
+
+import math
+import numbers
+import re
+import unicodedata
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...core.arrays import BoolArray
+from ...core.layout import MAX_COLUMNS
+from ...core.terms import Factors
+from ..columns import odd_cell, refuse_disguised_numbers
+from ..limits import check_identifier
+from .digests import digest
+from .values import BOOLEANS, Categories, Origin, Value
+
+_INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """The levels of a factor that occur in the rows used, in order.
+
+    ``fixed`` is True if the formula lists them. ``unused`` holds digests of those that occur only
+    in other rows. ``mixture`` is a number and a text, if the categories include both.
+    """
+
+    levels: list[Any]
+    contrast: Any
+    origin: Origin
+    fixed: bool
+    unused: frozenset[str] = frozenset()
+    mixture: tuple[Hashable, Hashable] | None = None
+
+
+# What a factor is: its levels, or its number of numeric columns.
+Kind = Levels | int
+
+
+def survey(values: Mapping[str, Value], keep: BoolArray) -> dict[str, Kind]:
+    """What each factor is in the rows that ``keep`` marks."""
+    return {
+        code: _levels(value, keep) if isinstance(value, Categories) else math.prod(value.shape[1:])
+        for code, value in values.items()
+    }
+
+
+def _levels(value: Categories, keep: BoolArray) -> Levels:
+    if value.is_boolean:
+        return Levels(value.levels, None, value.origin, fixed=True)
+    known, codes, fixed = value.values.categories, value.values.codes, value.levels is not None
+    present = np.bincount(codes[keep], minlength=len(known)) > 0
+    occurs = np.zeros(len(known) + 1, dtype=bool)  # The last is for the code of a missing cell.
+    occurs[codes[~keep]] = True
+    if value.elsewhere is not None:
+        occurs[value.elsewhere] = True
+    unused = frozenset(map(digest, known[occurs[:-1] & ~present][:MAX_COLUMNS]))
+    levels = list(value.levels) if fixed else known[present].tolist()
+    return Levels(levels, value.contrast, value.origin, fixed, unused, _mixture(known))
+
+
+def _mixture(labels: pd.Index) -> tuple[Hashable, Hashable] | None:
+    if labels.inferred_type not in ("mixed", "mixed-integer"):
+        return None
+    number: Any = next((label for label in labels if isinstance(label, numbers.Real)), None)
+    text = next((label for label in labels if isinstance(label, str)), None)
+    return None if number is None or text is None else (number, text)
+
+
+def is_number(kind: Kind) -> bool:
+    """Whether a factor has no levels to learn from the rows."""
+    return isinstance(kind, int) or kind.origin == "flag"
+
+
+def require_numeric_response(kind: Kind, code: str) -> None:
+    """A boolean counts as zeros and ones."""
+    if kind == 1 or (isinstance(kind, Levels) and kind.origin in BOOLEANS):
+        return
+    holds = "several"
+    if isinstance(kind, Levels):
+        holds = f"text or categories, such as {odd_cell(kind.levels)!r}"
+    raise ValueError(
+        f"The response {code!r} must be one column of numbers; it holds {holds}. Convert it, as "
+        "pd.to_numeric(..., errors='coerce') does, which makes other cells missing."
+    )
+
+
+def require_meant_levels(kind: Levels, code: str) -> None:
+    """Refuse levels that nobody would want a dummy for, unless ``C()`` asks for them."""
+    if kind.origin not in ("text", "categorical"):
+        return
+    if kind.origin == "text":
+        refuse_disguised_numbers(kind.levels, code)
+    if kind.mixture:
+        raise ValueError(
+            f"{code!r} mixes numbers with labels, such as {kind.mixture[0]} and "
+            f"{kind.mixture[1]!r}. Convert it to numbers (pd.to_numeric(..., errors='coerce') "
+            f"makes the labels missing), or write C({code}) for a dummy per value."
+        )
+    spellings: dict[str, str] = {}
+    for level in (level for level in kind.levels if isinstance(level, str)):
+        looks = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", level)).split())
+        if (twin := spellings.setdefault(looks, level)) != level:
+            raise ValueError(
+                f"{code!r} has levels that differ only in spaces or encoding: {twin!a} and "
+                f"{level!a}. Give them one spelling, or write C({code}) to keep them apart."
+            )
+
+
+def refuse_saturation(terms: list[Factors], values: Mapping[str, Value], keep: BoolArray) -> None:
+    """Name an interaction with a cell for each row, as firm by year. A small one may be meant."""
+    rows = int(np.count_nonzero(keep))
+    found = {
+        c: v.values for c, v in values.items() if isinstance(v, Categories) and v.levels is None
+    }
+    for crossed in dict.fromkeys(tuple(code for code in term if code in found) for term in terms):
+        if len(crossed) > 1 and 2 * math.prod(len(found[c].categories) for c in crossed) > rows:
+            cells = pd.DataFrame({code: found[code].codes[keep] for code in crossed})
+            check_identifier(":".join(crossed), len(cells.drop_duplicates()), rows, least=1000)

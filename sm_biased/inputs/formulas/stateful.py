@@ -1,0 +1,126 @@
+"""Calls of patsy's stateful transforms, such as ``center`` and ``bs``, on rows with gaps."""
+
+import inspect
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from patsy.mgcv_cubic_splines import CC, CR, TE
+from patsy.splines import BS
+
+from ...core.archive import State
+from ...core.arrays import BoolArray
+from ..limits import check_cells, check_columns
+from .values import gaps
+
+SPLINES = (BS, CR, CC)
+
+
+class Unlearned(Exception):
+    """Stops an evaluation at a stateful transform; ``missing`` marks gaps in its arguments."""
+
+    def __init__(self, missing: BoolArray):
+        self.missing = missing
+
+
+def transform_class(function: object) -> type | None:
+    """The class behind a stateful transform, or None for any other function."""
+    return getattr(function, "__patsy_stateful_transform__", None)
+
+
+@dataclass(frozen=True, eq=False)
+class TransformCall:
+    """A transform's class and its arguments, by position or keyword, over ``count`` rows."""
+
+    kind: type
+    arguments: dict[int | str, Any]
+    count: int
+
+    @property
+    def first(self) -> Any:
+        """The values to transform."""
+        return self.arguments.get(0, self.arguments.get("x"))
+
+    def _is_by_row(self, key: int | str) -> bool:
+        value = self.arguments[key]
+        # Knots may happen to be as many as the rows.
+        may_be = key in (0, "x") or self.kind not in SPLINES
+        return may_be and np.shape(value)[:1] == (self.count,)
+
+    @property
+    def missing(self) -> BoolArray:
+        """Rows in which an argument has a gap."""
+        found = [gaps(value) for key, value in self.arguments.items() if self._is_by_row(key)]
+        if not found:
+            raise TypeError("it needs a column to work on")
+        return np.any(found, axis=0)
+
+    def _call(self, method: Any, rows: BoolArray) -> Any:
+        cut: dict[Any, Any] = {
+            key: np.asarray(value)[rows] if self._is_by_row(key) else value
+            for key, value in self.arguments.items()
+        }
+        positional = [cut.pop(key) for key in list(cut) if isinstance(key, int)]
+        return method(*positional, **cut)
+
+    def memorize(self, state: State, rows: BoolArray) -> State:
+        """The unfinished state after seeing these rows too."""
+        transform = _restored(self.kind, state)
+        if self.kind in (*SPLINES, TE):
+            width = _spline_width(
+                self._call(inspect.signature(transform.memorize_chunk).bind, rows)
+            )
+            check_columns(width)
+            check_cells(self.count, width)
+        self._call(transform.memorize_chunk, rows)
+        return vars(transform)
+
+    def apply(self, state: State, keep: BoolArray) -> Any:
+        """The transformed values, NaN where they cannot be had in a row outside ``keep``."""
+        transform, usable = _restored(self.kind, state), ~self.missing
+        if not (usable & keep).any():
+            raise Unlearned(np.ones_like(keep))
+        if self.kind is BS:
+            low, high = state["_all_knots"][[0, -1]]
+            points = np.ravel(np.asarray(self.first, dtype=float))
+            outside = (points < low) | (points > high)
+            if (outside & keep).any():
+                raise ValueError(
+                    f"{points[outside & keep][0]:g} is outside the spline's range, {low:g} to "
+                    f"{high:g}. Fit it with a wider lower_bound= and upper_bound=, or use cr(), "
+                    "which continues as a line"
+                )
+            usable &= ~outside
+        part = self._call(transform.transform, usable)
+        result = np.full((self.count, *np.shape(part)[1:]), np.nan)
+        result[usable] = part
+        labelled = isinstance(self.first, pd.Series) and result.ndim == 1
+        return pd.Series(result, index=self.first.index) if labelled else result
+
+
+def _spline_width(call: inspect.BoundArguments) -> int:
+    """At least how many columns a spline or a tensor product of them will have."""
+    given = call.arguments
+    product = math.prod(np.shape(margin)[-1] for margin in given.get("args", ()) if margin.ndim > 1)
+    return int(
+        max(given.get("df") or 0, given.get("degree", 0), np.size(given.get("knots", ())), product)
+    )
+
+
+def finished(kind: type, state: State) -> State:
+    """What a transform has learned, once it has seen all the rows."""
+    transform = _restored(kind, state)
+    transform.memorize_finish()
+    # Extended precision differs between machines, and saved states must not.
+    return {
+        name: value.astype(float) if getattr(value, "dtype", "") == np.longdouble else value
+        for name, value in vars(transform).items()
+    }
+
+
+def _restored(kind: type, state: State) -> Any:
+    transform = kind()
+    vars(transform).update(state)
+    return transform
