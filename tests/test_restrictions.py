@@ -8,6 +8,8 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import sm_biased as smb
+from sm_biased.core.hypothesis import impose
+from sm_biased.core.restriction import parse_restriction
 
 from .support import collinear_frame
 
@@ -145,3 +147,73 @@ def test_editing_a_restriction_after_the_fit_changes_nothing():
     expected = result.cross_validate()
     value += 5
     assert result.cross_validate().equals(expected)
+
+
+SPELLINGS = ["east", "north", "north ", "a b", "ab", "it's", 'it"s']
+SPACED = DATA.assign(g=np.resize(SPELLINGS, 60))
+
+
+@pytest.mark.parametrize("level", SPELLINGS[1:])
+def test_an_exact_spelling_wins(level):
+    formula, name = "y ~ C(g, Treatment('east'))", f"C(g, Treatment('east'))[T.{level}]"
+    for restriction in (f"{name} = 7", {name: 7}):
+        params = restricted(restriction, formula, SPACED).params
+        assert list(params.index[params == 7]) == [name]
+
+
+def test_levels_that_differ_in_spaces_are_two_restrictions():
+    result = smb.BiasedRegression.from_formula("y ~ C(g)", SPACED).fit({})
+    expected = smf.ols("y ~ C(g)", SPACED).fit().f_test(np.eye(7)[-2:])
+    test = result.f_test("C(g)[T.north] = 0, C(g)[T.north ] = 0")
+    assert_allclose([test.fvalue, test.df_num], [expected.fvalue, 2])
+    with pytest.raises(ValueError, match="could be any of.*Spell one exactly"):
+        result.f_test("C(g)[ T.north ] = 0")
+
+
+def test_columns_that_differ_in_spaces_stay_apart():
+    exog = DATA[["x1", "x2"]].set_axis(["x ", "x"], axis=1)
+    params = smb.RestrictedRegression(DATA["y"], exog).fit('x = 1, Q("x ") = 2').params
+    assert params.tolist() == [2, 1]
+
+
+def test_a_boolean_in_an_interaction_answers_to_statsmodels_name():
+    assert restricted("flag[T.True]:x1 = 2", "y ~ flag * x1").params["flag:x1"] == 2
+
+
+def test_each_row_says_what_it_tests():
+    design = smb.BiasedRegression.from_formula("y ~ x1 + x2 + g", DATA).stats.design
+    rows = parse_restriction("x1 = x2 = 0, x1 = 2*x2 + 1, g", design).rows
+    assert rows[:3] == ["x1 = 0", "x2 = 0", "x1 - 2*x2 = 1"]
+    assert rows[3:] == [f"g[T.{level}] = 0" for level in "bcd"]
+
+
+CELLS = DATA.assign(h=list("uvw") * 20, size=lambda data: data["g"].map(ord))
+
+
+@pytest.mark.parametrize("empty", ["g == 'a' and h == 'u'", "g == 'c' and h == 'w'"])
+@pytest.mark.parametrize(
+    ("formula", "restriction", "smaller"),
+    [
+        ("g * h + x1", "~ g + h + x1", "g + h + x1"),
+        ("g * h + x1", "g:h = 0, x1 = 0", "g + h"),
+        ("g + size + x1", "g = 0", "size + x1"),
+    ],
+)
+def test_the_testable_part_of_dropped_terms_is_the_smaller_model(
+    formula, restriction, smaller, empty
+):
+    data = CELLS.query(f"not ({empty})")
+    design = smb.BiasedRegression.from_formula(f"y ~ {formula}", data).stats.design
+    parsed = parse_restriction(restriction, design)
+    hypothesis = impose(design, parsed.testable(design.null, parsed.drops_terms))
+    full, small = (smf.ols(f"y ~ {right}", data).fit() for right in (formula, smaller))
+    found = hypothesis.fvalue(design.observed), hypothesis.rank
+    assert_allclose(found, full.compare_f_test(small)[::2])
+
+
+@pytest.mark.parametrize("restriction", ["size = 0, x1 = 0", "g = 1", "~ g + x1"])
+def test_other_restrictions_that_the_data_cannot_test_stay_refused(restriction):
+    design = smb.BiasedRegression.from_formula("y ~ g + size + x1", CELLS).stats.design
+    parsed = parse_restriction(restriction, design)
+    with pytest.raises(ValueError, match="not estimable"):
+        impose(design, parsed.testable(design.null, parsed.drops_terms))

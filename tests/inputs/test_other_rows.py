@@ -1,0 +1,153 @@
+"""Terms that look at other rows: under a subset, and in new data."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+import sm_biased as smb
+
+from ..chunk_support import pieces
+from .frames import PANEL, fit, make_panel, reloaded, statistics
+
+DATA = PANEL.assign(day=pd.to_datetime(PANEL.year.astype(str)), rank=PANEL.g.astype("category"))
+DATA["gappy"] = DATA.x.where(DATA.index != 41)
+NAMES = {
+    "demeaned": lambda values: values - values.mean(),
+    "imputed": lambda values: values.fillna(values.mean()),
+    "trimmed": lambda values: values.clip(upper=values.quantile(0.97)),
+    "lagged": lambda values: values.shift(2),
+    "population": pd.Series(np.arange(1.0, 101)),
+}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "I((x - x.mean()) / x.std())",
+        "I(x / np.max(x))",
+        "I(x > x.median())",
+        "gappy.fillna(gappy.mean())",
+        "x.clip(upper=x.quantile(0.9))",
+        "I((day - day.min()).dt.days)",
+        "I(x - x.iloc[0])",
+        "I(center(x) / center(x).max())",
+    ],
+)
+def test_a_summary_of_a_column_is_that_of_the_fitted_rows(code):
+    result, rows = fit(f"y ~ {code}", DATA), [41, 7, 63]
+    expected = smf.ols(f"y ~ {code}", DATA).fit().fittedvalues[rows]
+    assert_allclose(result.predict(DATA.loc[rows]), expected)
+    assert_allclose(reloaded(result).predict(DATA.loc[[41]]), expected[41])
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        *("x.rank()", "pd.qcut(x, 3)", "pd.cut(x, 3)", "x.groupby(firm).transform('mean')"),
+        *("demeaned(x)", "imputed(gappy)", "trimmed(x)", "np.arange(len(x))", "x.cumsum()"),
+        *("rank.cat.codes", "pd.factorize(g)[0]", "I(x / population)", "x.diff().fillna(0)"),
+    ],
+)
+def test_a_term_that_needs_all_the_rows_predicts_only_from_them(code):
+    result = fit(f"y ~ {code}", DATA, NAMES)
+    loaded = reloaded(result)
+    assert_allclose(loaded.predict(DATA, eval_env=NAMES), result.fittedvalues)
+    for new in (DATA[3:9], DATA[::-1].reset_index(drop=True)):
+        for source in (result, loaded):
+            with pytest.raises(ValueError, match="depends on the other rows") as caught:
+                source.predict(new, eval_env=NAMES)
+            assert str(caught.value).startswith(code)
+
+
+def test_further_rows_may_follow_if_they_leave_the_fitted_ones_alone():
+    result = fit("y ~ np.arange(len(x)) + x.cumsum()", DATA[:60])
+    expected = np.column_stack([np.ones(80), np.arange(80), DATA.x.cumsum()]) @ result.params
+    assert_allclose(result.predict(DATA), expected)
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        fit("y ~ x.rank()", DATA[:60]).predict(DATA)
+
+
+def test_a_spread_within_units_is_noticed_in_a_wide_panel():
+    data = make_panel(firms=400, years=6).sort_values("year")
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        fit("y ~ x.groupby(firm).transform('std')", data).predict(data[:1200])
+
+
+@pytest.mark.parametrize(
+    ("code", "lost"),
+    [
+        *[("x.shift(1)", 1), ("x.diff()", 1), ("x.groupby(firm).shift()", 1), ("lagged(x)", 2)],
+        *[("x.rolling(3).mean()", 2), ("C(g.shift())", 1), ("I(x.shift() - x.mean())", 1)],
+    ],
+)
+def test_lags_predict_all_but_the_first_rows(code, lost):
+    result = fit(f"y ~ {code}", DATA, NAMES)
+    predicted = result.predict(DATA[12:19])
+    assert predicted[:lost].isna().all()
+    assert_allclose(predicted[lost:], result.fittedvalues.loc[12 + lost : 18])
+
+
+@pytest.mark.parametrize("code", ["lagged(x)", "demeaned(x)"])
+def test_the_callers_function_across_rows_cannot_be_merged(code):
+    first, second = (statistics(f"y ~ {code}", part, NAMES) for part in pieces(DATA, 40))
+    with pytest.raises(ValueError, match="not computed row by row"):
+        first.merge(second)
+
+
+@pytest.mark.parametrize("code", ["x.groupby(firm).shift()", "lagged(x)", "np.log(x.diff() + 9)"])
+def test_a_lag_sees_the_rows_outside_the_subset(code):
+    mask = DATA.year != 2004
+    by_hand = DATA.assign(lag=eval(code, {"np": np} | NAMES, dict(DATA.items())))
+    expected = smf.ols("y ~ lag", by_hand[mask]).fit(cov_type="HC1")
+    for subset in (mask, DATA.index[mask][::-1]):
+        assert_allclose(fit(f"y ~ {code}", DATA, NAMES, subset=subset).params, expected.params)
+    robust = smb.compare(statistics(f"y ~ {code}", DATA, NAMES, subset=mask), cov_type="HC1")
+    assert_allclose(robust.bse, expected.bse)
+
+
+@pytest.mark.parametrize("code", ["center(x) + bs(z, 4)", "center(x.shift())", "cr(z, 3) - 1"])
+def test_transforms_learn_from_the_subset_alone(code):
+    mask = DATA.z.abs() < 1
+    by_hand = DATA.assign(x=DATA.x.shift() if "shift" in code else DATA.x)[mask].dropna(subset="x")
+    expected = smf.ols(f"y ~ {code.replace('.shift()', '')}", by_hand).fit()
+    assert_allclose(fit(f"y ~ {code}", DATA, subset=mask).params, expected.params)
+
+
+def test_a_subset_may_leave_out_cells_that_the_code_cannot_take():
+    good = DATA.index != 5
+    data, expected = DATA.assign(x=DATA.x.astype(object).where(good, "?")), DATA[good]
+    for code in ("x", "np.exp(x.astype(float))", "center(x.astype(float))"):
+        result = fit(f"y ~ {code}", data, subset=good)
+        assert_allclose(result.params, smf.ols(f"y ~ {code}", expected).fit().params)
+        assert_allclose(result.predict(expected[:3]), result.fittedvalues[:3])
+    for code in ("x.astype(float).shift()", "lagged(x.astype(float))"):
+        with pytest.raises(ValueError, match="could not convert"):
+            fit(f"y ~ {code}", data, NAMES, subset=good)
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+@pytest.mark.parametrize("factor", ["g", "C(i)", "C(g, levels=['a', 'b', 'c'])"])
+@pytest.mark.parametrize("cause", ["y", "x", "weights", "subset"])
+def test_a_level_that_occurs_only_in_rows_left_out_predicts_nan(cause, factor, chunked):
+    used = DATA.index != 9
+    data = DATA.assign(g=DATA.g.where(used, "rare"), i=DATA.i.where(used, 7), used=used)
+    options = {cause: "used"} if cause not in data else {}
+    training = data if options else data.assign(**{cause: data[cause].where(used)})
+    stats = statistics(
+        f"y ~ x + {factor}", pieces(training, 20) if chunked else training, **options
+    )
+    expected = smf.ols(f"y ~ x + {factor}", DATA[used]).fit().fittedvalues.reindex(DATA.index)
+    for source in (stats, reloaded(stats)):
+        assert_allclose(smb.compare(source).predict(data.astype({"i": float})), expected)
+    with pytest.raises(ValueError, match="does not know"):
+        smb.compare(stats).predict(data.assign(g="new", i=8))
+    with pytest.raises(ValueError, match="does not know"):
+        stats.update(data.assign(used=True))
+
+
+@pytest.mark.parametrize("far", [-9, 9])
+def test_a_spline_beyond_its_range_names_the_bounds(far):
+    with pytest.raises(ValueError, match=f"{far} is outside.*lower_bound= and upper_bound="):
+        fit("y ~ bs(x, 4)").predict({"x": [0, far]})
