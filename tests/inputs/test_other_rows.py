@@ -69,6 +69,30 @@ def test_further_rows_may_follow_if_they_leave_the_fitted_ones_alone():
         fit("y ~ x.rank()", DATA[:60]).predict(DATA)
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "pd.qcut(tied, 2, labels=False, duplicates='drop')",
+        "above(tied)",
+        "x.groupby(pair).transform('mean')",
+    ],
+)
+def test_a_dependence_that_shows_in_few_rows_is_noticed(code):
+    data = DATA.assign(
+        tied=np.resize([1, 2, 2, 2, 3], 80), pair=DATA.index.where(DATA.index != 70, 9)
+    )
+    result = fit(f"y ~ {code}", data, {"above": lambda values: values > values.median()})
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        result.predict(data[:3])
+
+
+def test_a_rolling_spread_and_a_dated_index_are_not_taken_for_such_terms():
+    data = DATA.assign(x=np.where(DATA.index % 10 < 4, 0.1, 100 * DATA.x))
+    data.index = pd.date_range("2000", periods=80, freq="MS")
+    result = fit("y ~ x.rolling(3).std() + C(x.index.quarter)", data)
+    assert_allclose(result.predict(data[30:40])[2:], result.fittedvalues.iloc[30:38], atol=1e-6)
+
+
 def test_a_spread_within_units_is_noticed_in_a_wide_panel():
     data = make_panel(firms=400, years=6).sort_values("year")
     with pytest.raises(ValueError, match="depends on the other rows"):

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.arrays import BoolArray
 from .expression import Expression, Stage
-from .row_wise import find_offence, is_row_wise
+from .row_wise import find_offences, is_row_wise
 from .stateful import Unlearned
 from .table import Table
 from .values import Value, gaps, take
@@ -54,7 +54,7 @@ def _in_subset(expression: Expression, table: Table, keep: BoolArray, stage: Sta
         raise Unlearned(stop.missing[table.positions]) from None
     except ValueError:
         # The subset may be there to leave out bad cells. Code that goes row by row can do without.
-        if find_offence(expression):
+        if find_offences(expression):
             raise
         selected = table.rows(table.positions, expression.columns.values())
         value = expression.evaluate(selected, keep, stage)

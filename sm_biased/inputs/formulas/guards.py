@@ -3,28 +3,23 @@
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from ...core.archive import State
-from ...core.arrays import BoolArray, IntArray
+from ...core.arrays import BoolArray
 from ...core.checks import listing
 from .digests import digest
 from .expression import Expression
 from .fingerprint import PROBE_ROWS, Fingerprint, Outline, outline
-from .row_wise import is_row_wise
+from .reach import Reach, find_reach, reads_labels
 from .scope import holds_code
 from .stateful import Unlearned
 from .table import Columns, Table
-from .values import Categories, Value, agree, cells, gaps
+from .values import Value, agree, cells
 
-# The rows on which a value depends. One that needs its "neighbours", as a lag does, is missing
-# without them. One that needs "all", as a rank does, is silently another.
-Reach = Literal["row", "neighbours", "all"]
-
-WINDOW_ROWS = 256
+TRIAL_VALUES = 256
 
 
 @dataclass(frozen=True)
@@ -57,7 +52,7 @@ class Guard:
         self, expression: Expression, table: Table, value: Value, keep: BoolArray
     ) -> "Guard":
         """The guard of a factor that has this ``value`` in a whole frame."""
-        reach = _find_reach(expression, table, value, keep)
+        reach = find_reach(expression, table, value, keep)
         fitted = (table.count, _digest(expression, table, table.count)) if reach == "all" else None
         return replace(self, reach=reach, fitted_rows=fitted)
 
@@ -144,7 +139,7 @@ def _number_kind(column: pd.Series | pd.DataFrame) -> str | None:
 
 def _tells_types_apart(expression: Expression, table: Table, label: Hashable) -> bool:
     column = table.columns[label].reset_index(drop=True).dropna().drop_duplicates()
-    rows = column.index[(column == column.round()) & (column.abs() < 2**63)][:WINDOW_ROWS]
+    rows = column.index[(column == column.round()) & (column.abs() < 2**63)][:TRIAL_VALUES]
     part, keep = table.rows(rows, expression.columns.values()), np.ones(len(rows), dtype=bool)
     with suppress(ValueError, Unlearned):  # Code that takes only one of the types says so itself.
         first, second = (
@@ -155,60 +150,6 @@ def _tells_types_apart(expression: Expression, table: Table, label: Hashable) ->
     return False
 
 
-def _reads_labels(expression: Expression) -> bool:
-    """pandas matches a caller's Series to the rows by label, which means nothing in new data."""
-    return any(isinstance(v, pd.Series | pd.DataFrame) for v in expression.scope.values())
-
-
 def _digest(expression: Expression, table: Table, count: int) -> str:
     columns = table.rows(slice(count), expression.columns.values()).values()
-    return digest([c if _reads_labels(expression) else c.reset_index(drop=True) for c in columns])
-
-
-def _find_reach(expression: Expression, table: Table, value: Value, keep: BoolArray) -> Reach:
-    """Evaluate a factor on runs of consecutive rows, and see whether its values stay."""
-    kept = np.flatnonzero(keep)
-    if not (len(kept) and expression.columns):
-        return "row"
-    place = np.full(table.count, -1)
-    place[table.locate(kept)] = kept
-
-    def reach_in(start: int, stop: int) -> Reach | None:
-        run = slice(max(start, 0), stop)
-        part = {k: _alone(c, expression) for k, c in table.rows(run, labels).items()}
-        try:
-            again = expression.evaluate(part, used := place[run] >= 0)
-        except (ValueError, Unlearned):
-            return None
-        known = used & ~gaps(again)
-        if not agree(cells(value)[place[run][known]], cells(again)[known]):
-            return "all"
-        return "row" if known.sum() == used.sum() else "neighbours"
-
-    labels, found = expression.columns.values(), set()
-    size, half = min(table.count // 2, WINDOW_ROWS), table.count // 2
-    for row in table.locate(_telling_rows(expression, table, value, kept)):
-        found |= {reach_in(row, row + 1), reach_in(row - 7, row + 1), reach_in(row, row + size)}
-    if "neighbours" in found:  # In a long panel a short run holds only one row of each unit.
-        found |= {reach_in(0, half), reach_in(half, table.count)}
-    if found == {None}:
-        return "row" if is_row_wise(expression, table, value, keep) else "all"
-    return "all" if "all" in found else "neighbours" if "neighbours" in found else "row"
-
-
-def _telling_rows(expression: Expression, table: Table, value: Value, kept: IntArray) -> IntArray:
-    """Rows with the least and the greatest value, and one whose gap the code has filled."""
-    sizes = (
-        value.values.codes if isinstance(value, Categories) else value.reshape(len(value), -1)[:, 0]
-    )
-    rows = [kept[sizes[kept].argmin()], kept[sizes[kept].argmax()]]
-    for label in expression.columns.values():
-        rows += kept[gaps(table.columns[label])[table.locate(kept)]][:1].tolist()
-    return np.unique(rows)
-
-
-def _alone(column: pd.Series | pd.DataFrame, expression: Expression) -> pd.Series | pd.DataFrame:
-    """Some rows of a column as new data might hold them, with no trace of the others."""
-    if isinstance(getattr(column, "dtype", None), pd.CategoricalDtype):
-        column = column.cat.remove_unused_categories()
-    return column.reset_index(drop=True) if _reads_labels(expression) else column
+    return digest([c if reads_labels(expression) else c.reset_index(drop=True) for c in columns])

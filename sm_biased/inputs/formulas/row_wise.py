@@ -29,6 +29,7 @@ ACROSS_ROWS = {
     *("sum", "unique", "value_counts", "var", "winsorize", "zscore"),
 }
 _CELL_METHODS = {"abs", "between", "clip", "isin", "isna", "notna"}
+COUNTED_BINS = "cut with a number of bins"
 TRIAL_ROWS = 24
 
 
@@ -44,16 +45,14 @@ def across_rows(code: str, reason: str = "its value in a row depends on the othe
 def require_row_wise(expressions: Mapping[str, Expression]) -> None:
     """Refuse code that applies one of `ACROSS_ROWS` to a data column."""
     for code, expression in expressions.items():
-        if name := find_offence(expression):
+        for name in find_offences(expression):
             raise across_rows(code, f"it uses {name}")
 
 
-def find_offence(expression: Expression) -> str | None:
-    """The first of `ACROSS_ROWS` that the code applies to a data column."""
-    for node in ast.walk(ast.parse(expression.code, mode="eval")) if expression.is_computed else ():
-        if (name := _offence(node)) and _reads_data(node, expression):
-            return name
-    return None
+def find_offences(expression: Expression) -> list[str]:
+    """Those of `ACROSS_ROWS` that the code applies to a data column."""
+    nodes = ast.walk(ast.parse(expression.code, mode="eval")) if expression.is_computed else ()
+    return [name for node in nodes if (name := _offence(node)) and _reads_data(node, expression)]
 
 
 def _offence(node: ast.AST) -> str | None:
@@ -64,7 +63,7 @@ def _offence(node: ast.AST) -> str | None:
     name, keywords = name_of(node.func), {item.arg: item.value for item in node.keywords}
     if name == "cut":
         bins = node.args[1] if len(node.args) > 1 else keywords.get("bins")
-        return "cut with a number of bins" if isinstance(bins, ast.Constant) else None
+        return COUNTED_BINS if isinstance(bins, ast.Constant) else None
     # With an axis it may run across columns, as np.mean([a, b], axis=0) does; a trial decides.
     return name if name in ACROSS_ROWS and "axis" not in keywords else None
 
@@ -97,8 +96,11 @@ def is_arithmetic(expression: Expression) -> bool:
     return bool(expression.columns) and all(map(is_safe, nodes))
 
 
-def is_row_wise(expression: Expression, table: Table, value: Value, keep: BoolArray) -> bool:
-    """Whether a factor's ``value`` stays the same when some of its rows are put among others."""
+def is_row_wise(expression: Expression, table: Table, value: Value, keep: BoolArray) -> bool | None:
+    """Whether a factor's ``value`` stays the same when some of its rows are put among others.
+
+    None if the code refuses to work on them there.
+    """
     kept = np.empty(0, dtype=np.intp) if is_arithmetic(expression) else np.flatnonzero(keep)
     rows = kept[:: -(len(kept) // TRIAL_ROWS + 1)]
     for stretches in ((2, -3), (2,), (1,)) if len(rows) else ():
@@ -113,7 +115,7 @@ def is_row_wise(expression: Expression, table: Table, value: Value, keep: BoolAr
         except (ValueError, Unlearned):  # Made-up rows may be outside a function's domain.
             continue
         return agree(cells(value)[rows], cells(again)[-len(rows) :])
-    return not len(rows)
+    return None if len(rows) else True
 
 
 def _among_others(column: pd.Series, rows: IntArray, stretches: tuple[int, ...]) -> pd.Series:

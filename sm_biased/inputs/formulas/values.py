@@ -129,13 +129,13 @@ def blanked(value: Value, rows: BoolArray) -> Value:
     return replace(value, values=pd.Categorical.from_codes(codes, dtype=value.values.dtype))
 
 
-def agree(first: Any, second: Any) -> bool:
-    """Whether two arrays of `cells` are equal but for rounding."""
+def agree(first: Any, second: Any, slack: float = 0.0) -> bool:
+    """Whether two arrays of `cells` are equal but for rounding, and for ``slack`` in numbers."""
     missing = gaps(first)
     if not np.array_equal(missing, gaps(second)):
         return False
     first, second = np.asarray(first[~missing]), np.asarray(second[~missing])
     if first.shape != second.shape or not first.dtype.kind == second.dtype.kind == "f":
         return np.array_equal(first, second)
-    rounding = 1e-11 * np.abs(first[np.isfinite(first)]).max(initial=0.0)
-    return np.allclose(first, second, rtol=1e-9, atol=rounding)
+    rounding = 1e-13 * np.abs(first[np.isfinite(first)]).max(initial=0.0)
+    return np.allclose(first, second, rtol=1e-9, atol=rounding + slack)
