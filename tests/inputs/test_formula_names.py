@@ -163,6 +163,8 @@ def test_a_new_matrix_is_passed_beside_the_new_data():
     matrix = PANEL[["x", "z"]].to_numpy()
     result = fit("y ~ M[:, 1] + g", names={"M": matrix})
     assert_allclose(result.predict(PANEL[:5], eval_env={"M": matrix[:5]}), result.fittedvalues[:5])
+    with pytest.raises(ValueError, match="no column 'd'"):
+        fit("y ~ d.x", names={"d": PANEL}).predict(PANEL[:5], eval_env={"d": PANEL})
 
 
 BIG = PANEL.assign(a=(PANEL.index + 1) * 75_000_000, day=pd.to_datetime(PANEL.year.astype(str)))
@@ -199,6 +201,13 @@ def test_a_missing_number_is_not_true(code):
     data = PANEL.assign(i=(PANEL.i - 1).where(PANEL.index != 3))
     expected = smf.ols(f"y ~ {code}", data.dropna()).fit()
     assert_allclose(fit(f"y ~ {code}", data).params, expected.params)
+
+
+def test_a_sum_of_conditions_is_not_taken_for_or():
+    with pytest.raises(ValueError, match="multiply each by 1"):
+        fit("y ~ I((x > 0) + (z > 0))")
+    counted = fit("y ~ I(1 * (x > 0) + 1 * (z > 0))").model.exog[:, 1]
+    assert_allclose(counted, (PANEL[["x", "z"]] > 0).sum(axis=1))
 
 
 def test_values_are_matched_to_rows_by_label_only_where_that_is_certain():

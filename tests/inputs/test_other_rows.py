@@ -113,6 +113,14 @@ def test_lags_predict_all_but_the_first_rows(code, lost):
     assert_allclose(predicted[lost:], result.fittedvalues.loc[12 + lost : 18])
 
 
+@pytest.mark.parametrize("move", ["shift()", "groupby(firm).shift()", "rolling(2).sum()"])
+def test_a_lagged_condition_is_missing_where_its_lagged_input_is(move):
+    data = DATA.assign(up=np.where(DATA.gappy.isna(), np.nan, DATA.gappy > 0))
+    expected = smf.ols(f"y ~ up.{move}", data).fit()
+    result = fit(f"y ~ I((gappy > 0).{move})", data)
+    pd.testing.assert_series_equal(result.fittedvalues, expected.fittedvalues)
+
+
 @pytest.mark.parametrize("code", ["lagged(x)", "demeaned(x)"])
 def test_the_callers_function_across_rows_cannot_be_merged(code):
     first, second = (statistics(f"y ~ {code}", part, NAMES) for part in pieces(DATA, 40))

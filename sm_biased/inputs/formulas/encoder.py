@@ -247,11 +247,11 @@ class Encoder:
 def _new_columns(
     frame: pd.DataFrame, expressions: Mapping[str, Expression], names: Mapping[Any, Any]
 ) -> dict[Hashable, Any]:
-    """Columns of new data. A matrix cannot be one, so ``names`` may hold what the caller's was."""
+    """Columns of new data. A matrix cannot be one, so ``names`` may hold its new rows."""
     known, selection = set(variable_names(frame)), Selection(frame.index, True)
     return {
         label: selection.align(names[label], str(label))
-        if label not in known and np.ndim(names.get(label, 0)) == 2
+        if label not in known and getattr(names.get(label), "shape", ())[:-1] == (len(frame),)
         else get_column(frame, label)
         for label in columns_of(expressions)
     }

@@ -16,7 +16,6 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 import patsy.builtins
-from pandas.api import types
 
 from ...core.archive import State
 from ...core.arrays import BoolArray
@@ -27,6 +26,7 @@ from .standardize import standardize
 from .stateful import SPLINES, TE, TransformCall, Unlearned, finished, transform_class
 from .table import Columns
 from .values import Categories, Value, blanked, cells, classify, declare, gaps
+from .watcher import Watcher
 
 # What a stateful transform does in place of transforming: "probe" stops at it, "memorize" lets it
 # learn, and "made-up" passes over a spline, whose range made-up numbers would leave.
@@ -92,8 +92,7 @@ class Expression:
     def _run(
         self, program: syntax.Program, table: Columns, keep: BoolArray, stage: Stage, passed_as: str
     ) -> Value:
-        variables, undecided = {}, np.zeros(len(keep), dtype=bool)
-        is_flag = False
+        variables, watcher, is_flag = {}, Watcher(len(keep)), False
         for role, name in program.reads:
             column, cast = table[self.columns[name]], passed_as if role == roles.PASSED else role
             typed = roles.promote(column, cast, program.handles_gaps)
@@ -102,18 +101,7 @@ class Expression:
                 if name == program.handed_on:
                     is_flag = True
                 elif not program.handles_gaps:
-                    undecided |= gaps(column)
-
-        def watch(operand: Any, against_number: bool) -> Any:
-            if isinstance(operand, pd.Series | np.ndarray) and operand.shape[:1] == keep.shape:
-                undecided[gaps(operand)] = True
-                if (
-                    against_number
-                    and types.infer_dtype(operand) == "string"
-                    and not undecided.all()
-                ):
-                    raise TypeError("it compares text with a number; convert the column to numbers")
-            return operand
+                    watcher.undecided |= gaps(column)
 
         def widen(operand: Any, role: str) -> Any:
             return operand if role == roles.PASSED != passed_as else roles.widen(operand)
@@ -122,7 +110,13 @@ class Expression:
         for name, function in functions.items():
             if kind := transform_class(function):
                 functions[name] = partial(self._transform, kind, calls, keep, stage)
-        hooks = {syntax.WATCH: watch, syntax.WIDEN: widen, syntax.RECALL: self._recall}
+        hooks = {
+            syntax.WATCH: watcher.watch,
+            syntax.CARRY: watcher.carry,
+            syntax.WIDEN: widen,
+            syntax.RECALL: self._recall,
+            syntax.SUMMED: _checked_sum,
+        }
         try:
             with np.errstate(all="ignore"):
                 result = eval(program.code, functions | variables | hooks)
@@ -140,7 +134,7 @@ class Expression:
             raise ValueError(
                 f"{self.code} must give a value for each of {len(keep)} rows; got {count}."
             )
-        return blanked(value, undecided)
+        return blanked(value, watcher.undecided)
 
     def _hint(self, table: Columns) -> str:
         for label in self.columns.values():
@@ -213,6 +207,15 @@ class Expression:
         pending, self.pending = self.pending, None
         self.states.append(finished(*pending))
         return True
+
+
+def _checked_sum(total: Any, _: object) -> Any:
+    if getattr(getattr(total, "dtype", None), "kind", None) == "b":
+        raise TypeError(
+            'Python takes + between conditions for "or". To count them multiply each by 1, and '
+            'for "or" write |'
+        )
+    return total
 
 
 def columns_of(expressions: Mapping[str, Expression]) -> list[Hashable]:

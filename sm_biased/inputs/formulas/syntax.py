@@ -11,7 +11,8 @@ from . import roles
 
 QUOTED = "`"
 # Functions that rewritten code calls on its parts. No name in a formula can have a space.
-WATCH, WIDEN, RECALL = "watch missing", "widen numbers", "recall summary"
+WATCH, CARRY = "watch missing", "carry missing"
+WIDEN, RECALL, SUMMED = "widen numbers", "recall summary", "check sum"
 
 _TESTS = {"between", "eq", "ge", "gt", "isin", "le", "lt", "ne", "str"}
 _TESTS |= {"equal", "greater", "greater_equal", "isclose", "less", "less_equal", "not_equal"}
@@ -136,6 +137,8 @@ def _hooks(node: ast.expr, role: str, parents: roles.Parents) -> Iterator[tuple[
     """The functions that a part of the code must go through, each with its second argument."""
     if isinstance(node, ast.Call | ast.Subscript) and not _is_repeated(node, parents):
         yield RECALL, f"{node.col_offset}:{node.end_col_offset}"
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+        yield SUMMED, ""
     is_picked = isinstance(node, ast.Attribute | ast.Subscript)
     is_multiplied = role == roles.NUMBER and roles.is_multiplied(node, parents)
     if (is_picked and role == roles.PASSED) or (
@@ -175,7 +178,12 @@ class _Watch(ast.NodeTransformer):
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         self.generic_visit(node)
-        node.value = _through(WATCH, node.value) if node.attr in _TESTS else node.value
+        if node.attr in _TESTS:
+            node.value = _through(WATCH, node.value)
+        elif node.attr in ("groupby", "rolling", "shift") and not self.legacy:
+            deferred: Any = ast.parse("lambda: 0", mode="eval").body
+            deferred.body = node.value
+            node.value = _through(CARRY, deferred)
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
