@@ -190,6 +190,7 @@ def test_each_row_says_what_it_tests():
 CELLS = DATA.assign(h=list("uvw") * 20, size=lambda data: data["g"].map(ord))
 
 
+@pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
 @pytest.mark.parametrize("empty", ["g == 'a' and h == 'u'", "g == 'c' and h == 'w'"])
 @pytest.mark.parametrize(
     ("formula", "restriction", "smaller"),

@@ -38,6 +38,7 @@ def test_levels_that_look_alike_are_refused_unless_declared(twin, dtype):
 FLIPPING = [part.astype({"i": kind}) for part, kind in zip(pieces(PANEL, 30), (int, float, int))]
 
 
+@pytest.mark.filterwarnings("ignore::sm_biased.SingularDesignWarning")
 @pytest.mark.parametrize("chunks", [FLIPPING, FLIPPING[1:]], ids=["integers", "floats"])
 @pytest.mark.parametrize("code", ["C(i.astype(str))", "I(i.astype(str) == '1')", "C(i.map(str))"])
 def test_text_made_of_integers_and_of_floats_is_refused(code, chunks):

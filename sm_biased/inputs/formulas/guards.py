@@ -72,10 +72,8 @@ class Guard:
     def require_same_types(self, expression: Expression, table: Table) -> None:
         """Refuse floats for integers, or the reverse, if the code tells 1 from 1.0."""
         for label, held_integers in self.integers.items():
-            then, now = (
-                "integers" if held_integers else "floats",
-                _number_kind(table.columns[label]),
-            )
+            then = "integers" if held_integers else "floats"
+            now = _number_kind(table.columns[label])
             if now not in (None, then) and _tells_types_apart(expression, table, label):
                 raise ValueError(
                     f"{label!r} held {then} at first and holds {now} here, and {expression.code} "

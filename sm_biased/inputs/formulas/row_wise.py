@@ -1,4 +1,4 @@
-"""Refusing expressions whose value in a row depends on other rows, and so on the chunks.
+"""Whether an expression goes row by row, as it must if the data come in chunks.
 
 Well-known ones are refused by name before any row is read. Code that is not known either way, such
 as the caller's own function, is tried on a few rows of every chunk in other company.
