@@ -10,8 +10,8 @@ from ..core.archive import State
 from ..core.arrays import BoolArray
 from .columns import get_column
 from .errors import ErrorModel
+from .formulas.data_table import Table
 from .formulas.evaluation import find_missing
-from .formulas.table import Table
 from .selection import Selection
 
 BY_ROW = ("subset", "weights", "sigma", "groups")

@@ -20,13 +20,13 @@ from ..columns import get_column, variable_names
 from ..limits import check_cells
 from ..selection import Selection
 from .coding import Subterm
+from .data_table import Table
 from .digests import digest
 from .evaluation import evaluate, find_missing
 from .expression import Expression, columns_of
 from .guards import Guard
 from .scope import is_library, load_scope, save_scope, settings
 from .syntax import parameters
-from .table import Table
 from .values import Categories, Value
 
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...core.arrays import BoolArray
+from .data_table import Table
 from .expression import Expression, Stage
 from .row_wise import find_offences, is_row_wise
 from .stateful import Unlearned
-from .table import Table
 from .values import Value, gaps, take
 
 

@@ -21,10 +21,10 @@ from ...core.archive import State
 from ...core.arrays import BoolArray
 from ..columns import is_boolean
 from . import roles, syntax
+from .data_table import Columns
 from .scope import Reference
 from .standardize import standardize
 from .stateful import SPLINES, TE, TransformCall, Unlearned, finished, transform_class
-from .table import Columns
 from .values import Categories, Value, blanked, cells, classify, declare, gaps
 from .watcher import Watcher
 

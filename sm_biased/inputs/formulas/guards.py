@@ -10,13 +10,13 @@ import pandas as pd
 from ...core.archive import State
 from ...core.arrays import BoolArray
 from ...core.checks import listing
+from .data_table import Columns, Table
 from .digests import digest
 from .expression import Expression
 from .fingerprint import PROBE_ROWS, Fingerprint, Outline, outline
 from .reach import Reach, find_reach, reads_labels
 from .scope import holds_code
 from .stateful import Unlearned
-from .table import Columns, Table
 from .values import Value, agree, cells
 
 TRIAL_VALUES = 256

@@ -15,6 +15,7 @@ from ...core.arrays import BoolArray
 from ...core.terms import Factors, parse_terms
 from ..limits import check_identifier
 from .coding import code_terms, find_flags
+from .data_table import Table
 from .encoder import Encoder
 from .evaluation import complete, evaluate
 from .expression import Expression, columns_of
@@ -22,7 +23,6 @@ from .guards import Guard
 from .kinds import Kind, Levels, require_meant_levels, require_numeric_response
 from .names import Names
 from .row_wise import is_arithmetic
-from .table import Table
 
 
 @dataclass(frozen=True, eq=False)

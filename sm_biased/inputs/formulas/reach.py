@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import BoolArray, IntArray
+from .data_table import Table
 from .expression import Expression
 from .row_wise import COUNTED_BINS, find_offences, is_row_wise
 from .stateful import Unlearned
-from .table import Table
 from .values import Categories, Value, agree, cells, gaps
 
 # A value that needs its "neighbours", as a lag does, is missing without them. One that needs "all"

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import BoolArray, IntArray
+from .data_table import Table
 from .expression import BUILTINS, Expression
 from .stateful import Unlearned
 from .syntax import name_of
-from .table import Table
 from .values import Value, agree, cells
 
 ACROSS_ROWS = {

@@ -11,6 +11,7 @@ import pandas as pd
 from ...core.arrays import BoolArray
 from ...core.moments import Moments
 from ..columns import get_column
+from ..formulas.data_table import Table
 from ..formulas.encoder import Encoder
 from ..formulas.expression import Expression, columns_of
 from ..formulas.guards import Guard
@@ -18,7 +19,6 @@ from ..formulas.kinds import survey
 from ..formulas.parsing import Formula
 from ..formulas.row_wise import across_rows, is_row_wise, require_row_wise
 from ..formulas.stateful import Unlearned
-from ..formulas.table import Table
 from ..formulas.values import Value
 from ..sample import Reading, count_gaps, evaluate_rows, read_missing, reduce_values, require_rows
 from ..variables import Recipe, Variables
