@@ -1,6 +1,7 @@
 """Sizes past which a request is refused at once, before it can exhaust memory."""
 
-MAX_COLUMNS = 10_000
+from ..core.layout import MAX_COLUMNS
+
 MAX_CELLS = 2_000_000_000
 MAX_SIGMA_ROWS = 15_000
 
@@ -12,6 +13,16 @@ def check_columns(count: int, widest: str | None = None) -> None:
         raise ValueError(
             f"A design may have at most {MAX_COLUMNS:,} columns; this one has {count:,}{culprit}. "
             "Check that rows and columns are not exchanged and that no identifier is a factor."
+        )
+
+
+def check_identifier(name: str, levels: int, rows: int, least: int) -> None:
+    """A dummy for each row leaves nothing to estimate. Fewer than ``least`` soon show that."""
+    if levels >= max(least, 0.95 * rows):
+        raise ValueError(
+            f"{name} has {levels:,} levels in {rows:,} rows, so it identifies the rows and its "
+            "dummies would fit them exactly. Leave it out. If you mean it, for ridge or because "
+            "more rows will follow, list the levels with C(..., levels=[...])."
         )
 
 
