@@ -85,4 +85,5 @@ def test_a_linear_combination_is_given_under_each_estimator():
     assert_allclose(table["estimate"], params.loc["x2"] + 2 * params.loc["I(x3 ** 2)"])
     single = RESULT.estimates["ridge"].linear_combination("x2")
     tidy = RESULT.tidy().set_index(["estimator", "term"]).loc[[("ridge", "x2")]]
+    tidy = tidy.drop(columns="test")
     assert_frame_equal(single, tidy.set_axis(pd.Index(["x2"], name="combination")))

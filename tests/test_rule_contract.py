@@ -28,6 +28,7 @@ ARGUMENTS = [
     {"restriction": THREE},
     {"restriction": THREE, "cov": 0.01 * np.eye(3)},
     {"restriction": THREE, "radius": 0.3},
+    {"focus": "x1"},
     {"constraints": "x1 >= 0"},
     {"constraints": "x1 >= 0, x2 >= 0, x3 <= 0, x4 >= 0"},
 ]

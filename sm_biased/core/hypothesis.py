@@ -149,6 +149,7 @@ def require_estimable(design: Coordinates, restriction: Restriction) -> None:
 
 def impose(design: Coordinates, restriction: Restriction) -> Hypothesis:
     """Substitute the restrictions into the model, so that what they fix is exact."""
+    restriction = restriction.testable(design.null, restriction.drops_terms)
     require_estimable(design, restriction)
     scales = np.where(design.slope_columns, design.scales, design.base.sizes)
     kept, pivots, reduced = _eliminate(restriction, np.where(scales > 0, scales, 1.0))

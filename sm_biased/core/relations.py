@@ -97,8 +97,16 @@ def _encode(text: str, vocabulary: Vocabulary) -> tuple[str, list[Symbol]]:
     """Replace each name in ``text`` by a placeholder, and refuse what is not a name or algebra."""
     symbols: dict[Symbol, int] = {}
     coded, position, after_number = "", 0, False
+    has_range = re.search(r"\[[^\[\]]*:", text)
     while position < len(text):
-        if found := vocabulary.match(text, position):
+        if (
+            has_range
+            and not text[position].isspace()
+            and (ranged := vocabulary.match_range(text, position))
+        ):
+            place, position = symbols.setdefault(ranged[0], len(symbols)), ranged[1]
+            coded, after_number = f"{coded}{'*' * after_number}§{place}§", False
+        elif found := vocabulary.match(text, position):
             name, position = found
             if re.fullmatch(_NUMBER, name):
                 raise ValueError(

@@ -6,18 +6,16 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from .arrays import BoolArray, FloatArray
 from .checks import check_count, suggest
+from .coordinates import Coordinates
 from .relations import Relation, parse_relations, spell
 from .smaller_model import smaller_model
-
-if TYPE_CHECKING:
-    from .design import Design
 
 RestrictionLike: TypeAlias = str | Sequence[Any] | Mapping[str, float] | FloatArray | None
 
@@ -70,7 +68,7 @@ class Restriction:
         return replace(self, matrix=system[:, :-1], value=system[:, -1], echo=self.labels)
 
 
-def parse_restriction(given: RestrictionLike, design: Design) -> Restriction:
+def parse_restriction(given: RestrictionLike, design: Coordinates) -> Restriction:
     """Read text, a smaller formula, a list of those, ``{name: value}``, ``(R, r)`` or ``R``."""
     if isinstance(given, Mapping):
         given = [f"{_quoted(name, design)} = {float(value)!r}" for name, value in given.items()]
@@ -119,14 +117,14 @@ def polynomial_lag(lags: Sequence[str], degree: int) -> str:
     return ", ".join(f"{spell(weights, names[start:])} = 0" for start in range(len(names) - order))
 
 
-def _quoted(name: str, design: Design) -> str:
+def _quoted(name: str, design: Coordinates) -> str:
     """A name that cannot be taken for algebra, nor for another that is already in ``Q()``."""
     quoted = f'Q("{name}")'
     is_taken = quoted in design.names or f"Q('{name}')" in design.names
     return name if is_taken and name in design.names else quoted
 
 
-def _read(text: str, design: Design) -> list[Relation]:
+def _read(text: str, design: Coordinates) -> list[Relation]:
     response, tilde, _ = text.partition("~")
     if tilde and response.replace(" ", "") in ("", design.layout.endog_name.replace(" ", "")):
         return smaller_model(text, design.layout, design.constant)

@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
-from .checks import listing
-from .layout import Layout
+from .checks import listing, suggest
+from .layout import Layout, Term
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,46 @@ class Vocabulary:
             return names[0], found[names[0]].end()
         return None
 
+    def match_range(self, text: str, position: int) -> tuple[Symbol, int] | None:
+        """A term's levels from one to another, both included, as in ``C(t)[-4:-2]``."""
+        found = _RANGE.match(text, position)
+        if not found or _squeeze(found[0]) in self._squeezed:
+            return None
+        symbols = [self.symbols[name] for name in self._squeezed.get(_squeeze(found[1]), ())]
+        term = next((t for t in self.layout.terms for s in symbols if t.name == s.name), None)
+        if term is None or not (levels := column_levels(term, self.layout)):
+            return None
+        low, high = (end.strip().strip("'\"") for end in found.groups()[1:])
+        try:
+            limits = float(low or "-inf"), float(high or "inf")
+            picked = [limits[0] <= float(level) <= limits[1] for level in levels]
+        except ValueError:  # Levels of text are in the factor's own order.
+            order = list(term.levels or levels)
+            if unknown := [end for end in (low, high) if end and end not in order]:
+                raise ValueError(
+                    f"{term.name} has no level {unknown[0]!r}. {suggest(unknown[0], order)}"
+                ) from None
+            span = order[order.index(low) if low else 0 : order.index(high) + 1 if high else None]
+            picked = [level in span for level in levels]
+        if not any(picked):
+            raise ValueError(f"{found[0]} covers none of the levels {listing(levels)}.")
+        columns = tuple(itertools.compress(term.columns, picked))
+        return Symbol(f"{term.name}[{low}:{high}]", columns), found.end()
+
+
+def column_levels(term: Term, layout: Layout) -> list[str]:
+    """The level that each column of a term stands for, if just one of its factors varies so."""
+    names, found = [layout.names[column] for column in term.columns], []
+    for factor in term.categorical:
+        pattern = re.compile(rf"{re.escape(factor)}\[(?:T\.)?(.*?)\](?::|$)")
+        levels = [match[1] for name in names if (match := pattern.search(name))]
+        if len(set(levels)) == len(names) and set(levels) <= set(term.levels or levels):
+            found.append(levels)
+    return found[0] if found else []
+
 
 _VISIBLE = re.compile(r"\S")
+_RANGE = re.compile(r"([^\[\]]+)\[([^\[\]:]*):([^\[\]:]*)\]")
 
 
 def _spellings(layout: Layout) -> dict[str, Symbol]:

@@ -15,8 +15,9 @@ from ..core.layout import Layout
 from ..core.moments import Moments
 from ..core.reduction import reduce_rows
 from ..core.rows import Rows
+from ..storage.archive import State
 from .columns import as_matrix, to_frame, variable_names
-from .errors import ErrorModel, cluster_codes, read_groups
+from .error_model import ErrorModel, cluster_codes, read_groups
 from .formulas.encoder import Encoder
 from .formulas.evaluation import evaluate, find_missing
 from .formulas.expression import Expression

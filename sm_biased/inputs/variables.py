@@ -9,7 +9,7 @@ import pandas as pd
 from ..core.arrays import BoolArray
 from ..storage.archive import State
 from .columns import get_column
-from .errors import ErrorModel
+from .error_model import ErrorModel
 from .formulas.data_table import Table
 from .formulas.evaluation import find_missing
 from .selection import Selection

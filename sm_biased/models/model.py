@@ -115,6 +115,7 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
         self.stats, self._sample = stats, sample
         # hasconst=False spares two scans of exog, which would cost more than the whole fit.
         super().__init__(*bridge.labelled_data(stats, sample), missing="none", hasconst=False)
+        del self.pinv_wexog  # The base class's placeholder would hide the real one.
         design = stats.design
         self.rank = design.rank
         self.k_constant = self.data.k_constant = int(design.has_constant)
@@ -211,7 +212,10 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
         return run_one(fit, rule)
 
     def _to_state(self) -> State:
-        return {"statistics": self.stats._to_state(), "sample": self._sample.to_state()}
+        return {
+            "statistics": self.stats._to_state(with_rows=True),
+            "sample": self._sample.to_state(),
+        }
 
     @classmethod
     def _from_state(cls, state: State) -> Self:

@@ -1,25 +1,27 @@
 """Coefficients, risk curves and variance proportions, drawn from plain frames."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
+from ..core.arrays import FloatArray
 from .plots_style import (
     AS_TEXT,
-    COLOURS,
     GUIDE,
-    MARKERS,
+    Artist,
+    Axes,
+    Figure,
     add_legend,
     canvas,
     label_rows,
     line_style,
+    marker_style,
+    shorten,
 )
 
 
 def draw_coefficients(
-    params: pd.DataFrame, limits: pd.DataFrame, level: float, unit: str, ax: Any
-) -> Any:
+    params: pd.DataFrame, limits: pd.DataFrame, level: float, unit: str, ax: Axes | None
+) -> Figure:
     """A row for each term. OLS, the first column of ``params``, is drawn within its ``limits``."""
     count, others = len(params), params.shape[1] - 1
     pitch = (0.16 + 0.07 * others) * (1 if count <= 15 else 0.6)
@@ -34,19 +36,58 @@ def draw_coefficients(
         (bars[0], f"{params.columns[0]} {100 * level:g}% interval"),
     ]
     for index, (name, values) in enumerate(params.iloc[:, 1:].items()):
-        colour = COLOURS[index % len(COLOURS)]
-        (points,) = panel.plot(
-            values,
-            rows + 0.7 * ((index + 0.5) / others - 0.5),
-            MARKERS[index % len(MARKERS)],
-            color=colour,
-            markerfacecolor="white" if index % 2 else colour,
-            markersize=5 if count <= 15 else 3.5,
-        )
+        places = rows + 0.7 * ((index + 0.5) / others - 0.5)
+        (points,) = panel.plot(values, places, **marker_style(index, 5 if count <= 15 else 3.5))
         entries.append((points, name))
     panel.use_sticky_edges = False
     label_rows(panel, params.index)
     panel.set_xlabel(unit, **AS_TEXT)
+    add_legend(panel, entries, ax is None)
+    return figure
+
+
+def draw_sequence(
+    params: pd.DataFrame,
+    limits: pd.DataFrame,
+    level: float,
+    reference: str | None,
+    names: tuple[str, str],
+    ax: Axes | None,
+) -> Figure:
+    """Coefficients from left to right. The first column of ``params`` is drawn with its ``limits``.
+
+    ``reference`` is the row that is zero by construction, and ``names`` label the two axes.
+    """
+    figure, (panel,) = canvas(ax, 3.4)
+    numbers = pd.to_numeric(params.index, errors="coerce").to_numpy(dtype=float)
+    places = numbers if np.isfinite(numbers).all() else np.arange(len(params), dtype=float)
+    step, others = (
+        np.diff(places).min(initial=np.inf) if len(places) > 1 else 1.0,
+        params.shape[1] - 1,
+    )
+    lower, upper = limits.to_numpy().T
+    panel.axhline(0, **GUIDE)
+    bars = panel.bar(places, upper - lower, 0.7 * step, lower, color="0.88", zorder=0)
+    panel.hlines(params.iloc[:, 0], places - 0.35 * step, places + 0.35 * step, color="black")
+    (tick,) = panel.plot([], [], "k_", markersize=10, markeredgewidth=1.3)
+    entries = [
+        (tick, params.columns[0]),
+        (bars[0], f"{params.columns[0]} {100 * level:g}% interval"),
+    ]
+    is_shown = params.index != reference
+    for index, (name, values) in enumerate(params.iloc[:, 1:].items()):
+        shifted = places + 0.6 * step * ((index + 0.5) / others - 0.5)
+        (points,) = panel.plot(shifted[is_shown], values[is_shown], **marker_style(index, 4))
+        entries.append((points, name))
+    if reference is not None:
+        (mark,) = panel.plot(places[~is_shown], [0], "kx", markersize=7)
+        entries.append((mark, "Reference"))
+    every = len(params) // 20 + 1
+    turn = {"rotation": 45, "ha": "right"} if sum(map(len, params.index[::every])) > 50 else {}
+    panel.set_xticks(places[::every], map(shorten, params.index[::every]), **turn, **AS_TEXT)
+    panel.use_sticky_edges = False
+    panel.set_xlabel(shorten(names[0]), **AS_TEXT)
+    panel.set_ylabel(shorten(names[1]), **AS_TEXT)
     add_legend(panel, entries, ax is None)
     return figure
 
@@ -56,8 +97,8 @@ def draw_risk(
     band: pd.DataFrame | None,
     estimate: tuple[float, float, float, float] | None,
     unit: str,
-    ax: Any,
-) -> Any:
+    ax: Axes | None,
+) -> Figure:
     """Risk against noncentrality, with OLS first.
 
     ``estimate`` is the estimated noncentrality, its confidence limits and their level.
@@ -89,8 +130,8 @@ def draw_risk(
 
 
 def _mark_estimate(
-    panel: Any, points: Any, value: float, low: float, high: float, level: float
-) -> list[tuple[Any, str]]:
+    panel: Axes, points: FloatArray, value: float, low: float, high: float, level: float
+) -> list[tuple[Artist, str]]:
     span = panel.axvspan(low, high, facecolor="0.93", edgecolor="0.8", linewidth=0.5, zorder=0)
     entries = [(span, f"{100 * level:g}% interval for \N{GREEK SMALL LETTER LAMDA}")]
     if np.isfinite(value):
@@ -108,8 +149,8 @@ def _ceiling(curves: pd.DataFrame) -> float:
 
 
 def draw_proportions(
-    proportions: pd.DataFrame, index_limit: float, share_limit: float, ax: Any
-) -> Any:
+    proportions: pd.DataFrame, index_limit: float, share_limit: float, ax: Axes | None
+) -> Figure:
     """Belsley's table, shaded: a row for each variable and a column for each condition index."""
     shares, indexes = proportions.to_numpy().T, proportions.index.to_numpy()
     figure, (panel,) = canvas(ax, 1.1 + len(shares) * (0.32 if len(shares) <= 15 else 0.19))

@@ -1,13 +1,22 @@
 """The ridge trace and its covariance ellipses, drawn from plain frames."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..core.arrays import FloatArray
-from .plots_style import AS_TEXT, GUIDE, add_legend, canvas, line_style, shorten
+from .plots_style import (
+    AS_TEXT,
+    GUIDE,
+    Artist,
+    Axes,
+    Figure,
+    add_legend,
+    canvas,
+    line_style,
+    shorten,
+)
 
 PANELS = {
     "coefficients": "Standardised\ncoefficient",
@@ -18,8 +27,11 @@ VIF_LIMIT = 10
 
 
 def draw_trace(
-    panels: Mapping[str, pd.DataFrame], named: Sequence[str], chosen: Mapping[str, float], ax: Any
-) -> Any:
+    panels: Mapping[str, pd.DataFrame],
+    named: Sequence[str],
+    chosen: Mapping[str, float],
+    ax: Axes | None,
+) -> Figure:
     """Some of `PANELS` against k. Terms not ``named`` are grey; each chosen k is marked."""
     heights = [3.0 if name == "coefficients" else 1.6 for name in panels]
     figure, axes = canvas(ax, 0.6 + sum(heights), len(panels), height_ratios=heights)
@@ -52,7 +64,7 @@ def draw_trace(
     return figure
 
 
-def _terms(panel: Any, frame: pd.DataFrame, named: Sequence[str]) -> list[tuple[Any, str]]:
+def _terms(panel: Axes, frame: pd.DataFrame, named: Sequence[str]) -> list[tuple[Artist, str]]:
     entries = [
         (panel.plot(frame[name], linewidth=1.3, zorder=3, **line_style(index))[0], name)
         for index, name in enumerate(named)
@@ -63,7 +75,7 @@ def _terms(panel: Any, frame: pd.DataFrame, named: Sequence[str]) -> list[tuple[
     return entries
 
 
-def _criteria(panel: Any, frame: pd.DataFrame) -> list[tuple[Any, str]]:
+def _criteria(panel: Axes, frame: pd.DataFrame) -> list[tuple[Artist, str]]:
     """Close up on the minima, since the criteria grow many times over for a large k."""
     ratios, entries = frame / frame.min(), []
     for index, (name, values) in enumerate(ratios.items()):
@@ -79,8 +91,8 @@ def _criteria(panel: Any, frame: pd.DataFrame) -> list[tuple[Any, str]]:
 def draw_ellipses(
     path: pd.DataFrame,
     ellipses: Sequence[tuple[str, FloatArray, FloatArray]],
-    ax: Any,
-) -> Any:
+    ax: Axes | None,
+) -> Figure:
     """The ``path`` of two coefficients, and ellipses along it: a label, centre and covariance."""
     figure, (panel,) = canvas(ax, 4.2)
     angles = np.linspace(0, 2 * np.pi, 200)

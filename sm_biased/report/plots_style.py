@@ -24,7 +24,9 @@ AS_TEXT = {"parse_math": False, "usetex": False}
 GUIDE = {"color": "0.45", "linewidth": 0.7, "zorder": 1}
 
 
-def canvas(ax: Any, height: float, panels: int = 1, **options: Any) -> tuple[Any, list[Any]]:
+def canvas(
+    ax: Axes | None, height: float, panels: int = 1, **options: object
+) -> tuple[Figure, list[Axes]]:
     """The figure and its axes: the user's, or new ones stacked on a common horizontal axis."""
     pyplot = import_extra("matplotlib.pyplot", "plot")
     if ax is None:
@@ -44,6 +46,13 @@ def line_style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "linestyle": (0, dashes) if dashes else "-"}
 
 
+def marker_style(index: int, size: float) -> dict[str, object]:
+    """The colour and shape of a series of points. Every other one is hollow."""
+    colour = COLOURS[index % len(COLOURS)]
+    shape = {"marker": MARKERS[index % len(MARKERS)], "markersize": size, "linestyle": ""}
+    return shape | {"color": colour, "markerfacecolor": "white" if index % 2 else colour}
+
+
 def shorten(name: str) -> str:
     """A name that leaves room for the plot. Its end is kept, because it names a factor's level."""
     half = MAX_LABEL // 2
@@ -54,14 +63,14 @@ def shorten(name: str) -> str:
     )
 
 
-def label_rows(ax: Any, names: Sequence[str]) -> None:
+def label_rows(ax: Axes, names: Sequence[str]) -> None:
     """Name the rows 0, 1, ... from the top down."""
     ax.set_yticks(range(len(names)), [shorten(name) for name in names], **AS_TEXT)
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0, labelsize="small" if len(names) > 15 else "medium")
 
 
-def add_legend(ax: Any, entries: Sequence[tuple[Any, str]], beside: bool) -> None:
+def add_legend(ax: Axes, entries: Sequence[tuple[Artist, str]], beside: bool) -> None:
     """A legend of artists and names, to the right of the axes or within them."""
     place: dict[str, Any] = {"loc": "best", "edgecolor": "none"}
     if beside:

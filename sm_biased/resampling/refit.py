@@ -36,18 +36,10 @@ class PartialDesign(RegressionDesign):
         return self.memo("hypothesis", given, lambda: impose(self, self._estimable_part(given)))
 
     def _estimable_part(self, given: RestrictionLike) -> Restriction:
-        parsed = parse_restriction(given, self._whole)
-        system = np.column_stack([parsed.matrix, parsed.value])
-        for direction in self.null.T:  # Each direction without data can absorb one restriction.
-            loads = system[:, :-1] @ direction
-            loads[np.abs(loads) <= 1e-7 * (np.abs(system[:, :-1]) @ np.abs(direction))] = 0.0
-            if loads.any():
-                pivot = np.abs(loads).argmax()
-                rest = system - np.outer(loads / loads[pivot], system[pivot])
-                system = np.where(np.abs(rest) > 1e-10 * np.abs(system), rest, 0.0)
-        if not system[:, :-1].any():
+        part = parse_restriction(given, self._whole).testable(self.null, loose=True)
+        if not self.estimable(part.matrix).all():
             raise NotApplicable("These rows say nothing about the restricted coefficients.")
-        return Restriction(system[:, :-1], system[:, -1], self.names)
+        return part
 
 
 def refitted_outcome(

@@ -23,7 +23,7 @@ from ..core.selecting import Terms
 from ..report.summary import Summary
 from ..report.table import Table
 from ..storage.archive import Saveable
-from . import contrasts, ellipsoid, figures, paper_table, risk_tables, summary_blocks
+from . import contrasts, ellipsoid, figures, focus_figures, paper_table, risk_tables, summary_blocks
 from .fit import InferenceWarning, Labelled
 from .inference_tables import combination_table, inference_table
 from .member import AnyFit, Estimators
@@ -63,6 +63,9 @@ class CoefficientResults(Estimators[AnyFit], Saveable):
     paper_table = paper_table.paper_table
     plot_coefficients = figures.plot_coefficients
     plot_risk = figures.plot_risk
+    risk_by_bias = focus_figures.risk_by_bias
+    plot_risk_by_bias = focus_figures.plot_risk_by_bias
+    plot_event_study = focus_figures.plot_event_study
 
     def __repr__(self) -> str:
         endog = self._fit.design.layout.endog_name

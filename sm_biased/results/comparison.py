@@ -32,6 +32,11 @@ from .regression_results import Results
 # statsmodels' own methods that work through our t_test and wald_test, and so share their refusals.
 TESTS_ON_OURS = ("t_test_pairwise", "wald_test_terms")
 INFLUENCE = ("get_influence", "outlier_test")
+TESTS_ON_RESIDUALS = (
+    "statsmodels.stats.anova",
+    "statsmodels.stats.diagnostic",
+    OLSResults.__module__,
+)
 UNGUARDED = ("HC", "conf_int_el", "cov_HC", "el_test", "summary2")
 
 
@@ -62,6 +67,7 @@ class BiasedResults(Results, kind="results"):
         """The model. Results that were loaded have a statsmodels one, or only its names."""
         if bridge.caller() == "statsmodels.iolib.summary2":  # It heads columns with this name.
             return bridge.NamesOnlyModel(self._fit.stats, table_tools.column_heading(self))
+        self._refuse_tests()
         return self.ols.model
 
     @property
@@ -79,10 +85,10 @@ class BiasedResults(Results, kind="results"):
 
     def _refuse_tests(self) -> None:
         """These tools read plain attributes, so only the caller shows what they are wanted for."""
-        if bridge.caller(2) in ("statsmodels.stats.anova", OLSResults.__module__):
+        if bridge.caller(2) in TESTS_ON_RESIDUALS:
             raise NotLeastSquares(
-                "anova_lm and other tests on sums of squares mean nothing for a biased estimate. "
-                "Pass the OLS fit, results.ols."
+                "anova_lm and other tests on residuals mean nothing for a biased estimate. Pass "
+                "the OLS fit, results.ols."
             )
 
     @property

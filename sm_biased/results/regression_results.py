@@ -197,7 +197,7 @@ class Results(CoefficientResults[RegressionFit]):
         transform : bool
             If False, ``exog`` already holds the columns that a formula would build.
         eval_env : dict, optional
-            Functions of your own that a loaded formula calls.
+            Functions and tables of your own that a loaded formula uses.
         """
         design, index = prediction.prediction_rows(self._fit, exog, transform, eval_env)
         predicted = prediction.predict(self._member, design)

@@ -58,7 +58,7 @@ def save_fit(fit: RegressionFit, members: dict[str, Member]) -> State:
         fit = fit.without_rows(member.rule for member in members.values())
     check = None if fit.sample else fit.residual_check
     return {
-        "statistics": fit.stats._to_state(),
+        "statistics": fit.stats._to_state(with_rows=fit.sample is not None),
         "sample": fit.sample and fit.sample.to_state(),
         "restriction": fit.design.restriction,
         "focus": fit.design.focus,

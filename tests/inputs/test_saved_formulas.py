@@ -51,10 +51,10 @@ def test_a_file_without_rows_holds_none_of_the_callers_tables(code):
     assert_allclose(loaded.predict(PANEL, eval_env=names), expected)
 
 
-def test_a_state_beside_rows_keeps_a_short_table():
-    stats = statistics("y ~ firm.map(table)", names={"table": INCOME})
-    loaded = smb.SufficientStats._from_state(stats._to_state(with_rows=True))
-    assert_allclose(smb.compare(loaded).predict(PANEL), smb.compare(stats).predict(PANEL))
+def test_a_file_with_rows_keeps_a_short_table():
+    result = fit("y ~ firm.map(table)", names={"table": INCOME})
+    for loaded in (reloaded(result), reloaded(result.model).fit()):
+        assert_allclose(loaded.predict(PANEL), result.fittedvalues)
 
 
 def test_a_table_with_an_entry_for_each_row_is_still_a_table():

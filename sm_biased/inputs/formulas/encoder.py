@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 import patsy
 
-from ...core.archive import State
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.checks import listing
 from ...core.layout import Layout, Term
 from ...core.terms import Factors
+from ...storage.archive import State
 from ..columns import get_column, variable_names
 from ..limits import check_cells
 from ..selection import Selection

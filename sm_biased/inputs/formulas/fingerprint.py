@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.archive import State
+from ...storage.archive import State
 from ..columns import as_numbers, is_boolean, is_numeric
 from .digests import ARRAYS, COLLECTIONS, digest
 from .stateful import transform_class

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ...core.archive import State
 from ...core.arrays import BoolArray
 from ...core.checks import listing
+from ...storage.archive import State
 from .data_table import Columns, Table
 from .digests import digest
 from .expression import Expression

@@ -10,8 +10,8 @@ import pandas as pd
 from patsy.mgcv_cubic_splines import CC, CR, TE
 from patsy.splines import BS
 
-from ...core.archive import State
 from ...core.arrays import BoolArray
+from ...storage.archive import State
 from ..limits import check_cells, check_columns
 from .values import gaps
 

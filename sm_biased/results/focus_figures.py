@@ -1,0 +1,153 @@
+"""Plots for the coefficients that matter: their risk against the bias, and their path in time."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ..core.arrays import divide, lengths
+from ..core.checks import NotApplicable, listing
+from ..core.design import Design
+from ..core.layout import Term
+from ..core.loss import loss_of_columns
+from ..core.selecting import Terms, find_columns
+from ..core.vocabulary import column_levels
+from ..report.plots import draw_sequence
+from ..report.plots_bias import draw_risk_by_bias
+from ..report.plots_style import Axes, Figure
+from ..risk.curves import RuleRisk
+from ..risk.rays import Ray
+from .fit import Fit
+from .member import Estimators
+from .risk_tables import common_setting
+
+
+def risk_by_bias(
+    results: Estimators[Fit], term: str | None = None, bias: ArrayLike | None = None
+) -> pd.DataFrame:
+    """Each estimator's mean squared error for one coefficient, relative to OLS's, against the bias.
+
+    Parameters
+    ----------
+    term : str, optional
+        The coefficient. By default the focus.
+    bias : array_like, optional
+        That of the restricted estimate, in standard errors of its gap from OLS. By default from 0
+        to 8. The restriction fails only in the one direction that causes this bias, which for
+        Stein and the pre-test is the worst case.
+
+    Returns
+    -------
+    DataFrame
+        A column for each estimator. ``attrs["observed"]`` is the gap in the data, on that scale.
+    """
+    design = results._fit.design
+    columns = design.focus if term is None else find_columns(term, design.layout)
+    if len(columns) != 1:
+        names = listing(design.names[column] for column in columns) or "none"
+        raise ValueError(f"The bias is that of one coefficient; got {names}. Name one as term=.")
+    setting, loss = common_setting(results, "observed"), loss_of_columns(design, columns)
+    experiment, hypothesis = setting.experiment, setting.ray.hypothesis
+    pull = loss.root[0] @ hypothesis.basis
+    if lengths(pull) <= 1e-10 * lengths(loss.root[0]):
+        raise NotApplicable(f"The restriction does not move {design.names[columns[0]]} at all.")
+    error = lengths(experiment.coloured(hypothesis.basis @ pull))
+    gap = float(hypothesis.departure(results._fit.outcome.scores) @ pull / error)
+    ray = Ray.towards(experiment, hypothesis, np.copysign(1, gap) * pull)
+    biases = np.linspace(0, 8, 41) if bias is None else np.abs(np.atleast_1d(bias)).astype(float)
+    points = divide(biases * error, lengths(ray.step) * lengths(pull), 0.0) ** 2 / 2
+    curves = {
+        name: RuleRisk(experiment, member.rule, loss).along(ray, points).risk
+        for name, member in results._members.items()
+    }
+    table = pd.DataFrame(curves, pd.Index(biases, name="bias"))
+    table.attrs["observed"] = abs(gap)
+    return table
+
+
+def plot_risk_by_bias(
+    results: Estimators[Fit], term: str | None = None, *, ax: Axes | None = None
+) -> Figure:
+    """Draw `risk_by_bias` for a coefficient, by default the focus, and return the figure."""
+    curves = risk_by_bias(results, term)
+    peaks = curves.max()[
+        curves.iloc[-1] < curves.iloc[-2] + 0.05
+    ]  # Not the lines that keep rising.
+    observed, ceiling = curves.attrs["observed"], min(max(peaks.max(), 1.5), 4)
+    curves.columns = list(map(results._heading, curves))
+    return draw_risk_by_bias(curves, None, observed if observed < 8 else None, ceiling, ax)
+
+
+def plot_event_study(
+    results: Estimators[Fit],
+    terms: Terms | None = None,
+    *,
+    reference: object = None,
+    alpha: float = 0.05,
+    ax: Axes | None = None,
+) -> Figure:
+    """Leads and lags from left to right, each estimator's over the OLS confidence intervals.
+
+    Parameters
+    ----------
+    terms : str or list of str, optional
+        A factor such as the time since an event, or the coefficients of a distributed lag in their
+        order. By default the focus.
+    reference : optional
+        The period that is zero by construction. By default a factor's base level.
+    alpha : float
+    ax : Axes, optional
+    """
+    design = results._fit.design
+    columns = list(design.focus if terms is None else find_columns(terms, design.layout))
+    if not columns:
+        raise ValueError("Name the leads and lags to draw: terms='C(event_time)', or a list.")
+    labels, base, name = _periods(design, columns)
+    known = np.where(design.identified, 1.0, np.nan)[columns]
+    params = {
+        results._heading(n): m.estimate.params[columns] * known for n, m in results._members.items()
+    }
+    limits = np.column_stack(results._base.inference.interval(alpha))[columns] * known[:, None]
+    table, bounds = pd.DataFrame(params, labels), pd.DataFrame(limits, labels)
+    reference = base if reference is None else _plain(str(reference))
+    if reference in labels:
+        raise ValueError(f"The reference period has no coefficient, and {reference} has one.")
+    if reference is not None:
+        table.loc[reference], bounds.loc[reference] = 0.0, 0.0
+    numbers = pd.to_numeric(table.index, errors="coerce")
+    order = table.index[numbers.argsort()] if not numbers.hasnans else table.index
+    if numbers.hasnans and (term := _term_of(design, columns)) and term.levels:
+        order = [level for level in map(_plain, term.levels) if level in table.index]
+    names = name, design.layout.endog_name
+    return draw_sequence(table.loc[order], bounds.loc[order], 1 - alpha, reference, names, ax)
+
+
+def _term_of(design: Design, columns: list[int]) -> Term | None:
+    return next((term for term in design.layout.terms if set(columns) <= set(term.columns)), None)
+
+
+def _periods(design: Design, columns: list[int]) -> tuple[list[str], str | None, str]:
+    """Plain labels for some columns, the base level if they are a factor's, and the axis's name."""
+    term = _term_of(design, columns)
+    if term and (levels := column_levels(term, design.layout)):
+        kin = (
+            other.levels for other in design.layout.terms if other.factors[:1] == term.categorical
+        )
+        base = [level for level in term.levels or next(kin, ()) if level not in levels]
+        labels = [_plain(levels[column - term.columns[0]]) for column in columns]
+        name = re.sub(r"^C\((\w+).*", r"\1", term.categorical[-1])
+        return labels, _plain(base[0]) if len(base) == 1 else None, name
+    names = [design.names[column] for column in columns]
+    # Lags named x, x_1, x_2 or x.shift(1), x.shift(2) are labelled by their numbers alone.
+    parts = [re.fullmatch(r"(.*?)(-?\d+)\)?", name) for name in names]
+    stems = {part[1] for part in parts if part}
+    if len(stems) == 1 and sum(part is None for part in parts) <= 1:
+        labels = [part[2] if part else "0" for part in parts]
+        if len(set(labels)) == len(labels):
+            return labels, None, re.sub(r"\.shift\($|[\W_]+$", "", stems.pop())
+    return names, None, ""
+
+
+def _plain(level: str) -> str:
+    return re.sub(r"^(-?\d+)\.0$", r"\1", level)

@@ -1,0 +1,158 @@
+"""Shrinking other libraries' estimates."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+from scipy import stats
+
+import sm_biased as smb
+from benchmarks.shrink_risk import MODELS, simulated_risks
+from sm_biased import rules
+
+from ..test_rule_contract import KINDS, example
+
+RNG = np.random.default_rng(0)
+NAMES = [f"x{n}" for n in range(1, 7)]
+DATA = pd.DataFrame(RNG.normal(size=(600, 6)), columns=NAMES).assign(g=np.arange(600) % 15)
+DATA["y"] = DATA.x1 + DATA.x2 / 8 + RNG.normal(size=600)
+DATA = DATA.assign(
+    won=(DATA.y > 0) * 1, n=RNG.poisson(np.exp(DATA.x1 / 2 + RNG.normal(size=600) / 2))
+)
+DATA["z"] = DATA.x1 + RNG.normal(size=600)
+RIGHT, DOUBTFUL = " + ".join(NAMES), "x2 = x3 = x4 = x5 = x6 = 0"
+LOGIT = smf.logit(f"won ~ {RIGHT}", DATA).fit(disp=0)
+
+
+def two_stage():
+    iv = pytest.importorskip("linearmodels.iv")
+    return iv.IV2SLS.from_formula(f"y ~ 1 + [x1 ~ z] + {RIGHT[5:]}", DATA).fit()
+
+
+SOURCES = {
+    "logit": lambda: LOGIT,
+    "probit": lambda: smf.probit(f"won ~ {RIGHT}", DATA).fit(disp=0),
+    "negative binomial": lambda: smf.negativebinomial(f"n ~ {RIGHT}", DATA).fit(disp=0),
+    "glm": lambda: smf.glm(f"n ~ {RIGHT}", DATA, family=sm.families.Poisson()).fit(cov_type="HC0"),
+    "huber": lambda: smf.rlm(f"y ~ {RIGHT}", DATA).fit(),
+    "median": lambda: smf.quantreg(f"y ~ {RIGHT}", DATA).fit(),
+    "gee": lambda: smf.gee(f"y ~ {RIGHT}", "g", DATA).fit(),
+    "arima": lambda: sm.tsa.ARIMA(DATA.y, DATA[NAMES], order=(1, 0, 0)).fit(),
+    "2sls": two_stage,
+    "fixest": lambda: pytest.importorskip("pyfixest").feols(f"y ~ {RIGHT} | g", DATA),
+    "pair": lambda: (LOGIT.params, LOGIT.cov_params()),
+}
+
+
+@pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
+def test_the_columns_follow_from_the_wald_statistic(source):
+    result = smb.shrink(source(), restriction=DOUBTFUL)
+    params, cov, table = result.params, result.cov_params(), result.params_table
+    wald = params[NAMES[1:]] @ np.linalg.solve(cov.loc[NAMES[1:], NAMES[1:]], params[NAMES[1:]])
+    step = cov[NAMES[1:]] @ np.linalg.solve(cov.loc[NAMES[1:], NAMES[1:]], params[NAMES[1:]])
+    assert list(table) == ["base", "stein", "pretest", "restricted"]
+    assert_allclose(table["restricted"], params - step, atol=1e-10)
+    assert_allclose(table["stein"], params - min(3 / wald, 1) * step, atol=1e-10)
+    assert result.hypothesis.fvalue == pytest.approx(wald / 5)
+    text = str(result.summary()) + str(result.paper_table()) + result.risk().to_string()
+    assert "asymptotic" in text and "Guaranteed" not in text
+    for word in ("OLS", "R-squared", "Durbin", "Condition", "least squares", "prediction"):
+        assert word not in text.replace(result._fit.design.base.label, "")
+    loaded = pickle.loads(pickle.dumps(result))
+    assert str(loaded.summary()) == str(result.summary())
+    assert_frame_equal(loaded.tidy(), result.tidy())
+
+
+def test_the_base_keeps_its_own_inference_and_predictions():
+    result = smb.shrink(LOGIT, restriction=DOUBTFUL)
+    for name in ("params", "bse", "pvalues"):
+        assert_allclose(getattr(result, name), getattr(LOGIT, name))
+    assert result.hypothesis.pvalue == pytest.approx(
+        LOGIT.wald_test(np.eye(7)[2:], scalar=True).pvalue
+    )
+    stein = result.estimates["stein"]
+    expected = stats.logistic.cdf(sm.add_constant(DATA[NAMES]) @ stein.params.to_numpy())
+    assert_allclose(stein.predict(DATA[:5]), expected[:5])
+    with pytest.raises(ValueError, match="not saved"):
+        pickle.loads(pickle.dumps(stein)).predict(DATA)
+
+
+def test_the_default_restriction_spares_constants_and_dispersions():
+    result = smb.shrink(SOURCES["negative binomial"]())
+    restricted = result.params_table["restricted"]
+    assert result.hypothesis.df_num == 6 and (restricted[NAMES] == 0).all()
+    assert restricted["alpha"] > 0
+
+
+def test_few_clusters_take_hotellings_reference():
+    test = smb.shrink(SOURCES["gee"](), restriction=DOUBTFUL).hypothesis
+    assert test.pvalue == pytest.approx(stats.f.sf(test.fvalue * 10 / 14, 5, 10))
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.__name__)
+def test_each_rule_agrees_with_its_regression_form_or_is_refused_by_name(kind):
+    rule, (params, cov) = example(kind), (LOGIT.params, LOGIT.cov_params())
+    if rule.needs_regressors:
+        with pytest.raises(smb.NotApplicable, match=kind.__name__):
+            smb.shrink(LOGIT, {"rule": rule})
+        return
+    result = smb.shrink(LOGIT, {"rule": rule})
+    assert (
+        " nan" not in str(result.summary()) and "OLS" not in result.estimates["rule"].guarantee.text
+    )
+    if "Prior" not in kind.__name__ and kind is not rules.BayesPretest:  # Their g counts rows.
+        # A regression with the same estimate, the same covariance and a huge number of rows.
+        rows = np.linalg.qr(np.column_stack([np.ones(200_000), RNG.normal(size=(200_000, 7))]))[0]
+        upper = np.linalg.cholesky(np.linalg.inv(cov)).T
+        exog = pd.DataFrame(rows[:, :7] @ upper, columns=params.index)
+        twin = smb.BiasedRegression(exog @ params + np.sqrt(200_000 - 7) * rows[:, 7], exog)
+        assert_allclose(result.params_table["rule"], twin.fit_rule(rule).params, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"cov_type": "HC3", "use_t": True},
+        {"cov_type": "HAC", "cov_kwds": {"maxlags": 2}, "use_t": False},
+        {"cov_type": "cluster", "cov_kwds": {"groups": DATA.g[1:]}, "use_t": True},
+    ],
+)
+def test_a_least_squares_result_gives_the_regression_comparison(options):
+    def half(values):
+        return values / 2
+
+    data, formula = DATA.assign(x2=DATA.x2.shift(), w=1 + DATA.g), "y ~ half(x1) + x2 + C(g % 3)"
+    result = smb.shrink(smf.wls(formula, data, weights=data.w).fit(**options))
+    expected = smb.BiasedRegression.from_formula(formula, data, weights="w").fit(**options)
+    assert str(result.summary()) == str(expected.summary())
+    assert_allclose(
+        result.estimates["ridge"].predict(data), expected.estimates["ridge"].predict(data)
+    )
+    arrays = smb.shrink(sm.OLS(DATA.y.to_numpy(), DATA[NAMES].to_numpy()).fit())
+    assert arrays.params_table.columns[0] == "ols"
+
+
+def test_a_singular_covariance_is_refused():
+    with pytest.raises(ValueError, match="singular"):
+        smb.shrink((np.ones(3), np.ones((3, 3))))
+
+
+def test_optional_libraries_are_not_imported():
+    script = (
+        "import sys, sm_biased; print({'linearmodels', 'pyfixest', 'stargazer'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_steins_risk_is_near_the_printed_figure(name):
+    simulated, printed = simulated_risks(name, 0, samples=100)
+    assert simulated < 0.6 and simulated == pytest.approx(printed, abs=0.1)
