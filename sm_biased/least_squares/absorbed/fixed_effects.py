@@ -1,0 +1,80 @@
+"""Fixed effects once they are solved for: plain arrays, to save or to send to other processes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.arrays import BoolArray, FloatArray, IntArray
+from ...core.rows import BLOCK_CELLS
+from .level_codes import Codes, check_codes
+
+# Entries of a null vector that differ by less than this are equal.
+SAME = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class FixedEffects:
+    """The least-squares fit of each column of ``[X y]`` on the dummies of all the factors.
+
+    Attributes
+    ----------
+    origin : ndarray
+        A constant for each column. A row's fit is this plus the values of its levels.
+    values : list of ndarray
+        For each factor, levels by columns; NaN for a level without rows. They are one solution
+        of many, so compare only levels that share one of the `groups`.
+    null_vectors : list of ndarray
+        For each factor, levels by a few changes to the effects that change no row's fit. They
+        are chosen so that a contrast which they leave alone is estimable.
+    """
+
+    origin: FloatArray
+    values: list[FloatArray]
+    null_vectors: list[FloatArray]
+
+    def subtract(self, codes: Codes, block: FloatArray) -> None:
+        """Subtract their fit from some rows of ``[X y]``, unweighted, in place."""
+        codes = check_codes(codes, len(self.values), len(block))
+        # The origin goes first and alone, so that a column far from zero keeps its digits.
+        block -= self.origin
+        for values, column in zip(self.values, codes):
+            block -= values.take(column, axis=0)
+
+    def demean(self, codes: Codes, exog: FloatArray, endog: FloatArray) -> FloatArray:
+        """A new array of ``[X y]`` less its fit."""
+        codes = check_codes(codes, len(self.values), len(endog))
+        within = np.empty((len(endog), len(self.origin)))
+        step = BLOCK_CELLS // (2 * len(self.origin)) + 1
+        for start in range(0, len(within), step):
+            span = slice(start, start + step)
+            within[span, :-1], within[span, -1] = exog[span], endog[span]
+            self.subtract([column[span] for column in codes], within[span])
+        return within
+
+    def estimable(self, codes: Codes) -> BoolArray:
+        """Whether the data determine the fit of each new combination of levels.
+
+        A code that is negative, or was never seen, stands for a new level.
+        """
+        known, change = True, np.zeros(())
+        for values, vectors, column in zip(self.values, self.null_vectors, codes, strict=True):
+            levels = np.clip(column, 0, len(values) - 1)
+            known = known & (levels == column) & ~np.isnan(values[levels, 0])
+            change = change + vectors[levels]
+        return known & np.all(np.abs(change) <= SAME, axis=1)
+
+    def groups(self, factor: int) -> IntArray:
+        """A number for each level, shared by those whose difference the data determine.
+
+        For two factors these are the connected groups. They are numbered from the most levels to
+        the fewest, and a level without rows has -1.
+        """
+        seen = ~np.isnan(self.values[factor][:, 0])
+        labels = np.zeros(seen.sum(), np.intp)
+        for vector in self.null_vectors[factor][seen].T:
+            order = np.lexsort((vector, labels))
+            starts = (np.diff(labels[order]) != 0) | (np.diff(vector[order]) > SAME)
+            labels[order] = np.append(0, np.cumsum(starts))
+        groups = np.full(len(seen), -1)
+        groups[seen] = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+        return groups
