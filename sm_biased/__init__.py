@@ -9,6 +9,7 @@ from .comparison.results import Results
 from .core.archive import load, restore
 from .core.checks import NeedsRows, NotApplicable
 from .core.restriction import polynomial_lag
+from .effects import shrink_effects
 from .inputs.stats import SufficientStats
 from .inputs.streams.sources import ChunkError
 from .models.regression import (
@@ -41,4 +42,5 @@ __all__ = [
     "polynomial_lag",
     "restore",
     "rules",
+    "shrink_effects",
 ]
