@@ -4,6 +4,7 @@ from . import rules
 from ._version import __version__
 from .core.checks import NeedsRows, NotApplicable
 from .core.restriction import polynomial_lag
+from .effects import shrink_effects
 from .inputs.stats import SufficientStats
 from .inputs.streams.sources import ChunkError
 from .models.regression import (
@@ -47,4 +48,5 @@ __all__ = [
     "restore",
     "rules",
     "shrink",
+    "shrink_effects",
 ]
