@@ -10,8 +10,9 @@ import pandas as pd
 from .core.arrays import FloatArray
 from .core.checks import NotApplicable, check_flag, import_extra, suggest
 from .core.rule import Rule
+from .inputs.array_data import read_arrays
 from .inputs.limits import check_cells
-from .inputs.sample import Reading, read_arrays
+from .inputs.sample import Reading
 from .inputs.stats import SufficientStats
 from .results.comparison import run_one
 from .results.fit import SingularDesignWarning

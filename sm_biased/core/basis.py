@@ -51,6 +51,10 @@ class Basis:
 def find_basis(moments: Moments, hasconst: bool | None) -> Basis:
     """Solve on centred columns if a constant is in their span, explicitly or through dummies."""
     size, spread, means = moments.size[:-1], moments.spread[:-1], moments.means
+    if moments.absorbed and hasconst is False:
+        # What the effects left has the rounding of the columns that it came from.
+        rounding = moments.absorbed.rounding[:-1]
+        return _solve(moments.uncentred, rounding / RANK_TOLERANCE, size * (size > rounding))
     if hasconst is False:
         return _solve(moments.uncentred, size, size)
     spread = np.where(spread > RANK_TOLERANCE * size, spread, 0.0)

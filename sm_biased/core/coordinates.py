@@ -17,7 +17,7 @@ class Coordinates:
     names : tuple of str
         The K coefficients.
     nobs, rank, df_resid, n_slopes : int
-        ``n_slopes`` is the rank less one for a constant.
+        ``nobs`` is net of any absorbed effects, and ``n_slopes`` is the rank less a constant.
     factor, root, null, constant, slope_columns : ndarray
         As in `BaseEstimate`. The first two map between coefficients and scores.
     """

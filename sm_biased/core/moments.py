@@ -9,6 +9,31 @@ from .arrays import FloatArray, lengths, triangular
 
 
 @dataclass(frozen=True, eq=False)
+class Absorbed:
+    """What removing fixed effects from the rows has cost.
+
+    Attributes
+    ----------
+    rank : int
+        The degrees of freedom that they take.
+    levels : tuple of int
+        How many each factor has.
+    rounding : ndarray
+        For each column of ``[X y]``, the length below which what is left of it is only rounding.
+    total : float
+        The response's sum of squares about its mean, before the effects were removed.
+    as_columns : int
+        How many more of the effects the design holds as columns.
+    """
+
+    rank: int
+    levels: tuple[int, ...]
+    rounding: FloatArray
+    total: float = 0.0
+    as_columns: int = 0
+
+
+@dataclass(frozen=True, eq=False)
 class Moments:
     """Counts, means and a triangular factor of the centred ``[X y]``.
 
@@ -31,6 +56,8 @@ class Moments:
     remainder : ndarray or float
         What rounding took from the means. Merging uses their differences, which for a column far
         from zero, such as a year or a time stamp, would otherwise lose several digits.
+    absorbed : Absorbed or None
+        Set if these are rows less their fixed effects. Such moments do not merge.
     """
 
     nobs: int
@@ -39,6 +66,7 @@ class Moments:
     factor: FloatArray
     log_weight: float = 0.0
     remainder: FloatArray | float = 0.0
+    absorbed: Absorbed | None = None
 
     def __post_init__(self) -> None:
         self.means.flags.writeable = False
@@ -58,6 +86,11 @@ class Moments:
     def size(self) -> FloatArray:
         """Length of each uncentred column."""
         return np.hypot(self.spread, np.sqrt(self.weight) * self.means)
+
+    @property
+    def n_absorbed(self) -> int:
+        """The degrees of freedom that fixed effects took."""
+        return self.absorbed.rank if self.absorbed else 0
 
     @property
     def uncentred(self) -> FloatArray:

@@ -98,10 +98,10 @@ class Outcome:
             )
 
     def require_rows(self, purpose: str) -> Rows:
-        """The rows, or an error that says how to get them."""
+        """A row for each observation, or an error that says how to get them."""
         if self.rows is None:
             raise NeedsRows(no_rows(purpose))
-        return self.rows
+        return self.rows.repeated()
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,7 +28,7 @@ def reduce_rows(rows: Rows) -> Moments:
         means, remainder = rounded_sum(origin, factor[0, 1:] / factor[0, 0])
     plain = rows.weights is None and rows.sigma_root is None
     weight = float(len(rows) if plain else factor[0, 0] ** 2)
-    return Moments(len(rows), weight, means, factor[1:, 1:].copy(), rows.log_weight, remainder)
+    return Moments(rows.nobs, weight, means, factor[1:, 1:].copy(), rows.log_weight, remainder)
 
 
 def _origin(rows: Rows) -> FloatArray:

@@ -153,6 +153,14 @@ class RobustCovariance:
             )
 
 
+def spanned(directions: FloatArray) -> FloatArray | None:
+    """Orthonormal columns that span some rows of length at most one, or None if all are zero."""
+    if not len(directions):
+        return None
+    values, vectors = np.linalg.eigh(directions.T @ directions)
+    return vectors[:, values > 1e-9] if values[-1] > 1e-9 else None
+
+
 def _dispersion(matrices: FloatArray) -> FloatArray:
     """The variance of the eigenvalues over their squared mean."""
     traces = np.trace(matrices, axis1=-2, axis2=-1)

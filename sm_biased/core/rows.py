@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from .arrays import FloatArray
+from .arrays import BoolArray, FloatArray, IntArray
+from .checks import NotApplicable
 from .moments import Moments
 
 BLOCK_CELLS = 110_000
 MIN_BLOCK_ROWS = 1024
+MAX_REPEATED_CELLS = 200_000_000
 EDITED = (
     "The data were edited after the model was built, so they no longer match its statistics. "
     "Build the model again, or give it a copy of the data."
@@ -25,6 +27,9 @@ class Rows:
     ``sigma_root`` is the lower Cholesky factor of a known error covariance. ``expected`` is set
     when the arrays still belong to the user: every full reading then checks that they have not
     been edited since those moments were taken, nor reordered since the ``landmarks`` were.
+
+    A row with ``counts`` stands for so many equal observations, and has their total weight. Rows
+    with ``codes``, the levels of each absorbed factor, have had those effects subtracted.
     """
 
     endog: FloatArray
@@ -33,16 +38,45 @@ class Rows:
     sigma_root: FloatArray | None = None
     expected: Moments | None = None
     landmarks: FloatArray | None = None
+    counts: IntArray | None = None
+    codes: tuple[IntArray, ...] = ()
 
     def __len__(self) -> int:
         return len(self.exog)
+
+    @property
+    def nobs(self) -> int:
+        """The number of observations that the rows stand for."""
+        return len(self) if self.counts is None else int(self.counts.sum())
+
+    @property
+    def own_weights(self) -> FloatArray | None:
+        """The weight of each one of a row's observations."""
+        if self.counts is None or self.weights is None:
+            return self.weights
+        return None if np.array_equal(self.weights, self.counts) else self.weights / self.counts
+
+    @cached_property
+    def copies(self) -> IntArray:
+        """The position of each observation's row."""
+        check_repeats(self.nobs, self.exog.shape[1])
+        return np.repeat(np.arange(len(self)), 1 if self.counts is None else self.counts)
+
+    def repeated(self) -> "Rows":
+        """A row for each observation."""
+        if self.counts is None:
+            return self
+        self.verify()
+        return replace(self, weights=self.own_weights, counts=None).take(self.copies)
 
     @property
     def log_weight(self) -> float:
         """Log-determinant of the errors' precision."""
         if self.sigma_root is not None:
             return -2 * float(np.log(np.diag(self.sigma_root)).sum())
-        return 0.0 if self.weights is None else float(np.log(self.weights).sum())
+        if (weights := self.own_weights) is None:
+            return 0.0
+        return float(np.sum(np.log(weights) * (1 if self.counts is None else self.counts)))
 
     def borrowed(self, moments: Moments) -> "Rows":
         """The same rows, marked as the user's own and as having these moments."""
@@ -53,13 +87,15 @@ class Rows:
         step = len(self) // 32 + 1
         return np.column_stack([self.endog[::step], self.exog[::step]])
 
-    def take(self, index: Any) -> "Rows":
+    def take(self, index: slice | BoolArray | IntArray) -> "Rows":
         """The rows at a slice, mask or positions."""
         weights = None if self.weights is None else self.weights[index]
         root = self.sigma_root
         if root is not None:
-            root = np.linalg.cholesky(root[index] @ root[index].T)
-        return Rows(self.endog[index], self.exog[index], weights, root)
+            root = np.linalg.cholesky(root[index] @ root[index].T).astype(float, copy=False)
+        counts = None if self.counts is None else self.counts[index]
+        codes = tuple(column[index] for column in self.codes)
+        return Rows(self.endog[index], self.exog[index], weights, root, counts=counts, codes=codes)
 
     def whiten(self, values: FloatArray) -> FloatArray:
         """Transform an array with a row per observation so that its errors are white."""
@@ -120,6 +156,15 @@ class Rows:
         if self.expected is not None:
             for _ in self.blocks(self.expected.means):
                 pass
+
+
+def check_repeats(nobs: int, width: int) -> None:
+    """Refuse to write out more observations than memory would hold."""
+    if nobs * (width + 1) > MAX_REPEATED_CELLS:
+        raise NotApplicable(
+            f"This works on single observations, and freq_weights make {nobs:,} of them: more than "
+            f"the {MAX_REPEATED_CELLS:,} cells that can be written out. Use a sample of them."
+        )
 
 
 def residual_coefficients(params: FloatArray, means: FloatArray) -> FloatArray:

@@ -34,23 +34,33 @@ class Terms:
 
 def parse_terms(formula: str) -> Terms:
     """Read a formula. A bar divides it into parts, unless it is inside a call such as ``I()``."""
-    main, *parts = _split_at_bars(formula)
+    main, *parts = _split(formula, "|")
     instruments = parts.pop() if parts and "~" in parts[-1] else None
     if len(parts) > 1 or not all(map(str.strip, parts)):
         raise ValueError(
             f"Cannot read the bars in {formula!r}: the form is 'y ~ x | a + b'. For \"or\" write "
             "I(a | b)."
         )
-    absorbed = [term for part in parts for term in _sides(f"~ {part}")[1] if term]
+    absorbed = [term for part in parts for term in _sides(f"~ {_crossed(part)}")[1] if term]
+    for code in (code for term in absorbed for code in term if re.fullmatch(r"\w+\[+\w+\]+", code)):
+        raise ValueError(
+            f"Only intercepts can be absorbed, and {code} asks for slopes that vary. Add them "
+            "left of the bar, as C(firm):x."
+        )
     return Terms(*_sides(main), absorbed, instruments)
 
 
-def _split_at_bars(text: str) -> list[str]:
-    """The pieces between those bars that are outside all brackets and quotes."""
+def _crossed(text: str) -> str:
+    """fixest's a^b is patsy's a:b."""
+    return ":".join(_split(text, "^"))
+
+
+def _split(text: str, sign: str) -> list[str]:
+    """The pieces between those signs that are outside all brackets and quotes."""
     cuts, depth = [-1], 0
-    for token in re.finditer(rf"{QUOTED_TEXT}|[][(){{}}|]", text):
+    for token in re.finditer(rf"{QUOTED_TEXT}|[][(){{}}|^]", text):
         depth += (token[0] in "([{") - (token[0] in ")]}")
-        if token[0] == "|" and not depth:
+        if token[0] == sign and not depth:
             cuts.append(token.start())
     return [text[start + 1 : end] for start, end in zip(cuts, [*cuts[1:], len(text)])]
 
@@ -133,7 +143,7 @@ def _factor_code(node: ParseNode) -> str:
         return code
     if node.type == "NUMBER":
         raise PatsyError("a number other than 0 and 1 belongs after ** or inside I()", node)
-    if len(_split_at_bars(code)) > 1:
+    if len(_split(code, "|")) > 1:
         raise ValueError(
             f"The formula has a bar inside brackets, in {code!r}. There are no random effects: for "
             'a dummy per level write C(g), and for "or" write I(a | b).'

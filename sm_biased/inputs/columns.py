@@ -1,11 +1,12 @@
 """Columns as users hold them, turned into float64 or refused by name."""
 
 import re
-from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from pandas.api import types
 
 from ..core.arrays import FloatArray
@@ -16,10 +17,30 @@ _NUMBER_TEXT = re.compile(r"[-+(\u2212]?[$€£]?[-+]?[.,]?\d[\d.,'\s]*([eE][-+]
 _DATE_TEXT = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T]\d.*)?")
 
 
-def to_frame(data: Any, name: str = "data") -> pd.DataFrame:
+class Convertible(Protocol):
+    """A Polars or Arrow table or column."""
+
+    def to_pandas(self) -> pd.DataFrame | pd.Series: ...
+
+
+# Data in memory; or chunks, from a function or a Dask DataFrame.
+Data: TypeAlias = (
+    pd.DataFrame
+    | ArrayLike
+    | Convertible
+    | Mapping[str, ArrayLike]
+    | Callable[[], Iterable[object]]
+)
+
+
+def as_pandas(data: object) -> pd.DataFrame | pd.Series:
+    """A Polars or Arrow object as pandas' own, and anything else as it is."""
+    return data.to_pandas() if hasattr(data, "to_pandas") else data
+
+
+def to_frame(data: object, name: str = "data") -> pd.DataFrame:
     """A DataFrame from one, from a Polars or Arrow table, or from a mapping of columns."""
-    if hasattr(data, "to_pandas"):
-        data = data.to_pandas()
+    data = as_pandas(data)
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, Mapping):

@@ -100,10 +100,19 @@ class CovarianceOptions:
 
     def placed(self, sample: Sample) -> Covariance:
         """The covariance for rows in memory."""
+        return self._placed(sample).with_effects(sample.rows)
+
+    def _placed(self, sample: Sample) -> Covariance:
         count = len(sample.rows)
         covariance, groups = self.unplaced(count), sample.groups
         if (given := self.keywords.get("groups")) is not None:
             groups = cluster_codes(read_groups(sample.selection, given))
+        is_by_row = isinstance(covariance, BiasReduced) and groups is None
+        if sample.rows.counts is not None and (is_by_row or isinstance(covariance, NeweyWest)):
+            raise ValueError(
+                f"cov_type={self.kind!r} tells each row from the next, which freq_weights do not. "
+                "Use 'HC1' to 'HC3', or give groups to cluster on."
+            )
         if isinstance(covariance, Clustered):
             return _clustered(covariance, groups, count)
         if not isinstance(covariance, NeweyWest | DriscollKraay):

@@ -14,31 +14,61 @@ from .selection import Selection
 
 # A column's name, or a value for each row.
 ByRow: TypeAlias = str | ArrayLike | None
+Groups: TypeAlias = ByRow  # Or a pair of them, for two ways.
 
 
 @dataclass(frozen=True, eq=False)
 class ErrorModel:
-    """Weights, a full ``sigma`` and cluster labels over the selected rows; each may be None."""
+    """Weights, a full ``sigma`` and cluster labels over the selected rows; each may be None.
+
+    ``frequencies`` are whole numbers or NaN, and the ``weights`` include them.
+    """
 
     count: int
     weights: FloatArray | None
     sigma: FloatArray | None
     groups: pd.DataFrame | None
+    frequencies: FloatArray | None = None
 
     @classmethod
-    def read(cls, selection: Selection, weights: Any, sigma: Any, groups: Any) -> "ErrorModel":
+    def read(
+        cls,
+        selection: Selection,
+        weights: ByRow,
+        sigma: ByRow = None,
+        groups: Groups = None,
+        freq_weights: ByRow = None,
+    ) -> "ErrorModel":
         """Check and align the model's arguments. A diagonal ``sigma`` becomes weights."""
         if weights is not None and sigma is not None:
             raise ValueError("Give weights or sigma, not both: weights are 1 / diag(sigma).")
         full = None
         if weights is not None:
             weights = _read_weights(selection, weights, "weights", allow_zero=True)
-        elif np.ndim(sigma) == 2:
+        elif sigma is not None and np.ndim(sigma) == 2:
             full = _read_sigma(selection, sigma)
         elif sigma is not None:
             weights = 1 / _read_weights(selection, sigma, "sigma", allow_zero=False)
         labels = None if groups is None else read_groups(selection, groups)
-        return cls(len(selection), weights, full, labels)
+        if freq_weights is None:
+            return cls(len(selection), weights, full, labels)
+        if full is not None:
+            raise ValueError(
+                "Give freq_weights or a full sigma, not both: repeats have no place in it."
+            )
+        times = _read_frequencies(selection, freq_weights)
+        return cls(
+            len(selection), times if weights is None else weights * times, None, labels, times
+        )
+
+    @property
+    def counts(self) -> IntArray | None:
+        """How often each row occurs; 0 where that is missing."""
+        return None if self.frequencies is None else np.nan_to_num(self.frequencies).astype(np.intp)
+
+    def nobs(self, keep: BoolArray) -> int:
+        """The observations that some of the rows stand for."""
+        return int(keep.sum() if self.frequencies is None else self.frequencies[keep].sum())
 
     @property
     def counted(self) -> BoolArray:
@@ -80,6 +110,18 @@ def _read_weights(selection: Selection, given: Any, name: str, allow_zero: bool)
             f"{values[bad[0]]} in row {selection.labels[bad[0]]}."
         )
     return values
+
+
+def _read_frequencies(selection: Selection, given: ByRow) -> FloatArray:
+    values = _read_weights(selection, given, "freq_weights", allow_zero=True)
+    for row in np.flatnonzero(np.abs(values - values.round()) > 1e-9 * values)[:1]:
+        raise ValueError(
+            f"freq_weights count rows, and must be whole numbers; got {values[row]} in row "
+            f"{selection.labels[row]}. For weights of precision or sampling use weights=."
+        )
+    if np.nansum(values) > 1e15:
+        raise ValueError(f"freq_weights may sum to 1e15 at most; got {np.nansum(values):.3g}.")
+    return values.round()
 
 
 def _read_sigma(selection: Selection, given: Any) -> FloatArray:

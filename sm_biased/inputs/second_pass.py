@@ -1,9 +1,9 @@
 """Robust covariances for statistics, by reading their sources again."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Generic
+from typing import Generic, cast
 
 import numpy as np
 import pandas as pd
@@ -12,17 +12,21 @@ from ..core.checks import NeedsRows
 from ..core.moments import Moments
 from ..core.robust import RobustCovariance
 from ..core.rows import audited
+from ..least_squares.absorbed.nesting import Nesting, cluster_keys
+from ..least_squares.bias_reduced import BiasReduced
 from ..least_squares.clustered import Clustered
 from ..least_squares.covariance import Covariance, Part, Piece, Sandwich
+from ..least_squares.heteroskedastic import Heteroskedastic
 from ..least_squares.regression_design import RegressionDesign
 from ..least_squares.serial import DriscollKraay, NeweyWest
+from .absorbed_effects import AbsorbedEffects
 from .covariance_options import CovarianceOptions
 from .error_model import cluster_codes, read_groups
 from .formulas.encoder import Encoder
 from .formulas.expression import columns_of
 from .stats import SufficientStats
-from .streams.chunks import read_chunk
-from .streams.levels import Nature
+from .streams.chunks import merged, read_chunk
+from .streams.levels import ValueType
 from .streams.sources import Pass, Source, Whole
 from .variables import Recipe
 
@@ -36,14 +40,20 @@ class Reread(Generic[Part]):
 
     moments: Moments
     part: Part | None = None
-    nature: Nature | None = None
+    value_type: ValueType | None = None
+    nesting: Nesting | None = None
 
     def merge(self, other: "Reread[Part]") -> "Reread[Part]":
         if self.part is None or other.part is None:
             return other if self.part is None else self
-        if self.nature and other.nature:
-            self.nature.require_same(other.nature, "groups")
-        return Reread(self.moments.merge(other.moments), self.part.merge(other.part), self.nature)
+        if self.value_type and other.value_type:
+            self.value_type.require_same(other.value_type, "groups")
+        return Reread(
+            self.moments.merge(other.moments),
+            self.part.merge(other.part),
+            self.value_type,
+            merged(self.nesting, other.nesting),
+        )
 
 
 def has_groups(stats: SufficientStats) -> bool:
@@ -62,6 +72,11 @@ def second_pass(
     if isinstance(covariance, NeweyWest):
         raise NeedsRows(f"cov_type={covariance.name!r} needs all the rows, in order. {IN_MEMORY}.")
     _require_sources(stats, covariance.name)
+    if stats.effects and isinstance(covariance, Heteroskedastic) and covariance.power:
+        raise NeedsRows(
+            f"With absorbed effects, {covariance.name} needs all the rows. {IN_MEMORY}."
+        )
+    effects = stats.effects and stats.effects.light()
     keyword = "time" if isinstance(covariance, DriscollKraay) else "groups"
     units = [
         _find_units(source, keyword, options.keywords.get(keyword), len(stats.sources))
@@ -70,20 +85,31 @@ def second_pass(
         for source in stats.sources
     ]
 
-    def read(accumulate: Callable[[Piece], Part]) -> Part:
+    def reread(accumulate: Callable[[Piece], Part]) -> Reread[Part]:
         assert stats.encoder is not None
         parts = [Reread[Part](Moments.empty(len(design.names)))]
         for source, given in zip(stats.sources, units):
-            each = partial(_reread, stats.encoder, source.recipe, accumulate, given)
+            each = partial(_reread, stats.encoder, source.recipe, effects, accumulate, given)
             columns = columns_of(stats.encoder.expressions) + [given] * isinstance(given, str)
             parts.append(source.run(Pass("Robust covariance", columns, each, Reread.merge)))
         whole = reduce(Reread.merge, filter(None, parts))
         _require_unchanged(design.moments, whole.moments)
-        assert whole.part is not None
-        return whole.part
+        return whole
+
+    def read(accumulate: Callable[[Piece], Part]) -> Part:
+        return cast(Part, reread(accumulate).part)
 
     # Workers are sent the design, which is lighter without what it has remembered.
-    return covariance.estimate(design.with_restriction(None), design.observed.params, read)
+    design = design.with_restriction(None)
+    first = reread(partial(covariance.accumulate, design, design.observed.params, True))
+    nested = first.nesting.nested if first.nesting and covariance.is_clustered else ()
+    if isinstance(covariance, BiasReduced) and not all(nested):
+        raise NeedsRows(
+            f"With absorbed effects that cross the clusters, {covariance.name} needs all the rows. "
+            f"{IN_MEMORY}, or write those factors as dummies."
+        )
+    covariance = replace(covariance.counted(first.part), nested=nested)
+    return covariance, covariance.calibrated(design, first.part, read)
 
 
 def _require_sources(stats: SufficientStats, kind: str) -> None:
@@ -119,13 +145,14 @@ def _find_units(source: Source, keyword: str, given: object, count: int) -> obje
 def _reread(
     encoder: Encoder,
     recipe: Recipe,
+    effects: AbsorbedEffects | None,
     accumulate: Callable[[Piece], Part],
     units: object,
     frame: pd.DataFrame,
     where: str,
 ) -> Reread[Part]:
     # An expression that is not row by row needs no trial here: it would change the moments.
-    _, reading = read_chunk(encoder, recipe, frame, row_wise=False)
+    _, reading = read_chunk(encoder, recipe, effects, frame, row_wise=False)
     if reading is None:
         return Reread(Moments.empty(len(encoder.names)))
     if units is None:
@@ -134,8 +161,10 @@ def _reread(
     if given.shape[1] > 1:
         raise NeedsRows(TWO_WAY)
     labels = pd.Index(np.asarray(given[0].unique()))  # In order of appearance, as the codes are.
-    part = accumulate(Piece(reading.sample.rows, cluster_codes(given)[0], labels, True))
-    return Reread(reading.moments, part, Nature.of_labels(labels, where))
+    rows, codes = reading.sample.rows, cluster_codes(given)[0]
+    nesting = Nesting.of(rows.codes, cluster_keys(labels)[codes]) if rows.codes else None
+    part = accumulate(Piece(rows, codes, labels, True))
+    return Reread(reading.moments, part, ValueType.of_labels(labels, where), nesting)
 
 
 def _require_unchanged(expected: Moments, found: Moments) -> None:

@@ -2,14 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..core.arrays import BoolArray, IntArray
 from ..core.checks import listing
-from .columns import get_column, is_boolean
+from .columns import as_pandas, get_column, is_boolean
+
+# A boolean mask or the name of one, or row labels.
+Subset: TypeAlias = str | slice | ArrayLike | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +39,13 @@ class Selection:
 
     def keep(self, mask: BoolArray) -> "Selection":
         """Only the rows in use that ``mask`` marks."""
-        if mask.all():
-            return self
-        kept = np.flatnonzero(mask) if self.positions is None else self.positions[mask]
-        return replace(self, positions=kept)
+        return self if mask.all() else self.take(np.flatnonzero(mask))
 
-    def subset(self, subset: Any) -> "Selection":
+    def take(self, rows: IntArray) -> "Selection":
+        """Those at some positions among the rows in use."""
+        return replace(self, positions=rows if self.positions is None else self.positions[rows])
+
+    def subset(self, subset: Subset) -> "Selection":
         """Only the rows that a boolean mask, a list of labels or a slice of labels picks."""
         if subset is None:
             return self
@@ -53,7 +58,7 @@ class Selection:
             if not is_boolean(mask):
                 raise ValueError(f"The subset column {subset!r} must be boolean; got {mask.dtype}.")
             return self.keep(mask.to_numpy(dtype=bool, na_value=False))
-        labels = subset if is_labels else pd.Index(subset)
+        labels: pd.Index = subset if is_labels else pd.Index(subset)
         if labels.nlevels == 1 and len(labels) == len(self) > 2 and labels.isin([0, 1]).all():
             raise ValueError(
                 "subset holds only 0 and 1, which could be a mask or row labels. "
@@ -85,7 +90,7 @@ class Selection:
         if is_pandas and self.labelled and not values.index.equals(self.index):
             return self._match(values, name)
         if not is_pandas:
-            values = values.to_pandas() if hasattr(values, "to_pandas") else values
+            values = as_pandas(values)
             values = pd.DataFrame(values) if np.ndim(values) == 2 else pd.Series(values)
         if len(values) not in (len(self.index), len(self)):
             raise ValueError(

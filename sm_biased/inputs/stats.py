@@ -1,9 +1,9 @@
 """The public summary of a data set: small, immutable and mergeable."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -12,13 +12,20 @@ from ..core.layout import Layout
 from ..core.moments import Moments
 from ..least_squares.regression_design import RegressionDesign
 from ..storage.archive import Saveable, State
+from .absorbed_effects import AbsorbedEffects
+from .absorbed_levels import Absorb
+from .array_data import default_names, read_arrays
+from .columns import Data
+from .error_model import ByRow, Groups
+from .formula_data import read_formula
 from .formulas.encoder import Encoder
-from .formulas.scope import caller_namespace
+from .formulas.scope import Environment, caller_namespace
 from .merging import require_divisible, require_same_layout, require_same_meaning
-from .sample import Reading, default_names, read_arrays, read_formula, read_hasconst
-from .streams.chunks import Tally, open_source, read_source, reduce_source
+from .sample import Reading, read_hasconst, within_layout
+from .selection import Subset
+from .streams.chunks import ChunkSummary, open_source, read_source, reduce_source
 from .streams.sources import Source, Whole, is_chunked
-from .variables import BY_ROW, Recipe
+from .variables import BY_ROW, Recipe, RowOptions
 
 _MOMENTS = ("nobs", "weight", "means", "factor", "log_weight", "remainder")
 
@@ -36,7 +43,7 @@ class SufficientStats(Saveable, kind="statistics"):
     nobs : int
         Rows used.
     dropped : int
-        Rows left out because they were incomplete or had zero weight.
+        Rows left out because they were incomplete, had zero weight or were singletons.
     names : tuple of str
         The coefficients.
     """
@@ -50,40 +57,53 @@ class SufficientStats(Saveable, kind="statistics"):
     options: State = field(default_factory=dict)
     # Either all the rows, or nothing.
     sources: tuple[Source, ...] = ()
+    effects: AbsorbedEffects | None = None
 
     @classmethod
     def from_reading(cls, reading: Reading) -> "SufficientStats":
         labelled, recipe = reading.sample.selection.labelled, reading.recipe
         stats = cls(reading.moments, reading.layout, reading.encoder, labelled, reading.dropped)
-        return replace(stats, options=recipe.portable) if recipe else stats
+        return replace(stats, options=recipe.portable if recipe else {}, effects=reading.effects)
 
     @classmethod
     def from_arrays(
         cls,
-        endog: Any,
-        exog: Any,
+        endog: Data,
+        exog: Data,
         *,
-        weights: Any = None,
+        weights: ByRow = None,
+        freq_weights: ByRow = None,
+        absorb: Absorb = None,
         missing: str = "none",
         hasconst: bool | None = None,
     ) -> "SufficientStats":
         """Reduce a response and a design, given as to `BiasedRegression`. No rows are kept."""
-        options: Any = {"weights": weights, "missing": missing, "hasconst": hasconst}
-        return cls.from_reading(read_arrays(endog, exog, allow_empty=True, **options))
+        reading = read_arrays(
+            endog,
+            exog,
+            weights=weights,
+            freq_weights=freq_weights,
+            absorb=absorb,
+            missing=missing,
+            hasconst=hasconst,
+            allow_empty=True,
+        )
+        return cls.from_reading(reading)
 
     @classmethod
     def from_formula(
         cls,
         formula: str,
-        data: Any,
-        subset: Any = None,
+        data: Data,
+        subset: Subset = None,
         *,
-        weights: Any = None,
-        sigma: Any = None,
-        groups: Any = None,
+        weights: ByRow = None,
+        sigma: ByRow = None,
+        groups: Groups = None,
+        freq_weights: ByRow = None,
         missing: str = "drop",
         hasconst: bool | None = None,
-        eval_env: Any = None,
+        eval_env: Environment = None,
         progress: bool = True,
     ) -> "SufficientStats":
         """Reduce the variables of a formula, from data of any length.
@@ -96,31 +116,33 @@ class SufficientStats(Saveable, kind="statistics"):
         data : DataFrame, function or Dask DataFrame
             A function takes no arguments and returns a new iterator of DataFrames or Arrow batches
             at each call, as ``lambda: pd.read_csv(path, chunksize=100_000)`` does.
-        subset, weights, sigma, groups, missing, hasconst, eval_env
-            As for `BiasedRegression.from_formula`. For data in chunks the first four are column
+        subset, weights, sigma, groups, freq_weights, missing, hasconst, eval_env
+            As for `BiasedRegression.from_formula`. For data in chunks the first five are column
             names.
         progress : bool
             Whether to show a bar when reading takes long, if tqdm is installed.
         """
         namespace, hasconst = caller_namespace(eval_env), read_hasconst(hasconst)
         progress = check_flag("progress", progress)
-        options = {"subset": subset, "weights": weights, "sigma": sigma, "groups": groups}
+        recipe = Recipe(subset, weights, sigma, groups, freq_weights, missing)
         if is_chunked(data):
-            source = open_source(data, Recipe(missing=missing, **options), progress)
-            return cls._from_tally(*read_source(formula, source, namespace), source, hasconst)
-        reading = read_formula(
-            formula, data, namespace, missing=missing, hasconst=hasconst, **options
-        )
+            source = open_source(data, recipe, progress)
+            return cls._from_chunks(*read_source(formula, source, namespace), source, hasconst)
+        reading = read_formula(formula, data, namespace, recipe, hasconst)
         assert reading.recipe is not None
         return replace(cls.from_reading(reading), sources=(Whole(data, reading.recipe, progress),))
 
     @classmethod
-    def _from_tally(
-        cls, encoder: Encoder, tally: Tally, source: Source, hasconst: bool | None
+    def _from_chunks(
+        cls, encoder: Encoder, found: ChunkSummary, source: Source, hasconst: bool | None
     ) -> "SufficientStats":
-        moments = tally.reduced or Moments.empty(len(encoder.names))
-        dropped, options = tally.count - tally.kept, source.recipe.portable
-        return cls(moments, encoder.layout(hasconst), encoder, True, dropped, options, (source,))
+        moments, layout = (
+            found.reduced or Moments.empty(len(encoder.names)),
+            encoder.layout(hasconst),
+        )
+        layout = within_layout(layout, found.effects) if found.effects else layout
+        dropped, options = found.count - found.kept, source.recipe.portable
+        return cls(moments, layout, encoder, True, dropped, options, (source,), found.effects)
 
     @property
     def nobs(self) -> int:
@@ -150,6 +172,8 @@ class SufficientStats(Saveable, kind="statistics"):
             raise TypeError(
                 f"merge needs SufficientStats; got {type(other).__name__}. Add rows with update()."
             )
+        self._refuse_effects()
+        other._refuse_effects()
         if self.encoder and other.encoder:
             require_same_meaning(self.encoder, other.encoder)
         labelled = self.labelled or other.labelled
@@ -174,8 +198,20 @@ class SufficientStats(Saveable, kind="statistics"):
             self.sources + other.sources if readable else (),
         )
 
+    def _refuse_effects(self) -> None:
+        if self.effects:
+            raise ValueError(
+                "Statistics with absorbed effects take no more rows, which would change every "
+                "effect. Pass all the chunks to one call of SufficientStats.from_formula."
+            )
+
     def update(
-        self, data: Any, *, eval_env: Any = None, progress: bool = True, **options: Any
+        self,
+        data: Data,
+        *,
+        eval_env: Mapping[str, object] | None = None,
+        progress: bool = True,
+        **options: Unpack[RowOptions],
     ) -> "SufficientStats":
         """New statistics that include more rows; these stay as they are.
 
@@ -188,17 +224,23 @@ class SufficientStats(Saveable, kind="statistics"):
             Functions and tables of your own that a loaded formula uses.
         progress : bool
         **options
-            ``subset``, ``weights``, ``sigma``, ``groups`` or ``missing``. By default the column
-            names and the policy that `from_formula` was given.
+            ``subset``, ``weights``, ``sigma``, ``groups``, ``freq_weights`` or ``missing``. By
+            default the column names and the policy that `from_formula` was given.
         """
+        self._refuse_effects()
         encoder, (source,) = self._reopen([data], eval_env, progress, options)
         require_divisible(encoder)
-        tally = reduce_source(encoder, source)
-        added = self._from_tally(encoder, tally, source, self.layout.hasconst)
+        added = self._from_chunks(
+            encoder, reduce_source(encoder, source), source, self.layout.hasconst
+        )
         return replace(self, encoder=encoder).merge(added)
 
     def with_source(
-        self, *data: Any, eval_env: Any = None, progress: bool = True, **options: Any
+        self,
+        *data: Data,
+        eval_env: Mapping[str, object] | None = None,
+        progress: bool = True,
+        **options: Unpack[RowOptions],
     ) -> "SufficientStats":
         """The same statistics, told where their rows are, for a robust covariance after `load`.
 
@@ -209,14 +251,18 @@ class SufficientStats(Saveable, kind="statistics"):
         return replace(self, encoder=encoder, sources=sources)
 
     def _reopen(
-        self, data: Any, eval_env: Mapping[str, Any] | None, progress: bool, options: State
+        self,
+        data: Iterable[Data],
+        eval_env: Mapping[str, object] | None,
+        progress: bool,
+        given: RowOptions,
     ) -> tuple[Encoder, tuple[Source, ...]]:
         if self.encoder is None:
             raise ValueError(
                 "Statistics from arrays have no formula with which to read data. To add rows, use "
                 "stats.merge(SufficientStats.from_arrays(endog, exog))."
             )
-        known, options = (*BY_ROW, "missing"), self.options | options
+        known, options = (*BY_ROW, "missing"), {**self.options, **given}
         for name in options.keys() - set(known):
             raise TypeError(f"Unexpected keyword {name!r}. {suggest(name, known)}")
         if unknown := [name for name in BY_ROW if name not in options]:
@@ -241,17 +287,22 @@ class SufficientStats(Saveable, kind="statistics"):
             "labelled": self.labelled,
             "dropped": self.dropped,
             "options": self.options,
+            "absorbed": self.effects and self.effects.to_state(),
+            "total_squares": self.moments.absorbed and self.moments.absorbed.total,
         }
 
     @classmethod
     def _from_state(cls, state: State) -> "SufficientStats":
         encoder = state["formula"] and Encoder.from_state(state["formula"])
         layout = Layout(state["endog_name"], state["names"], hasconst=state["hasconst"])
+        effects = AbsorbedEffects.from_state(state["absorbed"]) if state.get("absorbed") else None
+        moments = Moments(*(state[key] for key in _MOMENTS))
         return cls(
-            Moments(*(state[key] for key in _MOMENTS)),
+            effects.within.marked(moments, state["total_squares"]) if effects else moments,
             encoder.layout(state["hasconst"]) if encoder else layout,
             encoder,
             state["labelled"],
             state["dropped"],
             state["options"],
+            effects=effects,
         )

@@ -2,19 +2,30 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypedDict
 
 import pandas as pd
 
 from ..core.arrays import BoolArray
 from ..storage.archive import State
 from .columns import get_column
-from .error_model import ErrorModel
+from .error_model import ByRow, ErrorModel, Groups
 from .formulas.data_table import Table
 from .formulas.evaluation import find_missing
-from .selection import Selection
+from .selection import Selection, Subset
 
-BY_ROW = ("subset", "weights", "sigma", "groups")
+BY_ROW = ("subset", "weights", "sigma", "groups", "freq_weights")
+
+
+class RowOptions(TypedDict, total=False):
+    """The arguments of ``from_formula`` that can be given again for other rows."""
+
+    subset: Subset
+    weights: ByRow
+    sigma: ByRow
+    groups: Groups
+    freq_weights: ByRow
+    missing: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +35,13 @@ class Recipe:
     ``arrays`` are those of the caller's variables that the formula uses as columns.
     """
 
-    subset: Any = None
-    weights: Any = None
-    sigma: Any = None
-    groups: Any = None
+    subset: Subset = None
+    weights: ByRow = None
+    sigma: ByRow = None
+    groups: Groups = None
+    freq_weights: ByRow = None
     missing: str = "drop"
-    arrays: Mapping[Hashable, Any] = field(default_factory=dict)
+    arrays: Mapping[Hashable, object] = field(default_factory=dict)
 
     @property
     def portable(self) -> State:
@@ -51,7 +63,9 @@ class Recipe:
             found[label] = whole.align(values, str(label))
         selection = whole.subset(self.subset)
         table = Table(found, len(frame), selection.positions)
-        errors = ErrorModel.read(selection, self.weights, self.sigma, self.groups)
+        errors = ErrorModel.read(
+            selection, self.weights, self.sigma, self.groups, self.freq_weights
+        )
         return Variables(table, selection, errors, self.missing)
 
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from ..core.arrays import FloatArray, IntArray, divide, symmetric_power, totals
+from ..core.arrays import FloatArray, IntArray, divide, totals
 from ..core.calibration import Calibration
+from ..core.checks import NotApplicable
 from ..core.reference import Reference
-from ..core.robust import RobustCovariance
+from ..core.robust import RobustCovariance, spanned
 from ..core.rows import Rows
+from .absorbed.dummies import Widened
 from .cluster_sums import ClusterRows, ClusterSums
 from .clustered import Clustered, cluster_chances, recoded
 from .covariance import Piece, Reader
@@ -17,6 +19,8 @@ from .heteroskedastic import inflation
 from .orthonormal import orthonormal_rows, squared_lengths
 from .regression_design import RegressionDesign
 from .sketch import BATCH_CELLS, Sketch, SketchCalibration, by_size, canonical_order
+
+MAX_DUMMIES, MAX_DUMMY_CELLS = 1000, 60_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +108,23 @@ class BiasReduced(Clustered):
     def label(self) -> str:
         return f"{self.name}, {super().label}"
 
+    def widened(self, design: RegressionDesign, rows: Rows) -> Widened | None:
+        """Effects that are not nested belong to each cluster's hat matrix, however many."""
+        count = self._counted_effects(design)
+        if count > MAX_DUMMIES or count * len(rows) > MAX_DUMMY_CELLS:
+            raise NotApplicable(
+                f"cov_type={self.name!r} needs a column for each absorbed effect that is not "
+                "within "
+                f"a cluster, and {count:,} on {len(rows):,} rows are too many. Use 'cluster'."
+            )
+        return self._written_out(design, rows)
+
+    def _matrix(self, design: RegressionDesign, params: FloatArray, rows: Rows) -> FloatArray:
+        if not (wide := self.widened(design, rows)):
+            return super()._matrix(design, params, rows)
+        matrix = super()._matrix(wide.design, wide.params(design.factor @ params), wide.rows(rows))
+        return wide.axes @ matrix @ wide.axes.T
+
     def accumulate(
         self, design: RegressionDesign, params: FloatArray, survey: bool, piece: Piece
     ) -> ClusterSums:
@@ -123,14 +144,14 @@ class BiasReduced(Clustered):
         calibration: Calibration = SketchCalibration(sketch, df)
         if self.name == "CR2":
             calibration = BellMcCaffrey(sketch, df, rows, found.regressors)
-        alone = None
-        if len(saturated := found.saturated):
-            alone = saturated.T @ symmetric_power(saturated @ saturated.T, -0.5, 1e-9)
+        alone = spanned(found.saturated)
         return RobustCovariance(found.scores.T @ found.scores, calibration, undetermined=alone)
 
     def adjusted_residuals(
         self, design: RegressionDesign, rows: Rows, residuals: FloatArray
     ) -> FloatArray:
+        if wide := self.widened(design, rows):
+            design, rows = wide.design, wide.rows(rows)
         sums = self.accumulate(design, design.observed.params, False, self.piece(rows))
         shifts = Adjustment.of(sums, self._power).shifts[self.positions]
         return residuals + np.einsum("ij,ij->i", orthonormal_rows(design, rows), shifts)

@@ -1,7 +1,7 @@
 """Covariances for errors that are correlated within clusters, in one way or two."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from scipy import sparse
 from ..core.arrays import FloatArray, IntArray, symmetric_power
 from ..core.robust import RobustCovariance
 from ..core.rows import Rows
+from .absorbed.dummies import Widened
 from .cluster_sums import ClusterSums
 from .covariance import Piece, Reader, Sandwich
 from .orthonormal import leverage_probe, orthonormal_rows, squared_lengths
@@ -31,7 +32,7 @@ def check_clusters(count: int) -> int:
 
 def cluster_chances(design: RegressionDesign, leverages: FloatArray) -> FloatArray:
     """The chance with which each cluster enters a sketch; 0 for those left out."""
-    rows_each = min(design.nobs / len(leverages), design.rank)
+    rows_each = min(design.moments.nobs / len(leverages), design.rank)
     count = max(sketch_rows(design.rank) // rows_each, 2 * design.rank + 60)
     return chances(leverages, priorities(leverages), int(count))
 
@@ -44,6 +45,7 @@ class Clustered(Sandwich[ClusterSums]):
     correction: str = "cluster"
     df_correction: bool = True
     n_groups: int = 0
+    is_clustered: ClassVar[bool] = True
 
     @property
     def label(self) -> str:
@@ -110,6 +112,7 @@ class TwoWayClustered(Sandwich[TwoWaySums]):
     correction: str = "cluster"
     df_correction: bool = True
     n_groups: tuple[int, ...] = ()
+    is_clustered: ClassVar[bool] = True
 
     @property
     def label(self) -> str:
@@ -134,8 +137,14 @@ class TwoWayClustered(Sandwich[TwoWaySums]):
 
     def _weights(self, design: RegressionDesign, sums: TwoWaySums) -> list[float]:
         """Rows that share both clusters were counted twice, so the third way is subtracted."""
-        signs = zip((1, 1, -1), sums.ways)
-        return [sign * self.multiplier(design, len(way.labels)) for sign, way in signs]
+        counts = [len(way.labels) for way in sums.ways]
+        if design.moments.absorbed:  # As in fixest. Otherwise each has its own, as in statsmodels.
+            counts = [min(counts)] * 3
+        return [sign * self.multiplier(design, count) for sign, count in zip((1, 1, -1), counts)]
+
+    def widened(self, design: RegressionDesign, rows: Rows) -> Widened | None:
+        """Clipping the eigenvalues among the dummies too would change the slopes' covariance."""
+        return None
 
     def accumulate(
         self, design: RegressionDesign, params: FloatArray, survey: bool, piece: Piece

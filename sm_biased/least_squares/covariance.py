@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import ClassVar, Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -11,11 +10,17 @@ import pandas as pd
 
 from ..core.arrays import FloatArray, IntArray
 from ..core.calibration import Calibration
+from ..core.checks import NeedsRows, no_rows
 from ..core.outcome import Outcome
 from ..core.robust import RobustCovariance
 from ..core.rows import Rows
+from .absorbed.dummies import Widened
+from .absorbed.nesting import Nesting
 from .regression_design import RegressionDesign
 from .sketch import Sketch, SketchCalibration
+
+# Up to this many cells, repeated rows or absorbed dummies are written out, and simulated exactly.
+FEW_CELLS = 500_000
 
 
 class Mergeable(Protocol):
@@ -51,13 +56,16 @@ class Covariance:
 
     ``positions`` places the rows on a line. Errors may be correlated at the same position, and up
     to ``maxlags`` positions apart. It is None when rows are independent, or have been removed.
+    ``nested`` says of each absorbed factor whether its levels lie within the clusters.
     """
 
     name: str = "nonrobust"
     use_t: bool = True
     positions: IntArray | None = None
     maxlags: int = 0
+    nested: tuple[bool, ...] = ()
     is_robust: ClassVar[bool] = False
+    is_clustered: ClassVar[bool] = False
 
     @property
     def label(self) -> str:
@@ -91,6 +99,13 @@ class Covariance:
         """The same covariance for other rows."""
         return replace(self, positions=positions)
 
+    def with_effects(self, rows: Rows) -> Self:
+        """The same covariance, knowing which of these rows' absorbed factors are nested."""
+        if not (rows.codes and self.is_clustered) or self.positions is None:
+            return self
+        ways = [Nesting.of(rows.codes, way + 1).nested for way in np.atleast_2d(self.positions.T)]
+        return replace(self, nested=tuple(map(any, zip(*ways))))
+
     def without_rows(self) -> Self:
         """The settings alone."""
         return replace(self, positions=None)
@@ -116,7 +131,7 @@ class Covariance:
         self, design: RegressionDesign, rows: Rows, residuals: FloatArray
     ) -> FloatArray:
         """The residuals with the small-sample corrections built in, for the wild bootstrap."""
-        return residuals * np.sqrt(design.nobs / design.df_resid)
+        return residuals * np.sqrt(design.moments.nobs / design.df_resid)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -154,21 +169,42 @@ class Sandwich(Covariance, ABC, Generic[Sums]):
 
     def multiplier(self, design: RegressionDesign, clusters: int = 0) -> float:
         """The small-sample correction."""
+        nobs = design.moments.nobs
+        spare = nobs - design.rank - self._counted_effects(design)
+        spare = spare if spare > 0 else design.df_resid
         if self.correction == "cluster":
-            return clusters / (clusters - 1) * (design.nobs - 1) / design.df_resid
-        return design.nobs / design.df_resid if self.correction == "hac" else 1.0
+            return clusters / (clusters - 1) * (nobs - 1) / spare
+        return nobs / spare if self.correction == "hac" else 1.0
 
-    def estimate(
-        self, design: RegressionDesign, params: FloatArray, read: Reader
-    ) -> tuple[Self, RobustCovariance]:
-        """Read the rows; returns `counted` and the calibrated estimate."""
-        sums = read(partial(self.accumulate, design, params, True))
-        counted = self.counted(sums)
-        return counted, counted.calibrated(design, sums, read)
+    def _counted_effects(self, design: RegressionDesign) -> int:
+        """The absorbed effects that count as coefficients. With clusters the rule is fixest's."""
+        if not (cost := design.moments.absorbed) or not self.nested:
+            return design.moments.n_absorbed
+        counted = (levels - 1 for levels, stays in zip(cost.levels, self.nested) if not stays)
+        return 1 + sum(counted) - cost.as_columns
+
+    def widened(self, design: RegressionDesign, rows: Rows) -> Widened | None:
+        """The design with its absorbed dummies, if they are few and worth writing out."""
+        count = self._counted_effects(design)
+        is_few = 1 < count < 300 and count * len(rows) < FEW_CELLS
+        return self._written_out(design, rows) if is_few else None
+
+    def _written_out(self, design: RegressionDesign, rows: Rows) -> Widened | None:
+        nested = self.nested or (False,) * len(rows.codes)
+        if all(nested) or not rows.codes or design.has_constant:
+            return None
+        return design.memo(
+            f"dummies {nested}", rows.codes, lambda: Widened.of(design, rows, nested)
+        )
 
     def calibrated(self, design: RegressionDesign, sums: Sums, read: Reader) -> RobustCovariance:
         """`finish`, with how the estimator behaves on this design."""
         sketch, df = self.sketch(design, sums, read), self.df_denom(design)
+        if sketch is not None and design.moments.absorbed:
+            # A sketch has no absorbed effects. Those not nested would take this from its residuals.
+            unseen = min(self._counted_effects(design), design.moments.n_absorbed)
+            share = 1 - max(unseen - any(self.nested), 0) / design.moments.nobs
+            sketch = replace(sketch, adjusted=sketch.adjusted * np.sqrt(share))
         calibration = Calibration(df) if sketch is None else SketchCalibration(sketch, df)
         return RobustCovariance(self.finish(design, sums), calibration)
 
@@ -176,17 +212,31 @@ class Sandwich(Covariance, ABC, Generic[Sums]):
         self, design: RegressionDesign, observed: Outcome, draws: Outcome, rows: Iterable[Rows]
     ) -> Outcome:
         assert observed.robust is not None
-        pieces = zip(draws.params, map(self.piece, rows))
-        sums = (self.accumulate(design, params, False, piece) for params, piece in pieces)
-        estimates = np.array([self.finish(design, one) for one in sums])
+        estimates = np.array([self._matrix(design, *draw) for draw in zip(draws.params, rows)])
         return self.attach(design, draws, observed.robust.with_estimates(estimates))
 
+    def _matrix(self, design: RegressionDesign, params: FloatArray, rows: Rows) -> FloatArray:
+        return self.finish(design, self.accumulate(design, params, False, self.piece(rows)))
+
     def applied(self, design: RegressionDesign, outcome: Outcome, rows: Rows | None) -> Outcome:
-        outcome = replace(outcome, rows=rows)
         outcome.require_noise()
-        piece = self.piece(outcome.require_rows(f"cov_type={self.name!r}"))
-        _, robust = self.estimate(design, outcome.params, lambda accumulate: accumulate(piece))
-        return self.attach(design, outcome, robust)
+        if rows is None:
+            raise NeedsRows(no_rows(f"cov_type={self.name!r}"))
+        robust = self._in_memory(design, outcome, rows)
+        return self.attach(design, replace(outcome, rows=rows), robust)
+
+    def _in_memory(
+        self, design: RegressionDesign, outcome: Outcome, rows: Rows
+    ) -> RobustCovariance:
+        if rows.counts is not None and rows.nobs * design.rank < FEW_CELLS:
+            return self.take(rows.copies)._in_memory(design, outcome, rows.repeated())
+        params = outcome.params
+        if wide := self.widened(design, rows):
+            design, params, rows = wide.design, wide.params(outcome.scores), wide.rows(rows)
+        piece = self.piece(rows)
+        sums = self.accumulate(design, params, True, piece)
+        robust = self.counted(sums).calibrated(design, sums, lambda accumulate: accumulate(piece))
+        return wide.narrowed(robust) if wide else robust
 
     def adjusted_residuals(
         self, design: RegressionDesign, rows: Rows, residuals: FloatArray

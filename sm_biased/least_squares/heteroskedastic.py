@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.arrays import FloatArray, add_cross_products, mirrored
-from ..core.robust import RobustCovariance
+from ..core.robust import RobustCovariance, spanned
 from ..core.rows import Rows
+from .absorbed.leverages import effect_leverages
 from .covariance import Piece, Reader, Sandwich
 from .orthonormal import (
     can_rotate_last,
@@ -38,9 +39,13 @@ def inflation(leverages: FloatArray, power: float) -> FloatArray:
 
 @dataclass(frozen=True, eq=False)
 class RowSample:
-    """The orthonormal rows of highest priority, with their rough leverages."""
+    """The orthonormal rows of highest priority, each of which stands for ``counts`` equal ones.
+
+    ``leverages`` are rough, and of all those together.
+    """
 
     regressors: FloatArray
+    counts: FloatArray
     leverages: FloatArray
     priority: FloatArray
 
@@ -48,7 +53,9 @@ class RowSample:
     def of(cls, design: RegressionDesign, rows: Rows, leverages: FloatArray) -> "RowSample":
         priority = priorities(leverages)
         kept = highest(priority, sketch_rows(design.rank) + 1)
-        return cls(orthonormal_rows(design, rows, kept), leverages[kept], priority[kept])
+        counts = np.ones(len(kept)) * (1 if rows.counts is None else rows.counts[kept])
+        regressors = orthonormal_rows(design, rows, kept) / np.sqrt(counts[:, None])
+        return cls(regressors, counts, leverages[kept], priority[kept])
 
     def merge(self, other: "RowSample") -> "RowSample":
         parts = [np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values())]
@@ -58,14 +65,16 @@ class RowSample:
 
 @dataclass(frozen=True, eq=False)
 class SquaredScores:
-    """The sum of the rows' squared scores, and a sample of the rows."""
+    """The sum of the squared scores, the rows that are fitted exactly, and a sample of all."""
 
     total: FloatArray
+    saturated: FloatArray
     sample: RowSample | None
 
     def merge(self, other: "SquaredScores") -> "SquaredScores":
         sample = self.sample and other.sample and self.sample.merge(other.sample)
-        return SquaredScores(self.total + other.total, sample)
+        saturated = np.vstack([self.saturated, other.saturated])
+        return SquaredScores(self.total + other.total, saturated, sample)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -88,19 +97,27 @@ class Heteroskedastic(Sandwich[SquaredScores]):
     ) -> SquaredScores:
         rotate = bool(self.power) or not can_rotate_last(design)
         total = np.zeros((design.rank if rotate else len(design.row_scores),) * 2)
-        leverages, probe = np.empty(len(piece.rows)), leverage_probe(design)
-        for span, residuals, block in residual_blocks(design, params, piece.rows):
+        rows, probe, saturated = piece.rows, leverage_probe(design), [np.zeros((0, design.rank))]
+        leverages = np.empty(len(rows))
+        for span, residuals, block in residual_blocks(design, params, rows):
             block = block @ design.row_scores if rotate else block
+            counts = 1 if rows.counts is None else rows.counts[span]
             if survey or self.power:
                 leverages[span] = squared_lengths(block if rotate else block @ probe)
             if self.power:
-                residuals *= inflation(leverages[span], self.power)
+                whole = leverages[span] + effect_leverages(design, rows)[span]
+                factors = inflation(whole / counts, self.power)
+                saturated.append(block[factors == 0])
+                residuals *= factors
+            if rows.counts is not None:
+                residuals /= np.sqrt(counts)
             block *= residuals[:, None]
             add_cross_products(total, block)
         total = mirrored(total)
         return SquaredScores(
             total if rotate else design.row_scores.T @ total @ design.row_scores,
-            RowSample.of(design, piece.rows, leverages) if survey else None,
+            np.vstack(saturated),
+            RowSample.of(design, rows, leverages) if survey else None,
         )
 
     def finish(self, design: RegressionDesign, sums: SquaredScores) -> FloatArray:
@@ -115,22 +132,21 @@ class Heteroskedastic(Sandwich[SquaredScores]):
         order = canonical_order(sample.regressors)
         kept = order[chance[order] > 0]
         regressors = sample.regressors[kept]
-        factors = inflation(squared_lengths(regressors), self.power)
+        absorbed = design.moments.n_absorbed / design.moments.nobs
+        leverages = squared_lengths(regressors)
+        factors = inflation(leverages + absorbed * (1 - leverages), self.power)
         adjusted = regressors * (np.sqrt(self.multiplier(design)) * factors[:, None])
-        return Sketch(regressors, adjusted, chance[kept])
+        return Sketch(regressors, adjusted, (chance / sample.counts)[kept])
 
     def calibrated(
         self, design: RegressionDesign, sums: SquaredScores, read: Reader
     ) -> RobustCovariance:
-        robust = super().calibrated(design, sums, read)
-        assert sums.sample is not None
-        regressors = sums.sample.regressors
-        alone = regressors[inflation(squared_lengths(regressors), self.power) == 0]
-        return replace(robust, undetermined=alone.T) if len(alone) else robust
+        return replace(super().calibrated(design, sums, read), undetermined=spanned(sums.saturated))
 
     def adjusted_residuals(
         self, design: RegressionDesign, rows: Rows, residuals: FloatArray
     ) -> FloatArray:
         if not self.power:
             return super().adjusted_residuals(design, rows, residuals)
-        return residuals * inflation(squared_lengths(orthonormal_rows(design, rows)), self.power)
+        leverages = squared_lengths(orthonormal_rows(design, rows)) + effect_leverages(design, rows)
+        return residuals * inflation(leverages, self.power)

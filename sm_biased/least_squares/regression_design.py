@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.arrays import EPSILON, FloatArray
+from ..core.arrays import EPSILON, BoolArray, FloatArray
 from ..core.base_estimate import BaseEstimate
 from ..core.basis import find_basis
-from ..core.checks import NotApplicable
+from ..core.checks import NotApplicable, listing
 from ..core.design import Design
 from ..core.layout import Layout
 from ..core.moments import Moments
@@ -22,6 +22,14 @@ class RegressionDesign(Design):
     def __init__(self, moments: Moments, layout: Layout, restriction: RestrictionLike = None):
         super().__init__(_least_squares(moments, layout), layout, restriction)
         self.moments = moments
+
+    def estimable_rows(self, exog: FloatArray) -> BoolArray:
+        """`estimable` for rows of regressors, in which subtracting effects may leave rounding."""
+        known = self.estimable(exog)
+        if absorbed := self.moments.absorbed:
+            rounding = absorbed.rounding[:-1] @ np.abs(self.null)
+            known |= np.all(np.abs(exog @ self.null) <= rounding, axis=1)
+        return known
 
     @cached_property
     def row_scores(self) -> FloatArray:
@@ -45,10 +53,17 @@ def as_regression(design: Design, purpose: object) -> RegressionDesign:
 
 def _least_squares(moments: Moments, layout: Layout) -> BaseEstimate:
     basis, size = find_basis(moments, layout.hasconst), moments.size
+    if not basis.rank and moments.absorbed:
+        raise ValueError(
+            f"The absorbed effects account for every regressor: {listing(layout.names)}. Absorb "
+            "fewer factors, or for the effects alone write 'y ~ 1 | factor'."
+        )
     if not basis.rank:
         raise ValueError("Every regressor is zero in every row, so there is nothing to fit.")
-    first, df_resid = int(basis.constant is not None), moments.nobs - basis.rank
-    rounding = 4 * EPSILON * (size[-1] + np.abs(basis.params) @ size[:-1])
+    nobs = moments.nobs - moments.n_absorbed
+    first, df_resid = int(basis.constant is not None), nobs - basis.rank
+    noise = moments.absorbed.rounding if moments.absorbed else 4 * EPSILON * size
+    rounding = noise[-1] + np.abs(basis.params) @ noise[:-1]
     is_perfect = basis.resid_length <= rounding or df_resid == 0
     return BaseEstimate(
         label="OLS",
@@ -64,7 +79,7 @@ def _least_squares(moments: Moments, layout: Layout) -> BaseEstimate:
         sizes=size[:-1],
         spreads=(moments.spread if first else size)[:-1],
         null=basis.null,
-        nobs=moments.nobs,
+        nobs=nobs,
         df_interval=df_resid,
         constant=basis.constant,
         means=moments.means[:-1],

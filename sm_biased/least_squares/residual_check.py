@@ -10,7 +10,9 @@ from ..core.arrays import FloatArray, IntArray, divide
 from ..core.hypothesis import Hypothesis
 from ..core.robust import RobustCovariance
 from ..core.rows import Rows
-from .clustered import Clustered
+from .absorbed.leverages import largest_factor, level_shares, rough_leverages
+from .absorbed.within import less_effects
+from .clustered import Clustered, recoded
 from .covariance import Covariance
 from .heteroskedastic import Heteroskedastic, inflation
 from .orthonormal import residual_blocks, squared_lengths
@@ -48,13 +50,19 @@ def check_residuals(
 def _suspicions(
     design: RegressionDesign, rows: Rows, time: IntArray | None, groups: IntArray | None
 ) -> Iterator[tuple[str, str, Covariance]]:
+    advice = 'cov_type="cluster"'
+    if groups is None and rows.codes:
+        groups, advice = recoded(rows.codes[largest_factor(design)]), "groups= to cluster on"
     if groups is not None and groups.any() and _correlation(design, rows, time, groups):
-        yield "correlation within groups", 'cov_type="cluster"', Clustered().placed_at(groups)
+        yield "correlation within groups", advice, Clustered().placed_at(groups).with_effects(rows)
     if groups is None and (serial := serial_covariance(design, rows, time)):
         other = " (or groups=, if the rows are sorted by group)" * (time is None)
         yield "serial correlation", f'cov_type="HAC"{other}', serial
-    if has_unequal_variances(design, rows):
-        yield "unequal variances", 'cov_type="HC3"', Heteroskedastic.named("HC2")
+    if has_unequal_variances(design, rows.repeated()):
+        if rows.codes:
+            yield "unequal variances", f'{advice}, or cov_type="HC1"', Heteroskedastic.named("HC1")
+        else:
+            yield "unequal variances", 'cov_type="HC3"', Heteroskedastic.named("HC2")
 
 
 def _hypotheses(design: RegressionDesign) -> list[Hypothesis]:
@@ -98,6 +106,8 @@ def _correlation(
     Neighbours are next in time, or else in row order, and in the same group. The fit itself
     correlates the residuals, by an amount that the regressors give and that is taken off.
     """
+    if rows.counts is not None:  # Repeated rows are in no order of time.
+        return 0.0
     keys = [key for key in (time, groups) if key is not None and rows.sigma_root is None]
     linked = np.ones(len(rows))
     if keys:
@@ -107,11 +117,15 @@ def _correlation(
     elif not np.any((steps := np.diff(rows.endog)) > 0) or not np.any(steps < 0):
         return 0.0  # Rows sorted by the response are in no order of time.
     excess = squares = pairs = 0.0
+    induced = np.zeros(len(rows))
+    if rows.codes:  # Subtracting a level's mean makes the residuals that share it disagree.
+        shares, codes = level_shares(design, rows), rows.codes[largest_factor(design)]
+        induced[1:] = np.sqrt(shares[1:] * shares[:-1]) * (codes[1:] == codes[:-1])
     for span, residuals, block in residual_blocks(design, design.observed.params, rows):
         # Beyond this many rows for each column the fit induces too little to matter.
         is_short, links = len(rows) < 10 * design.rank**2, linked[span][1:]
         residuals /= np.sqrt(design.observed.scale)
-        products = residuals[1:] * residuals[:-1] * links
+        products = (residuals[1:] * residuals[:-1] + induced[span][1:]) * links
         rotated = block @ design.row_scores if is_short else block[:, :0]
         excess += products.sum() + np.einsum("ij,ij->i", rotated[1:], rotated[:-1]) @ links
         squares, pairs = (
@@ -131,9 +145,10 @@ def has_unequal_variances(design: RegressionDesign, rows: Rows) -> bool:
     """
     residuals = rows.whitened_residuals(design.observed.params, design.moments.means)
     (pvalue,) = _variance_pvalues(design, rows, residuals[None])
-    if pvalue > VARIANCE_LEVEL or len(rows) > min(50 * design.rank, 20_000):
+    columns = design.rank + design.moments.n_absorbed
+    if pvalue > VARIANCE_LEVEL or len(rows) > min(50 * columns, 20_000):
         return bool(pvalue <= VARIANCE_LEVEL)
-    errors = np.random.default_rng(0).standard_normal((NULL_DRAWS, len(rows)))
+    errors = less_effects(rows, np.random.default_rng(0).standard_normal((NULL_DRAWS, len(rows))))
     means = design.moments.means
     scores = sum(errors[:, span] @ block for span, block in rows.blocks(means)) @ design.row_scores
     for span, block in rows.blocks(means):
@@ -152,11 +167,11 @@ def _variance_pvalues(design: RegressionDesign, rows: Rows, residuals: FloatArra
     units = divide(np.sqrt(design.nobs), design.moments.spread[:-1], 0.0)
     slopes = design.zero_slopes.departure(design.observed.scores) @ design.zero_slopes.basis.T
     slopes *= divide(np.sqrt(design.nobs), np.linalg.norm(slopes), 0.0)
-    count, totals = 0, [np.zeros(())] * 4
+    count, totals, absorbed = 0, [np.zeros(())] * 4, rough_leverages(design, rows)
     for span, block in rows.blocks(design.moments.means):
         rotated = block @ design.row_scores
         leverages = squared_lengths(rotated)
-        factors = inflation(leverages, 0.5)
+        factors = inflation(leverages + absorbed[span], 0.5)
         plain = np.column_stack([block[:, 1:-1] * units, rotated @ slopes])
         features = np.column_stack([rotated, plain, plain**2, leverages, np.ones(len(block))])
         features[factors == 0] = 0.0

@@ -125,9 +125,12 @@ class SketchCalibration(Calibration):
 
     @cached_property
     def draws(self) -> FloatArray:  # type: ignore[override]
-        rank = self._regressors.shape[1]
-        count = int(np.clip(500_000 // rank**2, 4, 128))
-        draws = self._simulate(np.eye(rank), count, np.random.default_rng([1, self._seed]))
+        return self.draws_along(np.eye(self._regressors.shape[1]))
+
+    def draws_along(self, basis: FloatArray) -> FloatArray:
+        """A few simulated estimates along some directions."""
+        count = int(np.clip(500_000 // basis.shape[1] ** 2, 4, 128))
+        draws = self._simulate(basis, count, np.random.default_rng([1, self._seed]))
         # Rounded as a file holds them, so that results are the same after loading.
         draws = np.tril(draws.astype(np.float32).astype(float))
         return draws + np.swapaxes(np.tril(draws, -1), 1, 2)

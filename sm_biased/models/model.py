@@ -11,9 +11,17 @@ from statsmodels.regression.linear_model import OLS, RegressionModel
 from ..core.arrays import FloatArray
 from ..core.rule import Rule
 from ..core.selecting import Terms
-from ..inputs.formulas.scope import caller_namespace
-from ..inputs.sample import Reading, Sample, read_arrays, read_formula, require_rows
+from ..inputs.absorbed_levels import Absorb
+from ..inputs.array_data import read_arrays
+from ..inputs.columns import Data
+from ..inputs.complete_rows import require_rows
+from ..inputs.error_model import ByRow, Groups
+from ..inputs.formula_data import read_formula
+from ..inputs.formulas.scope import Environment, caller_namespace
+from ..inputs.sample import Reading, Sample
+from ..inputs.selection import Subset
 from ..inputs.stats import SufficientStats
+from ..inputs.variables import Recipe
 from ..results import statsmodels_bridge as bridge
 from ..results.comparison import run_one
 from ..results.regression_fit import RegressionFit
@@ -47,6 +55,11 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
     groups : array_like, optional
         Clusters, in one or two columns. Errors are then clustered and folds grouped by default,
         and a row without a cluster counts as incomplete.
+    freq_weights : array_like, optional
+        Whole numbers: the fit is that of each row repeated so many times.
+    absorb : array_like, optional
+        Factors whose fixed effects are removed, as the columns of a table, a list or a dict. A
+        constant in ``exog`` is dropped, and so are rows that are alone at a level.
     missing : {"none", "drop", "raise"}
         Incomplete rows raise an error unless this is "drop".
     hasconst : bool, optional
@@ -59,52 +72,63 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
 
     def __init__(
         self,
-        endog: Any,
-        exog: Any,
+        endog: Data,
+        exog: Data,
         *,
-        weights: Any = None,
-        sigma: Any = None,
-        groups: Any = None,
+        weights: ByRow = None,
+        sigma: ByRow = None,
+        groups: Groups = None,
+        freq_weights: ByRow = None,
+        absorb: Absorb = None,
         missing: str = "none",
         hasconst: bool | None = None,
     ):
-        errors = {"weights": weights, "sigma": sigma, "groups": groups}
-        self._read(read_arrays(endog, exog, missing=missing, hasconst=hasconst, **errors))
+        reading = read_arrays(
+            endog,
+            exog,
+            weights=weights,
+            sigma=sigma,
+            groups=groups,
+            freq_weights=freq_weights,
+            absorb=absorb,
+            missing=missing,
+            hasconst=hasconst,
+        )
+        self._read(reading)
 
     @classmethod
     def from_formula(
         cls,
         formula: str,
-        data: Any,
-        subset: Any = None,
+        data: Data,
+        subset: Subset = None,
         *,
-        weights: Any = None,
-        sigma: Any = None,
-        groups: Any = None,
+        weights: ByRow = None,
+        sigma: ByRow = None,
+        groups: Groups = None,
+        freq_weights: ByRow = None,
         missing: str = "drop",
         hasconst: bool | None = None,
-        eval_env: Any = None,
+        eval_env: Environment = None,
     ) -> Self:
         """Build the model from a patsy formula.
 
         Parameters
         ----------
         formula : str
+            Factors after a bar are absorbed, as in ``"y ~ x | firm + year"``.
         data : DataFrame, Polars or Arrow table, or dict of columns
         subset : boolean mask, column name or row labels, optional
             The rows to use.
-        weights, sigma, groups, missing, hasconst
-            As for the model; the first three may also be column names. Series are matched by
+        weights, sigma, groups, freq_weights, missing, hasconst
+            As for the model; the first four may also be column names. Series are matched by
             index. Incomplete rows are dropped by default.
         eval_env : dict or int, optional
             Where to find names that are not columns. By default, the caller's.
         """
-        options = {"subset": subset, "weights": weights, "sigma": sigma, "groups": groups}
-        namespace = caller_namespace(eval_env)
+        recipe = Recipe(subset, weights, sigma, groups, freq_weights, missing)
         model = cls.__new__(cls)
-        model._read(
-            read_formula(formula, data, namespace, missing=missing, hasconst=hasconst, **options)
-        )
+        model._read(read_formula(formula, data, caller_namespace(eval_env), recipe, hasconst))
         return model
 
     def _read(self, reading: Reading) -> None:
@@ -127,9 +151,13 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
 
     def initialize(self) -> None:
         """Unlike the base class, keep no whitened copy of the data."""
-        self.nobs, self._df_model, self._df_resid = float(len(self.endog)), None, None
+        self.nobs, self._df_model, self._df_resid = (
+            float(self.stats.nobs),
+            None,
+            float(self.stats.design.df_resid),
+        )
 
-    def whiten(self, x: Any) -> FloatArray:
+    def whiten(self, x: ArrayLike) -> FloatArray:
         """Transform an array with a row per observation so that its errors are white."""
         return self._sample.rows.whiten(np.asarray(x, dtype=float))
 
@@ -146,7 +174,7 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
     @property
     def weights(self) -> FloatArray:
         """The weights of the rows used."""
-        weights = self._sample.rows.weights
+        weights = self._sample.rows.own_weights
         return np.ones(len(self.endog)) if weights is None else weights
 
     def __getattr__(self, name: str) -> Any:
@@ -172,12 +200,14 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
 
     @cached_property
     def _whitened(self) -> OLS:
-        return OLS(self.wendog, self.wexog)
+        return OLS(self._twin.wendog, self._twin.wexog)
 
     def _get_init_kwds(self) -> dict[str, object]:
         rows, groups = self._sample.rows, self._sample.groups
         given = {
-            "weights": rows.weights,
+            "weights": rows.own_weights,
+            "freq_weights": rows.counts,
+            "absorb": list(rows.codes) or None,
             "sigma": None if rows.sigma_root is None else rows.sigma_root @ rows.sigma_root.T,
             "groups": None if groups is None else groups.T.squeeze(),
         }

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..core.checks import NotApplicable
 from ..core.restriction import RestrictionLike
 from ..inputs.sample import Sample
 from ..inputs.stats import SufficientStats
@@ -50,8 +51,11 @@ class RecursiveMixin:
             The estimate from the prior and the rows so far, for each row used; NaN until they
             determine every coefficient. Without drift the last row is the mixed estimate.
         """
+        if self.stats.effects:
+            raise NotApplicable("Absorbed effects rest on later rows too. Write them as dummies.")
+        sample = self._sample.repeated
         flat = restriction is None and cov is None and sd is None
         rule = None if flat else Mixed(restriction, cov, sd=sd, relative=relative)
         options: Any = {"drift": drift, "transition": transition, "scale": scale}
-        path = recursive_coefficients(self.stats.design, self._sample.rows, rule, **options)
-        return path.set_axis(self._sample.selection.labels)
+        path = recursive_coefficients(self.stats.design, sample.rows, rule, **options)
+        return path.set_axis(sample.selection.labels)

@@ -11,8 +11,8 @@ from ..core.arrays import FloatArray, IntArray
 from ..core.checks import NotApplicable
 from ..core.outcome import Outcome
 from ..core.progress import with_progress
-from ..core.reduction import reduce_rows
 from ..core.rows import Rows
+from ..least_squares.absorbed.within import less_effects, refitted
 from ..least_squares.clustered import TwoWayClustered
 from ..least_squares.covariance import Covariance
 from ..least_squares.regression_design import RegressionDesign
@@ -98,8 +98,8 @@ def bootstrap(
     if method == "pairs":
         steps = with_progress(range(count), count, "Bootstrap")
         for draw, (positions, resampled) in zip(steps, _pairs(covariance, len(rows), rng)):
-            taken = rows.take(positions)
-            part = PartialDesign(design, reduce_rows(taken))
+            taken, moments, _ = refitted(rows.take(positions))
+            part = PartialDesign(design, moments)
             found = refitter.apply_all(part, refitted_outcome(resampled, part, taken))
             params[:, draw] = np.where(part.identified, found, np.nan)
     else:
@@ -171,7 +171,7 @@ class _FixedRegressors:
 
     def refit(self, refitter: Refitter, errors: FloatArray) -> FloatArray:
         """Every rule's coefficients, (rules, draws, K), for a row of errors per draw."""
-        design, covariance = self.design, self.covariance
+        design, covariance, errors = self.design, self.covariance, less_effects(self.rows, errors)
         products = sum(errors[:, span] @ block for span, block in self.rows.blocks(self.means))
         steps, total = products @ design.row_scores, np.sum(errors**2, axis=1)
         rss = total - np.sum(steps**2, axis=1)

@@ -10,6 +10,7 @@ from ..core.reduction import reduce_rows
 from ..core.rows import Rows
 from ..least_squares.covariance import Covariance
 from ..least_squares.regression_design import RegressionDesign
+from .folds import folds_of
 from .refit import PartialDesign, Refitter, refitted_outcome
 from .splits import Splits
 
@@ -29,34 +30,35 @@ def cross_validate(
     refitter: Refitter,
     splits: Splits,
     dependence: Covariance,
+    response: FloatArray,
     labels: pd.Index,
 ) -> CrossValidation:
     """A row for each of the refitter's rules, of which OLS must be the first.
 
     ``covariance`` is what the rules use in each fold, and ``dependence`` is what the standard
-    errors allow for.
+    errors allow for. ``response`` still has any absorbed effects.
     """
     losses, times_scored = np.zeros((len(refitter.rules), len(rows))), np.zeros(len(rows))
     offered, predictions = np.zeros(len(rows), dtype=bool), np.zeros_like(losses)
-    for fold, (moments, test) in enumerate(splits.folds(rows)):
-        part, positions = PartialDesign(design, moments), splits.held_out[fold]
+    for positions in splits.held_out:
         offered[positions] = True
+    needs_rows = covariance.is_robust or refitter.needs_rows
+    for fold in folds_of(splits, rows, needs_rows):
+        part, positions, test = PartialDesign(design, fold.moments), fold.positions, fold.test
         # With no more rows than columns no row is estimable, and OLS is the shortest solution.
         if part.rank < design.rank and design.df_resid > 0:
-            known = part.estimable(test.exog)
+            known = part.estimable_rows(test.exog)
             positions, test = positions[known], test.take(known)
         if not len(test):
             continue
-        taken, own = None, covariance
-        if covariance.is_robust or refitter.needs_rows:
-            train = splits.training(fold)
-            taken, own = rows.take(train), covariance.take(train)
-        params = refitter.apply_all(part, refitted_outcome(own, part, taken))
+        own = covariance if fold.training is None else covariance.take(fold.training)
+        params = refitter.apply_all(part, refitted_outcome(own, part, fold.rows))
         params[1:] -= params[0]  # Differences from OLS are formed first, so that they keep digits.
         fitted = params @ test.exog.T
         errors = test.endog - fitted[0]
         losses[0, positions] += errors**2
         losses[1:, positions] += fitted[1:] * (fitted[1:] - 2 * errors)
+        fitted[0] = response[positions] - errors
         predictions[:, positions] += fitted
         times_scored[positions] += 1
 

@@ -205,12 +205,12 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
     @property
     def aic(self) -> float:
         """Akaike's criterion, counting the coefficients as statsmodels does."""
-        return 2 * (self._fit.design.rank - self.llf)
+        return 2 * (self.nobs - self.df_resid - self.llf)
 
     @property
     def bic(self) -> float:
         """Schwarz's criterion, counting the coefficients as statsmodels does."""
-        return math.log(self.nobs) * self._fit.design.rank - 2 * self.llf
+        return math.log(self.nobs) * (self.nobs - self.df_resid) - 2 * self.llf
 
     @property
     def normalized_cov_params(self) -> Labelled:
@@ -228,8 +228,9 @@ def run_all(fit: RegressionFit, estimators: Mapping[str, Rule] | None) -> Compar
     """Apply the user's estimators, or else the default ones."""
     design = fit.design
     if design.df_resid <= 0:
+        count = len(design.names) + design.moments.n_absorbed
         raise ValueError(
-            f"There are too few rows: {design.nobs} for {len(design.names)} coefficients, and OLS "
+            f"There are too few rows: {fit.stats.nobs} for {count} coefficients, and OLS "
             "needs more rows than independent columns. Add rows, drop columns, or use "
             "RidgeRegression with a number for k or with k='loo'."
         )

@@ -47,6 +47,11 @@ class Fit:
         return False
 
     @property
+    def sample_note(self) -> str:
+        """What a paper's table says of the data."""
+        return "" if self.design.nobs is None else f"{self.design.nobs} observations. "
+
+    @property
     def judged(self) -> Outcome:
         """The outcome with the covariance by which risks are judged, whatever the rules saw."""
         check = self.residual_check

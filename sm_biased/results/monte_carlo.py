@@ -13,7 +13,7 @@ from ..core.loss import LossLike, resolve_loss
 from ..core.progress import with_progress
 from ..core.restriction import RestrictionLike
 from ..core.rule import Rule
-from ..inputs.sample import read_arrays
+from ..inputs.array_data import read_arrays
 from ..inputs.stats import SufficientStats
 from ..least_squares.regression_design import RegressionDesign
 from ..risk.experiment import check_draws, takes_many_draws

@@ -52,10 +52,9 @@ def paper_table(
         below = (Number(f"({significant(e, digits)})", e) if e > 0 else "" for e in errors)
         rows += [[name, *estimates], ["", *below]]
     response = labels.get(design.layout.endog_name, design.layout.endog_name)
-    count = "" if design.nobs is None else f"{design.nobs} observations. "
     notes = [
-        f"Dependent variable: {response}. {count}Standard errors ({fit.covariance_label}) in "
-        "parentheses.",
+        f"Dependent variable: {response}. {fit.sample_note}Standard errors "
+        f"({fit.covariance_label}) in parentheses.",
         ", ".join(f"{'*' * n} p < {level:g}" for n, level in enumerate(levels, 1)),
         *([f"* {singularity_note(design)}"] if not design.identified.all() else []),
         *inference_notes(results),

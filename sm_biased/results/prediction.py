@@ -1,55 +1,96 @@
-"""Predictions and linear combinations under any estimator."""
+"""Predictions under any estimator."""
 
 import warnings
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from statsmodels.regression.linear_model import PredictionResults
 
 from ..core.arrays import BoolArray, FloatArray
-from ..core.inference import Inference
+from ..core.checks import NotApplicable
 from ..core.rows import BLOCK_CELLS, MIN_BLOCK_ROWS
-from ..inputs.error_model import ErrorModel
-from ..inputs.new_data import new_design
+from ..inputs.absorbed_levels import Absorb
+from ..inputs.error_model import ByRow, ErrorModel
+from ..inputs.new_data import NewRows, new_rows
 from ..inputs.selection import Selection
-from .fit import Fit, SingularDesignWarning
+from ..least_squares.absorbed.leverages import effect_leverages, fit_variances
+from .fit import SingularDesignWarning
 from .member import Member
 from .regression_fit import RegressionFit
+
+WITHOUT_DATA = "Predicting without new data"
 
 
 class Prediction(PredictionResults):
     """statsmodels' prediction results, with intervals that follow the estimator's inference."""
 
-    def __init__(self, member: Member, exog: FloatArray, labels: Any, weights: Any):
-        self._inference: Inference = member.inference
-        unknown = _not_estimable(member.fit, exog)
+    def __init__(
+        self,
+        fit: RegressionFit,
+        member: Member,
+        rows: NewRows,
+        labels: Sequence[Hashable] | None,
+        weights: FloatArray | None,
+    ):
+        self._inference, exog = member.inference, rows.exog
+        unknown = _not_estimable(fit, exog)
         self._exog = np.where(unknown[:, None], np.nan, exog) if unknown.any() else exog
+        self._offset, self._effect_variances = rows.offset, _effect_variances(fit, rows)
         step = max(BLOCK_CELLS // exog.shape[1], MIN_BLOCK_ROWS)
         self._blocks = [slice(start, start + step) for start in range(0, len(exog) or 1, step)]
-        errors = [self._inference.standard_errors(self._exog[rows]) for rows in self._blocks]
+        errors = [self._inference.standard_errors(self._exog[span]) for span in self._blocks]
         noise = self._inference.scale / (1.0 if weights is None else weights)
-        variance, df = np.concatenate(errors) ** 2, self._inference.df
-        super().__init__(predict(member, exog), variance, noise, df, "t", row_labels=labels)
+        variance, df = np.concatenate(errors) ** 2 + self._effect_variances, self._inference.df
+        super().__init__(predict(fit, member, rows), variance, noise, df, "t", row_labels=labels)
 
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> FloatArray:
         """Limits for the mean, or for a new observation if ``obs``."""
-        noise = np.broadcast_to(self.var_resid if obs else 0.0, len(self._exog))
+        noise = self._effect_variances + (self.var_resid if obs else 0.0)
+        noise = np.broadcast_to(noise, len(self._exog))
         limits = [self._inference.interval(alpha, self._exog[r], noise[r]) for r in self._blocks]
-        return np.hstack(limits).T
+        return (np.hstack(limits) + self._offset).T
 
 
-def _not_estimable(fit: Fit, exog: FloatArray) -> BoolArray:
+def _effect_variances(fit: RegressionFit, rows: NewRows) -> FloatArray | float:
+    """What estimating the absorbed effects adds to the variance of each prediction."""
+    effects, own = fit.stats.effects, fit.sample and fit.sample.rows
+    if effects is None:
+        return 0.0
+    if fit.covariance.is_robust:
+        raise NotApplicable(
+            "A robust covariance says nothing about the errors of absorbed effects, so predictions "
+            "have no interval. Use predict(), or fit with cov_type='nonrobust'."
+        )
+    if own and rows.codes is own.codes:
+        return fit.outcome.scale * own.unwhiten(own.unwhiten(effect_leverages(fit.design, own)))
+    if effects.absorption is None:
+        raise NotApplicable(
+            "Intervals for new rows need the table of absorbed levels, which is not saved or kept "
+            "by remove_data. Use predict(), or fit again."
+        )
+    constant = fit.design.has_constant / fit.design.moments.weight
+    return fit.outcome.scale * (fit_variances(effects.absorption, rows.codes) - constant)
+
+
+def _not_estimable(fit: RegressionFit, exog: FloatArray) -> BoolArray:
     if fit.design.identified.all():
         return np.zeros(len(exog), dtype=bool)
-    return ~fit.design.estimable(exog) & ~np.isnan(exog).any(axis=1)
+    return ~fit.design.estimable_rows(exog) & ~np.isnan(exog).any(axis=1)
 
 
-def predict(member: Member, exog: FloatArray) -> FloatArray:
-    """``exog @ params``, and NaN for rows about which a singular design says nothing."""
-    predicted = exog @ member.estimate.params
+def predict(fit: RegressionFit, member: Member, rows: NewRows) -> FloatArray:
+    """The predictions, and NaN for rows about which the data say nothing."""
+    predicted = rows.exog @ member.estimate.params + rows.offset
+    if rows.unknown:
+        warnings.warn(
+            f"{rows.unknown} rows have a new absorbed level, or levels that no fitted rows "
+            "connect, so their predictions are not identified and are NaN.",
+            SingularDesignWarning,
+            stacklevel=3,
+        )
     if not member.rule.resolves_singularity:
-        unknown = _not_estimable(member.fit, exog)
+        unknown = _not_estimable(fit, rows.exog)
         if unknown.any():
             warnings.warn(
                 f"{unknown.sum()} rows break the exact dependency among the columns of the fitted "
@@ -62,23 +103,30 @@ def predict(member: Member, exog: FloatArray) -> FloatArray:
 
 
 def prediction_rows(
-    fit: RegressionFit, data: Any, transform: bool, eval_env: Any
-) -> tuple[FloatArray, pd.Index | None]:
-    """The design and labels of new data, or of the fitted rows if there are none."""
+    fit: RegressionFit,
+    data: object,
+    transform: bool,
+    eval_env: Mapping[str, object] | None,
+    absorb: Absorb,
+) -> NewRows:
+    """New data, or the fitted rows if there are none."""
     if data is not None:
-        return new_design(fit.stats, data, transform, eval_env)
-    rows = fit.rows("Predicting without new data")
+        return new_rows(fit.stats, data, transform, eval_env, absorb)
+    sample, effects = fit.require_sample(WITHOUT_DATA), fit.stats.effects
+    rows, labels = sample.rows, sample.selection.labels if fit.stats.labelled else None
     rows.verify()
-    return rows.exog, fit.sample.selection.labels if fit.sample and fit.stats.labelled else None
+    offset = effects.within.effects.of_response(rows.codes) if effects else 0.0
+    return NewRows(rows.exog, labels, offset, rows.codes)
 
 
-def prediction_weights(fit: RegressionFit, data: Any, weights: Any, count: int, labels: Any) -> Any:
+def prediction_weights(
+    fit: RegressionFit, data: object, weights: ByRow, new: NewRows
+) -> FloatArray | None:
     """Weights of the rows to predict: as given, else the fitted rows' own, else 1."""
     if weights is None and data is None:
-        rows = fit.rows("Predicting without new data")
-        return rows.weights if rows.sigma_root is None else 1 / np.sum(rows.sigma_root**2, axis=1)
-    index = pd.RangeIndex(count) if labels is None else labels
-    selection = Selection(
-        index, labels is not None, data if isinstance(data, pd.DataFrame) else None
-    )
-    return ErrorModel.read(selection, weights, None, None).weights
+        rows = fit.require_sample(WITHOUT_DATA).rows
+        root = rows.sigma_root
+        return rows.own_weights if root is None else 1 / np.sum(root**2, axis=1)
+    index = pd.RangeIndex(len(new.exog)) if new.labels is None else new.labels
+    frame = data if isinstance(data, pd.DataFrame) else None
+    return ErrorModel.read(Selection(index, new.labels is not None, frame), weights).weights

@@ -9,6 +9,7 @@ from ..core.arrays import divide, lengths
 from ..core.checks import listing
 from ..core.inference import ols_inference
 from ..diagnostics import INDEX_LIMIT, Collinearity
+from ..inputs.absorbed_effects import AbsorbedEffects
 from ..least_squares.clustered import Clustered
 from ..report.table import Table, decimals, prose, significant
 from .regression_fit import RegressionFit
@@ -20,27 +21,31 @@ FEW_CLUSTERS = 30
 def model_block(fit: RegressionFit) -> Table:
     """The sizes and the fit of OLS."""
     design, outcome = fit.design, fit.outcome
-    total = (design.moments.spread if design.has_constant else design.moments.size)[-1] ** 2
-    unexplained = float(divide(outcome.rss, total, math.nan))
+    unexplained = float(divide(outcome.rss, fit.total_squares, math.nan))
     scale = float(outcome.scale) if design.df_resid > 0 else math.nan
     left = [
         ("Dep. Variable:", design.layout.endog_name),
-        ("No. Observations:", decimals(design.nobs, 0)),
+        ("No. Observations:", decimals(fit.stats.nobs, 0)),
         ("Rows Dropped:", decimals(fit.stats.dropped, 0)),
         ("Df Residuals:", decimals(design.df_resid, 0)),
         ("Df Model:", decimals(design.n_slopes, 0)),
     ]
     adjusted = 1 - unexplained * float(
-        divide(design.df_resid + design.n_slopes, design.df_resid, math.nan)
+        divide(fit.stats.nobs - fit.has_constant, design.df_resid, math.nan)
     )
     right = [
         (
-            f"R-squared (OLS{'' if design.has_constant else ', uncentered'}):",
+            f"R-squared (OLS{'' if fit.has_constant else ', uncentered'}):",
             decimals(1 - unexplained),
         ),
         ("Adj. R-squared:", decimals(adjusted)),
         ("Residual Std. Error:", significant(math.sqrt(scale))),
-        ("Durbin-Watson:", decimals(fit.durbin_watson)),
+        (
+            "Within R-squared:",
+            decimals(1 - float(divide(outcome.rss, design.moments.spread[-1] ** 2, math.nan))),
+        )
+        if fit.stats.effects
+        else ("Durbin-Watson:", decimals(fit.durbin_watson)),
         ("Covariance Type:", fit.covariance.label),
     ]
     return Table([one + other for one, other in zip(left, right)], style="pairs")
@@ -82,9 +87,11 @@ def collinearity_blocks(fit: RegressionFit, found: Collinearity) -> Iterator[Tab
 def error_notes(fit: RegressionFit) -> Iterator[str]:
     """What the assumptions about the errors mean for this fit."""
     design, robust, check = fit.design, fit.outcome.robust, fit.residual_check
+    if effects := fit.stats.effects:
+        yield _absorbed_note(effects)
     if check is None and fit.outcome.rss:
         yield (
-            "Without the rows it could not be checked whether the errors are independent with "
+            "Without single rows it could not be checked whether the errors are independent with "
             "equal variances, as the guarantees, risks and tests assume. In doubt, give cov_type."
         )
     if check and check.robust:
@@ -114,4 +121,14 @@ def error_notes(fit: RegressionFit) -> Iterator[str]:
     yield (
         "With a robust covariance the noncentrality and risks are approximations, from that "
         "covariance freed of its small-sample bias."
+    )
+
+
+def _absorbed_note(effects: AbsorbedEffects) -> str:
+    sizes = map("{} ({:,} levels)".format, effects.levels, effects.within.cost.levels)
+    count = effects.singletons
+    return (
+        f"Absorbed, and never shrunk: {', '.join(sizes)}."
+        + f" Rows alone at a level, and so dropped: {count:,}." * bool(count)
+        + " The degrees of freedom may be a little too few." * (not effects.rank_is_exact)
     )

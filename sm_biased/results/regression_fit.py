@@ -12,15 +12,15 @@ import pandas as pd
 from statsmodels.regression.linear_model import RegressionModel
 
 from ..core.arrays import FloatArray, IntArray, divide, lengths
-from ..core.checks import NotApplicable, check_level, listing
+from ..core.checks import NeedsRows, NotApplicable, check_level, listing, no_rows
 from ..core.design import Design
 from ..core.restriction import RestrictionLike
 from ..core.robust import RobustCovariance
-from ..core.rows import Rows
 from ..core.rule import Rule
 from ..core.selecting import Terms, find_columns
+from ..inputs.complete_rows import require_rows
 from ..inputs.covariance_options import CovarianceOptions, read_time
-from ..inputs.sample import Sample, require_rows
+from ..inputs.sample import Sample
 from ..inputs.second_pass import has_groups, second_pass
 from ..inputs.stats import SufficientStats
 from ..least_squares.clustered import Clustered
@@ -99,16 +99,44 @@ class RegressionFit(Fit):
             model=model,
         )
 
-    def rows(self, purpose: str) -> Rows:
-        """The rows, or an error that says how to get them."""
-        return self.outcome.require_rows(purpose)
+    def require_sample(self, purpose: str) -> Sample:
+        """The rows with their labels, or an error that says how to get them."""
+        if self.sample is None:
+            raise NeedsRows(no_rows(purpose))
+        return self.sample
+
+    @cached_property
+    def repeated(self) -> "RegressionFit":
+        """The same fit with a row for each observation."""
+        if self.sample is None or self.sample.rows.counts is None:
+            return self
+        covariance = self.covariance.take(self.sample.rows.copies)
+        return replace(self, sample=self.sample.repeated, covariance=covariance)
+
+    @property
+    def sample_note(self) -> str:
+        absorbed = ", ".join(self.stats.effects.levels if self.stats.effects else ())
+        return f"{self.stats.nobs} observations. " + f"Fixed effects: {absorbed}. " * bool(absorbed)
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether the columns or any absorbed effects span one."""
+        return self.design.has_constant or self.stats.effects is not None
+
+    @property
+    def total_squares(self) -> float:
+        """Of the response, about its mean if there is a constant."""
+        moments = self.design.moments
+        if moments.absorbed:
+            return moments.absorbed.total
+        return float((moments.spread if self.has_constant else moments.size)[-1] ** 2)
 
     @cached_property
     def durbin_watson(self) -> float:
-        """Of the whitened OLS residuals; NaN without rows or without residuals."""
+        """Of the whitened OLS residuals; NaN without them, or if the rows have no order."""
         if self.remembered:
             return self.remembered.durbin_watson
-        if self.sample is None or not self.outcome.rss:
+        if self.sample is None or not self.outcome.rss or self.sample.rows.counts is not None:
             return np.nan
         residuals = self.sample.rows.whitened_residuals(
             self.outcome.params, self.design.moments.means
@@ -126,11 +154,13 @@ class RegressionFit(Fit):
 
     @cached_property
     def residual_check(self) -> ResidualCheck | None:
-        """Whether classical errors are tenable. None if there were never rows to check."""
+        """Whether classical errors are tenable. None without rows, or with too many repeats."""
         if self.covariance.is_robust:
             return ResidualCheck()
         if self.sample is None:
             return self.remembered.residual_check if self.remembered else None
+        if self.sample.rows.counts is not None and self.stats.nobs * self.design.rank > 5e6:
+            return None
         groups, time = self.sample.groups, self.time
         groups = None if groups is None else min(groups, key=np.max)
         if groups is None and time is not None and len(pd.unique(time)) < len(time):
@@ -144,7 +174,7 @@ class RegressionFit(Fit):
 
     def without_rows(self, rules: Iterable[Rule]) -> "RegressionFit":
         """The same fit, holding nothing that grows with the rows or could reveal one."""
-        design, check = self.design, self.residual_check
+        design, check, effects = self.design, self.residual_check, self.stats.effects
         owned = [rule.hypothesis(design) for rule in rules]
         for hypothesis in filter(None, [design.hypothesis(), design.zero_slopes, *owned]):
             with suppress(NotApplicable):  # So that their tests stay exactly as they are.
@@ -157,7 +187,7 @@ class RegressionFit(Fit):
 
         return replace(
             self,
-            stats=replace(self.stats, sources=()),
+            stats=replace(self.stats, sources=(), effects=effects and effects.without_rows()),
             outcome=replace(self.outcome, rows=None, robust=stored(self.outcome.robust)),
             covariance=self.covariance.without_rows(),
             sample=None,
@@ -175,6 +205,12 @@ class RegressionFit(Fit):
 def singularity_note(design: Design) -> str:
     """Names the dependent columns."""
     dependent = [name for name, known in zip(design.names, design.identified) if not known]
+    if isinstance(design, RegressionDesign) and design.moments.absorbed:
+        return (
+            f"The absorbed effects account for {listing(dependent)}, alone or in combination. "
+            "These "
+            "coefficients are not identified and get no test; the other slopes are unaffected."
+        )
     return (
         f"The design is singular (rank {design.rank} of {len(design.names)}): these columns are "
         f"linearly dependent: {listing(dependent)}. Their coefficients are not identified and get "

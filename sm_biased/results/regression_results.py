@@ -13,6 +13,7 @@ from ..core.arrays import divide
 from ..core.checks import NotApplicable, Unavailable, no_rows
 from ..core.rows import Rows
 from ..diagnostics import Collinearity, diagnose
+from ..inputs.absorbed_levels import Absorb
 from ..inputs.error_model import ByRow
 from ..report.table import Table
 from ..storage.archive import File, Saveable, State
@@ -29,6 +30,7 @@ from . import (
 from . import statsmodels_bridge as bridge
 from .coefficient_results import CoefficientResults
 from .fit import Labelled
+from .group_effects import group_effects
 from .member import Estimators
 from .regression_fit import RegressionFit
 from .restriction_test import HypothesisTest
@@ -43,6 +45,7 @@ class Results(CoefficientResults[RegressionFit]):
 
     cross_validate = validation.cross_validate
     bootstrap = validation.bootstrap
+    group_effects = group_effects
     sensitivity = sensitivity.sensitivity
     ridge_path = ridge_tables.ridge_path
     liu_path = ridge_tables.liu_path
@@ -67,19 +70,19 @@ class Results(CoefficientResults[RegressionFit]):
         """The model. Results that were loaded have a statsmodels one, or only its names."""
         if self._fit.model is not None:
             return self._fit.model
-        if self._fit.sample is None:
+        if self._fit.sample is None or self._fit.stats.effects:
             return bridge.NamesOnlyModel(self._fit.stats)
         return bridge.statsmodels_results(self._fit).model
 
     @property
     def nobs(self) -> float:
         """Rows used."""
-        return float(self._fit.design.nobs)
+        return float(self._fit.stats.nobs)
 
     @property
     def k_constant(self) -> int:
         """1 if the model has a constant, explicit or implied."""
-        return int(self._fit.design.has_constant)
+        return int(self._fit.has_constant)
 
     @property
     def df_model(self) -> float:
@@ -125,18 +128,24 @@ class Results(CoefficientResults[RegressionFit]):
     @property
     def centered_tss(self) -> float:
         """Sum of squares of the response about its mean."""
-        return float(self._fit.design.moments.spread[-1] ** 2)
+        moments = self._fit.design.moments
+        return moments.absorbed.total if moments.absorbed else float(moments.spread[-1] ** 2)
 
     @property
     def uncentered_tss(self) -> float:
-        """Sum of squares of the response."""
+        """Sum of squares of the response, less any absorbed effects."""
         return float(self._fit.design.moments.size[-1] ** 2)
 
     @property
     def rsquared(self) -> float:
         """One less `ssr` over the total, which is uncentred without a constant."""
-        total = self.centered_tss if self._fit.design.has_constant else self.uncentered_tss
-        return float(1 - divide(self.ssr, total, np.nan))
+        return float(1 - divide(self._residual_squares(), self._fit.total_squares, np.nan))
+
+    @property
+    def rsquared_within(self) -> float:
+        """The same for what absorbed effects leave of the response; NaN if there are none."""
+        total = self._fit.design.moments.spread[-1] ** 2 * bool(self._fit.stats.effects)
+        return float(1 - divide(self._residual_squares(), total, np.nan))
 
     @property
     def fvalue(self) -> float:
@@ -187,6 +196,7 @@ class Results(CoefficientResults[RegressionFit]):
         transform: bool = True,
         *,
         eval_env: Mapping[str, object] | None = None,
+        absorb: Absorb = None,
     ) -> Labelled:
         """Predictions, one for each row; NaN where a row is incomplete.
 
@@ -198,10 +208,12 @@ class Results(CoefficientResults[RegressionFit]):
             If False, ``exog`` already holds the columns that a formula would build.
         eval_env : dict, optional
             Functions and tables of your own that a loaded formula uses.
+        absorb : array_like, optional
+            The new rows' levels, if the model was given ``absorb``.
         """
-        design, index = prediction.prediction_rows(self._fit, exog, transform, eval_env)
-        predicted = prediction.predict(self._member, design)
-        return predicted if index is None else pd.Series(predicted, index)
+        rows = prediction.prediction_rows(self._fit, exog, transform, eval_env, absorb)
+        predicted = prediction.predict(self._fit, self._member, rows)
+        return predicted if rows.labels is None else pd.Series(predicted, rows.labels)
 
     def get_prediction(
         self,
@@ -211,15 +223,16 @@ class Results(CoefficientResults[RegressionFit]):
         row_labels: Sequence[Hashable] | None = None,
         *,
         eval_env: Mapping[str, object] | None = None,
+        absorb: Absorb = None,
     ) -> prediction.Prediction:
         """`predict` with standard errors and intervals: see the result's ``summary_frame``.
 
         ``weights`` are those of the new rows, and set the width of observation intervals.
         """
-        design, index = prediction.prediction_rows(self._fit, exog, transform, eval_env)
-        weights = prediction.prediction_weights(self._fit, exog, weights, len(design), index)
-        labels = index if row_labels is None else row_labels
-        return prediction.Prediction(self._member, design, labels, weights)
+        rows = prediction.prediction_rows(self._fit, exog, transform, eval_env, absorb)
+        given = prediction.prediction_weights(self._fit, exog, weights, rows)
+        labels = rows.labels if row_labels is None else row_labels
+        return prediction.Prediction(self._fit, self._member, rows, labels, given)
 
     def remove_data(self) -> None:
         """Forget the rows. The tables, tests, risk and predictions for new data remain."""

@@ -36,6 +36,7 @@ SETTINGS = {
     "df_correction": "df_correction",
     "leverage_power": "power",
     "n_groups": "n_groups",
+    "nested": "nested",
 }
 
 

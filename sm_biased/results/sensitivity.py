@@ -87,7 +87,7 @@ def _refits(fit: RegressionFit, maxlags: ArrayLike | None) -> Iterator[Regressio
         if not isinstance(old, Serial) or fit.sample is None:
             yield fit
             return
-        longest = min(max(2 * old.maxlags, 2), fit.design.nobs - 1)
+        longest = min(max(2 * old.maxlags, 2), fit.stats.nobs - 1)
         maxlags = sorted({0, old.maxlags // 2, old.maxlags, longest})
     if fit.sample is None:
         raise NeedsRows(no_rows("Another number of lags"))
@@ -96,7 +96,7 @@ def _refits(fit: RegressionFit, maxlags: ArrayLike | None) -> Iterator[Regressio
         old = CovarianceOptions.read("HAC", None, old.use_t, grouped).placed(fit.sample)
     assert isinstance(old, Serial)
     for lags in _values("maxlags", maxlags):
-        covariance = old.with_lags(check_count("maxlags", lags, 0, fit.design.nobs - 1))
+        covariance = old.with_lags(check_count("maxlags", lags, 0, fit.stats.nobs - 1))
         outcome = covariance.applied(fit.design, fit.design.observed, fit.sample.rows)
         yield dataclasses.replace(fit, covariance=covariance, outcome=outcome)
 

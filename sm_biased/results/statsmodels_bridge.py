@@ -16,7 +16,7 @@ from ..core.checks import Unavailable, no_rows
 from ..core.inference import ols_inference
 from ..core.layout import Layout
 from ..inputs.formulas.expression import columns_of
-from ..inputs.new_data import new_design
+from ..inputs.new_data import new_rows
 from ..inputs.sample import Sample
 from ..inputs.stats import SufficientStats
 from ..least_squares.orthonormal import orthonormal_rows
@@ -117,8 +117,12 @@ class _PredictsByName:
         stats = self.model.data.stats
         if exog is None:
             return None
-        matrix, labels = new_design(stats, exog, transform, None)
-        return matrix if labels is None else pd.DataFrame(matrix, labels, list(stats.names))
+        new = new_rows(stats, exog, transform)
+        return (
+            new.exog
+            if new.labels is None
+            else pd.DataFrame(new.exog, new.labels, stats.layout.index)
+        )
 
     def predict(self, exog: object = None, transform: bool = True) -> object:
         return linear_model.RegressionResults.predict(self, self._design(exog, transform), False)
@@ -149,6 +153,12 @@ class _Wrapper(linear_model.RegressionResultsWrapper):
 
 def statsmodels_model(stats: SufficientStats, sample: Sample) -> linear_model.RegressionModel:
     """statsmodels' own OLS, WLS or GLS model, filled with our more accurate inverse."""
+    if stats.effects:
+        raise Unavailable(
+            "statsmodels has no absorbed effects, so its own model and results would be wrong for "
+            "this fit. To use them, write the factors as dummies: + C(factor)."
+        )
+    sample = sample.repeated
     design, rows = stats.design, sample.rows
     data, hasconst = labelled_data(stats, sample), design.has_constant
     if rows.sigma_root is not None:
@@ -178,9 +188,7 @@ def statsmodels_model(stats: SufficientStats, sample: Sample) -> linear_model.Re
 def statsmodels_results(fit: RegressionFit) -> linear_model.RegressionResultsWrapper:
     """statsmodels' own results for the OLS fit."""
     design, outcome = fit.design, fit.outcome
-    fit.rows("This part of the OLS results")
-    assert fit.sample is not None
-    model = statsmodels_model(fit.stats, fit.sample)
+    model = statsmodels_model(fit.stats, fit.require_sample("This part of the OLS results"))
     kind = _OLSResults if isinstance(model, linear_model.OLS) else _WhitenedResults
     results = kind(
         model, outcome.params.copy(), model.normalized_cov_params, use_t=fit.covariance.use_t
@@ -195,7 +203,7 @@ def statsmodels_results(fit: RegressionFit) -> linear_model.RegressionResultsWra
 
 def whitened_results(fit: RegressionFit) -> linear_model.RegressionResultsWrapper:
     """OLS on the whitened rows, on which the influence of a weighted fit is measured."""
-    rows, names = fit.rows("Influence"), list(fit.design.names)
-    endog, exog = fit.by_row(rows.whiten(rows.endog)), rows.whiten(rows.exog)
+    rows, names = fit.outcome.require_rows("Influence"), list(fit.design.names)
+    endog, exog = fit.repeated.by_row(rows.whiten(rows.endog)), rows.whiten(rows.exog)
     labelled = pd.DataFrame(exog, endog.index, names) if isinstance(endog, pd.Series) else exog
     return linear_model.OLS(endog, labelled).fit()

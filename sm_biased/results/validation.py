@@ -80,9 +80,12 @@ def cross_validate(
     ``mse`` is the mean over all scored rows, weighted if the model is. ``std_err`` is that of
     the mean of the rows' paired differences, clustered or HAC if the fit is. Where folds train
     each other every pair of rows enters twice, so its variance is doubled.
+
+    Absorbed effects are estimated from the training rows. Where a fold holds out whole levels,
+    such as firms, their effects come from the held-out rows, and only the rest is predicted.
     """
-    fit, refitter = results._fit, Refitter(runnable_rules(results))
-    rows, covariance = _verified_rows(results, "Cross-validation"), fit.covariance
+    fit, refitter = results._fit.repeated, Refitter(runnable_rules(results))
+    rows, covariance = _verified_rows(fit, "Cross-validation"), fit.covariance
     if rows.sigma_root is not None:
         raise NotApplicable(
             "A full sigma makes the held-out errors correlated with the training rows, so "
@@ -113,9 +116,10 @@ def cross_validate(
             seed=seed,
         )
     assert fit.sample is not None
-    labels = fit.sample.selection.labels
+    labels, effects = fit.sample.selection.labels, fit.stats.effects
+    response = rows.endog + (effects.within.effects.of_response(rows.codes) if effects else 0.0)
     table = cross_validation.cross_validate(
-        fit.design, rows, covariance, refitter, splits, dependence, labels
+        fit.design, rows, covariance, refitter, splits, dependence, response, labels
     )
     table.attrs["split"] = kind
     _warn_of_failures(refitter, f"{len(splits.held_out)} folds")
@@ -149,12 +153,12 @@ def bootstrap(
     Bootstrap
         With ``std``, ``mean`` and the ``draws`` themselves.
     """
-    fit, refitter = results._fit, Refitter(runnable_rules(results))
+    fit, refitter = results._fit.repeated, Refitter(runnable_rules(results))
     room = resample.MAX_KEPT_CELLS // (len(refitter.rules) * len(fit.design.names))
     count = check_count("draws", draws, 2, min(resample.MAX_DRAWS, room))
     usual = "wild" if fit.covariance.is_robust else "residual"
     method = usual if method is None else choose("method", method, resample.METHODS)
-    rows, rng = _verified_rows(results, "The bootstrap"), np.random.default_rng(seed)
+    rows, rng = _verified_rows(fit, "The bootstrap"), np.random.default_rng(seed)
     resample.check_method(method, rows, fit.covariance)
     found = resample.bootstrap(fit.design, rows, fit.covariance, refitter, method, count, rng)
     warnings.warn(resample.SPREAD_NOTE, InferenceWarning, stacklevel=2)
@@ -169,8 +173,8 @@ def runnable_rules(results: Estimators[RegressionFit]) -> dict[str, Rule]:
     return {name: member.rule for name, member in results._members.items()}
 
 
-def _verified_rows(results: Estimators[RegressionFit], purpose: str) -> Rows:
-    rows = results._fit.rows(purpose)
+def _verified_rows(fit: RegressionFit, purpose: str) -> Rows:
+    rows = fit.require_sample(purpose).rows
     rows.verify()
     return rows
 
@@ -202,9 +206,10 @@ def _plan(
         return kind, clusters, dependence, 0
     reach, is_panel = 0, steps is not None and len(pd.unique(steps)) < len(steps)
     if kind != "shuffled" and fit.outcome.rss:
-        serial = None if is_panel else serial_covariance(fit.design, fit.sample.rows, steps)
+        is_series = not (is_panel or fit.stats.effects) and fit.outcome.rows is fit.sample.rows
+        serial = None if not is_series else serial_covariance(fit.design, fit.sample.rows, steps)
         if serial and kind is None:
-            kind, reach = "blocks", min(serial.maxlags, fit.design.nobs // 10)
+            kind, reach = "blocks", min(serial.maxlags, fit.stats.nobs // 10)
         if is_independent and steps is not None and is_panel:
             dependence = Clustered().placed_at(steps)
         elif is_independent and serial:

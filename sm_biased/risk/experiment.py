@@ -16,6 +16,7 @@ from ..core.outcome import Outcome
 from ..core.robust import RobustCovariance
 from ..core.rows import Rows
 from ..core.rule import Rule, is_built_in
+from ..least_squares.absorbed.within import less_effects
 from ..least_squares.regression_design import RegressionDesign, as_regression
 
 MIN_DRAWS, MAX_DRAWS = 100, 10_000_000
@@ -167,7 +168,7 @@ class Experiment:
     def _rows(self, outcome: Outcome, rng: np.random.Generator) -> Rows:
         """Rows with exactly this OLS outcome, whose residuals point in a random direction."""
         design, rows = self._regression
-        noise = rng.standard_normal(len(rows)) * self._row_deviations
+        noise = less_effects(rows, rng.standard_normal((1, len(rows))) * self._row_deviations)[0]
         rows = replace(rows, endog=rows.unwhiten(noise), expected=None)
         origin = np.append(design.moments.means[:-1], 0.0)
         blocks = rows.blocks(origin)

@@ -9,7 +9,9 @@ State = dict[str, Any]
 
 
 def _from_format_1(state: State) -> State:
-    """Fits changed. Models and statistics did not."""
+    """Fits changed. Models and statistics only gained options."""
+    if options := state.get("statistics", state).get("options"):
+        options["freq_weights"] = None
     if "estimators" not in state:
         return state
     root, matrix = state["robust"] or (None, None)

@@ -13,7 +13,9 @@ from scipy import stats
 
 from sm_biased import shrink_effects
 from sm_biased.effects import critical_values, shrink_within_groups, shrinking
-from sm_biased.least_squares.absorbed import LevelSums, absorb, effect_variances
+from sm_biased.least_squares.absorbed.absorption import absorb
+from sm_biased.least_squares.absorbed.level_sums import LevelSums
+from sm_biased.least_squares.absorbed.variances import effect_variances
 
 from ..support import reference_file
 

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from scipy import linalg
 
-from sm_biased.least_squares.absorbed import LevelSums, absorb, elimination, preconditioners
+from sm_biased.least_squares.absorbed import elimination, preconditioners
+from sm_biased.least_squares.absorbed.absorption import absorb
+from sm_biased.least_squares.absorbed.level_sums import LevelSums
 
 
 def dummies(codes, sizes=None):

@@ -10,13 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sm_biased.least_squares.absorbed import (
-    LevelSums,
-    absorb,
-    cross_tables,
-    find_singletons,
-    rows_outside,
-)
+from sm_biased.least_squares.absorbed import cross_tables
+from sm_biased.least_squares.absorbed.absorption import absorb
+from sm_biased.least_squares.absorbed.level_counts import LevelCounts, rows_outside
+from sm_biased.least_squares.absorbed.level_sums import LevelSums
 
 from .dummy_support import DESIGNS, absorbed, chain, dummies, dummy_residuals, each_design, summed
 
@@ -45,6 +42,12 @@ def test_chunks_with_growing_levels_equal_the_whole(codes, merged, monkeypatch):
     assert_allclose(within, dummy_residuals(codes, columns, weights), atol=1e-10)
     assert (total.nobs, absorption.rank) == (count, np.linalg.matrix_rank(dummies(codes)))
     assert_array_equal(np.concatenate(total.levels.counts), dummies(codes).sum(axis=0))
+
+
+def find_singletons(codes):
+    counts = LevelCounts(len(codes))
+    counts.add(codes)
+    return rows_outside(counts.without_singletons(), codes)
 
 
 def test_merging_and_adding_leave_earlier_results_and_the_data_alone():

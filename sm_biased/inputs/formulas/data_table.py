@@ -25,8 +25,8 @@ class Table:
 
     def spread(self, keep: BoolArray) -> BoolArray:
         """A mask over the subset, as one over the frame."""
-        everywhere = np.zeros(self.count, dtype=bool)
-        everywhere[self.locate(np.flatnonzero(keep))] = True
+        everywhere = np.zeros(self.count, keep.dtype)
+        everywhere[self.locate(np.flatnonzero(keep))] = keep[keep > 0]
         return everywhere
 
     def rows(self, picked: IntArray | slice, labels: Any) -> dict[Hashable, Any]:

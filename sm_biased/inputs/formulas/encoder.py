@@ -27,7 +27,7 @@ from .expression import Expression, columns_of
 from .guards import Guard
 from .scope import is_library, load_scope, save_scope, settings
 from .syntax import parameters
-from .values import Categories, Value
+from .values import Categories, Labels, Value, absorbed_values
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,7 @@ class Encoder:
     ``kinds`` gives each factor's levels or number of columns, and ``codings`` patsy's choice of
     columns for each term, which is keyed by its factors. ``flags`` are the booleans that enter as
     zeros and ones. ``unused`` holds digests of the levels that occurred only in rows left out.
+    ``absorbed`` is as in `Formula`; its factors have no kind.
     """
 
     formula: str
@@ -48,6 +49,7 @@ class Encoder:
     flags: frozenset[str]
     unused: dict[str, frozenset[str]]
     guards: dict[str, Guard]
+    absorbed: dict[str, Factors]
 
     def layout(self, hasconst: bool | None) -> Layout:
         """Names and terms, for the core."""
@@ -95,6 +97,10 @@ class Encoder:
                         target *= column
         return exog
 
+    def absorbed_values(self, values: Mapping[str, Value]) -> Labels:
+        """Each row's labels in the absorbed terms."""
+        return absorbed_values(self.absorbed, values)
+
     def _prepared(self, code: str, value: Value, keep: BoolArray) -> Any:
         """Numbers as a matrix, or each row's position among the levels."""
         kind, rows = self.kinds[code], slice(None) if keep.all() else keep
@@ -127,10 +133,14 @@ class Encoder:
                 expressions[code] = replace(item, scope=item.scope | {n: names[n] for n in given})
         return replace(self, expressions=expressions)
 
-    def transform(self, frame: pd.DataFrame, names: Mapping[str, Any]) -> FloatArray:
-        """The design for new data, with NaN in incomplete rows. ``names`` are the caller's."""
+    def transform(self, frame: pd.DataFrame, names: Mapping[str, Any]) -> tuple[FloatArray, Labels]:
+        """The design for new data, with NaN in incomplete rows, and the labels of absorbed terms.
+
+        ``names`` are the caller's.
+        """
         expressions = self.supplied(names).expressions
-        used = {code: expressions[code] for factors in self.codings for code in factors}
+        terms = [*self.codings, *self.absorbed.values()]
+        used = {code: expressions[code] for factors in terms for code in factors}
         for code in (code for code, item in used.items() if not item.columns):
             raise ValueError(
                 f"{code} uses no column of the data, so it has no values for new rows. Make it a "
@@ -147,10 +157,10 @@ class Encoder:
             gaps[code] = gaps[code] | self._has_unused_level(code, values[code])
         complete = ~find_missing(gaps, len(frame))
         if complete.all():
-            return self.exog(values, complete)
+            return self.exog(values, complete), self.absorbed_values(values)
         exog = np.full((len(frame), len(self.names)), np.nan)
         exog[complete] = self.exog(values, complete)
-        return exog
+        return exog, self.absorbed_values(values)
 
     def _has_unused_level(self, code: str, value: Value) -> BoolArray:
         found, places = _match_levels(value, self.kinds[code])
@@ -201,10 +211,11 @@ class Encoder:
             "flags": sorted(self.flags),
             "unused": {code: sorted(digests) for code, digests in self.unused.items()},
             "guards": {code: guard.to_state() for code, guard in self.guards.items()},
+            "absorbed": self.absorbed,
         }
 
     def _save_factor(self, code: str, rows: int) -> State:
-        item, kind = self.expressions[code], self.kinds[code]
+        item, kind = self.expressions[code], self.kinds.get(code, 0)
         return {
             "columns": item.columns,
             "scope": save_scope(item.scope, parameters(code) if item.scope else (), rows),
@@ -229,8 +240,10 @@ class Encoder:
                 factor.get("arrays", ()),
                 factor.get("legacy", True),
             )
-            kind = factor["kind"]
-            kinds[code] = kind if isinstance(kind, int) else kind.tolist()
+            if not isinstance(kind := factor["kind"], int):
+                kinds[code] = kind.tolist()
+            elif kind:
+                kinds[code] = kind
         return cls(
             state["formula"],
             state["response"],
@@ -241,6 +254,7 @@ class Encoder:
             frozenset(state.get("flags", ())),
             {code: frozenset(digests) for code, digests in state.get("unused", {}).items()},
             {code: Guard.from_state(guard) for code, guard in state.get("guards", {}).items()},
+            state.get("absorbed", {}),
         )
 
 

@@ -58,6 +58,8 @@ def _in_subset(expression: Expression, table: Table, keep: BoolArray, stage: Sta
             raise
         selected = table.rows(table.positions, expression.columns.values())
         value = expression.evaluate(selected, keep, stage)
-        if not is_row_wise(expression, Table(selected, len(keep)), value, keep & ~gaps(value)):
+        if not is_row_wise(
+            expression, Table(selected, len(keep)), value, (keep > 0) & ~gaps(value)
+        ):
             raise
         return value

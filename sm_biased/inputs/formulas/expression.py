@@ -73,7 +73,8 @@ class Expression:
         """The factor's value in every row of ``table``, of which only ``keep`` will be used.
 
         Raises `Unlearned` at the first stateful transform without a state, after showing it
-        these rows if ``stage`` is "memorize", or at the very first one if it is "probe".
+        these rows if ``stage`` is "memorize", or at the very first one if it is "probe". A row that
+        ``keep`` gives a count is shown so many times.
         """
         if not self.is_computed:
             return classify(table[self.columns[self.code]], self.code, None, plain=True)
@@ -191,12 +192,12 @@ class Expression:
         if stage == "made-up" and kind in (*SPLINES, TE):
             return np.column_stack(args if kind is TE else [call.first])
         if stage != "probe" and position < len(self.states):
-            return call.apply(self.states[position], keep)
+            return call.apply(self.states[position], keep > 0)
         missing = call.missing
-        if stage == "memorize" and (keep & ~missing).any():
+        if stage == "memorize" and (keep * ~missing).any():
             self.pending = (
                 kind,
-                call.memorize(self.pending[1] if self.pending else {}, keep & ~missing),
+                call.memorize(self.pending[1] if self.pending else {}, keep * ~missing),
             )
         raise Unlearned(missing)
 

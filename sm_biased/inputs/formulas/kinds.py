@@ -102,8 +102,16 @@ def require_meant_levels(kind: Levels, code: str) -> None:
             f"{kind.mixture[1]!r}. Convert it to numbers (pd.to_numeric(..., errors='coerce') "
             f"makes the labels missing), or write C({code}) for a dummy per value."
         )
+    require_one_spelling([level for level in kind.levels if isinstance(level, str)], code)
+
+
+def require_one_spelling(levels: list[str], code: str) -> None:
+    """Refuse levels that look alike."""
+    joined = "|".join(["", *levels, ""])
+    if joined.isascii() and joined.isprintable() and not any(map(joined.count, ("| ", " |", "  "))):
+        return  # The quick way through a million names.
     spellings: dict[str, str] = {}
-    for level in (level for level in kind.levels if isinstance(level, str)):
+    for level in levels:
         looks = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", level)).split())
         if (twin := spellings.setdefault(looks, level)) != level:
             raise ValueError(

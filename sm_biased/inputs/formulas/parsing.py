@@ -1,7 +1,7 @@
 """A formula on its way from text to an `Encoder`.
 
 The steps are separate so that each can run over all the chunks of a source: `Formula.memorize`
-until `Formula.finish_learning` has nothing to do, then `survey`, `Formula.check` and
+until `Formula.finish_learning` has nothing to do, then `Formula.survey`, `Formula.check` and
 `Formula.encoder`.
 """
 
@@ -11,7 +11,8 @@ from typing import Any
 
 import pandas as pd
 
-from ...core.arrays import BoolArray
+from ...core.arrays import BoolArray, IntArray
+from ...core.rows import check_repeats
 from ...core.terms import Factors, parse_terms
 from ..limits import check_identifier
 from .coding import code_terms, find_flags
@@ -20,25 +21,24 @@ from .encoder import Encoder
 from .evaluation import complete, evaluate
 from .expression import Expression, columns_of
 from .guards import Guard
-from .kinds import Kind, Levels, require_meant_levels, require_numeric_response
+from .kinds import Kind, Levels, require_meant_levels, require_numeric_response, survey
 from .names import Names
 from .row_wise import is_arithmetic
+from .values import Value
 
 
 @dataclass(frozen=True, eq=False)
 class Formula:
     """A parsed formula: the code of the ``response``, of each term's factors, and their meaning.
 
-    ``absorbed`` lists the terms right of a bar, and ``instruments`` is the text of a last part
-    such as ``d ~ z``. Their factors are not among the ``expressions``.
+    ``absorbed`` has the terms right of a bar, by name, with each factor's code in ``C()``.
     """
 
     text: str
     response: str
     terms: list[Factors]
     expressions: dict[str, Expression]
-    absorbed: list[Factors]
-    instruments: str | None
+    absorbed: dict[str, Factors]
 
     @classmethod
     def parse(
@@ -54,6 +54,9 @@ class Formula:
         try:
             parsed = parse_terms(text)
             left, right = parsed.left, parsed.right
+            absorbed = {":".join(term): tuple(map(_declared, term)) for term in parsed.absorbed}
+            if absorbed:  # The effects span a constant, so dummies are coded as if there were one.
+                right = [(), *filter(None, right)]
             if [len(term) for term in left] != [1] or not right:
                 raise ValueError(
                     f"The formula needs one response left of ~ and a term right of it; got "
@@ -61,13 +64,26 @@ class Formula:
                 )
             if () in right:  # Two coefficients cannot have one name.
                 right = [("Q('Intercept')",) if t == ("Intercept",) else t for t in right]
-            codes = dict.fromkeys(code for term in left + right for code in term)
+            codes = dict.fromkeys(
+                code for term in [*left, *right, *absorbed.values()] for code in term
+            )
             expressions = {code: names.resolve(code) for code in codes}
         except ValueError as error:
             if advice := names.advice(text):
                 raise ValueError(f"{advice} {error}") from None
             raise
-        return cls(text, left[0][0], right, expressions, parsed.absorbed, parsed.instruments)
+        if parsed.instruments:
+            raise ValueError(
+                f"{parsed.instruments.strip()!r} after a bar asks for instrumental variables. Fit "
+                "them with linearmodels or pyfixest; then pass the result to smb.shrink, or to "
+                "smb.adapt beside OLS."
+            )
+        return cls(text, left[0][0], right, expressions, absorbed)
+
+    def survey(self, values: Mapping[str, Value], keep: BoolArray) -> dict[str, Kind]:
+        """What the response and the factors of the regressors are in the rows to ``keep``."""
+        codes = [self.response, *(code for term in self.terms for code in term)]
+        return survey({code: values[code] for code in codes if code in values}, keep)
 
     @property
     def columns(self) -> list[Hashable]:
@@ -84,10 +100,13 @@ class Formula:
         """The factors that need a `Guard`, being more than arithmetic on columns."""
         return {code: item for code, item in self.expressions.items() if not is_arithmetic(item)}
 
-    def memorize(self, table: Table, keep: BoolArray) -> None:
+    def memorize(self, table: Table, keep: BoolArray, counts: IntArray | None) -> None:
         """Show the complete rows among ``keep`` to the next transform of each stateful factor."""
         stateful = {code: item for code, item in self.expressions.items() if item.is_stateful}
-        evaluate(stateful, table, complete(self.expressions, table, keep), "memorize")
+        times = complete(self.expressions, table, keep)
+        if counts is not None:
+            check_repeats(int(counts.sum()), 1)
+        evaluate(stateful, table, times if counts is None else times * counts, "memorize")
 
     def finish_learning(self) -> bool:
         """Close a pass of `memorize`; returns whether another is needed."""
@@ -95,7 +114,6 @@ class Formula:
 
     def check(self, kinds: Mapping[str, Kind], rows: int) -> None:
         """Refuse factors that, in so many ``rows``, cannot be what the user meant."""
-        self._refuse_bar()
         require_numeric_response(kinds[self.response], self.response)
         for code, kind in kinds.items():
             if isinstance(kind, Levels) and not kind.fixed:
@@ -110,6 +128,8 @@ class Formula:
         flags = find_flags(self.terms, kinds)
         kinds = {**kinds, **dict.fromkeys([*flags, self.response], 1)}
         codings, names = code_terms(self.terms, kinds, rows)
+        if self.absorbed and len(names) > 1:
+            codings, names = {term: parts for term, parts in codings.items() if term}, names[1:]
         described = {code: k if isinstance(k, int) else k.levels for code, k in kinds.items()}
         return Encoder(
             self.text,
@@ -121,17 +141,9 @@ class Formula:
             flags,
             unused,
             guards,
+            self.absorbed,
         )
 
-    def _refuse_bar(self) -> None:
-        if self.instruments:
-            raise ValueError(
-                f"There are no instrumental variables, which {self.instruments.strip()!r} after a "
-                "bar asks for. Use linearmodels or pyfixest."
-            )
-        if self.absorbed:
-            dummies = " + ".join(":".join(map("C({})".format, term)) for term in self.absorbed)
-            raise ValueError(
-                f"A bar in a formula asks for absorbed effects, which are not supported. Add them "
-                f'as dummies, + {dummies}; or for "or" write I(a | b).'
-            )
+
+def _declared(code: str) -> str:
+    return code if code.startswith("C(") and code.endswith(")") else f"C({code})"

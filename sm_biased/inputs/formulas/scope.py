@@ -7,10 +7,11 @@ from collections import ChainMap
 from collections.abc import Container, Mapping, Sized
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from pandas.api.types import is_list_like, is_scalar
+from patsy import EvalEnvironment
 
 from ...core.checks import check_count
 from ...storage.archive import State, is_plain
@@ -18,8 +19,10 @@ from .digests import ARRAYS, COLLECTIONS, digest
 
 _LIBRARIES = {"builtins", "math", "numpy", "pandas", "patsy", "scipy", "sm_biased", "statsmodels"}
 
+Environment: TypeAlias = Mapping[str, object] | EvalEnvironment | int | None
 
-def caller_namespace(eval_env: Any) -> Mapping[str, Any]:
+
+def caller_namespace(eval_env: Environment) -> Mapping[str, Any]:
     """The names visible to whoever called the function that calls this one.
 
     ``eval_env`` may instead be a mapping, a patsy environment, -1 for no names, or a number of
@@ -27,7 +30,7 @@ def caller_namespace(eval_env: Any) -> Mapping[str, Any]:
     """
     if isinstance(eval_env, Mapping):
         return eval_env
-    if hasattr(eval_env, "namespace"):  # patsy's EvalEnvironment, whose names cannot be listed.
+    if isinstance(eval_env, EvalEnvironment):  # Its names cannot be listed.
         return ChainMap(eval_env.namespace)
     frame: Any = sys._getframe(2)
     scopes = []

@@ -59,7 +59,7 @@ class TransformCall:
 
     def _call(self, method: Any, rows: BoolArray) -> Any:
         cut: dict[Any, Any] = {
-            key: np.asarray(value)[rows] if self._is_by_row(key) else value
+            key: np.repeat(np.asarray(value), rows, axis=0) if self._is_by_row(key) else value
             for key, value in self.arguments.items()
         }
         positional = [cut.pop(key) for key in list(cut) if isinstance(key, int)]

@@ -1,5 +1,6 @@
 """What a factor evaluates to: numbers, or categories."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -40,6 +41,13 @@ class Categories:
 
 
 Value = FloatArray | Categories
+# For each absorbed term, the rows' labels in each of its factors.
+Labels = dict[str, list[pd.Categorical]]
+
+
+def absorbed_values(terms: Mapping[str, tuple[str, ...]], values: Mapping[str, Value]) -> Labels:
+    """The labels of terms whose factors are all in ``C()``."""
+    return {name: [cells(values[code]) for code in codes] for name, codes in terms.items()}
 
 
 def declare(data: Any, contrast: Any = None, levels: Any = None) -> Categories:

@@ -6,29 +6,37 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ...core.arrays import BoolArray
 from ...core.moments import Moments
-from ..columns import get_column
+from ...core.rows import Rows
+from ...least_squares.absorbed.level_sums import LevelSums
+from ...least_squares.covariance import Part
+from ..absorbed_effects import AbsorbedEffects
+from ..absorbed_levels import Levels, known_codes
+from ..columns import Data, get_column
+from ..complete_rows import count_gaps, read_missing, require_rows
+from ..formula_data import encoded_sample, evaluate_rows
 from ..formulas.data_table import Table
 from ..formulas.encoder import Encoder
 from ..formulas.expression import Expression, columns_of
 from ..formulas.guards import Guard
-from ..formulas.kinds import survey
 from ..formulas.parsing import Formula
 from ..formulas.row_wise import across_rows, is_row_wise, require_row_wise
 from ..formulas.stateful import Unlearned
-from ..formulas.values import Value
-from ..sample import Reading, count_gaps, evaluate_rows, read_missing, reduce_values, require_rows
+from ..formulas.values import Value, absorbed_values
+from ..sample import Reading, Sample, reduce_sample, refuse_bad_cells, with_codes, within_sample
 from ..variables import Recipe, Variables
-from .levels import Sighting
+from .absorbing import LevelsSoFar, as_sums, chunk_sums, merge_sums
+from .levels import FactorSoFar
 from .partitions import Partitions
 from .sources import Chunks, Pass, Source, Whole, is_chunked, is_dask, require_column_names
 from .transforms import merge_learning, thin
 
 
-def open_source(data: Any, recipe: Recipe, progress: bool) -> Source:
+def open_source(data: Data, recipe: Recipe, progress: bool) -> Source:
     """The source that suits the user's data."""
     read_missing(recipe.missing)
     if not is_chunked(data):
@@ -38,41 +46,61 @@ def open_source(data: Any, recipe: Recipe, progress: bool) -> Source:
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class ChunkSummary:
     """What some chunks gave: ``count`` rows in the subset, of which ``kept`` are used.
 
     ``learner`` is set while a stateful transform is still learning, and the rest is then void.
-    ``reduced`` is None where the columns were not yet known.
+    ``reduced`` is None where the columns were not yet known. ``nobs`` counts repeats too. The rest
+    are for absorbed effects: their ``levels``, the solved ``effects``, and the ``response`` before
+    they were removed.
     """
 
     count: int = 0
     kept: int = 0
     reduced: Moments | None = None
     gaps: Counter[str] = field(default_factory=Counter)
-    factors: dict[str, Sighting] = field(default_factory=dict)
+    factors: dict[str, FactorSoFar] = field(default_factory=dict)
     learner: Formula | None = None
+    levels: LevelsSoFar | None = None
+    effects: AbsorbedEffects | None = None
+    response: Moments | None = None
+    nobs: int = 0
 
-    def merge(self, other: "Tally") -> "Tally":
-        """The tally of both sets of chunks."""
+    def merge(self, other: "ChunkSummary") -> "ChunkSummary":
+        """The summary of both sets of chunks."""
         if self.learner and other.learner:
-            return Tally(learner=merge_learning(self.learner, other.learner))
+            return ChunkSummary(learner=merge_learning(self.learner, other.learner))
         if self.learner or other.learner:
             return self if self.learner else other
         factors = self.factors | other.factors
         for code in (code for code in self.factors if code in other.factors):
             factors[code] = self.factors[code].merge(other.factors[code], code)
-        reduced = self.reduced or other.reduced
-        if self.reduced and other.reduced:
-            reduced = self.reduced.merge(other.reduced)
-        count, kept = self.count + other.count, self.kept + other.kept
-        return Tally(count, kept, reduced, self.gaps + other.gaps, factors)
+        return ChunkSummary(
+            self.count + other.count,
+            self.kept + other.kept,
+            merged(self.reduced, other.reduced),
+            self.gaps + other.gaps,
+            factors,
+            levels=merged(self.levels, other.levels),
+            response=merged(self.response, other.response),
+            nobs=self.nobs + other.nobs,
+        )
 
 
-def read_source(text: str, source: Source, namespace: Mapping[str, Any]) -> tuple[Encoder, Tally]:
+def merged(first: Part | None, second: Part | None) -> Part | None:
+    """The merge of two summaries, of which either may be absent."""
+    if first is None or second is None:
+        return second if first is None else first
+    return first.merge(second)
+
+
+def read_source(
+    text: str, source: Source, namespace: Mapping[str, Any]
+) -> tuple[Encoder, ChunkSummary]:
     """Learn a formula's transforms and levels from all the chunks, and reduce them.
 
     Each depth of stateful transform takes a pass, and levels take one more. Without them the first
-    pass, which looks for them, is the only one.
+    pass, which looks for them, is the only one. Absorbed effects take one between those two.
     """
     example = source.example()
     formula = Formula.parse(text, example, namespace)
@@ -82,26 +110,28 @@ def read_source(text: str, source: Source, namespace: Mapping[str, Any]) -> tupl
     del example  # A chunk is large, and would stay in memory through every pass.
     guards = {code: Guard.of_types(item, columns) for code, item in doubtful.items()}
     explore = partial(_explore, formula, guards, source.recipe, {})
-    job = Pass("Reading", formula.columns, explore, Tally.merge, _finish_learning)
-    while isinstance(tally := source.run(job) or Tally(), dict):
-        for code, states in tally.items():
+    job = Pass("Reading", formula.columns, explore, ChunkSummary.merge, _finish_learning)
+    while isinstance(summary := source.run(job) or ChunkSummary(), dict):
+        for code, states in summary.items():
             formula.expressions[code].states = states
-    require_rows(tally.kept, tally.gaps, tally.count)
-    kinds = {code: tally.factors[code].settled(code) for code in formula.expressions}
-    formula.check(kinds, tally.kept)
+    require_rows(summary.kept, summary.gaps, summary.count)
+    kinds = {code: factor.settled(code) for code, factor in summary.factors.items()}
+    formula.check(kinds, summary.nobs)
     guards = {code: guards[code].with_fingerprint(item, columns) for code, item in doubtful.items()}
     encoder = formula.encoder(kinds, guards)
-    if all(factor.fixed for factor in tally.factors.values()):
-        return encoder, tally
+    if summary.levels:
+        return encoder, _absorb_source(encoder, source, summary.levels.levels)
+    if all(factor.fixed for factor in summary.factors.values()):
+        return encoder, summary
     return encoder, reduce_source(encoder, source)
 
 
-def _finish_learning(tally: Tally) -> Tally | dict[str, Any]:
-    """The transforms' states if they have just learned, or else the tally."""
-    if tally.learner is None:
-        return tally
-    tally.learner.finish_learning()
-    return {code: item.states for code, item in tally.learner.expressions.items()}
+def _finish_learning(summary: ChunkSummary) -> ChunkSummary | dict[str, Any]:
+    """The transforms' states if they have just learned, or else the summary."""
+    if summary.learner is None:
+        return summary
+    summary.learner.finish_learning()
+    return {code: item.states for code, item in summary.learner.expressions.items()}
 
 
 def _explore(
@@ -111,54 +141,116 @@ def _explore(
     encoders: dict[Hashable, Encoder],
     frame: pd.DataFrame,
     where: str,
-) -> Tally:
+) -> ChunkSummary:
     """Learn from a chunk, or else survey it, and reduce it too if no other can add a column."""
     variables = _variables(formula.expressions, recipe, frame)
     if formula.is_stateful:
-        formula.memorize(variables.table, variables.usable)
+        formula.memorize(variables.table, variables.usable, variables.errors.counts)
         if any(expression.pending for expression in formula.expressions.values()):
             thin(formula)
-            return Tally(learner=formula)
+            return ChunkSummary(learner=formula)
     values, gaps, keep = evaluate_rows(formula.expressions, variables)
     _check_chunk(formula.expressions, guards, variables.table, values, keep)
-    kinds, missing = survey(values, keep), count_gaps(gaps | variables.errors.gaps)
+    kinds, missing = formula.survey(values, keep), count_gaps(gaps | variables.errors.gaps)
     factors = {
-        code: Sighting.of(values[code], kind, missing[code] == len(keep), where)
+        code: FactorSoFar.of(values[code], kind, missing[code] == len(keep), where)
         for code, kind in kinds.items()
     }
-    reduced = None
-    if keep.any() and all(factor.fixed for factor in factors.values()):
-        key = tuple(factor.nature and factor.nature.holds for factor in factors.values())
+    reduced, levels, nobs = None, None, variables.errors.nobs(keep)
+    if keep.any() and formula.absorbed:
+        levels = LevelsSoFar.of(absorbed_values(formula.absorbed, values), keep, where)
+    elif keep.any() and all(factor.fixed for factor in factors.values()):
+        key = tuple(factor.value_type and factor.value_type.holds for factor in factors.values())
         if key not in encoders:
-            formula.check(kinds, int(keep.sum()))
+            formula.check(kinds, nobs)
             encoders[key] = formula.encoder(kinds, guards)
-        reduced = reduce_values(encoders[key], values, variables, keep).moments
-    return Tally(len(keep), int(keep.sum()), reduced, missing, factors)
+        sample = encoded_sample(encoders[key], values, variables, keep)
+        reduced = reduce_sample(sample, encoders[key].layout(None), len(keep)).moments
+    return ChunkSummary(
+        len(keep), int(keep.sum()), reduced, missing, factors, levels=levels, nobs=nobs
+    )
 
 
-def reduce_source(encoder: Encoder, source: Source) -> Tally:
-    """Reduce all the chunks with an encoder that has learned."""
-    read = partial(_reduce, encoder, source.recipe)
-    job = Pass("Reducing", columns_of(encoder.expressions), read, Tally.merge)
-    return source.run(job) or Tally()
+def _absorb_source(encoder: Encoder, source: Source, levels: Levels) -> ChunkSummary:
+    add, columns = partial(_sum, encoder, source.recipe, levels), columns_of(encoder.expressions)
+    sums = as_sums(source.run(Pass("Absorbing", columns, add, merge_sums, in_turn=True)))
+    effects = AbsorbedEffects.solve(levels, sums)
+    del sums
+    found = reduce_source(encoder, source, effects.light())
+    assert found.reduced and found.response
+    total = found.response.spread[0] ** 2
+    return replace(found, reduced=effects.within.marked(found.reduced, total), effects=effects)
 
 
-def _reduce(encoder: Encoder, recipe: Recipe, frame: pd.DataFrame, where: str) -> Tally:
-    count, reading = read_chunk(encoder, recipe, frame)
+def _sum(
+    encoder: Encoder, recipe: Recipe, levels: Levels, frame: pd.DataFrame, where: str
+) -> Rows | LevelSums | None:
+    _, sample = _read_sample(encoder, recipe, levels, frame, row_wise=False)
+    if sample is None:
+        return None
+    if not np.isfinite(sample.rows.exog.sum() + sample.rows.endog.sum()):
+        refuse_bad_cells(sample, encoder.layout(None))
+    return chunk_sums(sample.rows, levels)
+
+
+def reduce_source(
+    encoder: Encoder, source: Source, effects: AbsorbedEffects | None = None
+) -> ChunkSummary:
+    """Reduce all the chunks with an encoder that has learned, less any ``effects``."""
+    read = partial(_reduce, encoder, source.recipe, effects)
+    job = Pass("Reducing", columns_of(encoder.expressions), read, ChunkSummary.merge)
+    return source.run(job) or ChunkSummary()
+
+
+def _reduce(
+    encoder: Encoder,
+    recipe: Recipe,
+    effects: AbsorbedEffects | None,
+    frame: pd.DataFrame,
+    where: str,
+) -> ChunkSummary:
+    count, reading = read_chunk(encoder, recipe, effects, frame)
     if reading is None:
-        return Tally(count)
-    return Tally(count, reading.moments.nobs, reading.moments)
+        return ChunkSummary(count)
+    rows = reading.sample.rows
+    response = effects.within.response(rows) if effects else None
+    return ChunkSummary(count, len(rows), reading.moments, response=response)
 
 
 def read_chunk(
-    encoder: Encoder, recipe: Recipe, frame: pd.DataFrame, row_wise: bool = True
+    encoder: Encoder,
+    recipe: Recipe,
+    effects: AbsorbedEffects | None,
+    frame: pd.DataFrame,
+    row_wise: bool = True,
 ) -> tuple[int, Reading | None]:
     """The number of rows in the subset, and their reading unless none can be used."""
+    count, sample = _read_sample(
+        encoder, recipe, effects.levels if effects else {}, frame, row_wise
+    )
+    if sample and effects:
+        sample = within_sample(sample, effects.within)
+    if sample is None or not len(sample.rows):
+        return count, None
+    return count, reduce_sample(sample, encoder.layout(None), count)
+
+
+def _read_sample(
+    encoder: Encoder, recipe: Recipe, levels: Levels, frame: pd.DataFrame, row_wise: bool
+) -> tuple[int, Sample | None]:
     variables = _variables(encoder.expressions, recipe, frame)
     values, _, keep = evaluate_rows(encoder.expressions, variables)
     if row_wise:
         _check_chunk(encoder.expressions, encoder.guards, variables.table, values, keep)
-    return len(keep), reduce_values(encoder, values, variables, keep) if keep.any() else None
+    if not keep.any():
+        return len(keep), None
+    sample = encoded_sample(encoder, values, variables, keep)
+    if levels:
+        codes = known_codes(encoder.absorbed_values(values), levels, keep)
+        if any(column.min() < 0 for column in codes):
+            raise ValueError("The data have changed since they were first read: a level is new.")
+        sample = with_codes(sample, codes)
+    return len(keep), sample
 
 
 def _check_chunk(

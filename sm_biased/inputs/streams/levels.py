@@ -19,20 +19,20 @@ from .sources import ChunkError
 
 
 @dataclass(frozen=True)
-class Nature:
+class ValueType:
     """What sort of values a variable ``holds``, and ``where`` that was seen."""
 
     holds: str
     where: str
 
     @classmethod
-    def of_labels(cls, labels: pd.Index, where: str) -> "Nature":
-        """The nature of some levels or clusters. The number 1 and the text "1" must not meet."""
+    def of_labels(cls, labels: pd.Index, where: str) -> "ValueType":
+        """The type of some levels or clusters. The number 1 and the text "1" must not meet."""
         sort = "numeric" if is_numeric(labels) else types.infer_dtype(labels)
         return cls(f"{sort} labels", where)
 
-    def require_same(self, other: "Nature", name: str) -> None:
-        """Refuse a variable that changes its nature between chunks."""
+    def require_same(self, other: "ValueType", name: str) -> None:
+        """Refuse a variable that changes its type between chunks."""
         if self.holds != other.holds:
             raise ChunkError(
                 f"{name} holds {self.holds} in {self.where} but {other.holds} in {other.where} "
@@ -42,43 +42,43 @@ class Nature:
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class FactorSoFar:
     """A factor in some chunks.
 
-    ``nature`` is None if it has only been missing, when its dtype says nothing. ``fixed`` is True
-    if other chunks cannot add to its ``kind``. ``order`` lists the categories of its dtype while
-    the chunks agree on them, and ``rankings`` those of every dtype that is declared ordered.
+    ``value_type`` is None if it has only been missing, when its dtype says nothing. ``fixed`` is
+    True if other chunks cannot add to its ``kind``. ``order`` lists the categories of its dtype
+    while the chunks agree on them, and ``rankings`` those of every dtype that is declared ordered.
     ``floats`` is True once a chunk has held its labels as floats.
     """
 
     kind: Kind
-    nature: Nature | None
+    value_type: ValueType | None
     fixed: bool = True
     order: list[Hashable] | None = None
     rankings: frozenset[tuple[Hashable, ...]] = frozenset()
     floats: bool = False
 
     @classmethod
-    def of(cls, value: Value, kind: Kind, blank: bool, where: str) -> "Sighting":
+    def of(cls, value: Value, kind: Kind, blank: bool, where: str) -> "FactorSoFar":
         """From one chunk's value and its `survey`."""
         if not isinstance(value, Categories):
             holds = "numbers" if kind == 1 else f"{kind} columns of numbers"
-            return cls(kind, None if blank else Nature(holds, where))
+            return cls(kind, None if blank else ValueType(holds, where))
         if value.levels is not None:
             holds = "booleans" if value.is_boolean else f"the levels {listing(value.levels)}"
-            return cls(kind, None if blank else Nature(holds, where))
+            return cls(kind, None if blank else ValueType(holds, where))
         known = value.values.categories
-        nature = None if blank else Nature.of_labels(known, where)
+        value_type = None if blank else ValueType.of_labels(known, where)
         order = known.tolist() if value.typed else None
         rankings = frozenset([tuple(known)] if value.values.ordered else [])
-        return cls(kind, nature, False, order, rankings, known.dtype.kind == "f")
+        return cls(kind, value_type, False, order, rankings, known.dtype.kind == "f")
 
-    def merge(self, other: "Sighting", code: str) -> "Sighting":
+    def merge(self, other: "FactorSoFar", code: str) -> "FactorSoFar":
         """The factor in both sets of chunks."""
         floats = self.floats or other.floats
-        if self.nature is None or other.nature is None:
-            return replace(other if self.nature is None else self, floats=floats)
-        self.nature.require_same(other.nature, code)
+        if self.value_type is None or other.value_type is None:
+            return replace(other if self.value_type is None else self, floats=floats)
+        self.value_type.require_same(other.value_type, code)
         mine, theirs = self.kind, other.kind
         if isinstance(mine, int) or isinstance(theirs, int):
             return self
@@ -91,8 +91,8 @@ class Sighting:
         )
         check_columns(len(kind.levels), code)
         order = self.order if set(self.order or ()) == set(other.order or ()) else None
-        return Sighting(
-            kind, self.nature, self.fixed, order, self.rankings | other.rankings, floats
+        return FactorSoFar(
+            kind, self.value_type, self.fixed, order, self.rankings | other.rankings, floats
         )
 
     def settled(self, code: str) -> Kind:

@@ -51,17 +51,26 @@ class FixedEffects:
             self.subtract([column[span] for column in codes], within[span])
         return within
 
+    def of_response(self, codes: Codes) -> FloatArray:
+        """The fit of the last column in some rows."""
+        parts = (values[column, -1] for values, column in zip(self.values, codes))
+        return self.origin[-1] + sum(parts)
+
     def estimable(self, codes: Codes) -> BoolArray:
         """Whether the data determine the fit of each new combination of levels.
 
         A code that is negative, or was never seen, stands for a new level.
         """
-        known, change = True, np.zeros(())
-        for values, vectors, column in zip(self.values, self.null_vectors, codes, strict=True):
-            levels = np.clip(column, 0, len(values) - 1)
-            known = known & (levels == column) & ~np.isnan(values[levels, 0])
-            change = change + vectors[levels]
+        known, change = np.ones(len(codes[0]), dtype=bool), np.zeros(())
+        for factor, (vectors, column) in enumerate(zip(self.null_vectors, codes, strict=True)):
+            known &= self.has_rows(factor, column)
+            change = change + vectors.take(column, axis=0, mode="clip")
         return known & np.all(np.abs(change) <= SAME, axis=1)
+
+    def has_rows(self, factor: int, codes: IntArray) -> BoolArray:
+        """Whether each of some levels was in the data."""
+        values = self.values[factor][:, 0]
+        return (codes >= 0) & (codes < len(values)) & ~np.isnan(values.take(codes, mode="clip"))
 
     def groups(self, factor: int) -> IntArray:
         """A number for each level, shared by those whose difference the data determine.
@@ -70,11 +79,16 @@ class FixedEffects:
         the fewest, and a level without rows has -1.
         """
         seen = ~np.isnan(self.values[factor][:, 0])
-        labels = np.zeros(seen.sum(), np.intp)
-        for vector in self.null_vectors[factor][seen].T:
-            order = np.lexsort((vector, labels))
-            starts = (np.diff(labels[order]) != 0) | (np.diff(vector[order]) > SAME)
-            labels[order] = np.append(0, np.cumsum(starts))
         groups = np.full(len(seen), -1)
-        groups[seen] = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+        groups[seen] = comparable_groups(self.null_vectors[factor][seen])
         return groups
+
+
+def comparable_groups(null_vectors: FloatArray) -> IntArray:
+    """A number for each row, shared by equal rows, from the largest group to the smallest."""
+    labels = np.zeros(len(null_vectors), np.intp)
+    for vector in null_vectors.T[np.ptp(null_vectors, axis=0) > SAME]:
+        order = np.lexsort((vector, labels))
+        starts = (np.diff(labels[order]) != 0) | (np.diff(vector[order]) > SAME)
+        labels[order] = np.append(0, np.cumsum(starts))
+    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]

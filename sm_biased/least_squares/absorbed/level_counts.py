@@ -7,7 +7,7 @@ from itertools import permutations
 import numpy as np
 
 from ...core.arrays import BoolArray, IntArray
-from .level_codes import Codes, check_codes, with_room
+from .level_codes import Codes, with_room
 
 
 class LevelCounts:
@@ -27,10 +27,10 @@ class LevelCounts:
         """For each factor, the number of rows at each level."""
         return [counts[:size].copy() for counts, size in zip(self._counts, self.sizes)]
 
-    def add(self, codes: Codes) -> None:
-        """Count these rows too."""
+    def add(self, codes: Codes, repeats: IntArray | None = None) -> None:
+        """Count these rows too, each once or as often as it ``repeats``."""
         self._grow([int(column.max(initial=-1)) + 1 for column in codes])
-        self._apply(np.add, codes)
+        self._apply(np.add, codes, repeats)
 
     def update(self, other: "LevelCounts") -> None:
         """Count the rows of ``other`` too."""
@@ -59,9 +59,9 @@ class LevelCounts:
                         suspects[other].append(rows[other])
         return left.counts
 
-    def _apply(self, operation: np.ufunc, codes: Codes) -> None:
+    def _apply(self, operation: np.ufunc, codes: Codes, repeats: IntArray | None = None) -> None:
         for counts, column in zip(self._counts, codes):
-            operation.at(counts, column, 1)
+            operation.at(counts, column, 1 if repeats is None else repeats)
         for (factor, other), sums in self._code_sums.items():
             operation.at(sums, codes[factor], codes[other])
 
@@ -78,14 +78,3 @@ def rows_outside(counts: Sequence[IntArray], codes: Codes) -> BoolArray:
     With the counts of `LevelCounts.without_singletons` these are the singletons of a chunk.
     """
     return np.logical_or.reduce([count[column] == 0 for count, column in zip(counts, codes)])
-
-
-def find_singletons(codes: Codes) -> BoolArray:
-    """Which rows are alone at some level, or become so as others are removed, as in fixest.
-
-    >>> find_singletons([[0, 0, 1, 1, 2], [0, 0, 0, 1, 1]]).tolist()
-    [False, False, True, True, True]
-    """
-    codes, counts = check_codes(codes, len(codes), len(codes[0])), LevelCounts(len(codes))
-    counts.add(codes)
-    return rows_outside(counts.without_singletons(), codes)

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ...core.arrays import FloatArray, lengths
+from ...core.arrays import FloatArray, IntArray, lengths
 from ...core.checks import check_count
 from ...core.rows import Rows
 from .cross_tables import Crossings, GrowingTable
@@ -45,9 +45,14 @@ class LevelSums:
         return [sums[:size, 1:] for sums, size in zip(self._sums, self.levels.sizes)]
 
     def add(
-        self, codes: Codes, exog: FloatArray, endog: FloatArray, weights: FloatArray | None = None
+        self,
+        codes: Codes,
+        exog: FloatArray,
+        endog: FloatArray,
+        weights: FloatArray | None = None,
+        repeats: IntArray | None = None,
     ) -> "LevelSums":
-        """Add rows, reading them in blocks, and return this summary.
+        """Add rows, reading them in blocks, and return this summary. Weights include ``repeats``.
 
         Raises
         ------
@@ -64,7 +69,7 @@ class LevelSums:
         if weights is not None:
             self._keep_unweighted_tables()
         self.nobs += len(endog)
-        self.levels.add(codes)
+        self.levels.add(codes, repeats)
         self._grow()
         with np.errstate(all="ignore"):  # `absorb` refuses sums that are not finite.
             for span, block in Rows(endog, exog, weights).blocks(self.origin):
@@ -72,7 +77,7 @@ class LevelSums:
                 for sums, column in zip(self._sums, codes):
                     add_by_level(sums, column[span], block, root_weights)
                 self.size = np.hypot(self.size, lengths(block)[1:])
-        ones = np.broadcast_to(1.0, len(endog))
+        ones = np.broadcast_to(1.0 if repeats is None else repeats, len(endog))
         for (first, second), table in self._tables.items():
             table.add(codes[first], codes[second], ones if weights is None else weights)
         for (first, second), table in self._unweighted_tables.items():

@@ -80,7 +80,7 @@ def effect_variances(
     if factor == crossings.needed[0]:
         variances = centring.variances(divide(1.0, crossings.weights[factor], 0.0))
     if system is not None and factor in crossings.needed:
-        loadings = _loadings(system, factor)
+        loadings = loadings_of(system, factor)
         if (exact := _exact(system, loadings, centring)) is not None:
             variances += exact
         else:
@@ -109,7 +109,7 @@ class _Centring:
         return own - 2 * with_mean + (self.means @ with_mean)[self.groups]
 
 
-def _loadings(system: Elimination, factor: int) -> sparse.csr_array:
+def loadings_of(system: Elimination, factor: int) -> sparse.csr_array:
     """How the factor's effects depend on the solution of the system, up to their sign."""
     if factor == system.first:
         tables = sparse.hstack([table.whole() for table in system.tables], format="csr")

@@ -1,0 +1,125 @@
+"""The fixed effects of a data set, with the labels of their levels."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..core.arrays import FloatArray, IntArray
+from ..core.checks import NeedsRows, listing, suggest
+from ..core.moments import Absorbed
+from ..core.rows import Rows
+from ..least_squares.absorbed.absorption import Absorption
+from ..least_squares.absorbed.fixed_effects import FixedEffects
+from ..least_squares.absorbed.level_sums import LevelSums
+from ..least_squares.absorbed.variances import effect_variances
+from ..least_squares.absorbed.within import Within
+from ..storage.archive import State
+from .absorbed_levels import Levels, check_spellings
+
+# Saving finds the effects' variances, unless the factors meet in more cells than this.
+QUICK_CELLS = 10_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class AbsorbedEffects:
+    """The effects on every column, from which those under any slopes follow.
+
+    Attributes
+    ----------
+    counts : list of ndarray
+        The rows at each level, singletons included.
+    absorption : Absorption or None
+        The solved system, which can be as large as the data and is not saved.
+    rows : Rows or None
+        Only the codes and weights of all the rows, if three factors' variances may need them.
+    """
+
+    levels: Levels
+    within: Within
+    counts: list[IntArray]
+    rank_is_exact: bool
+    absorption: Absorption | None = None
+    rows: Rows | None = None
+    _variances: dict[str, FloatArray] = field(default_factory=dict)
+
+    @classmethod
+    def solve(cls, levels: Levels, sums: LevelSums, rows: Rows | None = None) -> "AbsorbedEffects":
+        """From the sums of all the rows."""
+        check_spellings(levels)
+        within, absorption = Within.solve(sums)
+        if not within.counts[0].any():
+            raise ValueError(
+                f"There are no rows to fit: each is alone at its level of {listing(levels)}, and "
+                'an effect would fit it exactly. Absorb coarser factors. For "or" write I(a | b).'
+            )
+        if rows is not None and len(levels) > 2:
+            nothing = np.empty((len(rows), 0))
+            rows = Rows(nothing, nothing, rows.weights, codes=rows.codes)
+        else:
+            rows = None
+        return cls(levels, within, sums.levels.counts, absorption.rank_is_exact, absorption, rows)
+
+    @property
+    def singletons(self) -> int:
+        """Rows left out because an effect of their own fits them."""
+        return int(self.counts[0].sum() - self.within.counts[0].sum())
+
+    def position(self, name: str) -> int:
+        """Which of the factors has this name."""
+        if name not in self.levels:
+            raise ValueError(f"No absorbed factor is named {name!r}. {suggest(name, self.levels)}")
+        return list(self.levels).index(name)
+
+    def variances(self, name: str) -> FloatArray:
+        """Of a factor's centred effects for given slopes, over the error variance."""
+        if name not in self._variances:
+            if self.absorption is None:
+                raise NeedsRows(
+                    f"The standard errors of the effects of {name} were too costly to find when "
+                    "this was saved. Fit again, and call group_effects before saving."
+                )
+            codes, weights = (self.rows.codes, self.rows.weights) if self.rows else (None, None)
+            found = effect_variances(self.absorption, self.position(name), None, codes, weights)
+            self._variances[name] = found.variances
+        return self._variances[name]
+
+    def light(self) -> "AbsorbedEffects":
+        """The same without anything that grows with the rows."""
+        return replace(self, absorption=None, rows=None)
+
+    def without_rows(self) -> "AbsorbedEffects":
+        """`light`, once the variances are known."""
+        system = self.absorption and self.absorption.system
+        for name in self.levels if not system or system.table_cells <= QUICK_CELLS else ():
+            with suppress(NeedsRows):
+                self.variances(name)
+        return self.light()
+
+    def to_state(self) -> State:
+        """The saved form."""
+        effects, cost = self.within.effects, self.within.cost
+        return {
+            "levels": self.levels,
+            "origin": effects.origin,
+            "values": effects.values,
+            "null_vectors": effects.null_vectors,
+            "counts": self.counts,
+            "kept": self.within.counts,
+            "rank": cost.rank,
+            "rank_is_exact": self.rank_is_exact,
+            "rounding": cost.rounding,
+            "constant": cost.as_columns,
+            "variances": self.without_rows()._variances,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "AbsorbedEffects":
+        """The inverse of `to_state`."""
+        sizes = tuple(int(np.count_nonzero(counts)) for counts in state["kept"])
+        cost = Absorbed(state["rank"], sizes, state["rounding"], as_columns=state["constant"])
+        effects = FixedEffects(state["origin"], state["values"], state["null_vectors"])
+        within, is_exact = Within(effects, state["kept"], cost), state["rank_is_exact"]
+        return cls(
+            state["levels"], within, state["counts"], is_exact, _variances=state["variances"]
+        )

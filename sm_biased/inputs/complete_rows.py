@@ -1,0 +1,63 @@
+"""Which rows are complete, and what to say of those that are not."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+from statsmodels.tools.sm_exceptions import MissingDataError
+
+from ..core.arrays import BoolArray
+from ..core.checks import choose, listing
+from .formulas.evaluation import find_missing
+from .selection import Selection
+
+
+class BadDataError(MissingDataError, ValueError):
+    """A cell is missing or infinite. Both statsmodels' error and a ValueError catch it."""
+
+
+def count_gaps(gaps: Mapping[str, BoolArray]) -> Counter[str]:
+    """The number of rows in which each variable is missing."""
+    return Counter({name: int(np.count_nonzero(gap)) for name, gap in gaps.items()})
+
+
+def read_missing(missing: str) -> str:
+    """The policy for incomplete rows. "none" raises too: NaN estimates would help nobody."""
+    return choose("missing", missing, ("none", "drop", "raise"))
+
+
+def complete_rows(
+    selection: Selection, counted: BoolArray, gaps: Mapping[str, BoolArray], missing: str
+) -> BoolArray:
+    """The one mask that governs every input: rows with weight and without gaps."""
+    if read_missing(missing) != "drop":
+        for name, gap in gaps.items():
+            if (gap & counted).any():
+                raise bad_cell(name, np.nan, selection.labels[(gap & counted).argmax()])
+    return counted & ~find_missing(gaps, len(counted))
+
+
+def require_rows(count: int, missing: Mapping[str, int], out_of: int = 0) -> None:
+    """Explain an empty sample, given in how many ``out_of`` its rows each variable is missing."""
+    if not count:
+        blank = listing(repr(name) for name, total in missing.items() if total == out_of > 0)
+        causes = listing(f"{name} in {total}" for name, total in missing.items() if total)
+        reason = (
+            "the data are empty, or every row is incomplete, outside the subset or of zero weight"
+        )
+        raise ValueError(
+            f"There are no rows to fit: {f'no values at all in {blank}' if blank else reason}."
+            + (f" Rows missing: {causes}." if causes else "")
+        )
+
+
+def bad_cell(name: str, value: float, label: object) -> BadDataError:
+    if np.isnan(value):
+        return BadDataError(
+            f"{name!r} is missing (NaN) in row {label}. Fill it in, or pass missing='drop' to "
+            "leave incomplete rows out."
+        )
+    return BadDataError(
+        f"{name!r} is infinite ({value}) in row {label}, and must be finite. Correct it (a log of "
+        "zero or a division by zero?), or leave that row out."
+    )

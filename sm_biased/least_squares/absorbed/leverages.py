@@ -1,0 +1,77 @@
+"""The part of a row's leverage that is due to its fixed effects."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...core.arrays import FloatArray, symmetric_power, totals
+from ...core.checks import NotApplicable
+from ...core.rows import BLOCK_CELLS, Rows
+from ..regression_design import RegressionDesign
+from .absorption import Absorption, absorb
+from .level_codes import Codes
+from .variances import loadings_of
+from .within import add_rows
+
+MAX_LEVELS, MAX_PRODUCTS = 3000, 2e11
+
+
+def fit_variances(absorption: Absorption, codes: Codes) -> FloatArray:
+    """The variance of the sum of each row's effects, over the error variance."""
+    crossings, system = absorption.crossings, absorption.system
+    first = crossings.needed[0]
+    variances = 1 / crossings.weights[first][codes[first]]
+    if system is None:
+        return variances
+    size = len(system.weights)
+    if size > MAX_LEVELS or len(variances) * size**2 > MAX_PRODUCTS:
+        raise NotApplicable(
+            f"This needs each row's leverage, which is too costly with {size:,} absorbed levels "
+            "beside the largest factor. Use cov_type='cluster' or 'HC1', and for ridge k='gcv'."
+        )
+    scales = 1 / np.sqrt(system.weights)[:, None]
+    root = scales * symmetric_power(scales * system.matrix.matrix.toarray() * scales.T, -0.5, 1e-11)
+    means, step = loadings_of(system, first), max(BLOCK_CELLS // size, 256)
+    for span in (slice(start, start + step) for start in range(0, len(variances), step)):
+        # The other factors' dummies, less their means within the first, in orthonormal units.
+        gaps = means[codes[first][span]].toarray() @ root
+        for factor, levels in zip(system.rest, system.spans):
+            gaps -= root[levels][codes[factor][span]]
+        variances[span] += np.einsum("ij,ij->i", gaps, gaps)
+    return variances
+
+
+def effect_leverages(design: RegressionDesign, rows: Rows) -> FloatArray:
+    """What the absorbed effects add to each row's leverage; zeros if there are none."""
+    if not rows.codes:
+        return np.broadcast_to(0.0, len(rows))
+
+    def build() -> FloatArray:
+        absorption = absorb(add_rows(replace(rows, exog=rows.exog[:, :0], expected=None)))
+        leverages = rows.whiten(rows.whiten(fit_variances(absorption, rows.codes)))
+        if design.has_constant:  # It is among the regressors, and must not count twice.
+            leverages -= rows.whiten(rows.whiten(np.ones(len(rows)))) / design.moments.weight
+        return leverages
+
+    return design.memo("effect leverages", rows.codes, build)
+
+
+def largest_factor(design: RegressionDesign) -> int:
+    """The position of the absorbed factor with the most levels."""
+    assert design.moments.absorbed is not None
+    return int(np.argmax(design.moments.absorbed.levels))
+
+
+def level_shares(design: RegressionDesign, rows: Rows) -> FloatArray:
+    """Each row's share of the weight at its level of the largest factor."""
+    codes = rows.codes[largest_factor(design)]
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    return weights / totals(codes, weights)[codes]
+
+
+def rough_leverages(design: RegressionDesign, rows: Rows) -> FloatArray:
+    """`effect_leverages`, with those of all but the largest factor spread evenly."""
+    if not rows.codes:
+        return np.broadcast_to(0.0, len(rows))
+    slack = 1 - level_shares(design, rows)
+    return 1 - slack * (len(rows) - design.moments.n_absorbed) / slack.sum()

@@ -1,0 +1,51 @@
+"""Which absorbed factors lie within clusters. Those cost a clustered covariance nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ...core.arrays import IntArray
+
+
+@dataclass(frozen=True, eq=False)
+class Nesting:
+    """For each factor, a key to each level's cluster, or None once a level has been in two.
+
+    The key of a level without rows is zero.
+    """
+
+    homes: list[IntArray | None]
+
+    @classmethod
+    def of(cls, codes: Sequence[IntArray], keys: IntArray) -> "Nesting":
+        """From the rows' levels, and the positive keys of their clusters."""
+        homes: list[IntArray | None] = []
+        for column in codes:
+            home = np.zeros(column.max() + 1, np.intp)
+            home[column] = keys
+            homes.append(home if np.array_equal(home[column], keys) else None)
+        return cls(homes)
+
+    @property
+    def nested(self) -> tuple[bool, ...]:
+        return tuple(home is not None for home in self.homes)
+
+    def merge(self, other: "Nesting") -> "Nesting":
+        return Nesting([_joined(*pair) for pair in zip(self.homes, other.homes)])
+
+
+def _joined(one: IntArray | None, other: IntArray | None) -> IntArray | None:
+    if one is None or other is None:
+        return None
+    size = max(len(one), len(other))
+    one, other = (np.pad(side, (0, size - len(side))) for side in (one, other))
+    return None if np.any((one != other) & (one > 0) & (other > 0)) else np.maximum(one, other)
+
+
+def cluster_keys(labels: pd.Index) -> IntArray:
+    """Positive numbers that are the same for a label in every chunk, whether 1 or 1.0."""
+    if labels.dtype.kind == "f" and not np.any(labels % 1):
+        labels = labels.astype(np.int64)
+    return (pd.util.hash_array(labels.to_numpy()) >> np.uint64(2)).astype(np.intp) + 1

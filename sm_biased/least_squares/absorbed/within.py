@@ -1,0 +1,91 @@
+"""Rows less their fixed effects, and the moments of such rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...core.arrays import BoolArray, FloatArray, IntArray
+from ...core.moments import Absorbed, Moments
+from ...core.reduction import reduce_rows
+from ...core.rows import Rows
+from .absorption import Absorption, absorb
+from .fixed_effects import FixedEffects
+from .level_counts import rows_outside
+from .level_sums import LevelSums
+
+
+def add_rows(rows: Rows, sums: LevelSums | None = None) -> LevelSums:
+    """The level sums of some rows, added to those of any earlier ones."""
+    sums = sums or LevelSums(len(rows.codes), rows.exog.shape[1])
+    return sums.add(rows.codes, rows.exog, rows.endog, rows.weights, rows.counts)
+
+
+@dataclass(frozen=True, eq=False)
+class Within:
+    """All that it takes to transform any of the rows.
+
+    ``counts`` has the rows kept at each level, and so zero for the levels of singletons.
+    """
+
+    effects: FixedEffects
+    counts: list[IntArray]
+    cost: Absorbed
+
+    @classmethod
+    def solve(cls, sums: LevelSums, keep_singletons: bool = False) -> tuple["Within", Absorption]:
+        """Also returns the solved system. A constant that is the only regressor is spared."""
+        found, every = absorb(sums), sums.levels.counts
+        counts = every if keep_singletons else sums.levels.without_singletons()
+        effects = found.effects
+        spared = int(len(sums.size) == 2 and not sums.size[0] and bool(sums.origin[0]))
+        if spared:
+            means = sums.origin + sums.sums[0].sum(axis=0) / found.crossings.weights[0].sum()
+            effects = replace(effects, origin=effects.origin - means)
+        # A singleton takes one degree of freedom with it.
+        rank = found.rank - int(every[0].sum() - counts[0].sum()) - spared
+        levels = tuple(int(np.count_nonzero(count)) for count in counts)
+        cost = Absorbed(rank, levels, found.rounding, as_columns=spared)
+        return cls(effects, counts, cost), found
+
+    def kept(self, rows: Rows) -> BoolArray:
+        """Which rows are not singletons."""
+        if all(counts.all() for counts in self.counts):
+            return np.ones(len(rows), dtype=bool)
+        return ~rows_outside(self.counts, rows.codes)
+
+    def demeaned(self, rows: Rows) -> Rows:
+        """New rows, less their effects."""
+        within = self.effects.demean(rows.codes, rows.exog, rows.endog)
+        return replace(rows, endog=within[:, -1], exog=within[:, :-1], expected=None)
+
+    def response(self, rows: Rows) -> Moments:
+        """The moments of the response as it was, from some demeaned rows."""
+        values = rows.endog + self.effects.of_response(rows.codes)
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        mean = values @ weights / weights.sum()
+        spread = np.sqrt((values - mean) ** 2 @ weights)
+        return Moments(rows.nobs, float(weights.sum()), np.array([mean]), np.array([[spread]]))
+
+    def marked(self, moments: Moments, total: float = 0.0) -> Moments:
+        """The moments of all the demeaned rows, with the cost of that."""
+        return replace(moments, absorbed=replace(self.cost, total=float(total)))
+
+
+def refitted(rows: Rows) -> tuple[Rows, Moments, Within | None]:
+    """A fold or a resample with any effects estimated afresh, its moments, and those effects."""
+    if not rows.codes:
+        return rows, reduce_rows(rows), None
+    within, _ = Within.solve(add_rows(rows), keep_singletons=True)
+    rows = within.demeaned(rows)
+    return rows, within.marked(reduce_rows(rows)), within
+
+
+def less_effects(rows: Rows, errors: FloatArray) -> FloatArray:
+    """Whitened errors, (draws, rows), less their fit on the rows' absorbed factors."""
+    if not rows.codes:
+        return errors
+    values = rows.unwhiten(errors.T)
+    drawn = replace(rows, endog=values[:, -1], exog=values[:, :-1], expected=None)
+    return rows.whiten(
+        absorb(add_rows(drawn)).effects.demean(rows.codes, drawn.exog, drawn.endog)
+    ).T

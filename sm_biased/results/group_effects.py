@@ -1,0 +1,202 @@
+"""The effects of one factor of a regression, shrunk and ranked."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import FloatArray, IntArray, lengths
+from ..core.checks import NotApplicable, listing, suggest
+from ..core.inference import ols_inference
+from ..core.layout import Term
+from ..effects.shrinking import shrink_within_groups
+from ..effects.shrunk_effects import ShrunkEffects
+from ..effects.units import Covariates
+from ..least_squares.absorbed.fixed_effects import comparable_groups
+from ..least_squares.absorbed.level_codes import averager
+from ..least_squares.level_noise import level_noise
+from .member import Estimators
+from .regression_fit import RegressionFit
+
+POOLED = "Standard errors take the errors to be independent, with one variance for all units."
+OWN_NOISE = (
+    "Standard errors allow each unit its own error variance, and shocks to clusters within it. "
+    "Whatever all of a unit's rows share counts as its effect."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class RawEffects:
+    """Least-squares effects, centred within their ``groups``.
+
+    Their variance is ``variances`` times the error variance, plus that ``from_slopes``. ``codes``
+    are the levels of the fitted rows, if those are known.
+    """
+
+    labels: pd.Index
+    nobs: IntArray | None
+    groups: IntArray
+    estimates: FloatArray
+    variances: FloatArray
+    from_slopes: FloatArray | float
+    codes: IntArray | None
+
+
+def group_effects(
+    results: Estimators[RegressionFit],
+    factor: str | None = None,
+    *,
+    covariates: Covariates | None = None,
+    alpha: float = 0.05,
+) -> ShrunkEffects:
+    """The effect of each level of a factor, shrunk by its own precision and ranked.
+
+    The raw effects are those of OLS, less their mean. Levels that no rows connect are in different
+    groups, and are not compared.
+
+    Parameters
+    ----------
+    factor : str, optional
+        An absorbed factor, or one with dummies. By default the only absorbed one.
+    covariates : DataFrame or Series, optional
+        Indexed by level. Effects are shrunk towards their regression on these.
+    alpha : float
+        The intervals cover at least ``1 - alpha`` of the true effects on average across levels.
+
+    Returns
+    -------
+    ShrunkEffects
+        As from `shrink_effects`, with each level's ``nobs`` in its ``table``.
+
+    Raises
+    ------
+    ValueError
+        If there is no such factor, or fewer than three of its levels can be compared.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.grunfeld.load_pandas().data
+    >>> result = smb.BiasedRegression.from_formula("invest ~ value + capital | firm", data).fit()
+    >>> result.group_effects("firm").table["rank"].idxmin()
+    'US Steel'
+    """
+    fit, absorbed = results._fit, results._fit.stats.effects
+    fit.outcome.require_noise()
+    dummies = {term.name: term for term in fit.design.layout.terms if term.contrast is not None}
+    name = _find_factor(factor, [*(absorbed.levels if absorbed else ())], list(dummies))
+    is_absorbed = absorbed is not None and name in absorbed.levels
+    raw = _absorbed_effects(fit, name) if is_absorbed else _dummy_effects(fit, dummies[name])
+    if np.bincount(raw.groups).max() < 2:
+        raise NotApplicable(
+            f"No two effects of {name} can be compared: other factors or regressors account for "
+            "them. Leave those out, and pass what describes the levels as covariates=."
+        )
+    noise, note = _noise(fit, raw)
+    errors = np.sqrt(noise * raw.variances + raw.from_slopes)
+    return shrink_within_groups(
+        pd.Series(raw.estimates, raw.labels),
+        errors,
+        covariates,
+        alpha=alpha,
+        nobs=raw.nobs,
+        groups=raw.groups,
+        notes=[note],
+    )
+
+
+def _find_factor(given: str | None, absorbed: list[str], dummies: list[str]) -> str:
+    if given is None and len(only := absorbed or dummies) == 1:
+        return only[0]
+    wanted = str(given).replace(" ", "").replace("^", ":")
+    for name in absorbed + dummies:
+        spelt = name.replace(" ", "")
+        if wanted in (spelt, f"C({spelt})") or spelt.startswith((f"C({wanted})", f"C({wanted},")):
+            return name
+    if not absorbed + dummies:
+        raise ValueError("This model has no factor. Absorb one, as in 'y ~ x | school'.")
+    raise ValueError(
+        f"group_effects needs the name of a factor, one of {listing(absorbed + dummies)}; got "
+        f"{given!r}. {suggest(given, absorbed + dummies)}"
+    )
+
+
+def _centred(values: FloatArray, groups: IntArray) -> FloatArray:
+    return values - (averager(groups, np.ones(len(groups))) @ values)[groups]
+
+
+def _absorbed_effects(fit: RegressionFit, name: str) -> RawEffects:
+    absorbed, design = fit.stats.effects, fit.design
+    assert absorbed is not None
+    position, effects = absorbed.position(name), absorbed.within.effects
+    groups, labels = effects.groups(position), absorbed.levels[name]
+    centred = _centred(effects.values[position], groups)
+    # A regressor that is wholly absorbed has no slope, and its part stays in the effects.
+    loadings = centred[:, :-1] * design.slope_columns
+    if not design.estimable_rows(loadings).all():
+        raise NotApplicable(
+            f"The effects of {name} cannot be told from those of "
+            f"{listing(design.layout.index[~design.identified])}. Drop one of these regressors."
+        )
+    classical = np.sqrt(fit.outcome.scale) * lengths(loadings @ design.root, axis=1)
+    errors = ols_inference(design, fit.outcome).standard_errors(loadings)
+    return RawEffects(
+        labels.set_names(name.split(":", labels.nlevels - 1)),
+        absorbed.counts[position],
+        groups,
+        centred[:, -1] - loadings @ fit.outcome.params,
+        absorbed.variances(name),
+        np.where(np.isnan(errors), classical, errors) ** 2,
+        fit.sample.rows.codes[position] if fit.sample else None,
+    )
+
+
+def _dummy_effects(fit: RegressionFit, term: Term) -> RawEffects:
+    design, encoder, (code,) = fit.design, fit.stats.encoder, term.factors
+    assert encoder is not None and term.contrast is not None
+    for other in (t for t in design.layout.terms if code in t.factors and t is not term):
+        raise NotApplicable(
+            f"With {other.name} in the model, a level of {code} has no single effect. Drop "
+            "that term."
+        )
+    loadings = np.zeros((len(term.contrast), len(design.names)))
+    loadings[:, term.columns] = term.contrast
+    groups = comparable_groups(loadings @ (design.null / np.abs(design.null).max(axis=0)))
+    loadings, codes, nobs = _centred(loadings, groups), None, None
+    if fit.sample and not fit.stats.effects:
+        rows, key = fit.sample.rows, np.cos(np.arange(len(term.columns)) + 1.0)
+        keys, order = term.contrast @ key, np.argsort(term.contrast @ key)
+        limits = (keys[order][1:] + keys[order][:-1]) / 2
+        found = rows.exog[:, term.columns.start : term.columns.stop] @ key
+        codes = order[np.searchsorted(limits, found)]
+        nobs = np.bincount(codes, rows.counts, len(keys)).astype(np.intp)
+    elif not (
+        design.moments.log_weight or fit.stats.effects
+    ):  # The dummies' means give the shares.
+        system = np.vstack([np.ones(len(loadings)), term.contrast.T])
+        means = np.append(1.0, design.moments.means[term.columns])
+        nobs = np.rint(fit.stats.nobs * np.linalg.lstsq(system, means, rcond=None)[0]).astype(
+            np.intp
+        )
+    return RawEffects(
+        pd.Index(encoder.kinds[code], name=code, tupleize_cols=False),
+        nobs,
+        groups,
+        loadings @ fit.outcome.params,
+        lengths(loadings @ design.root, axis=1) ** 2,
+        0.0,
+        codes,
+    )
+
+
+def _noise(fit: RegressionFit, raw: RawEffects) -> tuple[FloatArray, str]:
+    """The error variance at each level, and what it assumes."""
+    rows = fit.sample and fit.sample.rows
+    if not fit.covariance.is_robust or not rows or raw.codes is None:
+        return fit.outcome.scale, POOLED
+    if rows.counts is not None or rows.sigma_root is not None:
+        return fit.outcome.scale, POOLED
+    residuals = rows.whitened_residuals(fit.outcome.params, fit.design.moments.means)
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    clusters, df = fit.covariance.clusters, fit.design.df_resid
+    return level_noise(raw.codes, len(raw.labels), residuals, weights, clusters, df), OWN_NOISE

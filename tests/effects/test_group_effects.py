@@ -1,0 +1,93 @@
+"""The effects of a regression's factor."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import sm_biased as smb
+from tests.chunk_support import pieces
+from tests.panel_support import MODEL, PANEL, absorbed, with_dummies
+
+pytestmark = pytest.mark.filterwarnings("ignore:The design is singular")
+
+
+@pytest.mark.parametrize("factor", ["worker", "year"])
+def test_raw_effects_are_contrasts_of_the_dummies(factor):
+    fit = smf.wls(f"{MODEL} + C(worker) + C(year)", PANEL, weights=PANEL.w).fit()
+    dummies = np.eye(len(fit.params))[fit.params.index.str.startswith(f"C({factor})")]
+    contrasts = np.vstack([np.zeros(len(fit.params)), dummies])
+    expected = fit.t_test(contrasts - contrasts.mean(axis=0))
+    table = absorbed(weights="w").fit().group_effects(factor).table
+    assert_allclose(table.estimate, expected.effect, atol=1e-10)
+    assert_allclose(table.std_err, expected.sd)
+    assert table.nobs.to_dict() == PANEL[factor].value_counts().to_dict()
+
+
+@pytest.mark.parametrize("effects", ["worker", "worker + firm"])
+def test_every_route_gives_one_table(effects):
+    result, formula = absorbed(effects).fit(), f"{MODEL} | {effects}"
+    dummies = with_dummies(effects, PANEL)
+    rowless = pickle.loads(pickle.dumps(result))
+    rowless.remove_data()
+    streamed = smb.compare(smb.SufficientStats.from_formula(formula, pieces(PANEL, 100)))
+    for other in (dummies.fit({}), smb.compare(dummies.stats, {}), rowless, streamed):
+        tables = (fit.group_effects("worker").table for fit in (other, result))
+        assert_frame_equal(*tables, check_names=False, atol=1e-8)
+
+
+def test_separate_groups_are_not_compared():
+    table = absorbed("worker + firm").fit().group_effects("firm").table
+    assert table.group.tolist() == [0] * 12 + [1] * 9
+    assert table.groupby("group")["rank"].max().tolist() == [12, 9]
+    assert_allclose(table.groupby("group").estimate.mean(), 0, atol=1e-12)
+
+
+def test_effects_alone_are_the_centred_means():
+    result = smb.BiasedRegression.from_formula("y ~ 1 | worker", PANEL).fit()
+    means, table = PANEL.groupby("worker").y.mean(), result.group_effects().table
+    assert_allclose(table.estimate, means - means.mean(), atol=1e-12)
+    assert_allclose(result.predict(PANEL), means[PANEL.worker])
+    assert result.scale == pytest.approx(smf.ols("y ~ C(worker)", PANEL).fit().scale)
+    assert_allclose(table.shrunk, smb.shrink_effects(table.estimate, table.std_err).table.shrunk)
+
+
+@pytest.mark.parametrize("errors", ["equal", "unequal", "classes"])
+def test_standard_errors_and_coverage_by_simulation(errors):
+    rng = np.random.default_rng(0)
+    sizes = rng.choice([1, 2, 5, 20, 60], 3000)
+    school = np.repeat(np.arange(3000), sizes)
+    data = pd.DataFrame({"school": school, "x": rng.normal(size=len(school))})
+    data["room"] = school * 10 + data.groupby("school").cumcount() // 10
+    truth = 0.4 * rng.exponential(size=3000)
+    spread = np.exp(0.5 * rng.normal(size=3000)) if errors == "unequal" else np.ones(3000)
+    shocks = 0.5 * rng.normal(size=30_000)[data.room] * (errors == "classes")
+    data["y"] = truth[school] + data.x + spread[school] * rng.normal(size=len(data)) + shocks
+    groups = "room" if errors == "classes" else "school"
+    result = smb.BiasedRegression.from_formula("y ~ x | school", data, groups=groups).fit({})
+    table, truth = result.group_effects("school").table, truth - truth.mean()
+    squares = ((table.estimate - truth) / table.std_err) ** 2
+    for some in (sizes <= 2, sizes == 60, (sizes == 60) & (spread >= np.median(spread) * 1.0)):
+        assert squares[some].mean() == pytest.approx(1, abs=0.2)
+    assert np.mean((table.lower < truth) & (truth < table.upper)) >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("formula", "factor", "message"),
+    [
+        ("y ~ x1 | worker + year", None, "one of worker, year"),
+        ("y ~ x1 | worker", "wroker", "worker"),
+        ("y ~ x1", "worker", "no factor"),
+        ("y ~ x1 * C(firm)", "firm", "no single effect"),
+        ("y ~ x1 + np.sqrt(firm) + C(firm)", "firm", "covariates="),
+        ("y ~ x1 + I(x1 + worker) | worker", "worker", "cannot be told"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The absorbed effects")
+def test_refusals_name_the_cause(formula, factor, message):
+    with pytest.raises(ValueError, match=message):
+        smb.BiasedRegression.from_formula(formula, PANEL).fit({}).group_effects(factor)
