@@ -83,7 +83,7 @@ class Calibration:
     def effective_df(self, contrasts: FloatArray) -> FloatArray:
         """Satterthwaite's degrees of freedom of each row's variance, from the draws."""
         if self.draws is None:
-            return np.full(len(contrasts), self.df_test)
+            return np.full(len(contrasts), float(self.df_test))
         variances = np.array([np.sum(contrasts @ draw * contrasts, axis=1) for draw in self.draws])
         return divide(2 * variances.mean(axis=0) ** 2, variances.var(axis=0, ddof=1), np.inf)
 

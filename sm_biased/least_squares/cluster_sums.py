@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from ..core.arrays import FloatArray, IntArray, totals
+from .absorbed.level_codes import add_by_level
 from .covariance import Piece, Reader
 from .orthonormal import leverage_probe, orthonormal_rows, residual_blocks, squared_lengths
 from .regression_design import RegressionDesign
@@ -101,12 +101,7 @@ class ClusterSums:
         count, probe = len(piece.labels), leverage_probe(design)
         sums, leverages = np.zeros((count, len(probe))), np.zeros(len(piece.rows))
         for span, residuals, block in residual_blocks(design, params, piece.rows):
-            present, local = np.s_[:], piece.units[span]
-            if count > len(block):  # Visiting every cluster for each block would be slow.
-                present, local = np.unique(local, return_inverse=True)  # type: ignore[assignment]
-            total, steps = sums[present], np.arange(len(block) + 1)
-            total += sparse.csc_array((residuals, local, steps), (len(total), len(block))) @ block
-            sums[present] = total
+            add_by_level(sums, piece.units[span], block, residuals)
             if survey:
                 leverages[span] = squared_lengths(block @ probe)
         is_small = min(len(leverages), count * design.rank) * design.rank < GATHER_CELLS

@@ -186,7 +186,7 @@ class Sandwich(Covariance, ABC, Generic[Sums]):
     def widened(self, design: RegressionDesign, rows: Rows) -> Widened | None:
         """The design with its absorbed dummies, if they are few and worth writing out."""
         count = self._counted_effects(design)
-        is_few = 1 < count < 300 and count * len(rows) < FEW_CELLS
+        is_few = 1 < count < 300 and max(count, 100) * len(rows) < FEW_CELLS
         return self._written_out(design, rows) if is_few else None
 
     def _written_out(self, design: RegressionDesign, rows: Rows) -> Widened | None:

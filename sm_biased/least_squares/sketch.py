@@ -17,7 +17,7 @@ from ..core.calibration import Calibration
 from .orthonormal import squared_lengths
 
 BATCH_CELLS = 500_000
-MAX_DRAWS = 4096
+MAX_DRAWS, NARROW = 4096, 30
 MAX_PRODUCTS = 3e9  # Multiplications spent on one reference, about a third of a second.
 
 
@@ -147,6 +147,9 @@ class SketchCalibration(Calibration):
         width = rank if self.sketch.clipped else basis.shape[1]
         cost = 20 * width**3 + rows * (2 * rank + 100 + 30 * width + width**2 // 4)
         most, done = min(MAX_PRODUCTS / cost, MAX_DRAWS), 0
+        if rank <= NARROW:  # These are needed anyway, and are often enough.
+            done = len(self.draws)
+            yield basis.T @ self.draws @ basis
         while done < most:
             count = done or int(np.clip(most / 8, 8, 128))
             done += count
@@ -183,7 +186,9 @@ class SketchCalibration(Calibration):
         if not self.sketch.ways:
             sums = np.ascontiguousarray(residuals.T)[:, :, None] * adjusted[:, None, :]
         else:
-            sums = np.zeros((self._membership.shape[0], len(residuals), adjusted.shape[1]))
+            sums = np.zeros(
+                (sum(way.max() + 1 for way in self.sketch.ways), len(residuals), adjusted.shape[1])
+            )
             for units, rows in self._batched_units:
                 sums[units] = residuals[:, rows].swapaxes(0, 1) @ adjusted[rows]
         kernel, weighted = self.sketch.kernel, sums
@@ -203,8 +208,14 @@ class SketchCalibration(Calibration):
         kernel = self.sketch.kernel
         if kernel is None and not self.sketch.ways:
             return (adjusted.T * (1 - squared_lengths(regressors))) @ adjusted
+        if kernel is None:
+            total = adjusted.T @ adjusted
+            for _, rows in self._batched_units:
+                fitted = (regressors[rows].swapaxes(1, 2) @ adjusted[rows]).reshape(-1, len(total))
+                total -= fitted.T @ fitted
+            return total
         left = self._membership.T.tocsr()
-        right = self._membership if kernel is None else kernel @ self._membership
+        right = kernel @ self._membership
         total = np.zeros((adjusted.shape[1],) * 2)
         for start in range(0, len(adjusted), 256):
             rows = np.arange(start, min(start + 256, len(adjusted)))

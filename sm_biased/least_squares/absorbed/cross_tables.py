@@ -67,8 +67,11 @@ class CrossTable:
             degrees = np.diff(stripe.indptr)
             firsts = stripe.indices[stripe.indptr[:-1][degrees > 0]]
             anchors[span][degrees > 0] = firsts
-            if count > 1:
-                ends = np.repeat(labels[firsts], degrees[degrees > 0]), labels[stripe.indices]
+            partners, enough = np.repeat(firsts, degrees[degrees > 0]), 20 * count
+            for cells in (np.s_[:enough], np.s_[enough:]):  # The first few often join them all.
+                if count == 1:
+                    break
+                ends = labels[partners[cells]], labels[stripe.indices[cells]]
                 apart = ends[0] != ends[1]
                 links = np.ones(apart.sum()), (ends[0][apart], ends[1][apart])
                 count, merged = connected_components(sparse.coo_array(links, (count, count)), False)
