@@ -1,7 +1,17 @@
-"""Panels of workers, each seen for ten years, whose second factor is easy or hard to absorb."""
+"""Panels of workers, each seen for ten years, whose second factor is easy or hard to absorb.
+
+Run it to time them against pyfixest.
+"""
+
+import contextlib
+import io
 
 import numpy as np
 import pandas as pd
+import pyfixest
+from harness import race, seconds
+
+import sm_biased as smb
 
 YEARS = 10
 ROWS_PER_FIRM = 200
@@ -47,3 +57,51 @@ def panel_frame(kind, nobs=1_000_000, slopes=10, seed=0):
     names, factor = [f"x{n + 1}" for n in range(slopes)], "year" if kind == "years" else "firm"
     data = pd.DataFrame(exog, columns=names).assign(y=endog, worker=worker, **{factor: second})
     return f"y ~ {' + '.join(names)} | worker + {factor}", data
+
+
+def fit(formula, data):
+    return smb.BiasedRegression.from_formula(formula, data, groups="worker").fit()
+
+
+def peer(formula, data, demeaner=None):
+    return pyfixest.feols(formula, data, vcov={"CRV1": "worker"}, demeaner=demeaner)
+
+
+def faster_demeaner(formula, data):
+    """Of pyfixest's default and LSMR, the quicker that converges."""
+    times = {}
+    for demeaner in (None, pyfixest.LsmrDemeaner()):
+        with contextlib.suppress(ValueError):
+            times[seconds(lambda: peer(formula, data, demeaner), 1e-9)] = demeaner  # noqa: B023
+    return times[min(times)]
+
+
+def race_panel(kind):
+    panel = panel_frame(kind)
+    demeaner, label = faster_demeaner(*panel), f"Two factors, 1,000,000 x 10, {kind} (pyfixest)"
+    return race(label, lambda: fit(*panel).params_table, lambda: peer(*panel, demeaner), 4)
+
+
+def printed(result):
+    with contextlib.redirect_stdout(io.StringIO()):
+        print(result.summary())
+
+
+def main():
+    small, large = panel_frame("years", 20_000), panel_frame("years")
+    label = "Panel of 2,000 x 10, formula to summary (pyfixest)"
+    met = [race(label, lambda: printed(fit(*small)), lambda: printed(peer(*small)), 1)]
+    met += [race_panel(kind) for kind in PANELS]
+    result = fit(*large)
+
+    def effects():
+        result._fit.stats.effects._variances.clear()  # Or only the first call would find them.
+        return result.group_effects("worker")
+
+    return all(
+        [*met, race("100,000 group effects (their own fit)", effects, lambda: fit(*large), 1)]
+    )
+
+
+if __name__ == "__main__":
+    raise SystemExit(not main())

@@ -70,7 +70,7 @@ class ShrunkEffects:
     def __repr__(self) -> str:
         return f"<ShrunkEffects of {len(self.table):,} units, variance {self.variance:.4g}>"
 
-    def summary(self) -> Summary:
+    def summary(self, title: str = "Empirical Bayes Effects") -> Summary:
         """The spread of the effects, the highest and lowest units, and what the intervals promise.
 
         Returns
@@ -80,7 +80,7 @@ class ShrunkEffects:
         """
         notes = [(f"[{number}]", note) for number, note in enumerate(self._notes(), 1)]
         tables = [self._overview(), self._ranking(), Table(notes, title="Notes", style="prose")]
-        return Summary("Empirical Bayes Effects", tables)
+        return Summary(title, tables)
 
     def plot(self, ax: Axes | None = None, *, group: int | None = None) -> Figure:
         """A caterpillar plot: the shrunken effects in order, with their intervals.

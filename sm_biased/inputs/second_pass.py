@@ -91,7 +91,10 @@ def second_pass(
         for source, given in zip(stats.sources, units):
             each = partial(_reread, stats.encoder, source.recipe, effects, accumulate, given)
             columns = columns_of(stats.encoder.expressions) + [given] * isinstance(given, str)
-            parts.append(source.run(Pass("Robust covariance", columns, each, Reread.merge)))
+            job = Pass(
+                "Robust covariance", columns, each, Reread.merge, most_held=2 if effects else 64
+            )
+            parts.append(source.run(job))
         whole = reduce(Reread.merge, filter(None, parts))
         _require_unchanged(design.moments, whole.moments)
         return whole

@@ -67,6 +67,7 @@ def draw_sequence(
     )
     lower, upper = limits.to_numpy().T
     panel.axhline(0, **GUIDE)
+    panel.use_sticky_edges = False  # Or the lowest interval would touch the axis.
     bars = panel.bar(places, upper - lower, 0.7 * step, lower, color="0.88", zorder=0)
     panel.hlines(params.iloc[:, 0], places - 0.35 * step, places + 0.35 * step, color="black")
     (tick,) = panel.plot([], [], "k_", markersize=10, markeredgewidth=1.3)

@@ -11,7 +11,7 @@ from ..core.inference import ols_inference
 from ..core.layout import Term
 from ..effects.shrinking import shrink_within_groups
 from ..effects.shrunk_effects import ShrunkEffects
-from ..effects.units import Covariates
+from ..effects.units import ByUnit, Covariates
 from ..least_squares.absorbed.fixed_effects import comparable_groups
 from ..least_squares.absorbed.level_codes import averager
 from ..least_squares.level_noise import level_noise
@@ -47,6 +47,7 @@ def group_effects(
     factor: str | None = None,
     *,
     covariates: Covariates | None = None,
+    weights: ByUnit | None = None,
     alpha: float = 0.05,
 ) -> ShrunkEffects:
     """The effect of each level of a factor, shrunk by its own precision and ranked.
@@ -60,6 +61,8 @@ def group_effects(
         An absorbed factor, or one with dummies. By default the only absorbed one.
     covariates : DataFrame or Series, optional
         Indexed by level. Effects are shrunk towards their regression on these.
+    weights : Series, optional
+        Each level's weight in that regression and in the variance of the effects; by default equal.
     alpha : float
         The intervals cover at least ``1 - alpha`` of the true effects on average across levels.
 
@@ -98,7 +101,8 @@ def group_effects(
         pd.Series(raw.estimates, raw.labels),
         errors,
         covariates,
-        alpha=alpha,
+        weights,
+        alpha,
         nobs=raw.nobs,
         groups=raw.groups,
         notes=[note],

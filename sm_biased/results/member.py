@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from ..core.checks import NotApplicable, listing
+from ..core.checks import NotApplicable
 from ..core.inference import Inference
 from ..core.loss import NAMED_LOSSES, resolve_loss
 from ..core.rule import EVERY_LOSS, OLS, Estimate, Guarantee, Rule, detached
@@ -112,7 +112,7 @@ class Member:
         if claim.loss in (None, EVERY_LOSS):
             return claim
         if design.focus and claim.loss != resolve_loss(design, None).label:
-            names = listing((design.names[column] for column in design.focus), 4)
+            names = design.names[design.focus[0]] if len(design.focus) == 1 else "the focus"
             return Guarantee(
                 f"No guarantee for {names}: its proof concerns all coefficients at once."
             )

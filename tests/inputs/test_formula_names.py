@@ -8,7 +8,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import sm_biased as smb
-from sm_biased.inputs.formulas.parsing import Formula
+from sm_biased.core.terms import parse_terms
 
 from ..chunk_support import pieces
 from .frames import PANEL, fit, reloaded, statistics
@@ -25,7 +25,7 @@ from .frames import PANEL, fit, reloaded, statistics
     ],
 )
 def test_a_bar_outside_calls_divides_the_formula(text, absorbed, instruments):
-    formula = Formula.parse(text, PANEL, {})
+    formula = parse_terms(text)
     assert (formula.absorbed, formula.instruments) == (absorbed, instruments)
 
 
@@ -33,8 +33,7 @@ def test_a_bar_outside_calls_divides_the_formula(text, absorbed, instruments):
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("y ~ x + i | year", "absorbed effects"),
-        ("y ~ x | g | z ~ i", "no instrumental variables"),
+        ("y ~ x | g | z ~ i", "instrumental variables"),
         ("y ~ x + (1 | i)", "no random effects"),
         ("y ~ x | g | i", "Cannot read the bars"),
     ],

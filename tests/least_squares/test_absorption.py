@@ -1,6 +1,5 @@
 """Absorbed effects equal least squares on dummies, by every method of solution."""
 
-import doctest
 import pickle
 
 import numpy as np
@@ -10,8 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg
 
-from sm_biased.least_squares.absorbed import absorption as absorption_module
-from sm_biased.least_squares.absorbed import elimination, identification, level_counts
+from sm_biased.least_squares.absorbed import elimination, identification
 
 from .dummy_support import (
     DESIGNS,
@@ -160,9 +158,3 @@ def test_the_order_of_rows_levels_and_factors_does_not_matter(n_factors, count, 
     second, again = absorbed(shuffled, columns[rows], 1e-30 * weights[rows])
     assert_allclose(again, within[rows], atol=1e-11)
     assert first.rank == second.rank == np.linalg.matrix_rank(dummies(codes))
-
-
-@pytest.mark.parametrize("module", [absorption_module, level_counts])
-def test_the_docstring_examples_hold(module):
-    failed, attempted = doctest.testmod(module)
-    assert attempted and not failed

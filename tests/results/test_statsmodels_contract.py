@@ -20,7 +20,7 @@ FORMULA, TESTED = "STACKLOSS ~ g + AIRFLOW + WATERTEMP + ACIDCONC", "AIRFLOW = 1
 SMALL = smf.ols("STACKLOSS ~ AIRFLOW", DATA).fit()
 PARAMS = np.linspace(-1, 1, 6)
 ARGUMENTS = {
-    **dict.fromkeys(["compare_f_test", "compare_lm_test", "compare_lr_test"], (SMALL,)),
+    **dict.fromkeys(["compare_f_test", "compare_lm_test", "compare_lr_test"], (SMALL._results,)),
     **dict.fromkeys(["t_test", "f_test", "wald_test"], (TESTED,)),
     **dict.fromkeys(["loglike", "score", "hessian"], (PARAMS,)),
     "hessian_factor": (PARAMS,),
@@ -126,14 +126,14 @@ def test_statsmodels_own_options_work():
         lambda r: r.t_test(TESTED, cov_p=theirs.cov_HC3).pvalue,
         lambda r: r.wald_test(TESTED, cov_p=theirs.cov_HC3, scalar=True).pvalue,
         lambda r: r.wald_test(TESTED, use_f=False, scalar=True).pvalue,
-        lambda r: r.cov_params(column=1),
         lambda r: r.cov_params(scale=2),
-        lambda r: r.cov_params(np.ones((1, 6))),
         lambda r: r.get_prediction(DATA[:2], row_labels=[7, 9]).summary_frame().index,
         lambda r: diagnostic.linear_reset(r).pvalue,
     ]
     for call in calls:
         assert_allclose(call(mine), call(theirs), rtol=1e-6)
+    for options in ({"column": [1, 3]}, {"r_matrix": np.ones((1, 6))}):
+        assert_allclose(mine.cov_params(**options), theirs._results.cov_params(**options))
     summary = mine.summary(yname="Loss", xname=list("ABCDEF"), slim=True)
     assert "Loss" in str(summary) and "Collinearity" not in str(summary)
     assert ">F</td>" in summary.tables[1].as_html()

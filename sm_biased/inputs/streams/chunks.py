@@ -173,7 +173,7 @@ def _explore(
 
 def _absorb_source(encoder: Encoder, source: Source, levels: Levels) -> ChunkSummary:
     add, columns = partial(_sum, encoder, source.recipe, levels), columns_of(encoder.expressions)
-    sums = as_sums(source.run(Pass("Absorbing", columns, add, merge_sums, in_turn=True)))
+    sums = as_sums(source.run(Pass("Absorbing", columns, add, merge_sums, most_held=1)))
     effects = AbsorbedEffects.solve(levels, sums)
     del sums
     found = reduce_source(encoder, source, effects.light())

@@ -43,7 +43,7 @@ class Pass(Generic[T]):
 
     ``read`` summarises a frame, given its name; only its ``columns`` need be loaded. ``merge``
     joins the summaries of neighbouring rows, and ``finish`` runs on the last, where that lies.
-    If ``in_turn``, a summary is too large to hold many, and each joins the total as it comes.
+    No more than ``most_held`` summaries wait to be joined, which matters if they are large.
     """
 
     label: str
@@ -51,7 +51,7 @@ class Pass(Generic[T]):
     read: Callable[[pd.DataFrame, str], T]
     merge: Callable[[T, T], T]
     finish: Callable[[T], Any] = _unchanged
-    in_turn: bool = False
+    most_held: int = 64
 
 
 class Source(ABC):
@@ -134,7 +134,7 @@ class Chunks(Source):
             with blaming(where):
                 stack.append(job.read(frame, where))
             # Merging pairs of equal size keeps rounding small, and the work on many clusters too.
-            while len(stack) > 1 and (job.in_turn or number % 2 == 0):
+            while len(stack) > (1 if number % 2 == 0 else job.most_held):
                 stack[-2:], number = [job.merge(*stack[-2:])], number // 2
         while len(stack) > 1:
             stack[-2:] = [job.merge(*stack[-2:])]
