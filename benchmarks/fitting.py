@@ -1,10 +1,12 @@
 """The fit, the summary and robust covariances, each beside its peer."""
 
+import os
+
 import numpy as np
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from harness import arrays, frame, peak_bytes, race
-from sklearn.linear_model import Ridge
+from threadpoolctl import ThreadpoolController
 
 import sm_biased as smb
 
@@ -26,17 +28,30 @@ def race_summary(label, formula, data, target):
     )
 
 
+def race_limit(slopes, cells=40_000_000):
+    """One thread against X'X, and two threads against one."""
+    endog, exog = arrays(cells // slopes, slopes)
+    label = f"Fit, {len(exog):,} x {slopes}"
+    pools = ThreadpoolController()
+
+    def on(threads, work):
+        def limited():
+            with pools.limit(limits=threads):
+                work()
+
+        return limited
+
+    alone = on(1, lambda: fit(endog, exog))
+    met = race(f"{label} (X.T @ X, one thread)", alone, on(1, lambda: exog.T @ exog), 1 / 1.3)
+    if os.cpu_count() > 1:
+        both = on(2, lambda: fit(endog, exog))
+        met &= race(f"{label}, two threads (one)", both, alone, 1.6 if slopes >= 50 else 1)
+    return met
+
+
 def main():
+    met = [race_limit(slopes) for slopes in (20, 33, 50, 100, 170, 200)]
     endog, exog = tall = arrays(1_000_000, 50)
-    slopes = np.ascontiguousarray(exog[:, 1:])
-    met = [
-        race(
-            "Fit, 1,000,000 x 50 (scikit-learn Ridge)",
-            lambda: fit(endog, exog),
-            lambda: Ridge(1.0).fit(slopes, endog),
-            2,
-        )
-    ]
     share = peak_bytes(lambda: fit(endog, exog)) / exog.nbytes
     print(f"  extra memory: {share:.2%} of X, target under 10%")
     groups = {"groups": np.random.default_rng(0).integers(0, 1000, len(endog))}

@@ -31,8 +31,8 @@ def race(label, ours, peer, target):
     mine, theirs = seconds(ours), seconds(peer)
     met = theirs / mine >= target
     print(
-        f"{label:<58}{mine:>9.4f} s{theirs:>9.4f} s{theirs / mine:>8.1f}x"
-        f"  target {target:g}x{'' if met else '  MISSED'}",
+        f"{label:<58}{mine:>9.4f} s{theirs:>9.4f} s{theirs / mine:>8.2f}x"
+        f"  target {target:.3g}x{'' if met else '  MISSED'}",
         flush=True,
     )
     return met

@@ -135,7 +135,7 @@ def test_plots_need_no_rows_no_constant_and_no_full_rank(name):
     [
         ("coefficients", {"terms": "X1"}, "Did you mean 'x1'"),
         ("coefficients", {"terms": "Intercept"}, "scale='original'"),
-        ("coefficients", {"terms": []}, "1 to 150"),
+        ("coefficients", {"terms": []}, "names of coefficients"),
         ("collinearity", {"ax": "left"}, "matplotlib Axes"),
         ("ridge_trace", {"k": [0, 1]}, "at least 2 positive"),
         ("ridge_trace", {"panels": "vifs"}, "Did you mean 'vif'"),

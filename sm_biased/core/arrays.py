@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .threads import has_small_kernels
+
 FloatArray = NDArray[np.float64]
 IntArray = NDArray[np.intp]
 BoolArray = Any  # An array of bool; numpy types its reductions as "scalar or array".
@@ -46,8 +48,8 @@ def add_cross_products(total: FloatArray, block: FloatArray) -> None:
     packing that takes a third of the time of one symmetric product.
     """
     width = len(total)
-    panel = 8 if width <= 110 and len(block) >= 1000 else width
-    for start in range(0, width, panel):
+    panel = 8 if width <= 110 and len(block) >= 1000 and has_small_kernels() else width
+    for start in range(0, width, panel or 1):
         stop = start + panel
         total[start:stop, :stop] += block[:, start:stop].T @ block[:, :stop]
 

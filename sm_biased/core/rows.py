@@ -1,8 +1,10 @@
 """The rows of a regression, read in whitened blocks that fit the processor's cache."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -10,6 +12,10 @@ from scipy.linalg import solve_triangular
 from .arrays import BoolArray, FloatArray, IntArray
 from .checks import NotApplicable
 from .moments import Moments
+from .threads import over_ranges
+
+T = TypeVar("T")
+Blocks: TypeAlias = Iterator[tuple[slice, FloatArray]]
 
 BLOCK_CELLS = 110_000
 MIN_BLOCK_ROWS = 1024
@@ -109,31 +115,51 @@ class Rows:
             return self.sigma_root @ values
         return values if self.weights is None else (values.T / np.sqrt(self.weights)).T
 
-    def blocks(
-        self, origin: FloatArray, size: int | None = None
-    ) -> Iterator[tuple[slice, FloatArray]]:
+    def blocks(self, origin: FloatArray, size: int | None = None) -> Blocks:
         """Yield each block's position and its whitened ``[1, X - origin, y - origin]``.
 
         One buffer is reused, so a block is valid only until the next, and may be overwritten.
         """
-        # Short data get short blocks, so that setting up the buffers stays a small part.
-        usual = max(min(BLOCK_CELLS // (len(origin) + 1), len(self) // 4), MIN_BLOCK_ROWS)
-        blocks = self._read(origin, size or usual)
+        audit, blocks = self._audit(origin), self._read(origin, size, slice(0, len(self)))
+        yield from blocks if audit is None else audit.watched(blocks)
+        if audit:
+            audit.verify()
+
+    def map(
+        self, work: Callable[[Blocks], T], origin: FloatArray, size: int | None = None
+    ) -> list[T]:
+        """``work`` on the `blocks` of a few consecutive ranges of the rows, side by side."""
+        audit = self._audit(origin)
+
+        def run(span: slice) -> T:
+            blocks = self._read(origin, size, span)
+            return work(blocks if audit is None else audit.watched(blocks))
+
+        if self.sigma_root is not None:
+            return [work(self.blocks(origin))]
+        results = over_ranges(run, len(self), len(origin))
+        if audit:
+            audit.verify()
+        return results
+
+    def _audit(self, origin: FloatArray) -> "Audit | None":
         if self.expected is None:
-            return blocks
+            return None
         if not np.array_equal(self._landmarks, self.landmarks):  # type: ignore[arg-type]
             raise RuntimeError(EDITED)
-        return audited(blocks, origin, self.expected)
+        return Audit(origin, self.expected)
 
-    def _read(self, origin: FloatArray, size: int) -> Iterator[tuple[slice, FloatArray]]:
-        size = len(self) if self.sigma_root is not None else min(size, len(self))
+    def _read(self, origin: FloatArray, size: int | None, rows: slice) -> Blocks:
+        # Short data get short blocks, so that setting up the buffers stays a small part.
+        usual = max(min(BLOCK_CELLS // (len(origin) + 1), len(self) // 4), MIN_BLOCK_ROWS)
+        size = len(self) if self.sigma_root is not None else min(size or usual, len(self))
         by_column = abs(self.exog.strides[0]) < abs(self.exog.strides[1])
         buffer = np.empty((size, len(origin) + 1), order="F" if by_column else "C")
         # A copy and one subtraction of whole buffers beat a strided subtraction by a third.
         offsets = np.empty_like(buffer)
         offsets[:] = np.concatenate([[0.0], origin])
-        for start in range(0, len(self), max(size, 1)):
-            span = slice(start, min(start + size, len(self)))
+        for start in range(rows.start, rows.stop, max(size, 1)):
+            span = slice(start, min(start + size, rows.stop))
             block = buffer[: span.stop - start]
             block[:, 1:-1] = self.exog[span]
             block[:, 0] = 1.0
@@ -147,15 +173,18 @@ class Rows:
         """Whitened ``y - X @ params``, formed from rows centred on ``means`` to keep digits."""
         coefficients = residual_coefficients(params, means)
         residuals = np.empty(len(self))
-        for span, block in self.blocks(means):
-            residuals[span] = block @ coefficients
+
+        def fill(blocks: Blocks) -> None:
+            for span, block in blocks:
+                residuals[span] = block @ coefficients
+
+        self.map(fill, means)
         return residuals
 
     def verify(self) -> None:
         """Raise if the user's arrays were edited; call it before reading them directly."""
         if self.expected is not None:
-            for _ in self.blocks(self.expected.means):
-                pass
+            self.map(lambda blocks: deque(blocks, maxlen=0), self.expected.means)
 
 
 def check_repeats(nobs: int, width: int) -> None:
@@ -172,24 +201,33 @@ def residual_coefficients(params: FloatArray, means: FloatArray) -> FloatArray:
     return np.concatenate([[means[-1] - means[:-1] @ params], -params, [1.0]])
 
 
-def audited(
-    blocks: Iterator[tuple[slice, FloatArray]], origin: FloatArray, expected: Moments
-) -> Iterator[tuple[slice, FloatArray]]:
-    """Pass blocks on, and raise at the end unless their cross products are those expected.
+class Audit:
+    """Checks that the blocks that it has watched have the ``expected`` cross products.
 
     Comparing the products' action on one generic vector costs two matrix-vector products a block.
     """
-    root_weight, factor = np.sqrt(expected.weight), expected.as_block(origin)
-    # The stored means are rounded, which matters for a column far from zero.
-    # So it does for one row of enormous weight, which is at a typical distance from the median.
-    size = expected.size + root_weight * expected.spread / np.sqrt(expected.nobs)
-    scale = np.concatenate([[root_weight], expected.spread + 1e-3 * size])
-    scale = np.where(scale > 0, scale, 1.0) + np.abs(factor[0])
-    probe = (1.5 + np.cos(np.arange(len(scale)) ** 2)) / scale
-    seen = np.zeros(len(scale))
-    for span, block in blocks:
-        with np.errstate(all="ignore"):
-            seen += (block @ probe) @ block
-        yield span, block
-    if not np.all(np.abs(seen - (factor @ probe) @ factor) <= 1e-11 * np.sqrt(len(scale)) * scale):
-        raise RuntimeError(EDITED)
+
+    def __init__(self, origin: FloatArray, expected: Moments):
+        root_weight, factor = np.sqrt(expected.weight), expected.as_block(origin)
+        # The stored means are rounded, which matters for a column far from zero.
+        # So it does for one row of enormous weight, which is at a typical distance from the median.
+        size = expected.size + root_weight * expected.spread / np.sqrt(expected.nobs)
+        scale = np.concatenate([[root_weight], expected.spread + 1e-3 * size])
+        self._scale = np.where(scale > 0, scale, 1.0) + np.abs(factor[0])
+        self._probe = (1.5 + np.cos(np.arange(len(scale)) ** 2)) / self._scale
+        self._terms = [-(factor @ self._probe) @ factor]
+
+    def watched(self, blocks: Blocks) -> Blocks:
+        """The same blocks."""
+        seen = np.zeros(len(self._scale))
+        for span, block in blocks:
+            with np.errstate(all="ignore"):
+                seen += (block @ self._probe) @ block
+            yield span, block
+        self._terms.append(seen)
+
+    def verify(self) -> None:
+        """Raise unless they were all the rows, unchanged."""
+        tolerance = 1e-11 * np.sqrt(len(self._scale)) * self._scale
+        if not np.all(np.abs(sum(self._terms)) <= tolerance):
+            raise RuntimeError(EDITED)

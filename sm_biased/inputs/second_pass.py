@@ -11,7 +11,7 @@ import pandas as pd
 from ..core.checks import NeedsRows
 from ..core.moments import Moments
 from ..core.robust import RobustCovariance
-from ..core.rows import audited
+from ..core.rows import Audit
 from ..least_squares.absorbed.nesting import Nesting, cluster_keys
 from ..least_squares.bias_reduced import BiasReduced
 from ..least_squares.clustered import Clustered
@@ -175,7 +175,9 @@ def _require_unchanged(expected: Moments, found: Moments) -> None:
     difference = f"{found.nobs:,} rows are usable, not {expected.nobs:,}"
     if found.nobs == expected.nobs:
         try:
-            list(audited(iter([(slice(None), block)]), expected.means, expected))
+            audit = Audit(expected.means, expected)
+            list(audit.watched(iter([(slice(None), block)])))
+            audit.verify()
             return
         except RuntimeError:
             difference = "their values differ"

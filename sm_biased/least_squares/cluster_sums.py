@@ -1,15 +1,16 @@
 """What is kept of each cluster. A cluster may have rows in several pieces of the data."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
 
 from ..core.arrays import FloatArray, IntArray, totals
+from ..core.rows import Blocks, residual_coefficients
 from .absorbed.level_codes import add_by_level
 from .covariance import Piece, Reader
-from .orthonormal import leverage_probe, orthonormal_rows, residual_blocks, squared_lengths
+from .orthonormal import leverage_probe, orthonormal_rows, squared_lengths
 from .regression_design import RegressionDesign
 from .sketch import by_size
 
@@ -97,19 +98,25 @@ class ClusterSums:
     def of(
         cls, design: RegressionDesign, params: FloatArray, survey: bool, piece: Piece
     ) -> "ClusterSums":
-        assert piece.units is not None and piece.labels is not None
-        count, probe = len(piece.labels), leverage_probe(design)
-        sums, leverages = np.zeros((count, len(probe))), np.zeros(len(piece.rows))
-        for span, residuals, block in residual_blocks(design, params, piece.rows):
-            add_by_level(sums, piece.units[span], block, residuals)
-            if survey:
-                leverages[span] = squared_lengths(block @ probe)
+        units, means, probe = piece.units, design.moments.means, leverage_probe(design)
+        assert units is not None and piece.labels is not None
+        count, leverages = len(piece.labels), np.zeros(len(piece.rows))
+        coefficients = residual_coefficients(params, means)
+
+        def add(blocks: Blocks) -> FloatArray:
+            sums = np.zeros((count, len(probe)))
+            for span, block in blocks:
+                add_by_level(sums, units[span], block, block @ coefficients)
+                if survey:
+                    leverages[span] = squared_lengths(block @ probe)
+            return sums @ design.row_scores
+
+        scores = reduce(np.add, piece.rows.map(add, means))
         is_small = min(len(leverages), count * design.rank) * design.rank < GATHER_CELLS
         rows = (
             ClusterRows.of(design, None, piece) if survey and piece.is_chunk and is_small else None
         )
-        scores = sums @ design.row_scores
-        return cls(scores, totals(piece.units, leverages, count), piece.labels, rows)
+        return cls(scores, totals(units, leverages, count), piece.labels, rows)
 
     def rows_of(self, design: RegressionDesign, wanted: pd.Index, read: Reader) -> ClusterRows:
         """The rows of some clusters, read again if they were not kept."""

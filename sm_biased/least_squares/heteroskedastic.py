@@ -6,14 +6,13 @@ import numpy as np
 
 from ..core.arrays import FloatArray, add_cross_products, mirrored
 from ..core.robust import RobustCovariance, spanned
-from ..core.rows import Rows
+from ..core.rows import Blocks, Rows, residual_coefficients
 from .absorbed.leverages import effect_leverages
 from .covariance import Piece, Reader, Sandwich
 from .orthonormal import (
     can_rotate_last,
     leverage_probe,
     orthonormal_rows,
-    residual_blocks,
     squared_lengths,
 )
 from .regression_design import RegressionDesign
@@ -96,24 +95,32 @@ class Heteroskedastic(Sandwich[SquaredScores]):
         self, design: RegressionDesign, params: FloatArray, survey: bool, piece: Piece
     ) -> SquaredScores:
         rotate = bool(self.power) or not can_rotate_last(design)
-        total = np.zeros((design.rank if rotate else len(design.row_scores),) * 2)
         rows, probe, saturated = piece.rows, leverage_probe(design), [np.zeros((0, design.rank))]
-        leverages = np.empty(len(rows))
-        for span, residuals, block in residual_blocks(design, params, rows):
-            block = block @ design.row_scores if rotate else block
-            counts = 1 if rows.counts is None else rows.counts[span]
-            if survey or self.power:
-                leverages[span] = squared_lengths(block if rotate else block @ probe)
-            if self.power:
-                whole = leverages[span] + effect_leverages(design, rows)[span]
-                factors = inflation(whole / counts, self.power)
-                saturated.append(block[factors == 0])
-                residuals *= factors
-            if rows.counts is not None:
-                residuals /= np.sqrt(counts)
-            block *= residuals[:, None]
-            add_cross_products(total, block)
-        total = mirrored(total)
+        leverages, means = np.empty(len(rows)), design.moments.means
+        absorbed = effect_leverages(design, rows) if self.power else leverages
+        coefficients = residual_coefficients(params, means)
+
+        def add(blocks: Blocks) -> FloatArray:
+            total = np.zeros((design.rank if rotate else len(design.row_scores),) * 2)
+            for span, centred in blocks:
+                residuals, counts = (
+                    centred @ coefficients,
+                    1 if rows.counts is None else rows.counts[span],
+                )
+                block = centred @ design.row_scores if rotate else centred
+                if survey or self.power:
+                    leverages[span] = squared_lengths(block if rotate else block @ probe)
+                if self.power:
+                    factors = inflation((leverages[span] + absorbed[span]) / counts, self.power)
+                    saturated.append(block[factors == 0])
+                    residuals *= factors
+                if rows.counts is not None:
+                    residuals /= np.sqrt(counts)
+                block *= residuals[:, None]
+                add_cross_products(total, block)
+            return total
+
+        total = mirrored(np.sum(rows.map(add, means), axis=0))
         return SquaredScores(
             total if rotate else design.row_scores.T @ total @ design.row_scores,
             np.vstack(saturated),

@@ -9,13 +9,13 @@ from scipy import special
 from ..core.arrays import FloatArray, IntArray, divide
 from ..core.hypothesis import Hypothesis
 from ..core.robust import RobustCovariance
-from ..core.rows import Rows
+from ..core.rows import Blocks, Rows
 from .absorbed.leverages import largest_factor, level_shares, rough_leverages
 from .absorbed.within import less_effects
 from .clustered import Clustered, recoded
 from .covariance import Covariance
 from .heteroskedastic import Heteroskedastic, inflation
-from .orthonormal import residual_blocks, squared_lengths
+from .orthonormal import leverage_probe, residual_blocks, squared_lengths
 from .regression_design import RegressionDesign
 from .serial import NeweyWest
 
@@ -23,6 +23,7 @@ from .serial import NeweyWest
 VARIANCE_LEVEL, CORRELATION_LEVEL = 0.02, 0.01
 MAX_LAGS = 40
 NULL_DRAWS = 199
+SHORT = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +147,7 @@ def has_unequal_variances(design: RegressionDesign, rows: Rows) -> bool:
     residuals = rows.whitened_residuals(design.observed.params, design.moments.means)
     (pvalue,) = _variance_pvalues(design, rows, residuals[None])
     columns = design.rank + design.moments.n_absorbed
-    if pvalue > VARIANCE_LEVEL or len(rows) > min(50 * columns, 20_000):
+    if pvalue > VARIANCE_LEVEL or len(rows) > min(50 * columns, SHORT):
         return bool(pvalue <= VARIANCE_LEVEL)
     errors = less_effects(rows, np.random.default_rng(0).standard_normal((NULL_DRAWS, len(rows))))
     means = design.moments.means
@@ -164,25 +165,43 @@ def _variance_pvalues(design: RegressionDesign, rows: Rows, residuals: FloatArra
     small variances as well as large. One regression takes all the regressors together. Others each
     take one thing: a regressor or the fit, its square, or the leverage.
     """
-    units = divide(np.sqrt(design.nobs), design.moments.spread[:-1], 0.0)
+    scales = np.r_[1.0, divide(np.sqrt(design.nobs), design.moments.spread, 1.0)]
     slopes = design.zero_slopes.departure(design.observed.scores) @ design.zero_slopes.basis.T
     slopes *= divide(np.sqrt(design.nobs), np.linalg.norm(slopes), 0.0)
-    count, totals, absorbed = 0, [np.zeros(())] * 4, rough_leverages(design, rows)
-    for span, block in rows.blocks(design.moments.means):
-        rotated = block @ design.row_scores
-        leverages = squared_lengths(rotated)
-        factors = inflation(leverages + absorbed[span], 0.5)
-        plain = np.column_stack([block[:, 1:-1] * units, rotated @ slopes])
-        features = np.column_stack([rotated, plain, plain**2, leverages, np.ones(len(block))])
-        features[factors == 0] = 0.0
-        sizes = np.sqrt(np.abs(residuals[:, span]) * factors)
-        sums = sizes @ features, np.sum(sizes**2, axis=1), features.sum(axis=0)
-        parts = (*sums, np.einsum("ij,ij->j", features, features))
-        count, totals = (
-            count + int(np.count_nonzero(factors)),
-            [t + p for t, p in zip(totals, parts)],
-        )
-    cross, size_squares, sums_of, squares = totals
+    absorbed, row_scores = rough_leverages(design, rows), design.row_scores
+    probe, fit = row_scores if len(rows) <= SHORT else leverage_probe(design), row_scores @ slopes
+
+    def add(blocks: Blocks) -> FloatArray:
+        """Sums of each feature: times each row of sizes, by itself, and squared."""
+        total = np.zeros(())
+        for span, block in blocks:
+            leverages = squared_lengths(block @ probe)
+            if probe is not row_scores and (high := leverages > 0.02).any():
+                leverages[high] = squared_lengths(block[high] @ row_scores)
+            factors = inflation(leverages + absorbed[span], 0.5)
+            if not factors.all():
+                block[factors == 0] = leverages[factors == 0] = 0.0
+            sizes = np.vstack([np.sqrt(np.abs(residuals[:, span]) * factors), factors > 0])
+            fitted = block @ fit
+            others = np.array([fitted, fitted**2, leverages, sizes[-1]]).T
+            block *= scales
+            linear = sizes @ block
+            block *= block
+            quadratic = sizes @ block
+            squares = [
+                quadratic[-1],
+                *(np.einsum("ij,ij->j", part, part) for part in (block, others)),
+            ]
+            sums = np.vstack([np.hstack([linear, quadratic, sizes @ others]), np.hstack(squares)])
+            total = total + np.column_stack([sums, np.append(squared_lengths(sizes), 0.0)])
+        return total
+
+    found, width = np.sum(rows.map(add, design.moments.means), axis=0), len(scales)
+    regressors = np.arange(1, width - 1)
+    features = np.r_[regressors, width + regressors, 2 * width : 2 * width + 4]
+    rotated = (found[:, :width] / scales) @ row_scores
+    table, size_squares = np.hstack([rotated, found[:, features]]), found[:-2, -1]
+    cross, sums_of, squares, count = table[:-2], table[-2], table[-1], table[-2, -1]
     means = cross[:, -1:] / count
     variance = size_squares[:, None] / count - means**2
     scores = divide((cross - means * sums_of) ** 2, variance, 0.0)

@@ -37,7 +37,12 @@ TESTS_ON_RESIDUALS = (
     "statsmodels.stats.diagnostic",
     OLSResults.__module__,
 )
+SET_BY_FIT = ("cov_kwds", "cov_params_default", "df_resid_inference", "het_scale", "n_groups")
 UNGUARDED = ("HC", "conf_int_el", "cov_HC", "el_test", "summary2")
+
+
+def _is_statsmodels(name: str) -> bool:
+    return name in SET_BY_FIT or (hasattr(OLSResults, name) and not name.startswith("_"))
 
 
 class NotLeastSquares(ValueError, TypeError):
@@ -50,7 +55,7 @@ class BiasedResults(Results, kind="results"):
     def __getattr__(self, name: str) -> Any:
         if hasattr(type(self), name):  # One of our own properties raised: let it say why.
             return object.__getattribute__(self, name)
-        if (hasattr(OLSResults, name) or name == "cov_kwds") and not name.startswith("_"):
+        if _is_statsmodels(name):
             raise AttributeError(
                 f"{name} is not offered for a biased estimate, because its usual formula holds "
                 f"only for least squares. The OLS fit has it: results.ols.{name}."
@@ -116,7 +121,7 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
     def __getattr__(self, name: str) -> Any:
         if hasattr(type(self), name):  # One of our own properties raised: let it say why.
             return object.__getattribute__(self, name)
-        if name.startswith("_") or not (hasattr(OLSResults, name) or name == "cov_kwds"):
+        if not _is_statsmodels(name):
             raise AttributeError(f"These results have no attribute {name!r}.")
         if name in TESTS_ON_OURS:
             return partial(getattr(OLSResults, name), self)

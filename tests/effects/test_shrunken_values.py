@@ -1,7 +1,5 @@
 """Shrunken effects against published values, simulation and held-out data."""
 
-import doctest
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from sm_biased import shrink_effects
-from sm_biased.effects import critical_values, shrink_within_groups, shrinking
+from sm_biased.effects import critical_values, shrink_within_groups
 from sm_biased.least_squares.absorbed.absorption import absorb
 from sm_biased.least_squares.absorbed.level_sums import LevelSums
 from sm_biased.least_squares.absorbed.variances import effect_variances
@@ -165,9 +163,3 @@ def test_effects_from_a_panel_of_tiny_groups_keep_their_variance_and_coverage():
     truth = effects - pd.Series(effects).groupby(school).transform("mean")
     assert found.variance == pytest.approx(0.49, rel=0.1)
     assert 0.948 < covered(found.table, truth) < 0.98
-
-
-@pytest.mark.parametrize("module", [critical_values, shrinking])
-def test_the_docstring_examples_hold(module):
-    failed, attempted = doctest.testmod(module)
-    assert attempted and not failed

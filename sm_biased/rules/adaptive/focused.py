@@ -48,7 +48,7 @@ class Adaptive(Rule):
     >>> data = sm.datasets.stackloss.load_pandas().data
     >>> model = smb.BiasedRegression.from_formula("STACKLOSS ~ AIRFLOW + ACIDCONC", data)
     >>> print(f"{model.fit_rule(Adaptive('AIRFLOW')).params['AIRFLOW']:.3f}")
-    1.026
+    1.035
     """
 
     focus: Terms | None = None

@@ -1,0 +1,83 @@
+"""Our use of BLAS's threads.
+
+On the thin blocks of a tall regression they only get in each other's way. So BLAS is held to one
+thread while we work, and as many of our own take a range of the rows each.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+import scipy.linalg  # noqa: F401 (its own BLAS must be loaded before they are listed)
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+
+# From this many columns BLAS's own threads do well.
+WIDE = 256
+CELLS_PER_THREAD = 1_000_000
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def has_small_kernels() -> bool:
+    """Whether this is OpenBLAS with AVX-512, which multiplies small matrices without packing."""
+    kinds = {library.get("architecture") for library in _blas().info()}
+    return bool(kinds & {"SkylakeX", "Cooperlake", "SapphireRapids"})
+
+
+class _Hold:
+    """Counts the calls under way, so that only the last to end gives the threads back."""
+
+    lock = threading.Lock()
+    depth = 0
+    given: tuple[int, ...] = ()
+
+
+@contextmanager
+def one_blas_thread(width: int = 0) -> Iterator[int]:
+    """Hold BLAS to one thread unless the work is wide. Yields how many we may use instead."""
+    if width >= WIDE:
+        yield 1
+        return
+    libraries = _blas().lib_controllers
+    with _Hold.lock:
+        if not _Hold.depth:
+            _Hold.given = tuple(library.num_threads for library in libraries)
+            for library in libraries:
+                library.set_num_threads(1)
+        _Hold.depth += 1
+    try:
+        yield min(_Hold.given, default=1)
+    finally:
+        with _Hold.lock:
+            _Hold.depth -= 1
+            for library, count in zip(libraries, () if _Hold.depth else _Hold.given):
+                library.set_num_threads(count)
+
+
+def over_ranges(work: Callable[[slice], T], rows: int, width: int) -> list[T]:
+    """``work`` on a few consecutive ranges that cover the rows, side by side."""
+    with one_blas_thread(width) as threads:
+        count = max(min(threads, rows * width // CELLS_PER_THREAD), 1)
+        if count == 1:
+            return [work(slice(0, rows))]
+        edges, errors = [rows * part // count for part in range(count + 1)], np.geterr()
+
+        def run(span: slice) -> T:
+            with np.errstate(**errors):  # Each thread has its own.
+                return work(span)
+
+        first, *others = (slice(*pair) for pair in pairwise(edges))
+        with ThreadPoolExecutor(len(others)) as pool:
+            waiting = pool.map(run, others)
+            return [work(first), *waiting]
