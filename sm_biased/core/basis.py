@@ -1,16 +1,37 @@
 """An orthonormal basis for the column space of a design, found from its moments."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.linalg import blas, lapack, qr, solve_triangular
 
-from .arrays import FloatArray, IntArray, divide, lengths, triangular
+from .arrays import BoolArray, FloatArray, IntArray, divide, lengths, triangular
 from .moments import Moments
 
 # A column is dependent when it lies this close to the others, relative to its uncentred length:
 # that is the size of the rounding in the data. NIST's Filip polynomial is at 1e-9.
 RANK_TOLERANCE = 1e-13
+# Cross products keep eleven digits if their least eigenvalue is this share of their largest.
+WELL_CONDITIONED = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class Dependencies:
+    """The columns at ``dependent`` equal those at ``kept`` times ``shares``."""
+
+    kept: IntArray
+    dependent: IntArray
+    shares: FloatArray
+
+    def null(self, which: slice | IntArray = slice(None)) -> FloatArray:
+        """Some of the dependencies, each as a column of coefficients whose fit is zero."""
+        dependent = self.dependent[which]
+        null = np.zeros((len(self.kept) + len(self.dependent), len(dependent)))
+        null[dependent, np.arange(len(dependent))] = 1.0
+        null[self.kept] -= self.shares[:, which]
+        return null
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +49,9 @@ class Basis:
         The least-squares fit, in both systems.
     resid_length : float
         Square root of the residual sum of squares.
-    null : ndarray, K by (K - rank)
-        Combinations of the columns that vanish.
+    find_dependencies : callable or None
+        None if the columns are independent. It is called only when needed, because in a wide
+        design it takes longer than the fit.
     constant : ndarray or None
         Coefficients that reproduce a column of ones. If there are any, the first score is the
         constant's and the others belong to the centred slopes.
@@ -40,12 +62,39 @@ class Basis:
     scores: FloatArray
     params: FloatArray
     resid_length: float
-    null: FloatArray
+    find_dependencies: Callable[[], Dependencies] | None = None
     constant: FloatArray | None = None
 
     @property
     def rank(self) -> int:
         return len(self.scores)
+
+    @cached_property
+    def dependencies(self) -> Dependencies:
+        if self.find_dependencies is None:
+            return Dependencies(np.arange(self.rank), np.arange(0), np.zeros((self.rank, 0)))
+        return self.find_dependencies()
+
+    @cached_property
+    def null(self) -> FloatArray:
+        """Combinations of the columns that vanish, K by (K - rank): large in a wide design."""
+        if self.find_dependencies is None:
+            return np.zeros((self.rank, 0))
+        return self.dependencies.null()
+
+    @cached_property
+    def identified(self) -> BoolArray:
+        """Whether the data determine each coefficient."""
+        identified = np.zeros(len(self.params), dtype=bool)
+        identified[self.dependencies.kept] = ~self.dependencies.shares.any(axis=1)
+        return identified
+
+    def estimable(self, contrasts: FloatArray) -> BoolArray:
+        """Whether the data determine each row's combination of the coefficients."""
+        found = self.dependencies
+        kept, dependent = contrasts[..., found.kept], contrasts[..., found.dependent]
+        bound = 1e-7 * (np.abs(dependent) + np.abs(kept) @ np.abs(found.shares))
+        return np.all(np.abs(dependent - kept @ found.shares) <= bound, axis=-1)
 
 
 def find_basis(moments: Moments, hasconst: bool | None) -> Basis:
@@ -60,44 +109,70 @@ def find_basis(moments: Moments, hasconst: bool | None) -> Basis:
     spread = np.where(spread > RANK_TOLERANCE * size, spread, 0.0)
     slopes = _solve(moments.factor, size, spread)
     flat = np.flatnonzero((spread == 0) & (size > 0))
-    constant = np.zeros(len(size))
-    null = np.zeros((len(size), 0))
     if len(flat):
+        constant = np.zeros(len(size))
         constant[flat[0]] = 1 / means[flat[0]]
-        if slopes.rank + 1 < len(size):
-            null = _solve(moments.uncentred, size, size, slopes.rank + 1).null
     else:
         whole = _solve(moments.uncentred, size, size)
-        if whole.rank <= slopes.rank:
+        implied = _implied_constant(moments, slopes, whole, hasconst)
+        if implied is None:
             if hasconst:
                 raise ValueError(
                     "hasconst=True, but no column or combination of columns is constant. "
                     "Add a constant with sm.add_constant, or leave hasconst out."
                 )
             return whole
-        # Some combination has no spread but is not zero: take the one furthest from zero.
-        levels = means[:-1] @ slopes.null
-        best = np.argmax(divide(np.abs(levels), size @ np.abs(slopes.null), 0.0))
-        constant, null = slopes.null[:, best] / levels[best], whole.null
-    root_weight = np.sqrt(moments.weight)
-    slope_root = slopes.root - np.outer(constant, means[:-1] @ slopes.root)
+        constant = implied
+    root_weight, rank = np.sqrt(moments.weight), slopes.rank + 1
+    root = np.column_stack([constant / root_weight, slopes.root])
+    involved = np.flatnonzero(constant)
+    root[involved, 1:] -= np.outer(constant[involved], means[:-1] @ slopes.root)
+    factor = np.vstack([root_weight * means[:-1], slopes.factor])
     return Basis(
-        np.vstack([root_weight * means[:-1], slopes.factor]),
-        np.column_stack([constant / root_weight, slope_root]),
+        factor,
+        root,
         np.concatenate([[root_weight * means[-1]], slopes.scores]),
         slopes.params + constant * (means[-1] - means[:-1] @ slopes.params),
         slopes.resid_length,
-        null,
+        partial(_dependencies_among, factor, size) if rank < len(size) else None,
         constant,
     )
 
 
-def _solve(
-    matrix: FloatArray, size: FloatArray, scale: FloatArray, rank: int | None = None
-) -> Basis:
+def column_basis(columns: FloatArray, size: FloatArray) -> Basis:
+    """A basis for some columns, with no response. Rounding is judged against their ``size``."""
+    spread = lengths(columns)
+    spread = np.where(spread > RANK_TOLERANCE * size, spread, 0.0)
+    return _solve(_without_response(columns), size, spread)
+
+
+def _implied_constant(
+    moments: Moments, slopes: Basis, whole: Basis, hasconst: bool | None
+) -> FloatArray | None:
+    """Coefficients that make a column of ones out of columns that vary, if there are any."""
+    size, means, rows = moments.size[:-1], moments.means[:-1], len(moments.factor) + 1
+    if whole.rank >= min(moments.nobs, rows) and not hasconst:
+        # Columns that can fit any response fit a constant too, by accident. Only dummies count.
+        is_dummy = np.isclose(size**2, moments.weight * means, rtol=1e-12, atol=0)
+        whole = _solve(moments.uncentred, size, size * is_dummy)
+        slopes = _solve(moments.factor, size, moments.spread[:-1] * is_dummy)
+        means = means * is_dummy
+        if whole.rank >= min(moments.nobs, rows) and whole.rank < is_dummy.sum():
+            return None
+    if whole.rank <= slopes.rank:
+        return None
+    # Some combination has no spread but is not zero: take the one furthest from zero.
+    found = slopes.dependencies
+    levels = means[found.dependent] - means[found.kept] @ found.shares
+    sizes = size[found.dependent] + size[found.kept] @ np.abs(found.shares)
+    best = int(np.argmax(divide(np.abs(levels), sizes, 0.0)))
+    return found.null(np.array([best]))[:, 0] / levels[best]
+
+
+def _solve(matrix: FloatArray, size: FloatArray, scale: FloatArray) -> Basis:
     """Least squares of the last column on the others, leaving out those whose ``scale`` is 0."""
     used = np.flatnonzero(scale > 0)
-    if rank is None and len(used) <= len(matrix):
+    if len(used) <= len(matrix):
         wanted = np.append(scale > 0, True)
         triangle = matrix[:, wanted]
         if len(matrix) == len(wanted) and not matrix[~wanted].any():
@@ -108,30 +183,54 @@ def _solve(
             basis = _from_triangle(triangle, used, len(used), size)
             if np.all(lengths(basis.root, axis=1) * size * RANK_TOLERANCE < 1):
                 return basis
-    return _solve_pivoted(matrix, used, size, scale, rank)
+    elif wide := _solve_wide(matrix, size, scale):
+        return wide
+    return _shortest(_solve_pivoted(matrix, size, scale), scale)
+
+
+def _solve_wide(matrix: FloatArray, size: FloatArray, scale: FloatArray) -> Basis | None:
+    """With clearly independent rows, the rows themselves serve as scores; otherwise None."""
+    inverse_scale = divide(1.0, scale, 0.0)
+    if not len(matrix) or np.max(size * inverse_scale) * RANK_TOLERANCE > WELL_CONDITIONED:
+        return None
+    standard = matrix[:, :-1] * inverse_scale
+    products = standard @ standard.T
+    squares = np.linalg.eigvalsh(products)
+    if squares[0] <= WELL_CONDITIONED * squares[-1]:
+        return None
+    standard *= inverse_scale
+    root = standard.T @ np.linalg.inv(products)
+    factor, scores = np.multiply(matrix[:, :-1], scale > 0, out=standard), matrix[:, -1]
+    find = partial(_dependencies_among, factor, size)
+    return Basis(factor, root, scores, root @ scores, 0.0, find)
 
 
 def _solve_pivoted(
-    matrix: FloatArray, used: IntArray, size: FloatArray, scale: FloatArray, rank: int | None
+    matrix: FloatArray, size: FloatArray, scale: FloatArray, rank: int | None = None
 ) -> Basis:
+    """The solution that uses an independent set of the columns."""
+    used = np.flatnonzero(scale > 0)
     rotation, upper, order = qr(matrix[:, used] / size[used], pivoting=True, check_finite=False)
     if rank is None:
         rank = int(np.sum(np.abs(np.diag(upper)) > RANK_TOLERANCE))
     triangle = np.column_stack([upper * size[used[order]], rotation.T @ matrix[:, -1]])
-    basic = _from_triangle(triangle, used[order], rank, size)
-    # Of all the solutions keep the shortest in scaled units, so that none of the columns is
-    # singled out: the limit of ridge as its penalty vanishes.
-    standard = divide(basic.factor, scale, 0.0)
-    if rank < len(used) - rank:
-        directions, upper = np.linalg.qr(standard.T)
+    return _from_triangle(triangle, used[order], rank, size)
+
+
+def _shortest(basic: Basis, scale: FloatArray) -> Basis:
+    """Of all the solutions, the shortest in scaled units, which singles out no column.
+
+    It is the limit of ridge as its penalty vanishes.
+    """
+    if 2 * basic.rank < np.count_nonzero(scale):
+        directions, upper = np.linalg.qr(divide(basic.factor, scale, 0.0).T)
         root = divide(solve_triangular(upper, directions.T).T, scale[:, None], 0.0)
     else:
-        null = basic.null[:, scale @ np.abs(basic.null) > 0]
+        null = basic.dependencies.null(np.flatnonzero(scale[basic.dependencies.dependent]))
         directions, upper = np.linalg.qr(scale[:, None] * null)
         surplus = solve_triangular(upper, directions.T @ (scale[:, None] * basic.root))
         root = basic.root - null @ surplus
-    params = root @ basic.scores
-    return Basis(basic.factor, root, basic.scores, params, basic.resid_length, basic.null)
+    return replace(basic, root=root, params=root @ basic.scores)
 
 
 def _from_triangle(triangle: FloatArray, order: IntArray, rank: int, size: FloatArray) -> Basis:
@@ -145,12 +244,25 @@ def _from_triangle(triangle: FloatArray, order: IntArray, rank: int, size: Float
         # A large inverse would wake scipy's own BLAS threads, which then stall numpy's.
         root[kept] = lapack.dtrtri(upper)[0] if rank < 64 else np.linalg.inv(upper)
         params[kept] = blas.dtrsv(upper, scores)
-    null = np.zeros((width, width - rank))
-    dependent = np.flatnonzero(np.bincount(kept, minlength=width) == 0)
-    null[dependent, np.arange(len(dependent))] = 1.0
-    if factor[:, dependent].any():
-        shares = root @ factor[:, dependent]
-        # Entries no larger than their rounding error would implicate innocent columns.
-        rounding = RANK_TOLERANCE * np.outer(lengths(root, axis=1), size[dependent])
-        null -= np.where(np.abs(shares) > rounding, shares, 0.0)
-    return Basis(factor, root, scores, params, float(lengths(triangle[rank:, -1])), null)
+    find = partial(_dependencies_on, kept, factor, root, size) if rank < width else None
+    return Basis(factor, root, scores, params, float(lengths(triangle[rank:, -1])), find)
+
+
+def _dependencies_on(
+    kept: IntArray, factor: FloatArray, root: FloatArray, size: FloatArray
+) -> Dependencies:
+    """The other columns in terms of those ``kept``, which are all that ``root`` uses."""
+    dependent = np.delete(np.arange(len(size)), kept)
+    shares = root[kept] @ factor[:, dependent]
+    # Entries no larger than their rounding error would implicate innocent columns.
+    rounding = RANK_TOLERANCE * np.outer(lengths(root[kept], axis=1), size[dependent])
+    return Dependencies(kept, dependent, np.where(np.abs(shares) > rounding, shares, 0.0))
+
+
+def _dependencies_among(factor: FloatArray, size: FloatArray) -> Dependencies:
+    """The dependencies among columns whose rank is the number of rows."""
+    return _solve_pivoted(_without_response(factor), size, size, len(factor)).dependencies
+
+
+def _without_response(columns: FloatArray) -> FloatArray:
+    return np.column_stack([columns, np.zeros(len(columns))])
