@@ -5,34 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import svd
 
-from .arrays import FloatArray, divide, lengths
+from .arrays import FloatArray, IntArray, lengths
+from .basis import WELL_CONDITIONED
 from .checks import choose
 from .design import Design
 from .directions import Directions
+from .standardization import Standardization, standardize
 
 SCALINGS = ("correlation", "none")
-
-
-@dataclass(frozen=True, eq=False)
-class Standardization:
-    """The penalised columns Z: centred, of unit length, and with every level of each factor.
-
-    Attributes
-    ----------
-    names : tuple of str
-        The m columns of Z.
-    expansion : ndarray, K by m
-        Takes coefficients on Z to the user's, intercept included.
-    factor : ndarray, p by m
-        Takes them to the slopes' scores; ``factor.T @ factor`` is Z'Z.
-    sources : tuple of range
-        The user's columns from which each is made: one, or all those of a factor.
-    """
-
-    names: tuple[str, ...]
-    expansion: FloatArray
-    factor: FloatArray
-    sources: tuple[range, ...]
+# Eigenvalues this close, relatively, are equal but for rounding.
+TIED = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,72 +28,47 @@ class Canonical(Directions):
     eigenvalues: FloatArray
     vectors: FloatArray
 
-
-def standardize(design: Design, scaling: str = "correlation") -> Standardization:
-    """Z for a scaling: ``"correlation"``, or ``"none"``, which only centres."""
-    scaling = choose("scaling", scaling, SCALINGS)
-    return design.memo("standardize", scaling, lambda: _standardize(design, scaling))
+    @property
+    def columns(self) -> FloatArray:
+        """Each column of Z along the components, m by p."""
+        return self.vectors * np.sqrt(self.eigenvalues)
 
 
 def canonical(design: Design, scaling: str = "correlation") -> Canonical:
     """The principal components of `standardize`."""
-    standard = standardize(design, scaling)
+    standard = standardize(design, choose("scaling", scaling, SCALINGS))
     return design.memo("canonical", standard, lambda: _decompose(design, standard))
 
 
-def _standardize(design: Design, scaling: str) -> Standardization:
-    slopes = design.factor[int(design.has_constant) :]
-    names = list(design.names)
-    sources = [range(column, column + 1) for column in range(len(names))]
-    expansion, factor = np.eye(len(names)), slopes
-    # Going backwards leaves the positions of the earlier terms as they are.
-    for term in reversed(design.layout.formula_terms if design.has_constant else ()):
-        if (indicators := _indicators(term.contrast)) is not None:
-            columns = slice(term.columns.start, term.columns.stop)
-            names[columns] = [f"{term.name}[{level}]" for level in term.levels]
-            sources[columns] = [term.columns] * len(term.levels)
-            expansion, factor = (
-                np.hstack([m[:, : columns.start], m[:, columns] @ indicators, m[:, columns.stop :]])
-                for m in (expansion, factor)
-            )
-    scales = lengths(factor)
-    # The indicator of a level that no row has is zero but for rounding.
-    varying = scales > 1e-10 * (design.scales @ np.abs(expansion))
-    units = scales if scaling == "correlation" else 1.0
-    return Standardization(
-        tuple(name for name, varies in zip(names, varying) if varies),
-        design.recentred(divide(expansion, units, 0.0)[:, varying]),
-        divide(factor, units, 0.0)[:, varying],
-        tuple(source for source, varies in zip(sources, varying) if varies),
-    )
+def tie_starts(eigenvalues: FloatArray) -> IntArray:
+    """Where each run of equal eigenvalues starts."""
+    is_start = np.ones(len(eigenvalues), dtype=bool)
+    is_start[1:] = eigenvalues[:-1] > (1 + TIED) * eigenvalues[1:]
+    return np.flatnonzero(is_start)
 
 
-def _indicators(contrast: FloatArray | None) -> FloatArray | None:
-    """Combinations of a factor's columns that give each level's indicator, up to a constant."""
-    if contrast is None or not 0 <= len(contrast) - contrast.shape[1] <= 1:
-        return None
-    ones = np.ones((len(contrast), len(contrast) - contrast.shape[1]))
-    return np.linalg.inv(np.hstack([ones, contrast]))[ones.shape[1] :]
+def spectrum(
+    factor: FloatArray, least: float = WELL_CONDITIONED
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The thin SVD of matrices no taller than wide: left vectors, values and right vectors.
 
-
-def spectrum(factor: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """The thin SVD of a matrix no taller than wide: left vectors, values and right vectors.
-
-    Unless it is tiny, a well-conditioned one goes through its cross products, which is faster.
+    Cross products are the faster route, except for a tiny matrix. They are used if their smallest
+    eigenvalue is at ``least`` that share of the largest.
     """
-    if len(factor) > 15:
-        squares, left = np.linalg.eigh(factor @ factor.T)
-        if squares[0] > 1e-5 * squares[-1]:
-            values, left = np.sqrt(squares[::-1]), left[:, ::-1].copy()
-            return left, values, factor.T @ left / values
-    sizes = lengths(factor)
-    if sizes.max(initial=0.0) > 100 * sizes.min(initial=np.inf):
-        # In unequal units, sorting and QR iteration keep the digits of the small values.
-        order = np.argsort(-sizes)
-        vectors, values, left = svd(factor.T[order], full_matrices=False, lapack_driver="gesvd")
-        return left.T, values, vectors[np.argsort(order)]
+    if factor.shape[-2] > 15:
+        squares, left = np.linalg.eigh(factor @ factor.mT)
+        if np.all(squares[..., 0] > least * squares[..., -1]):
+            values, left = np.sqrt(squares[..., ::-1]), left[..., ::-1].copy()
+            return left, values, factor.mT @ (left / values[..., None, :])
+    if factor.ndim == 2:
+        sizes = lengths(factor)
+        if sizes.max(initial=0.0) > 100 * sizes.min(initial=np.inf, where=sizes > 0):
+            # In unequal units, sorting and QR iteration keep the digits of the small values.
+            order = np.argsort(-sizes)
+            vectors, values, left = svd(factor.T[order], full_matrices=False, lapack_driver="gesvd")
+            return left.T, values, vectors[np.argsort(order)]
     left, values, right = np.linalg.svd(factor, full_matrices=False)
-    return left, values, right.T
+    return left, values, right.mT
 
 
 def _decompose(design: Design, standard: Standardization) -> Canonical:
@@ -120,7 +77,7 @@ def _decompose(design: Design, standard: Standardization) -> Canonical:
     return Canonical(
         basis=np.vstack([np.zeros((int(design.has_constant), len(left))), left]),
         offset=slopes.offset,
-        loadings=standard.expansion @ (vectors / values),
+        loadings=standard.expand(design, vectors / values),
         free_basis=slopes.free_basis,
         free_loadings=slopes.free_loadings,
         anchor=slopes.anchor,

@@ -54,10 +54,12 @@ def shrunk_inference(
 ) -> Inference:
     """Inference with each direction's standard deviation multiplied by its factor."""
     loadings = np.hstack([directions.free_loadings, directions.loadings * factors])
-    axes = np.hstack([directions.free_basis, directions.basis])
-    meat = None if outcome.meat is None else axes.T @ outcome.meat @ axes
+    if outcome.robust is not None:  # It is the covariance of the scores, so go back to those.
+        loadings = loadings @ np.hstack([directions.free_basis, directions.basis]).T
     scale = outcome.scale if outcome.df_resid > 0 else np.array(np.nan)
-    return Inference(params, loadings, scale, outcome.df_interval, outcome.df_resid, note, meat)
+    return Inference(
+        params, loadings, scale, outcome.df_interval, outcome.df_resid, note, outcome.robust
+    )
 
 
 def padded(components: Canonical, kept: FloatArray) -> FloatArray:
@@ -90,9 +92,11 @@ class ComponentRule(FactorRule):
     def directions(self, design: Design) -> Canonical:
         return canonical(design, self.scaling)
 
-    def factors(self, design: Design, outcome: Outcome) -> tuple[FloatArray, Tuning]:
+    def factors(
+        self, design: Design, outcome: Outcome, residuals: FloatArray | None = None
+    ) -> tuple[FloatArray, Tuning]:
         components = self.directions(design)
-        fit = CanonicalFit.of(design, components, outcome)
+        fit = CanonicalFit.of(design, components, outcome, residuals)
         kept, tuning = self.shares(design, outcome, fit)
         df = np.full(fit.rss.shape, fit.n_free + kept.sum(axis=-1))
         return padded(components, kept), tuning | {"df": df}
@@ -101,12 +105,16 @@ class ComponentRule(FactorRule):
         return self.factors(design, design.observed)[0] if self.is_fixed else None
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
+        factors, tuning = self.factors(design, outcome)
+        return Estimate(self._shrunk(design, outcome, factors), tuning)
+
+    def _shrunk(self, design: Design, outcome: Outcome, factors: FloatArray) -> FloatArray:
+        components = self.directions(design)
         if design.rank == len(design.names) or not self.resolves_singularity:
-            return super().apply(design, outcome)
+            return components.shrink(outcome, factors)
         # Of the many least-squares fits, a vanishing penalty picks its own.
-        components, (factors, tuning) = self.directions(design), self.factors(design, outcome)
         kept = (factors * components.departure(outcome.scores)) @ components.loadings.T
-        return Estimate(components.target(outcome.scores) + kept, tuning)
+        return components.target(outcome.scores) + kept
 
     def named_inferences(
         self, design: Design, outcome: Outcome, estimate: Estimate
@@ -215,10 +223,32 @@ class PenaltyRule(ComponentRule):
         return self.subject_to
 
     def directions(self, design: Design) -> Canonical:
-        if not self.multiples and self.target is None and self.subject_to is None:
-            return canonical(design, self.scaling)
         options = self.scaling, self.multiples, self.target, self.subject_to
         return design.memo("penalty", self, lambda: penalized_components(design, *options))
+
+    def apply_to_draws(self, design: Design, outcome: Outcome, residuals: FloatArray) -> FloatArray:
+        """The coefficients for many simulated samples at once, also for a rule that reads rows.
+
+        Parameters
+        ----------
+        design : Design
+        outcome : Outcome
+            With one leading axis of draws. Its rows give the regressors; their response is ignored.
+        residuals : ndarray, (draws, rows)
+            Each draw's whitened OLS residuals.
+
+        Returns
+        -------
+        ndarray, (draws, K)
+            What `apply` gives for each sample. Leave-one-out ridge finds its k only to a few
+            percent, which is ample for a risk.
+
+        Raises
+        ------
+        NotApplicable
+            Where `apply` would.
+        """
+        return self._shrunk(design, outcome, self.factors(design, outcome, residuals)[0])
 
     def corrected(self, kept: FloatArray) -> FloatArray:
         """The shares after the estimated bias is taken off, if that was asked for."""

@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import FloatArray, divide
-from ...core.canonical import Canonical
+from ...core.canonical import Canonical, tie_starts
 from ...core.checks import NotApplicable
 from ...core.design import Design
 from ...core.outcome import Outcome
-
-# Eigenvalues this close, relatively, are equal but for rounding.
-TIED = 1e-9
+from ...core.rows import BLOCK_CELLS
 
 
 def inner(left: FloatArray, right: FloatArray) -> FloatArray:
@@ -21,9 +19,10 @@ def inner(left: FloatArray, right: FloatArray) -> FloatArray:
     return np.einsum("...j,...j", left, right)
 
 
-def tie_starts(eigenvalues: FloatArray) -> Any:
-    """Where each run of equal eigenvalues starts."""
-    return np.flatnonzero(-np.diff(eigenvalues, prepend=np.inf) > TIED * eigenvalues)
+def slices(count: int, cells: int) -> list[slice]:
+    """Runs of ``count`` items that fit the processor's cache, when each takes so many ``cells``."""
+    step = BLOCK_CELLS // max(cells, 1) + 1
+    return [slice(start, start + step) for start in range(0, count, step)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +43,8 @@ class CanonicalFit:
         What exact restrictions add to the residual sum of squares.
     nobs, df_resid, n_free : int
         ``n_free`` counts the unpenalised coefficients, the intercept among them.
+    residuals : ndarray, (..., rows), or None
+        The whitened OLS residuals of simulated draws, which have no response to read them from.
     """
 
     eigenvalues: FloatArray
@@ -54,9 +55,16 @@ class CanonicalFit:
     nobs: int
     df_resid: int
     n_free: int
+    residuals: FloatArray | None = None
 
     @classmethod
-    def of(cls, design: Design, components: Canonical, outcome: Outcome) -> "CanonicalFit":
+    def of(
+        cls,
+        design: Design,
+        components: Canonical,
+        outcome: Outcome,
+        residuals: FloatArray | None = None,
+    ) -> "CanonicalFit":
         """An outcome, seen along the components."""
         departure, count = components.departure(outcome.scores), len(components.eigenvalues)
         return cls(
@@ -68,6 +76,7 @@ class CanonicalFit:
             design.nobs,
             outcome.df_resid,
             components.free_basis.shape[1],
+            residuals,
         )
 
     def flattened(self) -> "CanonicalFit":

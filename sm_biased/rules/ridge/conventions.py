@@ -5,6 +5,7 @@ import numpy as np
 from ...core.arrays import FloatArray
 from ...core.checks import NotApplicable, choose, listing
 from ...core.design import Design
+from ...core.standardization import standardize
 from .ordinary import Ridge
 
 PROGRAMS = ("mass", "genridge", "lmridge", "glmnet", "scikit-learn", "sas", "statsmodels")
@@ -48,8 +49,7 @@ def _require_common_ground(design: Design, rule: Ridge) -> None:
     """Refuse fits that no value of another program's penalty reproduces."""
     if rule.multiples or rule.almost_unbiased or not (rule.target is rule.subject_to is None):
         raise NotApplicable(f"Only plain ridge has an equivalent in other programs; got {rule}.")
-    factors = [term.name for term in design.layout.terms if term.contrast is not None]
-    if design.has_constant and factors:
+    if factors := [recoding.term.name for recoding in standardize(design).recodings]:
         raise NotApplicable(
             f"Other programs shrink a factor towards its base level, so no penalty of theirs "
             f"reproduces this fit of {listing(factors)}. Make the dummies columns of your own "

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import Chebyshev, chebyshev
 
-from ...core.arrays import EPSILON, FloatArray, lengths
+from ...core.arrays import EPSILON, FloatArray, divide, lengths
 from ...core.canonical import Canonical
 from ...core.checks import NotApplicable
 from ...core.design import Design
 from ...core.outcome import Outcome
-from ...core.rows import BLOCK_CELLS
-from .canonical_fit import CanonicalFit
+from .canonical_fit import CanonicalFit, slices
 from .search import SEARCHES, search_grid
 
 # The criterion is analytic within pi of the real log k axis, so on an interval this wide a
@@ -26,10 +25,11 @@ class Press:
     """Sums over the rows of r r, r d and d d.
 
     r is a row's deleted residual under least squares, and d the change that each penalty makes in
-    it. Keeping them apart preserves the small differences that decide k.
+    it. Keeping them apart preserves the small differences that decide k. For draws,
+    each sum has their axis last.
     """
 
-    base: float
+    base: FloatArray
     cross: FloatArray
     square: FloatArray
     interpolates: bool
@@ -40,8 +40,17 @@ class Press:
         return 2 * self.cross + self.square
 
 
-def press(design: Design, components: Canonical, outcome: Outcome, k: FloatArray) -> Press:
-    """Leave each row out in turn, refitting the intercept but keeping the columns' scales."""
+def press(
+    design: Design,
+    components: Canonical,
+    outcome: Outcome,
+    k: FloatArray,
+    residuals: FloatArray | None = None,
+) -> Press:
+    """Leave each row out in turn, refitting the intercept but keeping the columns' scales.
+
+    Draws bring their own OLS ``residuals``; those of a single fit are read from its rows.
+    """
     rows = outcome.require_rows("Leave-one-out")
     if rows.sigma_root is not None:
         raise NotApplicable(
@@ -52,35 +61,45 @@ def press(design: Design, components: Canonical, outcome: Outcome, k: FloatArray
     count, means = fit.rank, design.moments.means
     # A row with leverage 1 has no deleted residual at k = 0, but it has a limit.
     removed = fit.removed(np.maximum(k, 1e-60 * fit.eigenvalues.min(initial=1.0)))
-    shifts = removed * fit.departure
-    imposed = components.basis[:, count:] @ components.departure(outcome.scores)[count:]
-    residual = -design.row_scores @ (outcome.scores - imposed)
-    residual[[0, -1]] += means[-1], 1.0
-    axes = design.row_scores @ np.hstack([components.basis[:, :count], components.free_basis])
-    projection = np.vstack([axes.T, residual])
+    departure = np.atleast_2d(components.departure(outcome.scores))
+    axes = design.row_scores @ np.hstack(
+        [components.basis[:, :count], components.free_basis, components.basis[:, count:]]
+    )
+    if residuals is None:
+        residual = -design.row_scores @ outcome.scores
+        residual[[0, -1]] += means[-1], 1.0
+        axes = np.column_stack([axes, residual])
+    estimated, draws = count + fit.n_free, len(departure)
     condition = np.linalg.norm(design.scales * lengths(design.root, axis=1))
     rounding = min(64 * EPSILON * (condition + math.sqrt(design.rank)), 1e-6)
 
-    base, interpolates, cross, square = 0.0, False, np.zeros(len(k)), np.zeros(len(k))
-    for _, block in rows.blocks(means):
-        scores = projection @ block.T
-        squares = np.square(scores[:-1])
+    base, interpolates = np.zeros(draws), False
+    cross, square = np.zeros((2, len(k), draws))
+    for span, block in rows.blocks(means):
+        scores = axes.T @ block.T
+        squares = np.square(scores[:estimated])
         slack = 1 - squares.sum(axis=0)
         if (exact := slack <= rounding).any():
             _require_penalized(squares[:count, exact].sum(axis=0) > rounding)
             slack[exact], interpolates = 0.0, True
-        deleted = np.divide(scores[-1], slack, out=np.zeros_like(slack), where=~exact)
-        base += deleted @ deleted
-        step = BLOCK_CELLS // len(block) + 1
-        for some in (slice(start, start + step) for start in range(0, len(k), step)):
-            freed = removed[some] @ squares[:count]
-            change = shifts[some] @ scores[:count]
+        errors = scores[-1:] if residuals is None else residuals[:, span]
+        if estimated < design.rank:  # Restrictions add to the residuals what they take off the fit.
+            errors = errors + departure[:, count:] @ scores[estimated : design.rank]
+        deleted = np.divide(errors, slack, out=np.zeros(errors.shape), where=~exact)
+        base += np.vecdot(deleted, deleted)
+        for some in slices(len(k), deleted.size):
+            freed = (removed[some] @ squares[:count])[:, None]
+            shifts = removed[some, None] * departure[:, :count]
+            change = (shifts.reshape(len(shifts) * draws, count) @ scores[:count]).reshape(
+                -1, *deleted.shape
+            )
             change -= freed * deleted
             freed += slack
             change /= freed
-            cross[some] += change @ deleted
-            square[some] += np.einsum("ij,ij->i", change, change)
-    return Press(base, cross, square, interpolates)
+            cross[some] += np.vecdot(change, deleted)
+            square[some] += np.vecdot(change, change)
+    shape = (len(k), *fit.rss.shape)
+    return Press(base.reshape(shape[1:]), cross.reshape(shape), square.reshape(shape), interpolates)
 
 
 def _require_penalized(reached: FloatArray) -> None:
@@ -91,13 +110,19 @@ def _require_penalized(reached: FloatArray) -> None:
         )
 
 
-def leave_one_out_penalty(design: Design, components: Canonical, outcome: Outcome) -> FloatArray:
+def leave_one_out_penalty(
+    design: Design, components: Canonical, outcome: Outcome, fit: CanonicalFit
+) -> FloatArray:
     """The k in [0, inf] with the least leave-one-out error.
 
     A coarse grid brackets every minimum, and a polynomial on a window around each locates it. The
     first pass already has a window at GCV's choice, which in a large sample makes it the last.
+    Simulated draws need fewer digits, and share one pass over a finer grid.
     """
-    fit = CanonicalFit.of(design, components, outcome)
+    if fit.residuals is not None:
+        nodes = search_grid(fit, per_decade=5, tail_step=1)
+        excess = press(design, components, outcome, np.exp(nodes), fit.residuals).excess
+        return _grid_minimum(nodes, excess)
     nodes, values = search_grid(fit, per_decade=3, tail_step=2), np.empty(0)
     guess = float(SEARCHES["gcv"].choose(fit))
     middle = math.log(guess) if 0 < guess < math.inf else nodes[len(nodes) // 2]
@@ -121,6 +146,19 @@ def leave_one_out_penalty(design: Design, components: Canonical, outcome: Outcom
         turns = np.clip(curve.deriv().roots().real, low, high)
         candidates += zip(curve(turns), np.exp(turns))
     return np.array(min(candidates)[1])
+
+
+def _grid_minimum(nodes: FloatArray, values: FloatArray) -> FloatArray:
+    """Each column's best k, from a parabola in log k through its lowest node and those beside."""
+    lowest = values.argmin(axis=0)
+    around = np.clip(lowest, 1, len(nodes) - 2) + np.array([[-1], [0], [1]])
+    points = nodes[around]
+    left, right = (points[1:] + points[:-1]) / 2
+    falling, rising = np.diff(np.take_along_axis(values, around, 0), axis=0) / np.diff(
+        points, axis=0
+    )
+    vertex = left + (right - left) * np.clip(divide(falling, falling - rising, 0.5), 0, 1)
+    return np.select([lowest == 0, lowest == len(nodes) - 1], [0.0, np.inf], np.exp(vertex))
 
 
 def _brackets(nodes: FloatArray, values: FloatArray) -> list[tuple[float, float]]:

@@ -96,7 +96,9 @@ class Liu(PenaltyRule):
     ) -> tuple[FloatArray, FloatArray]:
         """Numerator and denominator of the best 1 - d."""
         if self.d == "loo":
-            sums = press(design, self.directions(design), outcome, np.array([self.k]))
+            sums = press(
+                design, self.directions(design), outcome, np.array([self.k]), fit.residuals
+            )
             if sums.interpolates:
                 raise NotApplicable(
                     "Leave-one-out is undefined for Liu's estimator here: OLS fits some row "

@@ -6,20 +6,22 @@ from functools import partial
 
 import numpy as np
 
-from ...core.arrays import FloatArray
+from ...core.arrays import BoolArray, FloatArray
 from ...core.checks import NotApplicable, check_number, choose
 from ...core.design import Design
 from ...core.inference import Inference
 from ...core.outcome import Outcome
 from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate
+from ...core.standardization import undetermined_rows
 from .base import POSTERIOR_NOTE, PenaltyRule, Tuning, padded
 from .canonical_fit import CanonicalFit
 from .formulas import FORMULAS
 from .leave_one_out import leave_one_out_penalty
-from .penalty import Names, TargetLike
-from .search import SEARCHES, penalty_for_df, penalty_for_norm
+from .penalty import Names, TargetLike, free_columns
+from .search import SEARCHES, penalty_for_df, penalty_for_norm, penalty_for_rss
 
+GOALS = ("df", "max_norm", "rss_increase")
 SELECTORS = SEARCHES | FORMULAS
 LABELS = {"loo": "leave-one-out"} | {name: item.label for name, item in SELECTORS.items()}
 
@@ -40,6 +42,11 @@ class Ridge(PenaltyRule):
         In place of k, the effective degrees of freedom, the intercept included.
     max_norm : float, optional
         In place of k, the greatest length of the penalised coefficients, on their scale.
+    rss_increase : float, optional
+        In place of k, how much the residual sum of squares may rise (Gruber, 1998, eq. 1.2.11).
+    min_k : float
+        The least k to accept when the data choose it. With 1e-4, a dependency among the columns
+        that is exact but for rounding is never fitted.
     unpenalized : str or list of str
         Terms to leave free, as the intercept always is.
     penalty_factors : dict of str to float, optional
@@ -57,7 +64,7 @@ class Ridge(PenaltyRule):
     Kennard, 1970), or by :math:`1 - (1 - f)^2` in the almost unbiased form. The default is
     :math:`k = p s^2 / b'b` (Hoerl, Kennard and Baldwin, 1975). No choice here is guaranteed to
     beat OLS; see `MinimaxRidge`. ``tuning`` holds ``k``, ``df`` and, when the data chose k,
-    ``at_edge``: whether it is 0 or infinite.
+    ``at_edge``: whether it is ``min_k``, by default 0, or infinite.
     """
 
     k: float | str | Callable[[CanonicalFit], float] = "hkb"
@@ -70,6 +77,8 @@ class Ridge(PenaltyRule):
     target: TargetLike = None
     subject_to: RestrictionLike = None
     almost_unbiased: bool = False
+    rss_increase: float | None = None
+    min_k: float = 0.0
 
     def __post_init__(self) -> None:
         self._check_penalty()
@@ -86,9 +95,16 @@ class Ridge(PenaltyRule):
             check_number("df", self.df, 0)
         if self.max_norm is not None:
             check_number("max_norm", self.max_norm, 0, strict=True)
-        goals = [name for name in ("df", "max_norm") if getattr(self, name) is not None]
+        if self.rss_increase is not None:
+            check_number("rss_increase", self.rss_increase, 0)
+        goals = [name for name in GOALS if getattr(self, name) is not None]
         if len(goals) + (self.k != "hkb") > 1:
-            raise ValueError(f"Give only one of k, df and max_norm; got {self}.")
+            raise ValueError(f"Give only one of k, df, max_norm and rss_increase; got {self}.")
+        if check_number("min_k", self.min_k, 0, 1e100) and (goals or self.is_fixed):
+            raise ValueError(
+                f"min_k bounds a k that a named rule or your function chooses; got {self}. "
+                "Leave min_k out."
+            )
         if self.almost_unbiased and (goals or self.k in ("loo", *SEARCHES)):
             raise ValueError(
                 "The almost unbiased form needs a number or a formula for k, because searches "
@@ -105,17 +121,22 @@ class Ridge(PenaltyRule):
 
     @property
     def is_equivariant(self) -> bool:
-        return super().is_equivariant and self.max_norm is None
+        return super().is_equivariant and self.max_norm is self.rss_increase is None
 
     @property
     def resolves_singularity(self) -> bool:
         return self.k != 0 and self.penalizes_all
 
+    def undetermined(self, design: Design, exog: FloatArray) -> BoolArray:
+        """Whether the data and the penalty leave each row's prediction arbitrary."""
+        free = free_columns(design, self.multiples) if self.k != 0 else range(len(design.names))
+        return undetermined_rows(design, exog, free)
+
     def shares(
         self, design: Design, outcome: Outcome, fit: CanonicalFit
     ) -> tuple[FloatArray, Tuning]:
-        k = np.full(fit.rss.shape, self._penalty(design, outcome, fit))
-        edge = {} if self.is_fixed else {"at_edge": (k == 0) | (k == np.inf)}
+        k = np.full(fit.rss.shape, np.maximum(self._penalty(design, outcome, fit), self.min_k))
+        edge = {} if self.is_fixed else {"at_edge": (k == self.min_k) | (k == np.inf)}
         return self.corrected(fit.kept(k)), {"k": k} | edge
 
     def _penalty(self, design: Design, outcome: Outcome, fit: CanonicalFit) -> FloatArray | float:
@@ -127,8 +148,10 @@ class Ridge(PenaltyRule):
             return 0.0
         if self.max_norm is not None:
             return penalty_for_norm(fit, self.max_norm)
+        if self.rss_increase is not None:
+            return penalty_for_rss(fit, self.rss_increase)
         if self.k == "loo":
-            return leave_one_out_penalty(design, self.directions(design), outcome)
+            return leave_one_out_penalty(design, self.directions(design), outcome, fit)
         if isinstance(self.k, str):
             return SELECTORS[self.k].choose(fit)
         # One draw at a time, so that a function written for a single fit is right in simulations.
@@ -163,12 +186,15 @@ class Ridge(PenaltyRule):
         k, chosen, edge = estimate.tuning["k"], "", ""
         if self.max_norm is not None:
             chosen = f" (for a length of at most {self.max_norm:g})"
+        elif self.rss_increase is not None:
+            chosen = f" (for a rise in RSS of at most {self.rss_increase:g})"
         elif not self.is_fixed:
             chosen = f" ({LABELS[self.k] if isinstance(self.k, str) else 'your function'})"
         if estimate.tuning.get("at_edge", False):
-            effect = (
-                "nothing is shrunk" if k == 0 else "the penalised slopes are shrunk all the way"
-            )
-            edge = f" That is the edge of the range: {effect}."
+            effects = {
+                0: "nothing is shrunk",
+                np.inf: "the penalised slopes are shrunk all the way",
+            }
+            edge = f" That is the edge of the range: {effects.get(float(k), 'min_k')}."
         scale = self._describe_scale(design, estimate)
         return f"k = {k:.4g}{chosen} {scale}{edge}{self._describe_options()}"

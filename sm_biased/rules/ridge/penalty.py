@@ -6,12 +6,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...core.arrays import FloatArray, divide, lengths
-from ...core.canonical import Canonical, Standardization, spectrum, standardize
+from ...core.arrays import BoolArray, FloatArray, divide, lengths
+from ...core.canonical import Canonical, canonical, spectrum
 from ...core.checks import check_number, listing
 from ...core.design import Design
 from ...core.relations import find_symbol
 from ...core.restriction import RestrictionLike, parse_restriction
+from ...core.standardization import Standardization, standardize
 
 Names: TypeAlias = str | Sequence[str]
 TargetLike: TypeAlias = str | Mapping[str, float] | Sequence[float] | FloatArray | None
@@ -54,46 +55,59 @@ def penalized_components(
     design: Design,
     scaling: str,
     multiples: Mapping[str, float],
-    target: TargetLike,
-    subject_to: RestrictionLike,
+    target: TargetLike = None,
+    subject_to: RestrictionLike = None,
 ) -> Canonical:
     """Directions in which the penalised, restricted problem is plain ridge.
 
     ``multiples`` scale the penalty on the terms named; zero frees them. The components come first.
     Any directions beyond ``eigenvalues`` are those of the restrictions, whose factor is always 0.
     """
+    if not multiples and target is None and subject_to is None:
+        return canonical(design, scaling)
     standard = standardize(design, scaling)
-    multiple = _multiples(design, standard, multiples)
-    # A column is a step in the coefficients: the free ones have unit length in the scores, and the
-    # penalised ones cost one unit of penalty.
+    multiple = column_multiples(design, standard, multiples)
+    # A step lists the coefficients and then the scores. The free ones have unit length in the
+    # scores, and the penalised ones cost one unit of penalty.
     first, is_free = int(design.has_constant), multiple == 0
-    steps = np.vstack([standard.expansion, np.zeros((first, len(multiple))), standard.factor])
+    units = np.where(is_free, lengths(standard.factor), np.sqrt(multiple))
+    slopes = np.vstack([np.zeros((first, len(units))), standard.factor])
+
+    def steps(among: BoolArray, sizes: FloatArray) -> FloatArray:
+        coefficients = np.zeros((len(units), sizes.shape[1]))
+        coefficients[among] = sizes / units[among, None]
+        return np.vstack([standard.expand(design, coefficients), slopes @ coefficients])
+
     level = np.vstack([design.root[:, :first], np.eye(design.rank, first)])
-    free = np.hstack([level, steps[:, is_free] / lengths(standard.factor[:, is_free])])
-    penalized = steps[:, ~is_free] / np.sqrt(multiple[~is_free])
+    free = np.hstack([level, steps(is_free, np.eye(is_free.sum()))])
+    # All the penalised steps of a wide design would fill the memory; their scores do not.
+    penalized, reach = partial(steps, ~is_free), (slopes / units)[:, ~is_free]
     origin = _target(design, target)
     origin = np.concatenate([origin, design.factor @ origin])
     count, imposed = len(design.names), np.zeros((design.rank, 0))
     if subject_to is not None:
         hypothesis = design.hypothesis(subject_to)
         rows = np.hstack([hypothesis.matrix, np.zeros((hypothesis.rank, design.rank))])
-        origin, free, penalized = _restrict(rows, hypothesis.value, origin, free, penalized)
+        each = penalized(np.eye(reach.shape[1]))
+        origin, free, each = _restrict(rows, hypothesis.value, origin, free, each)
         imposed, fixed = hypothesis.basis, np.flatnonzero(hypothesis.fixed)
-        origin[fixed], free[fixed], penalized[fixed] = hypothesis.anchor[fixed], 0.0, 0.0
+        origin[fixed], free[fixed], each[fixed] = hypothesis.anchor[fixed], 0.0, 0.0
+        penalized, reach = partial(np.matmul, each), each[count:]
 
     free_basis, values, right = np.linalg.svd(free[count:], full_matrices=False)
     kept = values > DEPENDENT
     free_basis, free_loadings = free_basis[:, kept], free[:count] @ (right[kept].T / values[kept])
     taken = np.hstack([free_basis, imposed])
     rest = np.linalg.qr(taken, mode="complete")[0][:, taken.shape[1] :]
-    left, values, vectors = spectrum(rest.T @ penalized[count:])
+    left, values, vectors = spectrum(rest.T @ reach)
     # The free coefficients make up for whatever a penalised step does in their directions.
-    net = penalized[:count] - free_loadings @ (free_basis.T @ penalized[count:])
+    gross = penalized(vectors / values)
+    net = gross[:count] - free_loadings @ (free_basis.T @ gross[count:])
     basis = np.hstack([rest @ left, imposed])
     return Canonical(
         basis=basis,
         offset=origin[count:] @ basis,
-        loadings=np.hstack([net @ (vectors / values), design.root @ imposed]),
+        loadings=np.hstack([net, design.root @ imposed]),
         free_basis=free_basis,
         free_loadings=free_loadings,
         anchor=origin[:count] - free_loadings @ (origin[count:] @ free_basis),
@@ -121,21 +135,29 @@ def _restrict(
     return origin + penalized @ move, free @ right[absorbed:].T, penalized @ rotation[:, used:]
 
 
-def _multiples(design: Design, standard: Standardization, given: Mapping[str, float]) -> FloatArray:
+def column_multiples(
+    design: Design, standard: Standardization, given: Mapping[str, float]
+) -> FloatArray:
     """The multiple of k on each column of Z."""
-    multiple = np.ones(len(standard.names))
+    multiple = np.ones(len(standard.sources))
     for name, value in given.items():
         named = set(find_symbol(name, design.layout).columns)
-        touched = [index for index, source in enumerate(standard.sources) if named & set(source)]
-        if not all(named.issuperset(standard.sources[index]) for index in touched):
+        if any(named < set(recoding.term.columns) for recoding in standard.recodings):
             raise ValueError(
                 f"{name!r} is one coefficient of a factor, whose levels are penalised together so "
-                "that the base level does not matter. Name the whole factor."
+                "that the base level does not matter. Name the whole factor or interaction."
             )
-        if value and not touched:
+        touched = np.isin(standard.sources, list(named))
+        if value and not touched.any():
             raise ValueError(f"{name!r} is constant, and the constant is never penalised.")
         multiple[touched] = value
     return multiple
+
+
+def free_columns(design: Design, multiples: Mapping[str, float]) -> list[int]:
+    """The user's columns that bear no penalty."""
+    free = (find_symbol(name, design.layout) for name, value in multiples.items() if not value)
+    return sorted({column for symbol in free for column in symbol.columns})
 
 
 def _target(design: Design, target: TargetLike) -> FloatArray:

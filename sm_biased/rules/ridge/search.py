@@ -132,3 +132,21 @@ def penalty_for_norm(fit: CanonicalFit, bound: float) -> FloatArray:
     k = np.zeros(len(excess))
     k[excess > 0] = np.exp(solve(lambda x: bound - long.norm(fit.kept(np.exp(x))), low, high))
     return k.reshape(fit.rss.shape)
+
+
+def penalty_for_rss(fit: CanonicalFit, increase: float) -> FloatArray:
+    """The k at which the residual sum of squares has risen so much; infinite if it cannot."""
+    flat = fit.flattened()
+    if not increase:
+        return np.zeros(fit.rss.shape)
+    # Were all eigenvalues equal, k would be the eigenvalue over these odds of keeping.
+    odds = np.sqrt(flat.squares.sum(axis=-1) / increase) - 1
+    within = flat.take(odds > 0)
+    low, high = np.log(np.outer(fit.eigenvalues[[-1, 0]], 1 / odds[odds > 0]))
+
+    def surplus(log_k: FloatArray) -> FloatArray:
+        return inner(within.squares, fit.removed(np.exp(log_k)) ** 2) - increase
+
+    k = np.full(len(odds), np.inf)
+    k[odds > 0] = np.exp(solve(surplus, low, high))
+    return k.reshape(fit.rss.shape)
