@@ -9,10 +9,11 @@ from ...core.arrays import FloatArray, divide
 from ...core.canonical import SCALINGS
 from ...core.checks import check_number, choose
 from ...core.design import Design
-from ...core.loss import NAMED_LOSSES, Loss
+from ...core.loss import Loss
 from ...core.outcome import Outcome
 from ...core.rule import Estimate, Guarantee
 from ...core.shapes import adaptive_risk_estimate
+from ..stein.judge_bock import component_loss_label
 from .base import ComponentRule, Tuning
 from .canonical_fit import CanonicalFit, inner
 from .formulas import noise_ratio
@@ -22,26 +23,30 @@ GENERALIZED_LABELS = {"hk": "Hoerl-Kennard", "hk-iterated": "iterated Hoerl-Kenn
 
 @dataclass(frozen=True, eq=False)
 class MinimaxRidge(ComponentRule):
-    r"""Ordinary ridge with a k that is small enough to dominate OLS (Thisted, 1978).
+    r"""Ordinary ridge with a k that is small enough to dominate OLS (Judge and Bock, 1978).
 
     Parameters
     ----------
     strength : float
         Multiple of the constant a. The guarantee holds up to 2.
+    scaling : {"correlation", "none"}
+        As for `Ridge`. Judge and Bock work with the raw X'X: that is ``"none"`` in a model with
+        ``hasconst=False``.
 
     Notes
     -----
-    On the correlation scale :math:`k = a\,RSS / b'b` with :math:`a = (I - 2)_+ / (n + 2)`, where
-    the minimaxity index :math:`I = \sum (l_{min} / l_i)^2` lies between 1 and p. The loss is the
-    squared error of the standardised slopes. Unless several eigenvalues are near the least, the
-    index is below 2 and the estimate is OLS. ``tuning`` holds ``k``, ``index`` and ``df``.
+    On the chosen scale :math:`k = a\,RSS / b'b` with :math:`a = (I - 2)_+ / (n + 2)`, where
+    Thisted's minimaxity index :math:`I = \sum (l_{min} / l_i)^2` lies between 1 and p. The loss is
+    the squared error of the slopes on that scale. Unless several eigenvalues are near the least,
+    the index is below 2 and the estimate is OLS. ``tuning`` holds ``k``, ``index`` and ``df``.
     """
 
     strength: float = 1.0
-    scaling = "correlation"
+    scaling: str = "correlation"
 
     def __post_init__(self) -> None:
         check_number("strength", self.strength, 0, 1e6)
+        self._set(scaling=choose("scaling", self.scaling, SCALINGS))
 
     def index(self, design: Design) -> float:
         """Thisted's minimaxity index."""
@@ -85,7 +90,7 @@ class MinimaxRidge(ComponentRule):
             return Guarantee("Equal to OLS.", "every loss")
         if self.strength > 2:
             return Guarantee("No guarantee: the strength is above 2.")
-        return Guarantee.dominates(NAMED_LOSSES["standardized"], outcome)
+        return Guarantee.dominates(component_loss_label(design, self.scaling), outcome)
 
 
 @dataclass(frozen=True, eq=False)

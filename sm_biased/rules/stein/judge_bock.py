@@ -1,26 +1,28 @@
 """Judge and Bock's family of minimax rules, and its members named after Berger and Hill."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import FloatArray
-from ...core.canonical import canonical
+from ...core.arrays import FloatArray, divide
+from ...core.canonical import SCALINGS, canonical
 from ...core.checks import NotApplicable, check_flag, check_number, choose
 from ...core.design import Design
 from ...core.directions import Directions
-from ...core.loss import NAMED_LOSSES, LossLike, check_loss
-from ...core.outcome import Outcome
+from ...core.loss import NAMED_LOSSES, Loss, LossLike, check_loss
+from ...core.outcome import ErrorMoments, Outcome, Truth
 from ...core.restriction import RestrictionLike
 from ...core.rule import Guarantee
-from ...core.shrinkage import Threshold
+from ...core.shrinkage import Shrinkage, Smooth, Threshold
+from ...core.standardization import standardize
 from .james_stein import check_strength, guarantee_for, require_stein_rank
 from .weighted import WeightedRule
 
 # Each pattern is a power of the loss weights.
 PATTERNS = {"equal": 0, "weights": 1, "inverse": -1}
 Pattern = str | Sequence[float]
+Numerator = Callable[[FloatArray], FloatArray | float]
 
 
 class JudgeBockRule(WeightedRule):
@@ -48,7 +50,7 @@ class JudgeBockRule(WeightedRule):
         room = max(gains.sum() - 2 * gains.max(), 0.0)
         return float(2 * room / ((df_resid + 2) * np.max(gains * kappa / omega)))
 
-    def shrinkage(self, weights: FloatArray, df_resid: int, kappa: float) -> Threshold:
+    def shrinkage(self, weights: FloatArray, df_resid: int, kappa: float) -> Shrinkage:
         bound = self.minimax_bound(weights, df_resid)
         if not bound:
             raise NotApplicable(
@@ -87,6 +89,9 @@ class JudgeBock(JudgeBockRule):
         Stop each direction at the restricted fit. That can only lower the risk.
     strength : float
         h in units of half the minimax bound. The guarantee holds up to 2.
+    h : callable, optional
+        In place of ``strength``, a function from an array of v to h(v). The rule is minimax if h
+        never falls and stays within the bound, which is for you to check. Its risk is simulated.
 
     Notes
     -----
@@ -106,13 +111,69 @@ class JudgeBock(JudgeBockRule):
     omega: Pattern = "weights"
     positive_part: bool = True
     strength: float = 1.0
+    h: Numerator | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        check_numerator(self.h, self.strength)
         self._set(kappa=_checked("kappa", self.kappa), omega=_checked("omega", self.omega))
 
     def emphasis(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         return _values("kappa", self.kappa, weights), _values("omega", self.omega, weights)
+
+    def shrinkage(self, weights: FloatArray, df_resid: int, kappa: float) -> Shrinkage:
+        if self.h is None:
+            return super().shrinkage(weights, df_resid, kappa)
+        return numerator_shrinkage(self.h, self.positive_part, kappa)
+
+    def factors(self, design: Design, outcome: Outcome) -> tuple[FloatArray, dict[str, FloatArray]]:
+        factors, tuning = super().factors(design, outcome)
+        if self.h is not None:
+            size = self._scaled(design, outcome) ** 2 @ self._profile(design).omega
+            tuning["h"] = _evaluated(self.h, size)
+        return factors, tuning
+
+    def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
+        if self.h is None:
+            return super().guarantee(design, outcome)
+        return numerator_guarantee(self.minimax_bound(self.coordinates(design)[0], design.df_resid))
+
+    def error_moments(self, design: Design, truth: Truth) -> ErrorMoments | None:
+        return super().error_moments(design, truth) if self.h is None else None
+
+    def risk_estimate(self, design: Design, outcome: Outcome, loss: Loss) -> FloatArray | None:
+        return super().risk_estimate(design, outcome, loss) if self.h is None else None
+
+
+def check_numerator(h: Numerator | None, strength: float) -> None:
+    """A user's function h, which takes the place of a rule's constant."""
+    if h is not None and not callable(h):
+        raise ValueError(f"h must be a function; got {h!r}. For a constant h, set strength.")
+    if h is not None and strength != 1:
+        raise ValueError(
+            f"Give h or strength, not both; got strength={strength!r}. Scale h itself."
+        )
+
+
+def numerator_shrinkage(h: Numerator, positive_part: bool, kappa: float = 1.0) -> Smooth:
+    """The share removed, ``kappa h(v) / v``."""
+    most = 1.0 if positive_part else np.inf
+    return Smooth(lambda size: np.minimum(divide(kappa * _evaluated(h, size), size, 0.0), most))
+
+
+def numerator_guarantee(bound: float) -> Guarantee:
+    """No finite check shows that a function is monotone, so this only states the condition."""
+    return Guarantee(f"No guarantee unless your h never falls and stays in [0, {bound:.4g}].")
+
+
+def _evaluated(h: Numerator, size: FloatArray) -> FloatArray:
+    values = np.asarray(h(size), dtype=float)
+    if values.shape not in ((), np.shape(size)) or not np.isfinite(values).all():
+        raise ValueError(
+            f"h must give a finite number for each entry of an array; got {values!r}. "
+            "Write it with numpy functions, such as np.minimum."
+        )
+    return np.broadcast_to(values, np.shape(size))
 
 
 def _checked(name: str, pattern: Pattern) -> Pattern:
@@ -170,28 +231,49 @@ class Hill(JudgeBockRule):
         Only above 1 are weak components shrunk most, as by ridge.
     positive_part, strength
         As for `JudgeBock`.
+    scaling : {"correlation", "none"}
+        As for `Ridge`. Judge and Bock's S is the raw X'X: that is ``"none"`` in a model with
+        ``hasconst=False``.
 
     Notes
     -----
-    On the correlation scale the slopes are :math:`[I - a\,RSS\,S^{1-m} / (b' S^{2-m} b)]\,b`, with
+    On the chosen scale the slopes are :math:`[I - a\,RSS\,S^{1-m} / (b' S^{2-m} b)]\,b`, with
     :math:`a = (p - 2) / (n + 2)` (Judge and Bock, 1983, eq. 7.10).
     """
 
     power: float = 2.0
     positive_part: bool = True
     strength: float = 1.0
+    scaling: str = "correlation"
     restriction = None
     loss = "standardized"  # The case m = 0, whose directions every other power shares.
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("power", self.power, -4, 4)
+        self._set(scaling=choose("scaling", self.scaling, SCALINGS))
+
+    @property
+    def is_equivariant(self) -> bool:
+        return self.scaling == "correlation"
 
     def coordinates(self, design: Design) -> tuple[FloatArray, Directions]:
         require_stein_rank(design.n_slopes)
-        components = canonical(design)
+        components = canonical(design, self.scaling)
         return components.eigenvalues ** (self.power - 1), components
 
     def loss_label(self, design: Design) -> str:
-        named = {0.0: NAMED_LOSSES["standardized"], 1.0: NAMED_LOSSES["prediction"]}
-        return named.get(self.power, f"the loss (X'X)^{self.power:g} on the correlation scale")
+        return component_loss_label(design, self.scaling, self.power)
+
+
+def component_loss_label(design: Design, scaling: str, power: float = 0.0) -> str:
+    """The name of the loss whose matrix is a power of Z'Z, for the Z of a scaling."""
+    if power == 1:
+        return NAMED_LOSSES["prediction"]
+    if scaling == "correlation":
+        general = f"the loss (X'X)^{power:g} on the correlation scale"
+        return general if power else NAMED_LOSSES["standardized"]
+    is_raw = design.n_slopes == len(design.names) and not standardize(design, scaling).recodings
+    if is_raw:
+        return f"the loss (X'X)^{power:g}" if power else NAMED_LOSSES["coefficients"]
+    return f"the loss (Z'Z)^{power:g} for the unscaled columns Z that ridge penalises"

@@ -102,9 +102,11 @@ class WeightedRule(FactorRule):
     def factors(self, design: Design, outcome: Outcome) -> tuple[FloatArray, dict[str, FloatArray]]:
         outcome.require_classical(self)
         outcome.require_noise()
-        scaled = self.directions(design).departure(outcome.scores) / np.sqrt(outcome.rss)[..., None]
-        factors = 1 - self._profile(design).shares(scaled)
+        factors = 1 - self._profile(design).shares(self._scaled(design, outcome))
         return factors, factor_range(factors)
+
+    def _scaled(self, design: Design, outcome: Outcome) -> FloatArray:
+        return self.directions(design).departure(outcome.scores) / np.sqrt(outcome.rss)[..., None]
 
     def error_moments(self, design: Design, truth: Truth) -> ErrorMoments | None:
         """Exact when one factor serves all directions, as under prediction loss."""
