@@ -5,6 +5,7 @@ from .components import SteinComponents
 from .james_stein import Stein
 from .judge_bock import Berger, Hill, JudgeBock
 from .limited import LimitedTranslation
+from .multiple import MultipleStein
 from .pretest import SteinPretest
 from .random_regressors import Baranchik, King
 from .strawderman import BergerStrawderman, Strawderman
@@ -18,6 +19,7 @@ __all__ = [
     "JudgeBock",
     "King",
     "LimitedTranslation",
+    "MultipleStein",
     "Stein",
     "SteinComponents",
     "SteinPretest",
