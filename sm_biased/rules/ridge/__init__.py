@@ -1,5 +1,6 @@
 """Ridge and its relatives."""
 
+from .auto import AutoRidge
 from .canonical_fit import CanonicalFit
 from .generalized import GeneralizedRidge, MinimaxRidge
 from .liu import Liu
@@ -9,6 +10,7 @@ from .wals import WALS
 
 __all__ = [
     "WALS",
+    "AutoRidge",
     "CanonicalFit",
     "GeneralizedRidge",
     "Liu",
