@@ -67,7 +67,7 @@ class Collinearity:
 
 def diagnose(design: Design) -> Collinearity:
     """The diagnostics of a design."""
-    names, size = np.array(design.names, dtype=object), design.moments.size[:-1]
+    names, size = np.array(design.names, dtype=object), design.base.sizes
     _, values, vectors = spectrum(divide(design.factor, size, 0.0), LEAST_EIGENVALUE)
     exact = (design.null * np.where(size > 0, size, 1.0)[:, None]).T
     exact = (exact / lengths(exact, axis=1)[:, None]) ** 2
@@ -114,13 +114,13 @@ def _log_gvif(design: Design, columns: range) -> tuple[float, int]:
     if not design.identified[columns].all():
         return np.inf, len(columns)
     first = int(design.has_constant)
-    centred, root = design.factor[first:, columns], design.root[columns, first:]
+    centred, root = design.factor[first:, columns], design.root[columns, first:].copy()
     if design.constant is not None and (constant := design.constant[columns]).any():
         if np.count_nonzero(design.constant) > np.count_nonzero(constant):
             return np.nan, len(columns)
         # These dummies stand in for the constant, so measure them from one of them.
         base = np.argmax(np.abs(constant))
-        root = root - (constant / constant[base])[:, None] * root[base]
+        root -= np.outer(constant / constant[base], root[base])
         centred, root = np.delete(centred, base, axis=1), np.delete(root, base, axis=0)
     diagonals = np.abs([np.diag(triangular(part)) for part in (centred, root.T)])
     return 2 * float(np.log(diagonals).sum()), len(root)
@@ -132,8 +132,8 @@ def _centered_index(design: Design) -> float:
     if not design.n_slopes:
         return 1.0
     if not standardize(design).recodings:  # Then these are ridge's components, which a fit has.
-        squares = canonical(design).eigenvalues
-        return float(np.sqrt(squares[0] / squares[-1]))
+        eigenvalues = canonical(design).eigenvalues
+        return float(np.sqrt(eigenvalues[0] / eigenvalues[-1]))
     slopes = divide(design.factor[int(design.has_constant) :], design.scales, 0.0)
     squares = np.linalg.eigvalsh(slopes @ slopes.T)
     if squares[0] > LEAST_EIGENVALUE * squares[-1]:

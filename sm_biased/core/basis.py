@@ -1,37 +1,20 @@
 """An orthonormal basis for the column space of a design, found from its moments."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from scipy.linalg import blas, lapack, qr, solve_triangular
 
-from .arrays import BoolArray, FloatArray, IntArray, divide, lengths, triangular
+from .arrays import FloatArray, IntArray, divide, lengths, triangular
 from .moments import Moments
+from .null_space import Dependencies, NullSpace
 
 # A column is dependent when it lies this close to the others, relative to its uncentred length:
 # that is the size of the rounding in the data. NIST's Filip polynomial is at 1e-9.
 RANK_TOLERANCE = 1e-13
 # Cross products keep eleven digits if their least eigenvalue is this share of their largest.
 WELL_CONDITIONED = 1e-5
-
-
-@dataclass(frozen=True, eq=False)
-class Dependencies:
-    """The columns at ``dependent`` equal those at ``kept`` times ``shares``."""
-
-    kept: IntArray
-    dependent: IntArray
-    shares: FloatArray
-
-    def null(self, which: slice | IntArray = slice(None)) -> FloatArray:
-        """Some of the dependencies, each as a column of coefficients whose fit is zero."""
-        dependent = self.dependent[which]
-        null = np.zeros((len(self.kept) + len(self.dependent), len(dependent)))
-        null[dependent, np.arange(len(dependent))] = 1.0
-        null[self.kept] -= self.shares[:, which]
-        return null
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +32,7 @@ class Basis:
         The least-squares fit, in both systems.
     resid_length : float
         Square root of the residual sum of squares.
-    find_dependencies : callable or None
-        None if the columns are independent. It is called only when needed, because in a wide
-        design it takes longer than the fit.
+    null_space : NullSpace
     constant : ndarray or None
         Coefficients that reproduce a column of ones. If there are any, the first score is the
         constant's and the others belong to the centred slopes.
@@ -62,39 +43,16 @@ class Basis:
     scores: FloatArray
     params: FloatArray
     resid_length: float
-    find_dependencies: Callable[[], Dependencies] | None = None
+    null_space: NullSpace
     constant: FloatArray | None = None
 
     @property
     def rank(self) -> int:
         return len(self.scores)
 
-    @cached_property
-    def dependencies(self) -> Dependencies:
-        if self.find_dependencies is None:
-            return Dependencies(np.arange(self.rank), np.arange(0), np.zeros((self.rank, 0)))
-        return self.find_dependencies()
-
-    @cached_property
+    @property
     def null(self) -> FloatArray:
-        """Combinations of the columns that vanish, K by (K - rank): large in a wide design."""
-        if self.find_dependencies is None:
-            return np.zeros((self.rank, 0))
-        return self.dependencies.null()
-
-    @cached_property
-    def identified(self) -> BoolArray:
-        """Whether the data determine each coefficient."""
-        identified = np.zeros(len(self.params), dtype=bool)
-        identified[self.dependencies.kept] = ~self.dependencies.shares.any(axis=1)
-        return identified
-
-    def estimable(self, contrasts: FloatArray) -> BoolArray:
-        """Whether the data determine each row's combination of the coefficients."""
-        found = self.dependencies
-        kept, dependent = contrasts[..., found.kept], contrasts[..., found.dependent]
-        bound = 1e-7 * (np.abs(dependent) + np.abs(kept) @ np.abs(found.shares))
-        return np.all(np.abs(dependent - kept @ found.shares) <= bound, axis=-1)
+        return self.null_space.matrix
 
 
 def find_basis(moments: Moments, hasconst: bool | None) -> Basis:
@@ -123,7 +81,7 @@ def find_basis(moments: Moments, hasconst: bool | None) -> Basis:
                 )
             return whole
         constant = implied
-    root_weight, rank = np.sqrt(moments.weight), slopes.rank + 1
+    root_weight = np.sqrt(moments.weight)
     root = np.column_stack([constant / root_weight, slopes.root])
     involved = np.flatnonzero(constant)
     root[involved, 1:] -= np.outer(constant[involved], means[:-1] @ slopes.root)
@@ -134,7 +92,7 @@ def find_basis(moments: Moments, hasconst: bool | None) -> Basis:
         np.concatenate([[root_weight * means[-1]], slopes.scores]),
         slopes.params + constant * (means[-1] - means[:-1] @ slopes.params),
         slopes.resid_length,
-        partial(_dependencies_among, factor, size) if rank < len(size) else None,
+        _null_space(factor, size),
         constant,
     )
 
@@ -162,11 +120,11 @@ def _implied_constant(
     if whole.rank <= slopes.rank:
         return None
     # Some combination has no spread but is not zero: take the one furthest from zero.
-    found = slopes.dependencies
+    found = slopes.null_space.dependencies
     levels = means[found.dependent] - means[found.kept] @ found.shares
     sizes = size[found.dependent] + size[found.kept] @ np.abs(found.shares)
     best = int(np.argmax(divide(np.abs(levels), sizes, 0.0)))
-    return found.null(np.array([best]))[:, 0] / levels[best]
+    return found.vectors(np.array([best]))[:, 0] / levels[best]
 
 
 def _solve(matrix: FloatArray, size: FloatArray, scale: FloatArray) -> Basis:
@@ -201,8 +159,7 @@ def _solve_wide(matrix: FloatArray, size: FloatArray, scale: FloatArray) -> Basi
     standard *= inverse_scale
     root = standard.T @ np.linalg.inv(products)
     factor, scores = np.multiply(matrix[:, :-1], scale > 0, out=standard), matrix[:, -1]
-    find = partial(_dependencies_among, factor, size)
-    return Basis(factor, root, scores, root @ scores, 0.0, find)
+    return Basis(factor, root, scores, root @ scores, 0.0, _null_space(factor, size))
 
 
 def _solve_pivoted(
@@ -226,7 +183,8 @@ def _shortest(basic: Basis, scale: FloatArray) -> Basis:
         directions, upper = np.linalg.qr(divide(basic.factor, scale, 0.0).T)
         root = divide(solve_triangular(upper, directions.T).T, scale[:, None], 0.0)
     else:
-        null = basic.dependencies.null(np.flatnonzero(scale[basic.dependencies.dependent]))
+        found = basic.null_space.dependencies
+        null = found.vectors(np.flatnonzero(scale[found.dependent]))
         directions, upper = np.linalg.qr(scale[:, None] * null)
         surplus = solve_triangular(upper, directions.T @ (scale[:, None] * basic.root))
         root = basic.root - null @ surplus
@@ -245,7 +203,8 @@ def _from_triangle(triangle: FloatArray, order: IntArray, rank: int, size: Float
         root[kept] = lapack.dtrtri(upper)[0] if rank < 64 else np.linalg.inv(upper)
         params[kept] = blas.dtrsv(upper, scores)
     find = partial(_dependencies_on, kept, factor, root, size) if rank < width else None
-    return Basis(factor, root, scores, params, float(lengths(triangle[rank:, -1])), find)
+    resid_length = float(lengths(triangle[rank:, -1]))
+    return Basis(factor, root, scores, params, resid_length, NullSpace(width, find))
 
 
 def _dependencies_on(
@@ -259,9 +218,15 @@ def _dependencies_on(
     return Dependencies(kept, dependent, np.where(np.abs(shares) > rounding, shares, 0.0))
 
 
+def _null_space(factor: FloatArray, size: FloatArray) -> NullSpace:
+    """Of columns whose rank is the number of rows."""
+    is_singular = len(factor) < len(size)
+    return NullSpace(len(size), partial(_dependencies_among, factor, size) if is_singular else None)
+
+
 def _dependencies_among(factor: FloatArray, size: FloatArray) -> Dependencies:
-    """The dependencies among columns whose rank is the number of rows."""
-    return _solve_pivoted(_without_response(factor), size, size, len(factor)).dependencies
+    basic = _solve_pivoted(_without_response(factor), size, size, len(factor))
+    return basic.null_space.dependencies
 
 
 def _without_response(columns: FloatArray) -> FloatArray:

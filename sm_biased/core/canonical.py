@@ -75,7 +75,7 @@ def _decompose(design: Design, standard: Standardization) -> Canonical:
     left, values, vectors = spectrum(standard.factor)
     slopes = design.zero_slopes
     return Canonical(
-        basis=np.vstack([np.zeros((int(design.has_constant), len(left))), left]),
+        basis=np.vstack([np.zeros((design.rank - design.n_slopes, len(left))), left]),
         offset=slopes.offset,
         loadings=standard.expand(design, vectors / values),
         free_basis=slopes.free_basis,

@@ -53,7 +53,11 @@ class Standardization:
         for recoding in self.recodings:
             part = slice(start, start := start + recoding.matrix.shape[1])
             slopes[recoding.inputs] += recoding.matrix / self.units[part] @ coefficients[part]
-        return design.recentred(slopes)
+        # The coefficients that are not slopes, such as the intercept, keep their scores unchanged.
+        first = design.rank - design.n_slopes
+        moved = np.flatnonzero(design.root[:, :first].any(axis=1))
+        slopes[moved] -= design.root[moved, :first] @ (design.factor[:first] @ slopes)
+        return slopes
 
     def terms(self, design: Design) -> IntArray:
         """For each column of Z, a number from 0 up that it shares with the rest of its term."""
@@ -69,7 +73,7 @@ def standardize(design: Design, scaling: str = "correlation") -> Standardization
 
 
 def _standardize(design: Design, scaling: str) -> Standardization:
-    slopes, is_plain = design.factor[int(design.has_constant) :], design.slope_columns.copy()
+    slopes, is_plain = _slopes(design), design.slope_columns.copy()
     recoded = (_recode(design, term) for term in design.layout.formula_terms if term.categorical)
     recodings = tuple(recoding for recoding in recoded if recoding)
     for recoding in recodings:
@@ -85,10 +89,16 @@ def _standardize(design: Design, scaling: str) -> Standardization:
     return Standardization(factor, units, sources, plain, recodings)
 
 
+def _slopes(design: Design) -> FloatArray:
+    """The columns, purged of the constant and of anything else that is not a slope."""
+    return design.factor[design.rank - design.n_slopes :]
+
+
 def _recode(design: Design, term: Term) -> Recoding | None:
     """Columns for a term with levels that no coding affects; None if its own will do."""
     # Absorbed effects take degrees of freedom without columns, and the constant is among them.
-    is_centred = design.has_constant or design.df_resid < design.nobs - design.rank
+    absorbs = design.df_resid + design.rank < (design.nobs or 0)
+    is_centred = design.n_slopes < design.rank or absorbs
     if len(term.factors) > 1 and (is_centred or design.layout.hasconst is None):
         return _pure_interaction(design, term)
     return _indicators(design, term) if is_centred else None
@@ -102,7 +112,7 @@ def _indicators(design: Design, term: Term) -> Recoding | None:
     ones = np.ones((len(contrast), len(contrast) - contrast.shape[1]))
     matrix = np.linalg.inv(np.hstack([ones, contrast]))[ones.shape[1] :]
     # The indicator of a level that no row has is zero but for rounding.
-    spread = lengths(design.factor[int(design.has_constant) :, inputs] @ matrix)
+    spread = lengths(_slopes(design)[:, inputs] @ matrix)
     return Recoding(
         term, inputs, matrix[:, spread > 1e-10 * design.scales[inputs] @ np.abs(matrix)]
     )
@@ -114,12 +124,11 @@ def _pure_interaction(design: Design, term: Term) -> Recoding | None:
     The interaction's own columns change with the base levels, but what they add does not.
     """
     margins = _margins(design, term)
-    numeric = _numeric(term)
-    if numeric and not any(_numeric(other) == numeric for other in margins):
+    if term.numeric and not any(other.numeric == term.numeric for other in margins):
         return None  # Every level has a slope of its own, so none serves as a base.
     given = _columns(margins)
     inputs = np.concatenate([given, _columns([term])])
-    slopes, size = design.factor[int(design.has_constant) :], design.moments.size
+    slopes, size = _slopes(design), design.base.sizes
     explained, whole = (column_basis(slopes[:, some], size[some]) for some in (given, inputs))
     # In the scores of the whole, what is added is the orthogonal complement of the margins.
     shared = whole.factor[:, : len(given)] @ explained.root
@@ -136,13 +145,9 @@ def _margins(design: Design, term: Term) -> list[Term]:
     hiding = [
         other
         for other in terms[: terms.index(term)]
-        if _numeric(other) == _numeric(term) and own & set(other.factors) not in covered
+        if other.numeric == term.numeric and own & set(other.factors) not in covered
     ]
     return margins + hiding
-
-
-def _numeric(term: Term) -> set[str]:
-    return set(term.factors) - set(term.categorical)
 
 
 def _columns(terms: list[Term]) -> IntArray:
@@ -164,15 +169,17 @@ def undetermined_rows(design: Design, exog: FloatArray, free: Sequence[int] = ()
     ones = np.ones((len(exog), int(design.has_constant)))
     for columns in [*groups, np.array(free, dtype=np.intp)]:
         if len(columns) == len(design.names):
-            undetermined |= ~design.basis.estimable(exog)
+            undetermined |= ~design.estimable(exog)
         elif len(columns):
             basis = design.memo("submodel", str(columns.tolist()), partial(_basis, design, columns))
-            undetermined |= ~basis.estimable(np.hstack([ones, exog[:, columns]]))
+            undetermined |= ~basis.null_space.estimable(np.hstack([ones, exog[:, columns]]))
     return undetermined & ~np.isnan(exog).any(axis=1)
 
 
 def _basis(design: Design, columns: IntArray) -> Basis:
     """Of the model with only the constant, if there is one, and these columns."""
-    ones = np.eye(design.rank, int(design.has_constant)) * np.sqrt(design.moments.weight)
+    ones = np.zeros((design.rank, int(design.has_constant)))
+    if design.constant is not None:
+        ones[0] = design.factor[0] @ design.constant
     matrix = np.hstack([ones, design.factor[:, columns]])
     return column_basis(matrix, lengths(matrix))

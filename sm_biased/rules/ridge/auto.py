@@ -12,13 +12,22 @@ from ...core.outcome import Outcome
 from ...core.rule import Estimate, Rule
 from ...core.standardization import standardize, undetermined_rows
 from .canonical_fit import inner, slices
-from .penalty import Names, check_names, column_multiples, free_columns, penalized_components
+from .penalty import (
+    Names,
+    check_names,
+    column_multiples,
+    describe_free,
+    free_columns,
+    penalized_components,
+)
 
 ROUNDS = 4
 GRID = np.linspace(0, 1, 64)
 # These were chosen on real data; see docs/prediction-study.md.
 VIF_PENALTY = 0.03
-ALLOWANCE = 1.1
+# The squared step from OLS, in error variances, that is allowed for each degree of freedom removed
+# and for each near dependency: an eigenvalue well below NEARLY_SINGULAR.
+PER_DF, PER_DEPENDENCY, NEARLY_SINGULAR = 1.2, 2.0, 0.003
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +39,7 @@ class AutoRidge(Rule):
     Parameters
     ----------
     unpenalized : str or list of str
-        Terms to leave free, as the intercept always is.
+        Terms to leave free, as the intercept and the fit's ``focus`` always are.
 
     Notes
     -----
@@ -50,7 +59,7 @@ class AutoRidge(Rule):
     >>> votes = sm.datasets.scotland.load_pandas()
     >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
     >>> print(f"{model.fit_rule(smb.rules.AutoRidge()).tuning['df']:.1f}")
-    6.0
+    5.7
     """
 
     unpenalized: Names = ()
@@ -100,7 +109,7 @@ class AutoRidge(Rule):
             coefficients = np.zeros((len(penalized), len(draws)))
             coefficients[penalized] = slopes.T * unit
             rest = scores[draws]
-            rest[:, int(design.has_constant) :] -= (standard.factor @ coefficients).T
+            rest[:, design.rank - design.n_slopes :] -= (standard.factor @ coefficients).T
             params[draws] = standard.expand(design, coefficients).T + components.target(rest)
         tuning = {"k": k, "step": step, "df": df}
         return Estimate(
@@ -113,10 +122,9 @@ class AutoRidge(Rule):
         if not k:
             return "Equals OLS: the fit is perfect, or there is no slope to penalise."
         limited = f" Takes {step:.2f} of the step from OLS." if step < 1 else ""
-        spared = f" Not penalised: {', '.join(self.unpenalized)}." if self.unpenalized else ""
         return (
             f"A penalty for each term, around k = {k:.4g} on the correlation scale; {df:.2f} "
-            f"effective df of {design.rank}.{limited}{spared}"
+            f"effective df of {design.rank}.{limited}{describe_free(design, self.unpenalized)}"
         )
 
 
@@ -195,7 +203,8 @@ def _limited(
     if data.df_resid <= 2:
         return slopes, np.ones(len(slopes))
     step = data.scores - slopes @ components.columns
-    allowed = ALLOWANCE * np.sqrt(components.rank * removed) * data.rss / (data.df_resid - 2)
+    dependencies = np.sum(NEARLY_SINGULAR / (components.eigenvalues + NEARLY_SINGULAR))
+    allowed = (PER_DF * removed + PER_DEPENDENCY * dependencies) * data.rss / (data.df_resid - 2)
     share = np.minimum(divide(allowed, inner(step, step), 1.0), 1)
     ols = data.scores / np.sqrt(components.eigenvalues) @ components.vectors.T
     return share[:, None] * slopes + (1 - share[:, None]) * ols, share

@@ -25,6 +25,7 @@ from .penalty import (
     check_names,
     check_penalty_factors,
     check_target,
+    describe_free,
     penalized_components,
 )
 
@@ -84,6 +85,10 @@ class ComponentRule(FactorRule):
     def is_fixed(self) -> bool:
         """Whether the design alone decides the shares."""
         return False
+
+    @property
+    def is_linear(self) -> bool:
+        return self.is_fixed
 
     @property
     def is_equivariant(self) -> bool:
@@ -158,7 +163,7 @@ class ComponentRule(FactorRule):
             "mgcv": np.sum(1 - removed),
             "sas": fit.rank,
         }
-        df = design.nobs - fit.n_free - float(spent[scale])
+        df = fit.nobs - fit.n_free - float(spent[scale])
         variance = divide(fit.residual_squares(removed), df, np.nan)
         return replace(inference, scale=variance, df=df, df_resid=df)
 
@@ -263,12 +268,12 @@ class PenaltyRule(ComponentRule):
             restricted, params=estimate.params, ols=restricted.params, note=RESTRICTED_NOTE
         )
 
-    def _describe_options(self) -> str:
+    def _describe_options(self, design: Design) -> str:
         sentences = {
             "Almost unbiased form.": self.almost_unbiased,
-            f"Not penalised: {', '.join(self.unpenalized)}.": self.unpenalized,
             "The penalty differs by term.": self.penalty_factors,
             "Shrinks towards the target.": self.target is not None,
             "Imposes the restriction.": self.subject_to is not None,
         }
-        return "".join(f" {text}" for text, applies in sentences.items() if applies)
+        options = "".join(f" {text}" for text, applies in sentences.items() if applies)
+        return describe_free(design, self.unpenalized) + options

@@ -42,7 +42,8 @@ class CanonicalFit:
     imposed : ndarray, (...)
         What exact restrictions add to the residual sum of squares.
     nobs, df_resid, n_free : int
-        ``n_free`` counts the unpenalised coefficients, the intercept among them.
+        ``nobs`` leaves out a row for each absorbed effect. ``n_free`` counts the unpenalised
+        coefficients, the intercept among them.
     residuals : ndarray, (..., rows), or None
         The whitened OLS residuals of simulated draws, which have no response to read them from.
     """
@@ -73,7 +74,7 @@ class CanonicalFit:
             departure[..., :count],
             np.asarray(outcome.rss),
             inner(departure[..., count:], departure[..., count:]),
-            design.nobs,
+            outcome.df_resid + design.rank,
             outcome.df_resid,
             components.free_basis.shape[1],
             residuals,

@@ -6,6 +6,7 @@ from ...core.arrays import FloatArray
 from ...core.checks import NotApplicable, choose, listing
 from ...core.design import Design
 from ...core.standardization import standardize
+from ...least_squares.regression_design import as_regression
 from .ordinary import Ridge
 
 PROGRAMS = ("mass", "genridge", "lmridge", "glmnet", "scikit-learn", "sas", "statsmodels")
@@ -17,7 +18,10 @@ def penalty_multiple(design: Design, rule: Ridge, program: str) -> FloatArray:
     program = choose("program", program, [*PROGRAMS, *ALIASES])
     program = ALIASES.get(program, program)
     _require_common_ground(design, rule)
-    moments, standardized = design.moments, rule.scaling == "correlation"
+    moments, standardized = (
+        as_regression(design, "Converting k").moments,
+        rule.scaling == "correlation",
+    )
     if program == "statsmodels":
         return (design.scales**2 if standardized else design.slope_columns) / moments.weight
     if program == "scikit-learn" and not standardized:
@@ -47,8 +51,15 @@ def penalty_multiple(design: Design, rule: Ridge, program: str) -> FloatArray:
 
 def _require_common_ground(design: Design, rule: Ridge) -> None:
     """Refuse fits that no value of another program's penalty reproduces."""
-    if rule.multiples or rule.almost_unbiased or not (rule.target is rule.subject_to is None):
-        raise NotApplicable(f"Only plain ridge has an equivalent in other programs; got {rule}.")
+    if (
+        rule.multiples
+        or design.focus
+        or rule.almost_unbiased
+        or not (rule.target is rule.subject_to is None)
+    ):
+        raise NotApplicable(
+            f"Only plain ridge, without a focus, has an equivalent in other programs; got {rule}."
+        )
     if factors := [recoding.term.name for recoding in standardize(design).recodings]:
         raise NotApplicable(
             f"Other programs shrink a factor towards its base level, so no penalty of theirs "

@@ -11,6 +11,7 @@ from ...core.canonical import Canonical
 from ...core.checks import NotApplicable
 from ...core.design import Design
 from ...core.outcome import Outcome
+from ...least_squares.regression_design import as_regression
 from .canonical_fit import CanonicalFit, slices
 from .search import SEARCHES, search_grid
 
@@ -51,7 +52,12 @@ def press(
 
     Draws bring their own OLS ``residuals``; those of a single fit are read from its rows.
     """
-    rows = outcome.require_rows("Leave-one-out")
+    rows, design = outcome.require_rows("Leave-one-out"), as_regression(design, "Leave-one-out")
+    if design.df_resid + design.rank < design.nobs:
+        raise NotApplicable(
+            "Leave-one-out needs each row's leverage, and that of absorbed effects is not known. "
+            "Use 'gcv' or 'reml'."
+        )
     if rows.sigma_root is not None:
         raise NotApplicable(
             "Leave-one-out needs independent rows, and sigma makes them correlated. "
@@ -122,7 +128,7 @@ def leave_one_out_penalty(
     if fit.residuals is not None:
         nodes = search_grid(fit, per_decade=5, tail_step=1)
         excess = press(design, components, outcome, np.exp(nodes), fit.residuals).excess
-        return _grid_minimum(nodes, excess)
+        return _grid_minimum(np.exp(nodes), excess, fit.eigenvalues)
     nodes, values = search_grid(fit, per_decade=3, tail_step=2), np.empty(0)
     guess = float(SEARCHES["gcv"].choose(fit))
     middle = math.log(guess) if 0 < guess < math.inf else nodes[len(nodes) // 2]
@@ -148,17 +154,18 @@ def leave_one_out_penalty(
     return np.array(min(candidates)[1])
 
 
-def _grid_minimum(nodes: FloatArray, values: FloatArray) -> FloatArray:
-    """Each column's best k, from a parabola in log k through its lowest node and those beside."""
+def _grid_minimum(grid: FloatArray, values: FloatArray, eigenvalues: FloatArray) -> FloatArray:
+    """Each column's best k, from a parabola through its lowest point and those beside it."""
     lowest = values.argmin(axis=0)
-    around = np.clip(lowest, 1, len(nodes) - 2) + np.array([[-1], [0], [1]])
-    points = nodes[around]
-    left, right = (points[1:] + points[:-1]) / 2
-    falling, rising = np.diff(np.take_along_axis(values, around, 0), axis=0) / np.diff(
-        points, axis=0
-    )
-    vertex = left + (right - left) * np.clip(divide(falling, falling - rising, 0.5), 0, 1)
-    return np.select([lowest == 0, lowest == len(nodes) - 1], [0.0, np.inf], np.exp(vertex))
+    around = np.clip(lowest, 1, len(grid) - 2) + np.array([[-1], [0], [1]])
+    # The error is nearly quadratic in the share removed from a component with an eigenvalue near k.
+    nearest = np.clip(grid[lowest], eigenvalues[-1], eigenvalues[0])
+    shares = grid[around] / (grid[around] + nearest)
+    left, right = (shares[1:] + shares[:-1]) / 2
+    falling, rising = np.diff(np.take_along_axis(values, around, 0), 1, 0) / np.diff(shares, 1, 0)
+    best = left + (right - left) * np.clip(divide(falling, falling - rising, 0.5), 0, 1)
+    edges = [lowest == 0, lowest == len(grid) - 1]
+    return np.select(edges, [0.0, np.inf], nearest * best / (1 - best))
 
 
 def _brackets(nodes: FloatArray, values: FloatArray) -> list[tuple[float, float]]:

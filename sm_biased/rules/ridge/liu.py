@@ -126,4 +126,4 @@ class Liu(PenaltyRule):
             chosen = f" ({LABELS[self.d]}{'' if best == d else f', clipped from {best:.4g}'})"
         second = "" if self.k == 1 else f" and k = {self.k:g}"
         scale = self._describe_scale(design, estimate)
-        return f"d = {d:.4g}{chosen}{second} {scale}{self._describe_options()}"
+        return f"d = {d:.4g}{chosen}{second} {scale}{self._describe_options(design)}"

@@ -48,7 +48,7 @@ class Ridge(PenaltyRule):
         The least k to accept when the data choose it. With 1e-4, a dependency among the columns
         that is exact but for rounding is never fitted.
     unpenalized : str or list of str
-        Terms to leave free, as the intercept always is.
+        Terms to leave free, as the intercept and the fit's ``focus`` always are.
     penalty_factors : dict of str to float, optional
         Multiples of k for some terms.
     target : dict, str or array, optional
@@ -182,7 +182,7 @@ class Ridge(PenaltyRule):
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         if not len(self.directions(design).eigenvalues):
-            return "There is no slope to penalise." + self._describe_options()
+            return "There is no slope to penalise." + self._describe_options(design)
         k, chosen, edge = estimate.tuning["k"], "", ""
         if self.max_norm is not None:
             chosen = f" (for a length of at most {self.max_norm:g})"
@@ -197,4 +197,4 @@ class Ridge(PenaltyRule):
             }
             edge = f" That is the edge of the range: {effects.get(float(k), 'min_k')}."
         scale = self._describe_scale(design, estimate)
-        return f"k = {k:.4g}{chosen} {scale}{edge}{self._describe_options()}"
+        return f"k = {k:.4g}{chosen} {scale}{edge}{self._describe_options(design)}"

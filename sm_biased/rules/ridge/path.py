@@ -37,7 +37,7 @@ def ridge_path(
     if outcome.rows is not None and not rule.almost_unbiased:
         with suppress(NotApplicable):
             sums = press(design, components, outcome, k)
-            columns["loo"] = (sums.base + sums.excess) / design.nobs
+            columns["loo"] = (sums.base + sums.excess) / fit.nobs
     return _frame(columns, pd.Index(k, name="k"))
 
 
@@ -54,7 +54,7 @@ def liu_path(design: Design, outcome: Outcome, d: Any = None, **options: Any) ->
             sums = press(design, components, outcome, np.array([rule.k]))
             if not sums.interpolates:
                 excess = 2 * (1 - d) * sums.cross + (1 - d) ** 2 * sums.square
-                columns["loo"] = (sums.base + excess) / design.nobs
+                columns["loo"] = (sums.base + excess) / fit.nobs
     return _frame(columns, pd.Index(d, name="d"))
 
 
@@ -120,7 +120,8 @@ def _columns(
     noise = scale if outcome.meat is None else inner(basis.T @ outcome.meat, basis.T)
     variance, bias2 = kept**2 @ (noise / fit.eigenvalues), fit.norm(removed) ** 2
     rss, df = fit.residual_squares(removed), fit.n_free + kept.sum(axis=-1)
-    misfit = design.nobs * np.log(np.where(rss > 0, rss / design.nobs, np.nan))
+    nobs = design.require_nobs("A path")
+    misfit = nobs * np.log(np.where(rss > 0, rss / nobs, np.nan))
     names = pd.Index(design.names)
     return {
         "params": pd.DataFrame(params, columns=names),
@@ -130,14 +131,14 @@ def _columns(
         "df": df,
         "norm": fit.norm(kept),
         "rss": rss,
-        "rmse": np.sqrt(divide(rss, design.nobs - fit.n_free - fit.rank, np.nan)),
+        "rmse": np.sqrt(divide(rss, fit.nobs - fit.n_free - fit.rank, np.nan)),
         "variance": variance,
         "bias2": bias2,
         "mse": variance + bias2,
         "gcv": fit.gcv(removed),
         "cp": fit.cp(removed) if outcome.df_resid > 0 else np.full(len(df), np.nan),
         "aic": misfit + 2 * df,
-        "bic": misfit + np.log(design.nobs) * df,
+        "bic": misfit + np.log(nobs) * df,
     }
 
 

@@ -63,13 +63,13 @@ def penalized_components(
     ``multiples`` scale the penalty on the terms named; zero frees them. The components come first.
     Any directions beyond ``eigenvalues`` are those of the restrictions, whose factor is always 0.
     """
-    if not multiples and target is None and subject_to is None:
+    if not (multiples or design.focus) and target is None and subject_to is None:
         return canonical(design, scaling)
     standard = standardize(design, scaling)
     multiple = column_multiples(design, standard, multiples)
     # A step lists the coefficients and then the scores. The free ones have unit length in the
     # scores, and the penalised ones cost one unit of penalty.
-    first, is_free = int(design.has_constant), multiple == 0
+    first, is_free = design.rank - design.n_slopes, multiple == 0
     units = np.where(is_free, lengths(standard.factor), np.sqrt(multiple))
     slopes = np.vstack([np.zeros((first, len(units))), standard.factor])
 
@@ -138,8 +138,8 @@ def _restrict(
 def column_multiples(
     design: Design, standard: Standardization, given: Mapping[str, float]
 ) -> FloatArray:
-    """The multiple of k on each column of Z."""
-    multiple = np.ones(len(standard.sources))
+    """The multiple of k on each column of Z: as given, else 0 in the focus and 1 elsewhere."""
+    multiple = np.where(np.isin(standard.sources, _focus(design)), 0.0, 1.0)
     for name, value in given.items():
         named = set(find_symbol(name, design.layout).columns)
         if any(named < set(recoding.term.columns) for recoding in standard.recodings):
@@ -157,7 +157,19 @@ def column_multiples(
 def free_columns(design: Design, multiples: Mapping[str, float]) -> list[int]:
     """The user's columns that bear no penalty."""
     free = (find_symbol(name, design.layout) for name, value in multiples.items() if not value)
-    return sorted({column for symbol in free for column in symbol.columns})
+    return sorted({column for symbol in free for column in symbol.columns}.union(_focus(design)))
+
+
+def _focus(design: Design) -> list[int]:
+    """The columns in focus, and the rest of any factor or interaction that one belongs to."""
+    terms = (set(recoding.term.columns) for recoding in standardize(design).recodings)
+    return sorted(set(design.focus).union(*(term for term in terms if term & set(design.focus))))
+
+
+def describe_free(design: Design, unpenalized: Names) -> str:
+    """A sentence that names what is not penalised, after a space; empty if there is nothing."""
+    names = [*unpenalized, *["the focus"] * bool(design.focus)]
+    return f" Not penalised: {', '.join(names)}." if names else ""
 
 
 def _target(design: Design, target: TargetLike) -> FloatArray:

@@ -56,6 +56,9 @@ class WALS(FactorRule):
         auxiliary = np.ones(len(design.names), dtype=bool)
         if design.constant is not None:
             auxiliary[design.constant != 0] = False
+        elif design.n_slopes < design.rank:
+            auxiliary &= design.slope_columns
+        auxiliary[list(design.focus)] = False
         for name in self.focus:
             auxiliary[list(find_symbol(name, design.layout).columns)] = False
         if not auxiliary.any():
@@ -110,8 +113,9 @@ class WALS(FactorRule):
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         count = self.directions(design).rank
+        focus = dict.fromkeys([*self.focus, *(design.names[column] for column in design.focus)])
         return (
             f"{PRIORS[self.prior].label} prior; keeps on average "
             f"{estimate.tuning['mean_weight']:.1%} of {count} auxiliary "
-            f"component{'s' * (count > 1)}. In focus: {listing(self.focus) or 'no slope'}."
+            f"component{'s' * (count > 1)}. In focus: {listing(focus) or 'no slope'}."
         )

@@ -71,7 +71,7 @@ class BlockStein(FactorRule):
         outcome.require_noise()
         shares, _ = self._blocks(design, departure / np.sqrt(outcome.rss)[..., None])
         factors = np.add(*self._average(design, 1 - shares))
-        return factors, factor_range(factors) | {"df": design.has_constant + factors.sum(axis=-1)}
+        return factors, factor_range(factors) | {"df": design.rank - np.sum(1 - factors, axis=-1)}
 
     def risk_estimate(self, design: Design, outcome: Outcome, loss: Loss) -> FloatArray | None:
         def removal(scaled: FloatArray) -> tuple[FloatArray, FloatArray]:

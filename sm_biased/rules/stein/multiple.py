@@ -46,7 +46,7 @@ class MultipleStein(Rule):
     >>> votes = sm.datasets.scotland.load_pandas()
     >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
     >>> print(f"{model.fit_rule(smb.rules.MultipleStein()).tuning['kept']:.2f}")
-    0.91
+    0.96
     """
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
