@@ -96,8 +96,8 @@ def _slopes(design: Design) -> FloatArray:
 
 def _recode(design: Design, term: Term) -> Recoding | None:
     """Columns for a term with levels that no coding affects; None if its own will do."""
-    # Absorbed effects take degrees of freedom without columns, and the constant is among them.
-    absorbs = design.df_resid + design.rank < (design.nobs or 0)
+    # Absorbed effects include the constant. Only a regression's design has moments.
+    absorbs = hasattr(design, "moments") and design.moments.absorbed is not None
     is_centred = design.n_slopes < design.rank or absorbs
     if len(term.factors) > 1 and (is_centred or design.layout.hasconst is None):
         return _pure_interaction(design, term)

@@ -102,3 +102,18 @@ def test_a_dependency_is_settled_unless_all_its_columns_are_free(rule):
             False,
             not settled,
         ]
+
+
+@pytest.mark.parametrize(
+    "rule", [rules.Ridge("loo"), rules.AutoRidge(), rules.MultipleStein()], ids=str
+)
+def test_nor_does_it_matter_beside_absorbed_effects(rule):
+    data = trial().assign(unit=np.arange(60) % 7)
+    first, *others = (fit(rule, "a * b + x | unit", reordered(data, seed)) for seed in range(3))
+    assert_allclose([other.fittedvalues for other in others], [first.fittedvalues] * 2, atol=1e-7)
+
+
+def test_a_unit_with_one_row_does_not_move_the_leave_one_out_penalty():
+    data = trial().assign(unit=np.append(7, np.arange(59) % 7))
+    penalties = [fit(rules.Ridge("loo"), "a + x | unit", d).tuning["k"] for d in (data, data[1:])]
+    assert_allclose(*penalties, rtol=1e-6)

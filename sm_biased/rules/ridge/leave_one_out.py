@@ -11,6 +11,7 @@ from ...core.canonical import Canonical
 from ...core.checks import NotApplicable
 from ...core.design import Design
 from ...core.outcome import Outcome
+from ...least_squares.absorbed.leverages import effect_leverages
 from ...least_squares.regression_design import as_regression
 from .canonical_fit import CanonicalFit, slices
 from .search import SEARCHES, search_grid
@@ -53,11 +54,6 @@ def press(
     Draws bring their own OLS ``residuals``; those of a single fit are read from its rows.
     """
     rows, design = outcome.require_rows("Leave-one-out"), as_regression(design, "Leave-one-out")
-    if design.df_resid + design.rank < design.nobs:
-        raise NotApplicable(
-            "Leave-one-out needs each row's leverage, and that of absorbed effects is not known. "
-            "Use 'gcv' or 'reml'."
-        )
     if rows.sigma_root is not None:
         raise NotApplicable(
             "Leave-one-out needs independent rows, and sigma makes them correlated. "
@@ -85,6 +81,10 @@ def press(
         scores = axes.T @ block.T
         squares = np.square(scores[:estimated])
         slack = 1 - squares.sum(axis=0)
+        if rows.codes:
+            # A row that absorbed effects fit exactly has an error of zero whatever k is.
+            absorbed = effect_leverages(design, rows)[span]
+            slack -= np.where(absorbed < 1 - 1e-8, absorbed, 0.0)
         if (exact := slack <= rounding).any():
             _require_penalized(squares[:count, exact].sum(axis=0) > rounding)
             slack[exact], interpolates = 0.0, True
