@@ -84,8 +84,11 @@ def test_only_an_empty_cell_is_beyond_prediction(seed, terms, rule):
     empty = (new["a"] == "L0") & (new["b"] == f"L{seed % 3}")
     predictions = []
     for order in (seed, seed + 1):
-        model = smb.BiasedRegression.from_formula(f"y ~ {terms}", reordered(data, order))
-        exog, design = model.stats.encoder.transform(new, {}), model.stats.design
+        both = reordered(pd.concat([new, data], ignore_index=True), order)
+        model, whole = (
+            smb.BiasedRegression.from_formula(f"y ~ {terms}", d) for d in (both[18:], both)
+        )
+        exog, design = whole.exog[:18], model.stats.design
         assert np.array_equal(rule.undetermined(design, exog), empty)
         predictions.append(exog[~empty] @ model.fit_rule(rule).params)
     assert_allclose(*predictions, atol=1e-7)
