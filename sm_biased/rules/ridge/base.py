@@ -25,6 +25,7 @@ from .penalty import (
     check_names,
     check_penalty_factors,
     check_target,
+    describe_free,
     penalized_components,
 )
 
@@ -54,10 +55,12 @@ def shrunk_inference(
 ) -> Inference:
     """Inference with each direction's standard deviation multiplied by its factor."""
     loadings = np.hstack([directions.free_loadings, directions.loadings * factors])
-    axes = np.hstack([directions.free_basis, directions.basis])
-    meat = None if outcome.meat is None else axes.T @ outcome.meat @ axes
+    if outcome.robust is not None:  # It is the covariance of the scores, so go back to those.
+        loadings = loadings @ np.hstack([directions.free_basis, directions.basis]).T
     scale = outcome.scale if outcome.df_resid > 0 else np.array(np.nan)
-    return Inference(params, loadings, scale, outcome.df_interval, outcome.df_resid, note, meat)
+    return Inference(
+        params, loadings, scale, outcome.df_interval, outcome.df_resid, note, outcome.robust
+    )
 
 
 def padded(components: Canonical, kept: FloatArray) -> FloatArray:
@@ -84,15 +87,21 @@ class ComponentRule(FactorRule):
         return False
 
     @property
+    def is_linear(self) -> bool:
+        return self.is_fixed
+
+    @property
     def is_equivariant(self) -> bool:
         return self.scaling == "correlation"
 
     def directions(self, design: Design) -> Canonical:
         return canonical(design, self.scaling)
 
-    def factors(self, design: Design, outcome: Outcome) -> tuple[FloatArray, Tuning]:
+    def factors(
+        self, design: Design, outcome: Outcome, residuals: FloatArray | None = None
+    ) -> tuple[FloatArray, Tuning]:
         components = self.directions(design)
-        fit = CanonicalFit.of(design, components, outcome)
+        fit = CanonicalFit.of(design, components, outcome, residuals)
         kept, tuning = self.shares(design, outcome, fit)
         df = np.full(fit.rss.shape, fit.n_free + kept.sum(axis=-1))
         return padded(components, kept), tuning | {"df": df}
@@ -101,12 +110,16 @@ class ComponentRule(FactorRule):
         return self.factors(design, design.observed)[0] if self.is_fixed else None
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
+        factors, tuning = self.factors(design, outcome)
+        return Estimate(self._shrunk(design, outcome, factors), tuning)
+
+    def _shrunk(self, design: Design, outcome: Outcome, factors: FloatArray) -> FloatArray:
+        components = self.directions(design)
         if design.rank == len(design.names) or not self.resolves_singularity:
-            return super().apply(design, outcome)
+            return components.shrink(outcome, factors)
         # Of the many least-squares fits, a vanishing penalty picks its own.
-        components, (factors, tuning) = self.directions(design), self.factors(design, outcome)
         kept = (factors * components.departure(outcome.scores)) @ components.loadings.T
-        return Estimate(components.target(outcome.scores) + kept, tuning)
+        return components.target(outcome.scores) + kept
 
     def named_inferences(
         self, design: Design, outcome: Outcome, estimate: Estimate
@@ -150,7 +163,7 @@ class ComponentRule(FactorRule):
             "mgcv": np.sum(1 - removed),
             "sas": fit.rank,
         }
-        df = design.nobs - fit.n_free - float(spent[scale])
+        df = fit.nobs - fit.n_free - float(spent[scale])
         variance = divide(fit.residual_squares(removed), df, np.nan)
         return replace(inference, scale=variance, df=df, df_resid=df)
 
@@ -215,10 +228,32 @@ class PenaltyRule(ComponentRule):
         return self.subject_to
 
     def directions(self, design: Design) -> Canonical:
-        if not self.multiples and self.target is None and self.subject_to is None:
-            return canonical(design, self.scaling)
         options = self.scaling, self.multiples, self.target, self.subject_to
         return design.memo("penalty", self, lambda: penalized_components(design, *options))
+
+    def apply_to_draws(self, design: Design, outcome: Outcome, residuals: FloatArray) -> FloatArray:
+        """The coefficients for many simulated samples at once, also for a rule that reads rows.
+
+        Parameters
+        ----------
+        design : Design
+        outcome : Outcome
+            With one leading axis of draws. Its rows give the regressors; their response is ignored.
+        residuals : ndarray, (draws, rows)
+            Each draw's whitened OLS residuals.
+
+        Returns
+        -------
+        ndarray, (draws, K)
+            What `apply` gives for each sample. Leave-one-out ridge finds its k only to a few
+            percent, which is ample for a risk.
+
+        Raises
+        ------
+        NotApplicable
+            Where `apply` would.
+        """
+        return self._shrunk(design, outcome, self.factors(design, outcome, residuals)[0])
 
     def corrected(self, kept: FloatArray) -> FloatArray:
         """The shares after the estimated bias is taken off, if that was asked for."""
@@ -233,12 +268,12 @@ class PenaltyRule(ComponentRule):
             restricted, params=estimate.params, ols=restricted.params, note=RESTRICTED_NOTE
         )
 
-    def _describe_options(self) -> str:
+    def _describe_options(self, design: Design) -> str:
         sentences = {
             "Almost unbiased form.": self.almost_unbiased,
-            f"Not penalised: {', '.join(self.unpenalized)}.": self.unpenalized,
             "The penalty differs by term.": self.penalty_factors,
             "Shrinks towards the target.": self.target is not None,
             "Imposes the restriction.": self.subject_to is not None,
         }
-        return "".join(f" {text}" for text, applies in sentences.items() if applies)
+        options = "".join(f" {text}" for text, applies in sentences.items() if applies)
+        return describe_free(design, self.unpenalized) + options

@@ -96,7 +96,9 @@ class Liu(PenaltyRule):
     ) -> tuple[FloatArray, FloatArray]:
         """Numerator and denominator of the best 1 - d."""
         if self.d == "loo":
-            sums = press(design, self.directions(design), outcome, np.array([self.k]))
+            sums = press(
+                design, self.directions(design), outcome, np.array([self.k]), fit.residuals
+            )
             if sums.interpolates:
                 raise NotApplicable(
                     "Leave-one-out is undefined for Liu's estimator here: OLS fits some row "
@@ -124,4 +126,4 @@ class Liu(PenaltyRule):
             chosen = f" ({LABELS[self.d]}{'' if best == d else f', clipped from {best:.4g}'})"
         second = "" if self.k == 1 else f" and k = {self.k:g}"
         scale = self._describe_scale(design, estimate)
-        return f"d = {d:.4g}{chosen}{second} {scale}{self._describe_options()}"
+        return f"d = {d:.4g}{chosen}{second} {scale}{self._describe_options(design)}"
