@@ -3,6 +3,7 @@
 Set OPENBLAS_NUM_THREADS=1 for one thread. The other scripts here are run on their own.
 """
 
+import auto_ridge
 import cross_validation
 import fitting
 import leave_one_out
@@ -12,7 +13,8 @@ import simulated_risk
 if __name__ == "__main__":
     print(f"{'':<58}{'ours':>11}{'peer':>11}{'ratio':>9}")
     met = [
-        part.main() for part in (fitting, leave_one_out, cross_validation, simulated_risk, panels)
+        part.main()
+        for part in (fitting, leave_one_out, auto_ridge, cross_validation, simulated_risk, panels)
     ]
     print("Every target is met." if all(met) else "A target was missed.")
     raise SystemExit(not all(met))

@@ -7,6 +7,7 @@ import numpy as np
 
 from .arrays import BoolArray, FloatArray, lengths
 from .noncentral import MANY
+from .null_space import NullSpace
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,7 +32,7 @@ class BaseEstimate:
         The coefficients that are slopes, and not a constant or a dispersion.
     sizes, spreads : ndarray
         For least squares, each column's length, and that about its mean if there is a constant.
-    null : ndarray, K by (K - rank)
+    null_space : NullSpace
         Combinations of the coefficients that the data do not determine.
     constant, means : ndarray or None
         Coefficients that reproduce a column of ones, and the columns' means.
@@ -53,7 +54,7 @@ class BaseEstimate:
     slope_columns: BoolArray
     sizes: FloatArray
     spreads: FloatArray
-    null: FloatArray
+    null_space: NullSpace
     nobs: int | None
     df_interval: float
     constant: FloatArray | None = None
@@ -91,7 +92,7 @@ class BaseEstimate:
             slope_columns=slope_columns,
             sizes=lengths(factor),
             spreads=lengths(factor),
-            null=np.zeros((len(params), 0)),
+            null_space=NullSpace(len(params)),
             nobs=nobs,
             df_interval=df_interval,
             clusters=clusters,

@@ -50,10 +50,6 @@ class Basis:
     def rank(self) -> int:
         return len(self.scores)
 
-    @property
-    def null(self) -> FloatArray:
-        return self.null_space.matrix
-
 
 def find_basis(moments: Moments, hasconst: bool | None) -> Basis:
     """Solve on centred columns if a constant is in their span, explicitly or through dummies."""

@@ -18,34 +18,32 @@ class Coordinates:
         The K coefficients.
     nobs, rank, df_resid, n_slopes : int
         ``nobs`` is net of any absorbed effects, and ``n_slopes`` is the rank less a constant.
-    factor, root, null, constant, slope_columns : ndarray
+    factor, root, constant, slope_columns : ndarray
         As in `BaseEstimate`. The first two map between coefficients and scores.
     """
 
     def __init__(self, base: BaseEstimate, layout: Layout):
         self.base, self.layout = base, layout
         self.factor, self.root, self.slope_columns = base.factor, base.root, base.slope_columns
-        self.null, self.constant, self.n_slopes = base.null, base.constant, base.n_slopes
+        self.constant, self.n_slopes = base.constant, base.n_slopes
         self.names, self.nobs, self.rank = layout.names, base.nobs, len(base.scores)
         self.df_resid, self.has_constant = base.df_resid, base.constant is not None
 
     def estimable(self, contrasts: FloatArray) -> BoolArray:
         """Whether the data determine each row's combination of the coefficients."""
-        bound = 1e-7 * (np.abs(contrasts) @ np.abs(self.null))
-        return np.all(np.abs(contrasts @ self.null) <= bound, axis=-1)
+        return self.base.null_space.estimable(contrasts)
 
-    @cached_property
+    @property
+    def null(self) -> FloatArray:
+        """Combinations of the coefficients that the data do not determine, K by (K - rank)."""
+        return self.base.null_space.matrix
+
+    @property
     def identified(self) -> BoolArray:
         """Whether the data determine each coefficient."""
-        return ~self.null.any(axis=1)
+        return self.base.null_space.identified
 
     @cached_property
     def scales(self) -> FloatArray:
         """Length of each column: centred if there is a constant, which itself gets zero."""
         return np.where(self.slope_columns, self.base.spreads, 0.0)
-
-    def recentred(self, slopes: FloatArray) -> FloatArray:
-        """Columns of coefficients, each with the intercept that leaves the mean fit unchanged."""
-        if self.constant is None or self.base.means is None:
-            return slopes
-        return slopes - np.outer(self.constant, self.base.means @ slopes)

@@ -10,13 +10,14 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from .arrays import FloatArray
+from .arrays import BoolArray, FloatArray
 from .design import Design
 from .hypothesis import Hypothesis
 from .inference import Inference, cautious_inference, ols_inference
 from .loss import Loss
 from .outcome import ErrorMoments, Outcome, Truth
 from .restriction import RestrictionLike
+from .standardization import undetermined_rows
 
 EVERY_LOSS = "every loss"
 
@@ -104,6 +105,11 @@ class Rule(ABC):
     def tested_restriction(self) -> RestrictionLike:
         """The equality restriction to test in the summary: by default a ``restriction`` field."""
         return getattr(self, "restriction", None)
+
+    def undetermined(self, design: Design, exog: FloatArray) -> BoolArray:
+        """Whether a singular design leaves each row's prediction arbitrary under this rule."""
+        free = () if self.resolves_singularity else range(len(design.names))
+        return undetermined_rows(design, exog, free)
 
     def hypothesis(self, design: Design) -> Hypothesis | None:
         """What the rule shrinks towards, and so what its risk is judged against.

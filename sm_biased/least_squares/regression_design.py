@@ -78,7 +78,7 @@ def _least_squares(moments: Moments, layout: Layout) -> BaseEstimate:
         slope_columns=basis.factor[first:].any(axis=0),
         sizes=size[:-1],
         spreads=(moments.spread if first else size)[:-1],
-        null=basis.null,
+        null_space=basis.null_space,
         nobs=nobs,
         df_interval=df_resid,
         constant=basis.constant,

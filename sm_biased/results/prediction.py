@@ -89,16 +89,18 @@ def predict(fit: RegressionFit, member: Member, rows: NewRows) -> FloatArray:
             SingularDesignWarning,
             stacklevel=3,
         )
-    if not member.rule.resolves_singularity:
-        unknown = _not_estimable(fit, rows.exog)
-        if unknown.any():
-            warnings.warn(
-                f"{unknown.sum()} rows break the exact dependency among the columns of the fitted "
-                "data, so their predictions are not identified and are NaN.",
-                SingularDesignWarning,
-                stacklevel=3,
-            )
-            predicted[unknown] = np.nan
+    unknown = member.rule.undetermined(fit.design, rows.exog)
+    if unknown.any():  # Subtracting absorbed effects leaves rounding, which this allows for.
+        unknown &= _not_estimable(fit, rows.exog)
+    if unknown.any():
+        warnings.warn(
+            f"{unknown.sum()} rows have a combination of levels that the fitted data lack, or "
+            "break another exact dependency among its columns, so their predictions are not "
+            "identified and are NaN.",
+            SingularDesignWarning,
+            stacklevel=3,
+        )
+        predicted[unknown] = np.nan
     return predicted
 
 

@@ -120,4 +120,5 @@ def own_options(results: Estimators[RegressionFit], kind: type) -> dict[str, Any
     if (member := _first(results, kind)) is None:
         return {}
     names = [field.name for field in dataclasses.fields(kind)[1:]]
-    return {n: getattr(member.rule, n) for n in names if n not in ("df", "max_norm")}
+    amounts = ("df", "max_norm", "rss_increase", "min_k")
+    return {n: getattr(member.rule, n) for n in names if n not in amounts}

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import sm_biased as smb
 from sm_biased.core.canonical import canonical
-from sm_biased.rules import Hill, JudgeBock, MinimaxRidge, Ridge
+from sm_biased.rules import Baranchik, Hill, JudgeBock, MinimaxRidge, Ridge
 
 from ..ridge_support import FRAME, model_of
 from ..stein_support import DESIGNS, excess_loss, simulate, t_ratio, truth_along
@@ -66,6 +66,18 @@ def test_a_function_h_gives_equation_5_20():
     assert_allclose(result.tuning["h"], rising(size))
     assert result.guarantee.loss is None and f"[0, {6 / 26:.4g}]" in result.guarantee.text
     assert result.risk()["method"].iloc[-1] == "simulated"
+
+
+def test_a_function_h_gives_equation_6_3():
+    ols, result = model_of().fit().ols, model_of().fit_rule(Baranchik(h=rising))
+    odds = ols.rsquared / (1 - ols.rsquared)
+    assert_allclose(result.params[1:], (1 - rising(odds) / odds) * ols.params[1:])
+    assert f"[0, {6 / 26:.4g}]" in result.guarantee.text
+
+
+@pytest.mark.parametrize("rule", [Ridge(rss_increase=1), Ridge("loo", min_k=1e-4)], ids=str)
+def test_the_path_of_such_a_fit_is_that_of_plain_ridge(rule):
+    assert model_of().fit_rule(rule).ridge_path().equals(model_of().fit().ridge_path())
 
 
 def test_a_constant_function_gives_the_usual_rule():

@@ -120,3 +120,11 @@ def test_a_unit_with_one_row_does_not_move_the_leave_one_out_penalty():
     data = trial().assign(unit=np.append(7, np.arange(59) % 7))
     penalties = [fit(rules.Ridge("loo"), "a + x | unit", d).tuning["k"] for d in (data, data[1:])]
     assert_allclose(*penalties, rtol=1e-6)
+
+
+@pytest.mark.parametrize("terms", ["a * b", f"a * b + {NOISE}"], ids=["tall", "wide"])
+def test_predict_warns_of_an_empty_cell_and_gives_nan(terms):
+    data, new = trial(), trial(1, 9)
+    result = fit(rules.Ridge(1.0, unpenalized="a"), terms, data.query("a != 'L0' or b != 'L1'"))
+    with pytest.warns(smb.SingularDesignWarning, match="1 rows have a combination of levels"):
+        assert result.predict(new).isna().equals((new["a"] == "L0") & (new["b"] == "L1"))

@@ -10,7 +10,7 @@ from scipy import special
 from ...core.checks import NotApplicable, check_count, check_flag, check_number
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
-from ...core.outcome import Outcome
+from ...core.outcome import ErrorMoments, Outcome, Truth
 from ...core.rule import Estimate, Guarantee
 from ...core.shapes import ScalarRule
 from ...core.shrinkage import Shrinkage, Smooth, Threshold, risk_terms
@@ -20,6 +20,7 @@ from .james_stein import (
     guarantee_for,
     stein_constant,
 )
+from .judge_bock import Numerator, check_numerator, numerator_guarantee, numerator_shrinkage
 
 
 class RandomRegressorRule(ScalarRule):
@@ -104,21 +105,34 @@ class Baranchik(RandomRegressorRule):
         Stop at zero slopes rather than reverse their signs.
     strength : float
         Multiple of a. The guarantee holds up to 2.
+    h : callable, optional
+        In place of a, a function of an array of :math:`R^2 / (1 - R^2)`. The rule dominates OLS if
+        h never falls and stays between 0 and 2a, which is for you to check.
     """
 
     positive_part: bool = True
     strength: float = 1.0
+    h: Numerator | None = None
 
     def __post_init__(self) -> None:
         check_flag("positive_part", self.positive_part)
         check_strength(self.strength)
+        check_numerator(self.h, self.strength)
 
-    def phi(self, n_slopes: int, df_resid: int) -> Threshold:
+    def phi(self, n_slopes: int, df_resid: int) -> Shrinkage:
         constant = self.strength * stein_constant(n_slopes, df_resid)
+        if self.h is not None:
+            return numerator_shrinkage(self.h, self.positive_part)
         return Threshold(constant if self.positive_part else 0.0, constant)
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
+        if self.h is not None:
+            return numerator_guarantee(2 * stein_constant(design.n_slopes, design.df_resid))
         return guarantee_for(self.strength, "prediction loss", outcome)
+
+    def error_moments(self, design: Design, truth: Truth) -> ErrorMoments | None:
+        # The quadrature must know where phi has kinks, and those of a user's h are not known.
+        return super().error_moments(design, truth) if self.h is None else None
 
 
 @dataclass(frozen=True, eq=False)
