@@ -1,7 +1,8 @@
 """Seconds for every public call, on data of several shapes and through each interface.
 
 It has no targets: it shows whether any call is far from the work that it needs. Name shapes as
-arguments to run only those.
+arguments to run only those. Run it with and without OPENBLAS_NUM_THREADS=1: no call should be
+slower on more threads.
 """
 
 import pickle
@@ -30,10 +31,13 @@ def interfaces(formula, data):
     by_row, by_column = (np.asarray(exog, order=order) for order in "CF")
     weights, size = np.linspace(1, 2, len(data)), max(len(data) // 10, 50)
 
-    def chunks():
+    panel = data.assign(unit=np.arange(len(data)) // 10, period=np.arange(len(data)) % 10)
+    absorbing = formula + " | unit + period"
+
+    def chunks(data=data):
         return (data[start : start + size] for start in range(0, len(data), size))
 
-    model = smb.BiasedRegression
+    model, counts = smb.BiasedRegression, np.arange(len(data)) % 7 + 1
     return {
         "fit, C array": lambda: model(endog.to_numpy(), by_row).fit(),
         "fit, Fortran array": lambda: model(endog.to_numpy(), by_column).fit(),
@@ -42,6 +46,15 @@ def interfaces(formula, data):
         "fit, formula": lambda: model.from_formula(formula, data).fit(),
         "fit, chunks": lambda: smb.compare(
             smb.SufficientStats.from_formula(formula, chunks, progress=False)
+        ),
+        "fit, freq_weights": lambda: model(endog.to_numpy(), by_row, freq_weights=counts).fit(),
+        "absorb, array": lambda: model(endog, by_row, absorb=panel[["unit", "period"]]).fit(),
+        "absorb, formula": lambda: model.from_formula(absorbing, panel).fit(),
+        "absorb, chunks": lambda: smb.compare(
+            smb.SufficientStats.from_formula(absorbing, lambda: chunks(panel), progress=False)
+        ),
+        "absorb, group_effects": lambda: (
+            model.from_formula(absorbing, panel).fit().group_effects("unit")
         ),
     }
 
@@ -57,6 +70,10 @@ def calls(formula, data):
         "HC3": lambda: model.fit(cov_type="HC3"),
         "HAC": lambda: model.fit(cov_type="HAC"),
         "cluster": lambda: model.fit(cov_type="cluster", cov_kwds=groups),
+        "CR2": lambda: model.fit(cov_type="CR2", cov_kwds=groups),
+        "AutoRidge": lambda: model.fit_rule(smb.rules.AutoRidge()),
+        "focus, summary": lambda: str(model.fit(focus="x1").summary()),
+        "shrink, summary": lambda: str(smb.shrink((result.params, result.cov_params())).summary()),
         "leave-one-out": lambda: model.fit_rule(smb.rules.Ridge("loo")),
         "summary": lambda: str(model.fit().summary()),
         "tidy": result.tidy,

@@ -194,14 +194,14 @@ def test_a_default_that_cannot_apply_equals_ols_but_by_name_it_raises():
 
 def test_with_only_an_intercept_every_column_is_the_mean():
     result = fit(formula="y ~ 1")
-    assert_allclose(result.params_table, FRAME["y"].mean() * np.ones((1, 4)))
+    assert_allclose(result.params_table, FRAME["y"].mean() * np.ones((1, 5)))
     assert "no slopes" in str(result.summary())
 
 
 @pytest.mark.parametrize("slope", [2.0, 0.0])
 def test_nothing_is_tested_on_rounding_noise(slope):
     result = fit(FRAME.assign(y=0.1 + slope * FRAME["x1"]))
-    assert_allclose(result.params_table.T, np.tile([0.1, slope, 0, 0, 0, 0], (4, 1)), atol=1e-12)
+    assert_allclose(result.params_table.T, np.tile([0.1, slope, 0, 0, 0, 0], (5, 1)), atol=1e-12)
     assert result.pvalues.isna().all()
     assert "perfect" in str(result.summary())
 
@@ -235,7 +235,7 @@ def test_outputs_are_labelled_only_for_labelled_input():
 def test_tidy_has_a_row_for_each_estimator_and_term():
     result = fit()
     tidy = result.tidy().set_index(["estimator", "term"])
-    assert len(tidy) == 24
+    assert len(tidy) == 30
     ridge = result.estimates["ridge"]
     expected = np.column_stack(
         [ridge.params, ridge.bse, ridge.tvalues, ridge.pvalues, ridge.conf_int()]

@@ -64,9 +64,11 @@ def test_coefficients_are_standardised_and_lie_over_the_ols_intervals(results):
     units = (SLOPES.std() / FRAME.y.std()).to_numpy()
     limits = smf.ols(FORMULA, FRAME).fit().conf_int(0.1).to_numpy()[1:] * units[:, None]
     assert_allclose([bar.get_bbox().intervalx for bar in ax.patches], limits)
-    for line, name in zip(lines(ax, 4), ["stein", "pretest", "ridge"], strict=True):
+    for line, name in zip(
+        lines(ax, 4), ["stein", "multiple_stein", "pretest", "ridge"], strict=True
+    ):
         assert_allclose(line.get_xdata(), results.params_table[name][1:] * units)
-    assert legend(ax) == ["OLS", "OLS 90% interval", "Stein", "Pre-test", "Ridge"]
+    assert legend(ax) == ["OLS", "OLS 90% interval", "Stein", "Multi-Stein", "Pre-test", "Ridge"]
 
 
 def test_coefficients_can_be_chosen_by_term_and_shown_as_t_ratios(grunfeld):

@@ -60,8 +60,8 @@ def test_curves_match_sampling_from_raw_rows(noncentrality):
 def test_curve_says_how_each_column_was_found():
     results = model().fit()
     curve, detail = results.risk_curve(), results.risk_curve(detail=True)
-    assert list(curve) == ["ols", "stein", "pretest", "ridge"]
-    assert list(curve.attrs["method"].values()) == ["exact", "exact", "exact", "simulated"]
+    assert list(curve) == ["ols", "stein", "multiple_stein", "pretest", "ridge"]
+    assert [how == "exact" for how in curve.attrs["method"].values()] == [1, 1, 0, 1, 0]
     assert (curve["ols"] == 1).all()
     assert curve.index[0] == 0
     assert curve.index[-1] > results.hypothesis.noncentrality_interval()[1]

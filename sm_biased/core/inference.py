@@ -9,7 +9,6 @@ from scipy.interpolate import CubicSpline
 from scipy.optimize import brentq
 
 from .arrays import BoolArray, FloatArray, divide, lengths
-from .calibration import Calibration
 from .checks import check_level
 from .design import Design
 from .noncentral import noncentral_pvalue
@@ -62,10 +61,6 @@ class Inference:
     ols: FloatArray | None = None
     bias_root: FloatArray | None = None
     bounds: FloatArray | None = None
-
-    def __post_init__(self) -> None:
-        if isinstance(self.robust, np.ndarray):
-            object.__setattr__(self, "robust", RobustCovariance(self.robust, Calibration(self.df)))
 
     def covariance(self) -> FloatArray:
         """The matrix whose diagonal gives the standard errors."""

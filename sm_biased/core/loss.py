@@ -52,7 +52,10 @@ class Loss:
         """The effective dimension: total weight over the largest. Stein rules need more than 2."""
         if self.is_prediction:
             return directions.rank
-        weights, _ = self.weighted(directions)
+        along = self.root @ directions.basis
+        along = divide(along, np.abs(along).max(initial=0.0), 0.0)  # Or its squares could overflow.
+        thin = min(along, along.T, key=len)
+        weights = np.linalg.eigvalsh(thin @ thin.T)
         return float(divide(weights.sum(), weights.max(initial=0.0), 0.0))
 
 

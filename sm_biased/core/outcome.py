@@ -62,6 +62,15 @@ class Outcome:
             robust=self.robust and self.robust.one_draw(index),
         )
 
+    def some_draws(self, span: slice) -> "Outcome":
+        """A range of the draws."""
+        robust = self.robust
+        if robust is not None and robust.estimates.ndim > 2:
+            turns = np.arange(len(self.rss))[span] % len(robust.estimates)
+            robust = robust.with_estimates(robust.estimates[turns])
+        params, scores, rss = self.params[span], self.scores[span], self.rss[span]
+        return replace(self, params=params, scores=scores, rss=rss, robust=robust)
+
     @property
     def scale(self) -> FloatArray:
         """The unbiased estimate of the error variance."""

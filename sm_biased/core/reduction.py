@@ -26,7 +26,7 @@ def reduce_rows(rows: Rows) -> Moments:
     """
     if not len(rows):
         return Moments.empty(rows.exog.shape[1])
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), one_blas_thread(rows.exog.shape[1]):
         origin, factor = _factorise(rows)
         means, remainder = rounded_sum(origin, factor[0, 1:] / factor[0, 0])
     plain = rows.weights is None and rows.sigma_root is None
@@ -111,7 +111,6 @@ def _householder(rows: Rows, origin: FloatArray) -> FloatArray:
     # Narrow designs are fastest in short blocks, which stay in the first-level cache.
     size, panel = (max(256, 8192 // width), min(8, width)) if width < 128 else (2048, 32)
     factor = np.zeros((width, width), order="F")
-    with one_blas_thread(width):
-        for _, block in rows.blocks(origin, size):
-            factor = lapack.dtpqrt(0, panel, factor, block, overwrite_a=True, overwrite_b=True)[0]
+    for _, block in rows.blocks(origin, size):
+        factor = lapack.dtpqrt(0, panel, factor, block, overwrite_a=True, overwrite_b=True)[0]
     return with_positive_diagonal(factor)

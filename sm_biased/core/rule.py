@@ -71,6 +71,19 @@ class Rule(ABC):
         Raise `NotApplicable` if the design or covariance rules the estimator out.
         """
 
+    def apply_to_draws(
+        self, design: Design, outcome: Outcome, residuals: FloatArray
+    ) -> FloatArray | None:
+        """For a rule that reads rows: the coefficients of many draws at once, if it can.
+
+        ``residuals``, (draws, rows), are whitened and take the place of the rows' response.
+        """
+        return None
+
+    def simulated_as(self, design: Design) -> "Rule":
+        """A quicker rule with the same risk on this design, but for a negligible difference."""
+        return self
+
     @property
     def needs_rows(self) -> bool:
         """Whether `apply` reads ``outcome.rows``. If so it is given one draw at a time."""

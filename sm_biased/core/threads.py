@@ -8,11 +8,11 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
-import numpy as np
 import scipy.linalg  # noqa: F401 (its own BLAS must be loaded before they are listed)
 from threadpoolctl import ThreadpoolController
 
@@ -21,6 +21,8 @@ T = TypeVar("T")
 # From this many columns BLAS's own threads do well.
 WIDE = 256
 CELLS_PER_THREAD = 1_000_000
+
+_is_sharing = ContextVar("within over_ranges", default=False)
 
 
 @cache
@@ -68,16 +70,18 @@ def one_blas_thread(width: int = 0) -> Iterator[int]:
 def over_ranges(work: Callable[[slice], T], rows: int, width: int) -> list[T]:
     """``work`` on a few consecutive ranges that cover the rows, side by side."""
     with one_blas_thread(width) as threads:
+        threads = 1 if _is_sharing.get() else threads
         count = max(min(threads, rows * width // CELLS_PER_THREAD), 1)
         if count == 1:
             return [work(slice(0, rows))]
-        edges, errors = [rows * part // count for part in range(count + 1)], np.geterr()
+        edges = [rows * part // count for part in range(count + 1)]
 
         def run(span: slice) -> T:
-            with np.errstate(**errors):  # Each thread has its own.
-                return work(span)
+            _is_sharing.set(True)
+            return work(span)
 
         first, *others = (slice(*pair) for pair in pairwise(edges))
         with ThreadPoolExecutor(len(others)) as pool:
-            waiting = pool.map(run, others)
-            return [work(first), *waiting]
+            # The context also carries numpy's handling of floating-point errors.
+            waiting = [pool.submit(copy_context().run, run, span) for span in others]
+            return [copy_context().run(run, first), *(one.result() for one in waiting)]

@@ -13,6 +13,7 @@ from ..core.layout import Layout
 from ..core.moments import Moments
 from ..core.reduction import reduce_rows
 from ..core.rows import Rows
+from ..core.threads import one_blas_thread
 from ..least_squares.absorbed.within import Within, add_rows
 from ..storage.archive import State
 from .absorbed_effects import AbsorbedEffects
@@ -105,6 +106,7 @@ def make_sample(
     return Sample(rows, selection.keep(keep), groups)
 
 
+@one_blas_thread()
 def absorb_sample(sample: Sample, layout: Layout, labels: Labels, keep: BoolArray) -> Reading:
     """`reduce_sample` for the rows less their effects. Singletons are left out."""
     found = {name: own_levels(parts, keep) for name, parts in labels.items()}

@@ -10,6 +10,7 @@ import numpy as np
 from ..core.checks import check_flag, listing, suggest
 from ..core.layout import Layout
 from ..core.moments import Moments
+from ..core.threads import one_blas_thread
 from ..least_squares.regression_design import RegressionDesign
 from ..storage.archive import Saveable, State
 from .absorbed_effects import AbsorbedEffects
@@ -155,7 +156,8 @@ class SufficientStats(Saveable, kind="statistics"):
     @cached_property
     def design(self) -> RegressionDesign:
         """The regressors as the rules see them."""
-        return RegressionDesign(self.moments, self.layout)
+        with one_blas_thread(len(self.names)):
+            return RegressionDesign(self.moments, self.layout)
 
     def __repr__(self) -> str:
         return (

@@ -14,6 +14,7 @@ from ..core.checks import NeedsRows, no_rows
 from ..core.outcome import Outcome
 from ..core.robust import RobustCovariance
 from ..core.rows import Rows
+from ..core.threads import one_blas_thread
 from .absorbed.dummies import Widened
 from .absorbed.nesting import Nesting
 from .regression_design import RegressionDesign
@@ -222,7 +223,8 @@ class Sandwich(Covariance, ABC, Generic[Sums]):
         outcome.require_noise()
         if rows is None:
             raise NeedsRows(no_rows(f"cov_type={self.name!r}"))
-        robust = self._in_memory(design, outcome, rows)
+        with one_blas_thread(design.rank):
+            robust = self._in_memory(design, outcome, rows)
         return self.attach(design, replace(outcome, rows=rows), robust)
 
     def _in_memory(

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from ..core.checks import NotApplicable
 from ..core.outcome import Outcome
 from ..core.progress import with_progress
 from ..core.rows import Rows
+from ..core.threads import over_ranges
 from ..least_squares.absorbed.within import less_effects, refitted
 from ..least_squares.clustered import TwoWayClustered
 from ..least_squares.covariance import Covariance
@@ -23,6 +26,7 @@ METHODS = ("residual", "wild", "pairs")
 MAX_DRAWS = 100_000
 MAX_KEPT_CELLS = 50_000_000
 BATCH_CELLS = 2_000_000
+LONG, BLOCK_ROWS = 20_000, 2048
 SPREAD_NOTE = (
     "The bootstrap shows how much each estimate varies from sample to sample. It leaves out the "
     "bias, so it gives no confidence interval and no t statistic: for those use conf_int and bse."
@@ -105,12 +109,17 @@ def bootstrap(
     else:
         world = _FixedRegressors(design, rows, covariance)
         errors = world.resampler(rng) if method == "residual" else world.sign_flipper(rng)
-        size = max(BATCH_CELLS // max(len(rows), design.rank**2), 1)
+        is_long = method == "residual" and len(rows) > LONG and world.needs_only_sums(refitter)
+        size = max(BATCH_CELLS // max(2 * BLOCK_ROWS if is_long else len(rows), design.rank**2), 1)
         starts = range(0, count, size)
         for start in with_progress(starts, len(starts), "Bootstrap"):
-            params[:, start : start + size] = world.refit(
-                refitter, errors(min(size, count - start))
+            some = min(size, count - start)
+            found = (
+                world.refit_long(refitter, some, rng)
+                if is_long
+                else world.refit(refitter, errors(some))
             )
+            params[:, start : start + size] = found
         params[..., ~design.identified] = np.nan
     index, names = pd.RangeIndex(count, name="draw"), list(design.names)
     return Bootstrap(
@@ -145,11 +154,19 @@ class _FixedRegressors:
         self.residuals = self.rows.whitened_residuals(design.observed.params, self.means)
         self.observed = covariance.applied(design, design.observed, self.rows)
 
-    def resampler(self, rng: np.random.Generator) -> Callable[[int], FloatArray]:
-        """Draws from the centred residuals, scaled to have the unbiased variance."""
+    @cached_property
+    def _pool(self) -> FloatArray:
+        """The centred residuals, scaled to have the unbiased variance."""
         centred = self.residuals - self.residuals.mean()
-        pool = centred * np.sqrt(self.design.observed.scale / np.mean(centred**2))
-        return lambda size: rng.choice(pool, (size, len(pool)))
+        return centred * np.sqrt(self.design.observed.scale / np.mean(centred**2))
+
+    def resampler(self, rng: np.random.Generator) -> Callable[[int], FloatArray]:
+        """Draws from the residuals."""
+        return lambda size: rng.choice(self._pool, (size, len(self.rows)))
+
+    def needs_only_sums(self, refitter: Refitter) -> bool:
+        """Whether a draw's errors can be forgotten a block at a time."""
+        return not (refitter.needs_rows or self.rows.codes) and self.rows.sigma_root is None
 
     def sign_flipper(self, rng: np.random.Generator) -> Callable[[int], FloatArray]:
         """Residuals times random signs, such that OLS has the fit's robust covariance."""
@@ -171,9 +188,35 @@ class _FixedRegressors:
 
     def refit(self, refitter: Refitter, errors: FloatArray) -> FloatArray:
         """Every rule's coefficients, (rules, draws, K), for a row of errors per draw."""
-        design, covariance, errors = self.design, self.covariance, less_effects(self.rows, errors)
+        errors = less_effects(self.rows, errors)
         products = sum(errors[:, span] @ block for span, block in self.rows.blocks(self.means))
-        steps, total = products @ design.row_scores, np.sum(errors**2, axis=1)
+        return self._refit(refitter, np.asarray(products), np.sum(errors**2, axis=1), errors)
+
+    def refit_long(self, refitter: Refitter, count: int, rng: np.random.Generator) -> FloatArray:
+        """`refit` for resampled residuals, with one reading of the rows for all the draws."""
+        pool, seed, width = self._pool, int(rng.integers(2**63)), len(self.means) + 1
+
+        def add(span: slice) -> FloatArray:
+            sums = np.zeros((count, width + 1))
+            # Each block has a seed of its own, so that the threads do not change the draws.
+            for start in range(span.start + -span.start % BLOCK_ROWS, span.stop, BLOCK_ROWS):
+                some = self.rows.take(slice(start, start + BLOCK_ROWS))
+                own, (_, block) = (
+                    np.random.default_rng([seed, start]),
+                    next(some.blocks(self.means, BLOCK_ROWS)),
+                )
+                picks = own.integers(len(pool), size=(count, len(block)), dtype=np.uint32)
+                errors = pool.take(picks, mode="wrap")
+                sums += np.column_stack([errors @ block, np.einsum("ij,ij->i", errors, errors)])
+            return sums
+
+        sums = np.sum(over_ranges(add, len(self.rows), width), axis=0)
+        return self._refit(refitter, sums[:, :-1], sums[:, -1], None)
+
+    def _refit(
+        self, refitter: Refitter, products: FloatArray, total: FloatArray, errors: FloatArray | None
+    ) -> FloatArray:
+        design, covariance, steps = self.design, self.covariance, products @ self.design.row_scores
         rss = total - np.sum(steps**2, axis=1)
         batch = Outcome(
             design.observed.params + steps @ design.root.T,
@@ -186,7 +229,7 @@ class _FixedRegressors:
         return np.array([self._apply(refitter, name, batch, errors) for name in refitter.rules])
 
     def _apply(
-        self, refitter: Refitter, name: str, batch: Outcome, errors: FloatArray
+        self, refitter: Refitter, name: str, batch: Outcome, errors: FloatArray | None
     ) -> FloatArray:
         rule, design = refitter.rules[name], self.design
         with suppress(NotApplicable):  # It may be only some of the draws that it refuses.
@@ -195,12 +238,12 @@ class _FixedRegressors:
                 return params
         return np.array([refitter.apply(name, design, one) for one in self._singles(batch, errors)])
 
-    def _singles(self, batch: Outcome, errors: FloatArray) -> Iterator[Outcome]:
+    def _singles(self, batch: Outcome, errors: FloatArray | None) -> Iterator[Outcome]:
         """Each draw on its own, with its rows."""
-        for draw, rows in enumerate(self._responses(errors)):
+        for draw, rows in zip_longest(range(len(batch.rss)), self._responses(errors)):
             yield replace(batch.one_draw(draw), rows=rows)
 
-    def _responses(self, errors: FloatArray) -> Iterator[Rows]:
-        for error in errors:
+    def _responses(self, errors: FloatArray | None) -> Iterator[Rows]:
+        for error in () if errors is None else errors:
             endog = self.rows.endog + self.rows.unwhiten(error - self.residuals)
             yield replace(self.rows, endog=endog)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,11 @@ from ..core.checks import check_count, check_number
 from ..core.moments import Moments
 from ..core.reduction import reduce_rows
 from ..core.rows import Rows
+from ..core.threads import over_ranges
 from ..least_squares.clustered import recoded
 
 MAX_FOLDS = 10_000
+STRETCH_CELLS = 3_000_000
 FORWARD = ("expanding", "rolling")
 IN_TIME = ("blocks", *FORWARD)
 SPLITS = ("shuffled", "grouped", *IN_TIME)
@@ -44,20 +46,37 @@ class Splits:
 
     def folds(self, rows: Rows) -> Iterator[tuple[Moments, Rows]]:
         """Each fold's training moments and held-out rows."""
-        parts = _cut(rows, self.held_out)
         nothing = Moments.empty(rows.exog.shape[1])
-        return zip(_complements([reduce_rows(part) for part in parts], nothing), parts)
+        moments = _complements(_moments_of(rows, self.held_out), nothing)
+        return zip(moments, (_gathered(rows, part) for part in self.held_out))
 
 
-def _cut(rows: Rows, pieces: list[IntArray]) -> list[Rows]:
-    """Disjoint sets of rows, as views of one copy: gathering is the slowest step of all."""
-    order, exog = np.concatenate(pieces), rows.exog
-    if (np.diff(order, prepend=-1) != 1).any():
-        by_column = exog.flags.f_contiguous
-        exog = exog.T.take(order, axis=1).T if by_column else exog.take(order, axis=0)
-        rows = Rows(rows.endog[order], exog, None if rows.weights is None else rows.weights[order])
-    edges = accumulate(map(len, pieces), initial=0)
-    return [rows.take(slice(start, stop)) for start, stop in pairwise(edges)]
+def _gathered(rows: Rows, positions: IntArray) -> Rows:
+    """`Rows.take`, as a view if they are neighbours, and otherwise by the quickest route."""
+    if len(positions) and np.all(np.diff(positions) == 1):
+        return rows.take(slice(positions[0], positions[-1] + 1))
+    exog, weights = rows.exog, None if rows.weights is None else rows.weights[positions]
+    if exog.flags.f_contiguous:
+        exog = exog.T.take(positions, axis=1).T
+    else:  # numpy's take would first copy the whole of an array that is not contiguous.
+        exog = exog.take(positions, axis=0) if exog.flags.c_contiguous else exog[positions]
+    return Rows(rows.endog[positions], exog, weights)
+
+
+def _moments_of(rows: Rows, parts: list[IntArray]) -> list[Moments]:
+    """The moments of disjoint sets of ascending positions, gathered a stretch at a time."""
+    width = rows.exog.shape[1]
+    step = max(STRETCH_CELLS // width, 100 * width * len(parts))
+
+    def work(span: slice) -> list[Moments]:
+        found = [Moments.empty(width)] * len(parts)
+        for start in range(span.start, span.stop, step):
+            ends = start, min(start + step, span.stop)
+            some = (part[slice(*np.searchsorted(part, ends))] for part in parts)
+            found = [old.merge(reduce_rows(_gathered(rows, new))) for old, new in zip(found, some)]
+        return found
+
+    return [reduce(Moments.merge, own) for own in zip(*over_ranges(work, len(rows), width))]
 
 
 def _complements(parts: list[Moments], outside: Moments) -> Iterator[Moments]:
@@ -84,8 +103,8 @@ class Expanding(Splits):
         return np.sort(np.concatenate([self.initial, *self.held_out[:fold]]))
 
     def folds(self, rows: Rows) -> Iterator[tuple[Moments, Rows]]:
-        parts = _cut(rows, [self.initial, *self.held_out])
-        return zip(accumulate(map(reduce_rows, parts[:-1]), Moments.merge), parts[1:])
+        moments = accumulate(_moments_of(rows, [self.initial, *self.held_out[:-1]]), Moments.merge)
+        return zip(moments, (_gathered(rows, part) for part in self.held_out))
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,7 @@ from ..storage.archive import Saveable
 from . import contrasts, ellipsoid, figures, focus_figures, paper_table, risk_tables, summary_blocks
 from .fit import InferenceWarning, Labelled
 from .inference_tables import combination_table, inference_table
-from .member import AnyFit, Estimators
+from .member import AnyFit, Estimators, on_own_threads
 from .restriction_test import HypothesisTest
 
 Own = TypeVar("Own")
@@ -55,11 +55,11 @@ class CoefficientResults(Estimators[AnyFit], Saveable):
     f_test = contrasts.f_test
     wald_test = contrasts.wald_test
     confidence_ellipsoid = ellipsoid.confidence_ellipsoid
-    risk = risk_tables.risk
-    risk_curve = risk_tables.risk_curve
-    risk_band = risk_tables.risk_band
-    accuracy = risk_tables.accuracy
-    bayes_risk = risk_tables.bayes_risk
+    risk = on_own_threads(risk_tables.risk)
+    risk_curve = on_own_threads(risk_tables.risk_curve)
+    risk_band = on_own_threads(risk_tables.risk_band)
+    accuracy = on_own_threads(risk_tables.accuracy)
+    bayes_risk = on_own_threads(risk_tables.bayes_risk)
     paper_table = paper_table.paper_table
     plot_coefficients = figures.plot_coefficients
     plot_risk = figures.plot_risk
@@ -215,6 +215,7 @@ class CoefficientResults(Estimators[AnyFit], Saveable):
             frames.append(pd.DataFrame(columns | {"test": tests}))
         return pd.concat(frames, ignore_index=True)
 
+    @on_own_threads
     def summary(
         self,
         yname: str | None = None,

@@ -19,6 +19,7 @@ from ..core.arrays import divide
 from ..core.restriction import RestrictionLike
 from ..core.rule import OLS, Rule
 from ..core.selecting import Terms
+from ..core.threads import one_blas_thread
 from ..inputs.stats import SufficientStats
 from . import statsmodels_bridge as bridge
 from . import table_tools
@@ -244,7 +245,8 @@ def run_all(fit: RegressionFit, estimators: Mapping[str, Rule] | None) -> Compar
 
 def run_one(fit: RegressionFit, rule: Rule) -> Results:
     """Apply one rule, with OLS beside it."""
-    member = Member.run(fit, rule)
+    with one_blas_thread(fit.design.rank):
+        member = Member.run(fit, rule)
     name = type(rule).__name__.lower()
     members = {"ols": Member.run(fit, OLS()), name: member}
     return Comparison(fit, members) if name == "ols" else BiasedResults(fit, members, name)

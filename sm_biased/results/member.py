@@ -1,9 +1,9 @@
 """One estimator within a fit, and a set of them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Generic, TypeVar
+from functools import cached_property, wraps
+from typing import Generic, TypeVar, cast
 
 import numpy as np
 
@@ -11,11 +11,14 @@ from ..core.checks import NotApplicable
 from ..core.inference import Inference
 from ..core.loss import NAMED_LOSSES, resolve_loss
 from ..core.rule import EVERY_LOSS, OLS, Estimate, Guarantee, Rule, detached
+from ..core.threads import one_blas_thread
 from ..least_squares.regression_design import as_regression
 from .fit import Fit
 
 AnyFit = TypeVar("AnyFit", bound=Fit, covariant=True)
 OneFit = TypeVar("OneFit", bound=Fit)
+Method = TypeVar("Method", bound=Callable[..., object])
+
 HEADINGS = {
     "stein": "Stein",
     "multiple_stein": "Multi-Stein",
@@ -180,4 +183,16 @@ def run_rules(
         label = fit.design.base.label
         raise ValueError(f"The name {base!r} is kept for {label}; give {estimators[base]} another.")
     rules = {base: OLS(), **estimators}
-    return fit, {name: Member.run(fit, rule, optional) for name, rule in rules.items()}
+    with one_blas_thread(len(fit.design.names)):
+        return fit, {name: Member.run(fit, rule, optional) for name, rule in rules.items()}
+
+
+def on_own_threads(method: Method) -> Method:
+    """Run a method of the results under `one_blas_thread`."""
+
+    @wraps(method)
+    def held(*arguments: object, **options: object) -> object:
+        with one_blas_thread(len(cast(Estimators[Fit], arguments[0])._fit.design.names)):
+            return method(*arguments, **options)
+
+    return cast(Method, held)

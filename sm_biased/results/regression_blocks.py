@@ -58,6 +58,10 @@ def collinearity_blocks(fit: RegressionFit, found: Collinearity) -> Iterator[Tab
     indexes, shares = found.condition_indexes, found.proportions.to_numpy()
     shown = range(max(len(indexes) - INDEXES_SHOWN, 0), len(indexes))
     vif = dict(zip(found.vif.index, found.vif.to_numpy()))
+    factors = [term for term in fit.design.layout.formula_terms if term.categorical]
+    factors = [term for term in factors if len(term.columns) > 1 and term.name in found.gvif]
+    for column in (column for term in factors for column in term.columns):
+        vif.pop(fit.design.names[column], None)  # A dummy's VIF depends on the base level.
     rows = [
         [
             name,
@@ -81,6 +85,14 @@ def collinearity_blocks(fit: RegressionFit, found: Collinearity) -> Iterator[Tab
         findings.append(
             ("Centered index", f"{significant(found.centered_index, 3)} (constant removed)")
         )
+    for number, term in enumerate(factors):
+        gvif, adjusted = (
+            significant(values[term.name], 3) for values in (found.gvif, found.adjusted_gvif**2)
+        )
+        text = (
+            f"{term.name}: GVIF {gvif} on {len(term.columns)} df, like a VIF of {adjusted} for each"
+        )
+        findings.append(("Generalized VIF" * (not number), text))
     yield prose(findings)
 
 

@@ -31,7 +31,7 @@ from . import statsmodels_bridge as bridge
 from .coefficient_results import CoefficientResults
 from .fit import Labelled
 from .group_effects import group_effects
-from .member import Estimators
+from .member import Estimators, on_own_threads
 from .regression_fit import RegressionFit
 from .restriction_test import HypothesisTest
 
@@ -43,12 +43,12 @@ class Results(CoefficientResults[RegressionFit]):
     estimator.
     """
 
-    cross_validate = validation.cross_validate
-    bootstrap = validation.bootstrap
-    group_effects = group_effects
-    sensitivity = sensitivity.sensitivity
-    ridge_path = ridge_tables.ridge_path
-    liu_path = ridge_tables.liu_path
+    cross_validate = on_own_threads(validation.cross_validate)
+    bootstrap = on_own_threads(validation.bootstrap)
+    group_effects = on_own_threads(group_effects)
+    sensitivity = on_own_threads(sensitivity.sensitivity)
+    ridge_path = on_own_threads(ridge_tables.ridge_path)
+    liu_path = on_own_threads(ridge_tables.liu_path)
     ridge_penalties = ridge_tables.ridge_penalties
     k_to = ridge_tables.k_to
     k_from = ridge_tables.k_from

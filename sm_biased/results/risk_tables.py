@@ -373,7 +373,7 @@ def _each(results: Estimators[Fit], work: Callable[[Member], T], missing: T) -> 
         try:
             found[name] = work(member)
         except (NotApplicable, NeedsRows) as error:
-            warnings.warn(f"No risk for {name!r}. {error}", ModelWarning, stacklevel=3)
+            warnings.warn(f"No risk for {name!r}. {error}", ModelWarning, stacklevel=4)
             found[name] = missing
     return found
 

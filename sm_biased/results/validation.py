@@ -161,7 +161,7 @@ def bootstrap(
     rows, rng = _verified_rows(fit, "The bootstrap"), np.random.default_rng(seed)
     resample.check_method(method, rows, fit.covariance)
     found = resample.bootstrap(fit.design, rows, fit.covariance, refitter, method, count, rng)
-    warnings.warn(resample.SPREAD_NOTE, InferenceWarning, stacklevel=2)
+    warnings.warn(resample.SPREAD_NOTE, InferenceWarning, stacklevel=3)
     _warn_of_failures(refitter, f"{count} draws")
     return found
 
@@ -224,5 +224,5 @@ def _warn_of_failures(refitter: Refitter, total: str) -> None:
             f"{name!r} could not apply in {count} of {total}, and equals OLS there. "
             + refitter.reasons[name],
             ModelWarning,
-            stacklevel=3,
+            stacklevel=4,
         )

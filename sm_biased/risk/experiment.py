@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.arrays import FloatArray, symmetric_power
+from ..core.arrays import FloatArray, lengths, symmetric_power
 from ..core.checks import check_count
 from ..core.design import Design
 from ..core.hypothesis import Hypothesis
@@ -17,11 +17,12 @@ from ..core.robust import RobustCovariance
 from ..core.rows import Rows
 from ..core.rule import Rule, is_built_in
 from ..least_squares.absorbed.within import less_effects
-from ..least_squares.regression_design import RegressionDesign, as_regression
+from ..least_squares.orthonormal import orthonormal_rows
+from ..least_squares.regression_design import as_regression
 
 MIN_DRAWS, MAX_DRAWS = 100, 10_000_000
 COSTLY_DRAWS = 256
-BLOCK_CELLS = 2**16
+BLOCK_CELLS, ROW_CELLS = 2**16, 2**20
 
 
 def check_draws(draws: int) -> int:
@@ -116,6 +117,7 @@ class Experiment:
 
     def is_slow(self, rule: Rule) -> bool:
         """Whether a rule can afford only a few hundred draws."""
+        rule = rule.simulated_as(self.design)
         return rule.is_costly or not takes_many_draws(rule, self.design, self.observed)
 
     def default_draws(self, rule: Rule) -> int:
@@ -149,40 +151,47 @@ class Experiment:
         outcome = design.outcome(truth + error, self.scale * stretch * noise.chisquare)
         robust = self.estimates and self.estimates.in_turn(len(error))
         outcome = replace(outcome, df_interval=observed.df_interval, robust=robust)
+        rule = rule.simulated_as(design)
         if takes_many_draws(rule, design, observed):
             params = rule.apply(design, outcome).params
+        elif rule.needs_rows:
+            params = self._with_rows(rule, outcome, noise)
         else:
             draws = (outcome.one_draw(index) for index in range(len(error)))
-            if rule.needs_rows:
-                rng = np.random.default_rng(noise.seed)
-                draws = (replace(draw, rows=self._rows(draw, rng)) for draw in draws)
             params = np.array([rule.apply(design, draw).params for draw in draws])
         require_finite(rule, params)
         return error + (params - outcome.params) @ design.factor.T
 
-    @property
-    def _regression(self) -> tuple[RegressionDesign, Rows]:
-        purpose = "The risk of this rule"
-        return as_regression(self.design, purpose), self.observed.require_rows(purpose)
-
-    def _rows(self, outcome: Outcome, rng: np.random.Generator) -> Rows:
-        """Rows with exactly this OLS outcome, whose residuals point in a random direction."""
-        design, rows = self._regression
-        noise = less_effects(rows, rng.standard_normal((1, len(rows))) * self._row_deviations)[0]
-        rows = replace(rows, endog=rows.unwhiten(noise), expected=None)
-        origin = np.append(design.moments.means[:-1], 0.0)
-        blocks = rows.blocks(origin)
-        scores = sum(block[:, -1] @ block for _, block in blocks) @ design.row_scores
-        stretch = np.sqrt(outcome.rss / (noise @ noise - scores @ scores))
-        params = outcome.params - stretch * design.root @ scores
-        return replace(rows, endog=rows.exog @ params + stretch * rows.endog)
+    def _with_rows(self, rule: Rule, outcome: Outcome, noise: Noise) -> FloatArray:
+        """The rule's coefficients on rows that have exactly these OLS outcomes."""
+        rng, (rows, axes, deviations) = np.random.default_rng(noise.seed), self._regressors
+        step, parts = max(ROW_CELLS // len(rows), 1), []
+        for start in range(0, len(outcome.rss), step):
+            some = replace(outcome.some_draws(slice(start, start + step)), rows=rows)
+            residuals = rng.standard_normal((len(some.rss), len(rows))) * deviations
+            residuals = less_effects(rows, residuals)
+            residuals -= residuals @ axes @ axes.T
+            residuals *= (np.sqrt(some.rss) / lengths(residuals, axis=1))[:, None]
+            params = rule.apply_to_draws(self.design, some, residuals)
+            if params is None:
+                responses = some.params @ rows.exog.T + rows.unwhiten(residuals.T).T
+                draws = (
+                    replace(some.one_draw(n), rows=replace(rows, endog=y))
+                    for n, y in enumerate(responses)
+                )
+                params = np.array([rule.apply(self.design, draw).params for draw in draws])
+            parts.append(params)
+        return np.concatenate(parts)
 
     @cached_property
-    def _row_deviations(self) -> FloatArray | float:
-        design, rows = self._regression
+    def _regressors(self) -> tuple[Rows, FloatArray, FloatArray | float]:
+        """The rows, the same made orthonormal, and the size of each one's errors."""
+        purpose = "The risk of this rule"
+        design, rows = as_regression(self.design, purpose), self.observed.require_rows(purpose)
         # Reading the rows also checks that they have not been edited.
         residuals = rows.whitened_residuals(self.observed.params, design.moments.means)
-        return 1.0 if self.is_classical else residuals
+        rows = replace(rows, expected=None)
+        return rows, orthonormal_rows(design, rows), 1.0 if self.is_classical else residuals
 
 
 def require_finite(rule: Rule, params: FloatArray) -> None:

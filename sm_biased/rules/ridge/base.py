@@ -12,10 +12,10 @@ from ...core.canonical import SCALINGS, Canonical, canonical
 from ...core.checks import NotApplicable, check_flag, check_number, choose
 from ...core.design import Design
 from ...core.directions import Directions
-from ...core.inference import Inference
+from ...core.inference import Inference, along
 from ...core.outcome import Outcome
 from ...core.restriction import RestrictionLike
-from ...core.rule import Estimate
+from ...core.rule import Estimate, Rule
 from ...core.shapes import FactorRule
 from ..information.restricted import Restricted
 from .canonical_fit import CanonicalFit
@@ -49,14 +49,15 @@ RESTRICTED_NOTE = (
     "restricted least squares, widened by the distance from it."
 )
 
+LONG = 2000
+
 
 def shrunk_inference(
     directions: Directions, outcome: Outcome, params: FloatArray, factors: FloatArray, note: str
 ) -> Inference:
     """Inference with each direction's standard deviation multiplied by its factor."""
     loadings = np.hstack([directions.free_loadings, directions.loadings * factors])
-    if outcome.robust is not None:  # It is the covariance of the scores, so go back to those.
-        loadings = loadings @ np.hstack([directions.free_basis, directions.basis]).T
+    loadings = along(outcome, loadings, np.hstack([directions.free_basis, directions.basis]))
     scale = outcome.scale if outcome.df_resid > 0 else np.array(np.nan)
     return Inference(
         params, loadings, scale, outcome.df_interval, outcome.df_resid, note, outcome.robust
@@ -232,28 +233,14 @@ class PenaltyRule(ComponentRule):
         return design.memo("penalty", self, lambda: penalized_components(design, *options))
 
     def apply_to_draws(self, design: Design, outcome: Outcome, residuals: FloatArray) -> FloatArray:
-        """The coefficients for many simulated samples at once, also for a rule that reads rows.
-
-        Parameters
-        ----------
-        design : Design
-        outcome : Outcome
-            With one leading axis of draws. Its rows give the regressors; their response is ignored.
-        residuals : ndarray, (draws, rows)
-            Each draw's whitened OLS residuals.
-
-        Returns
-        -------
-        ndarray, (draws, K)
-            What `apply` gives for each sample. Leave-one-out ridge finds its k only to a few
-            percent, which is ample for a risk.
-
-        Raises
-        ------
-        NotApplicable
-            Where `apply` would.
-        """
+        """Leave-one-out ridge then finds its k only to a few percent, which is ample for a risk."""
         return self._shrunk(design, outcome, self.factors(design, outcome, residuals)[0])
+
+    def _with_gcv_if_long(self, design: Design, option: str) -> Rule:
+        """With many rows for each column, GCV chooses as leave-one-out does."""
+        if not self.needs_rows or design.df_resid < max(LONG, 20 * design.rank):
+            return self
+        return design.memo("by GCV", self, lambda: replace(self, **{option: "gcv"}))  # type: ignore[type-var]
 
     def corrected(self, kept: FloatArray) -> FloatArray:
         """The shares after the estimated bias is taken off, if that was asked for."""

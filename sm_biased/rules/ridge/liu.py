@@ -9,7 +9,7 @@ from ...core.checks import NotApplicable, check_number, choose
 from ...core.design import Design
 from ...core.outcome import Outcome
 from ...core.restriction import RestrictionLike
-from ...core.rule import Estimate
+from ...core.rule import Estimate, Rule
 from .base import PenaltyRule, Tuning, padded
 from .canonical_fit import CanonicalFit, inner
 from .leave_one_out import press
@@ -71,6 +71,9 @@ class Liu(PenaltyRule):
     @property
     def needs_rows(self) -> bool:
         return self.d == "loo"
+
+    def simulated_as(self, design: Design) -> Rule:
+        return self._with_gcv_if_long(design, "d")
 
     @property
     def is_fixed(self) -> bool:

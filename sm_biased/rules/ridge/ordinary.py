@@ -12,7 +12,7 @@ from ...core.design import Design
 from ...core.inference import Inference
 from ...core.outcome import Outcome
 from ...core.restriction import RestrictionLike
-from ...core.rule import Estimate
+from ...core.rule import Estimate, Rule
 from ...core.standardization import undetermined_rows
 from .base import POSTERIOR_NOTE, PenaltyRule, Tuning, padded
 from .canonical_fit import CanonicalFit
@@ -114,6 +114,9 @@ class Ridge(PenaltyRule):
     @property
     def needs_rows(self) -> bool:
         return self.k == "loo"
+
+    def simulated_as(self, design: Design) -> Rule:
+        return self._with_gcv_if_long(design, "k")
 
     @property
     def is_fixed(self) -> bool:
