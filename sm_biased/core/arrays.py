@@ -57,7 +57,11 @@ def add_cross_products(total: FloatArray, block: FloatArray) -> None:
     panel = 8 if width <= 110 and len(block) >= 1000 and has_small_kernels() else width
     for start in range(0, width, panel or 1):
         stop = start + panel
-        total[start:stop, :stop] += block[:, start:stop].T @ block[:, :stop]
+        left, right = block[:, start:stop].T, block[:, :stop]
+        # For a small result @ keeps other threads waiting. dot does not, but it copies a slice.
+        total[start:stop, :stop] += (
+            np.dot(left, right) if panel == width and block.flags.forc else left @ right
+        )
 
 
 def mirrored(lower: FloatArray) -> FloatArray:

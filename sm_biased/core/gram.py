@@ -45,7 +45,7 @@ def direct_gram(rows: Rows, origin: FloatArray, constant: int | None) -> FloatAr
             for source, shift, target in zip(sources, shifts, shifted):
                 np.subtract(source[some], shift, out=target)
             for row, column in enumerate(shifted, count):
-                gram[row, :count] += column @ block
+                gram[row, :count] += np.dot(column, block) if block.flags.forc else column @ block
                 gram[row, count : row + 1] += shifted[: row + 1 - count] @ column
         gram[:count, :count] = products
         return gram

@@ -209,11 +209,10 @@ class SketchCalibration(Calibration):
         if kernel is None and not self.sketch.ways:
             return (adjusted.T * (1 - squared_lengths(regressors))) @ adjusted
         if kernel is None:
-            total = adjusted.T @ adjusted
+            kept = adjusted.copy()
             for _, rows in self._batched_units:
-                fitted = (regressors[rows].swapaxes(1, 2) @ adjusted[rows]).reshape(-1, len(total))
-                total -= fitted.T @ fitted
-            return total
+                kept[rows] -= regressors[rows] @ regressors[rows].swapaxes(1, 2) @ adjusted[rows]
+            return adjusted.T @ kept
         left = self._membership.T.tocsr()
         right = kernel @ self._membership
         total = np.zeros((adjusted.shape[1],) * 2)

@@ -1,7 +1,6 @@
 """What statsmodels' own tools need from our results."""
 
 import copy
-import pickle
 import sys
 from types import SimpleNamespace
 from typing import Any
@@ -148,7 +147,7 @@ class _Wrapper(linear_model.RegressionResultsWrapper):
         if remove_data:
             saved.remove_data()
             saved.model.data.frame = None
-        write_whole(fname, pickle.dumps(saved))
+        write_whole(fname, saved)
 
 
 def statsmodels_model(stats: SufficientStats, sample: Sample) -> linear_model.RegressionModel:

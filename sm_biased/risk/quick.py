@@ -83,7 +83,7 @@ def _exact(
     points = np.insert(grid(ray.hypothesis.rank, low, high, 4), -1, high - (high - low) / 100)
     risks = risk.along(ray, np.append(estimate, points)).risk
     is_rising = np.argmax(risks[1:]) == len(points) - 1 or np.ptp(risks[1:]) < 1e-4
-    return risks[0], max(risks.max() if is_rising else peak(at, points, risks[1:]), risks[0])
+    return risks[0], max(risks.max() if is_rising else peak(at, points, risks[1:], 0.05), risks[0])
 
 
 def _errors(risk: RuleRisk, truths: FloatArray, noise: Noise) -> FloatArray:

@@ -18,12 +18,14 @@ from .rays import Ray, both_ways, extreme_rays, grid
 FAR = 1e7
 
 
-def peak(function: Callable[[float], float], points: FloatArray, values: FloatArray) -> float:
-    """The maximum of a smooth function, refined around the best of its values on a grid."""
+def peak(
+    function: Callable[[float], float], points: FloatArray, values: FloatArray, share: float = 1e-6
+) -> float:
+    """The maximum of a smooth function, placed to a ``share`` of the grid around its best value."""
     best = int(np.argmax(values))
     low, high = points[max(best - 1, 0)], points[min(best + 1, len(points) - 1)]
     found = minimize_scalar(
-        lambda point: -function(point), bounds=(low, high), options={"xatol": 1e-6 * (high - low)}
+        lambda point: -function(point), bounds=(low, high), options={"xatol": share * (high - low)}
     )
     return float(max(values[best], -found.fun))
 

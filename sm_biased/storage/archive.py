@@ -68,7 +68,7 @@ class Saveable:
 
     def save(self, fname: File) -> None:
         """Write to a path or an open binary file."""
-        write_whole(fname, pickle.dumps(self, protocol=4))
+        write_whole(fname, self)
 
     @staticmethod
     def load(fname: File) -> Any:
@@ -76,21 +76,22 @@ class Saveable:
         return load(fname)
 
 
-def write_whole(fname: File, content: bytes) -> None:
-    """Write beside the target and then rename, so that a failure leaves an older file intact."""
+def write_whole(fname: File, value: object) -> None:
+    """Pickle beside the target and then rename, so that a failure leaves an older file intact."""
     if not isinstance(fname, str | os.PathLike):
-        fname.write(content)
+        pickle.dump(value, fname, protocol=4)
         return
     target = Path(fname).resolve()
     if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
-        target.write_bytes(content)  # A pipe takes the bytes, and a protected file refuses them.
+        # A pipe takes the bytes, and a protected file refuses them.
+        target.write_bytes(pickle.dumps(value, protocol=4))
         return
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
-            file.write(content)
+            pickle.dump(value, file, protocol=4)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
