@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .threads import has_small_kernels
-
 FloatArray = NDArray[np.float64]
 IntArray = NDArray[np.intp]
 BoolArray = Any  # An array of bool; numpy types its reductions as "scalar or array".
@@ -16,17 +14,20 @@ EPSILON = float(np.finfo(float).eps)
 
 def lengths(matrix: FloatArray, axis: int = 0) -> FloatArray:
     """Euclidean lengths along an axis, safe where the squares would overflow or underflow."""
-    if matrix.ndim == 1 or matrix.size < 2000:
+    if matrix.ndim == 1 or matrix.size < 200:
         return np.hypot.reduce(matrix, axis, initial=0.0)
-    vectors = np.moveaxis(matrix, axis, -1)
+    vectors = matrix.T if matrix.ndim == 2 and axis == 0 else np.moveaxis(matrix, axis, -1)
     result = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))  # Ten times as fast.
     unsafe = (result < 1e-140) | (result > 1e140)
-    result[unsafe] = np.hypot.reduce(vectors[unsafe], -1, initial=0.0)
+    if unsafe.any():
+        result[unsafe] = np.hypot.reduce(vectors[unsafe], -1, initial=0.0)
     return result
 
 
 def divide(top: Any, bottom: Any, otherwise: float) -> FloatArray:
     """``top / bottom``, and ``otherwise`` where ``bottom`` is zero."""
+    if np.count_nonzero(bottom) == np.size(bottom):
+        return np.asarray(np.true_divide(top, bottom), dtype=float)
     result = np.full(np.broadcast(top, bottom).shape, otherwise, dtype=float)
     return np.divide(top, bottom, out=result, where=np.not_equal(bottom, 0))
 
@@ -47,26 +48,9 @@ def with_positive_diagonal(upper: FloatArray) -> FloatArray:
     return upper * np.copysign(1.0, np.diagonal(upper, axis1=-2, axis2=-1))[..., None]
 
 
-def add_cross_products(total: FloatArray, block: FloatArray) -> None:
-    """Add ``block.T @ block`` to the lower triangle of ``total``; `mirrored` completes it.
-
-    For a narrow block, thin panels reach the small-matrix kernels of OpenBLAS, which skip the
-    packing that takes a third of the time of one symmetric product.
-    """
-    width = len(total)
-    panel = 8 if width <= 110 and len(block) >= 1000 and has_small_kernels() else width
-    for start in range(0, width, panel or 1):
-        stop = start + panel
-        left, right = block[:, start:stop].T, block[:, :stop]
-        # For a small result @ keeps other threads waiting. dot does not, but it copies a slice.
-        total[start:stop, :stop] += (
-            np.dot(left, right) if panel == width and block.flags.forc else left @ right
-        )
-
-
-def mirrored(lower: FloatArray) -> FloatArray:
-    """The symmetric matrix with this lower triangle."""
-    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
+def cross_products(block: FloatArray) -> FloatArray:
+    """``block.T @ block``. Unlike @, dot lets other threads run, but it would copy a slice."""
+    return np.dot(block.T, block) if block.flags.forc else block.T @ block
 
 
 def solve_each(matrix: Any, vectors: FloatArray) -> FloatArray:

@@ -44,7 +44,8 @@ class Design(Coordinates):
 
     def with_restriction(self, restriction: RestrictionLike, focus: tuple[int, ...] = ()) -> Self:
         """The same design under another default restriction and focus, with nothing remembered."""
-        design = copy.copy(self)
+        design = object.__new__(type(self))
+        vars(design).update(vars(self))
         design.restriction, design.focus, design._memo = copy.deepcopy(restriction), focus, {}
         return design
 

@@ -1,8 +1,10 @@
 """The cross products of ``[1, X, y]`` less an origin."""
 
+from typing import cast
+
 import numpy as np
 
-from .arrays import FloatArray, add_cross_products, mirrored
+from .arrays import FloatArray, cross_products
 from .rows import BLOCK_CELLS, Blocks, Rows
 from .threads import WIDE, over_ranges
 
@@ -14,10 +16,10 @@ def shifted_gram(rows: Rows, origin: FloatArray) -> FloatArray:
     def work(blocks: Blocks) -> FloatArray:
         gram = np.zeros((width, width))
         for _, block in blocks:
-            add_cross_products(gram, block)
+            gram += cross_products(block)
         return gram
 
-    return mirrored(np.sum(rows.map(work, origin, None if width < 200 else 4096), axis=0))
+    return np.sum(rows.map(work, origin, None if width < 200 else 4096), axis=0)
 
 
 def direct_gram(rows: Rows, origin: FloatArray, constant: int | None) -> FloatArray | None:
@@ -30,32 +32,32 @@ def direct_gram(rows: Rows, origin: FloatArray, constant: int | None) -> FloatAr
     moved = [int(column) for column in np.flatnonzero(origin[:-1]) if column != constant]
     sources = [*(exog[:, column] for column in moved), rows.endog]
     shifts, extra = origin[[*moved, -1]], len(sources) + (constant is None)
-    step = 8192 if count >= WIDE else max(BLOCK_CELLS // count, 2048)
+    step = min(8192 if count >= WIDE else max(2 * BLOCK_CELLS // count, 2048), len(rows))
 
-    def work(span: slice) -> FloatArray:
-        gram = np.zeros((count + extra,) * 2)
+    def work(span: slice) -> FloatArray | None:
         products, side = np.zeros((count, count)), np.ones((extra, step))
+        beside, among = np.zeros((extra, count)), np.zeros((extra, extra))
         for start in range(span.start, span.stop, step):
             some = slice(start, min(start + step, span.stop))
             block = exog[some]
-            add_cross_products(products, block)
+            products += cross_products(block)
             if constant is not None and np.count_nonzero(block[:, constant] != origin[constant]):
-                return gram + np.nan
+                return None
             shifted = side[:, : len(block)]
             for source, shift, target in zip(sources, shifts, shifted):
                 np.subtract(source[some], shift, out=target)
-            for row, column in enumerate(shifted, count):
-                gram[row, :count] += np.dot(column, block) if block.flags.forc else column @ block
-                gram[row, count : row + 1] += shifted[: row + 1 - count] @ column
-        gram[:count, :count] = products
-        return gram
+            for row, column in enumerate(shifted):  # For so few, one at a time is the quickest.
+                beside[row] += np.dot(column, block) if block.flags.forc else column @ block
+                among[row] += shifted @ column
+        return np.vstack([np.hstack([products, beside.T]), np.hstack([beside, among])])
 
-    gram = mirrored(np.sum(over_ranges(work, len(rows), count), axis=0))
-    if np.isnan(gram).any():
+    parts = over_ranges(work, len(rows), count)
+    if any(part is None for part in parts):
         return None
+    gram = np.add.reduce(cast(list[FloatArray], parts))
     places = np.array([-1 if constant is None else constant, *range(count), count + len(moved)])
     places[1:][moved] = count + np.arange(len(moved))
     scales = np.ones(count + 2)
     if constant is not None:
         scales[[0, constant + 1]] = 1 / origin[constant], 0.0
-    return gram[np.ix_(places, places)] * np.outer(scales, scales)
+    return gram[places[:, None], places] * scales * scales[:, None]

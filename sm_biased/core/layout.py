@@ -14,7 +14,7 @@ _cached_index = lru_cache(maxsize=32)(pd.Index)
 
 def labels(names: tuple[str, ...]) -> pd.Index:
     """An index of text. Building one takes as long as a small fit, so a few are kept."""
-    return _cached_index(names).copy()
+    return _cached_index(names).view()
 
 
 @dataclass(frozen=True, eq=False)

@@ -91,7 +91,7 @@ class Outcome:
 
     def require_noise(self) -> None:
         """Refuse to test on rounding errors."""
-        if not np.all(self.scale > 0):
+        if not (self.scale > 0).all():
             raise NotApplicable(
                 "The fit is perfect but for rounding, so there is no error variance to test "
                 "against. Check that the response is not constant or made from the regressors."

@@ -86,19 +86,18 @@ def _looks_safe(rows: Rows, origin: FloatArray, limit: float) -> bool:
 def _cholesky(gram: FloatArray | None, limit: float) -> FloatArray | None:
     if gram is None:
         return None
-    squares = np.diag(gram)
     # A column whose squares underflow still shows in its products with the others.
-    varying = np.flatnonzero(gram.any(axis=0))
-    if not np.all((squares[varying] > 1e-200) & (squares[varying] < 1e200)):
+    (varying,) = gram.any(axis=0).nonzero()
+    scale, among = np.sqrt(gram[varying, varying]), (varying[:, None], varying)
+    if not 1e-100 < scale.min() <= scale.max() < 1e100:
         return None
-    scale, among = np.sqrt(squares[varying]), np.ix_(varying, varying)
     try:
-        upper = np.linalg.cholesky(gram[among] / np.outer(scale, scale)).T
+        upper = np.linalg.cholesky(gram[among] / scale / scale[:, None]).T
     except np.linalg.LinAlgError:
         return None
     if not lapack.dpocon(upper, 1.0)[0] * limit > 1:
         return None
-    factor = np.zeros_like(gram)
+    factor = np.zeros(gram.shape)
     factor[among] = upper * scale
     return factor
 

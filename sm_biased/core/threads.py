@@ -5,7 +5,7 @@ thread while we work, and as many of our own take a range of the rows each.
 """
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
@@ -30,19 +30,12 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-@cache
-def has_small_kernels() -> bool:
-    """Whether this is OpenBLAS with AVX-512, which multiplies small matrices without packing."""
-    kinds = {library.get("architecture") for library in _blas().info()}
-    return bool(kinds & {"SkylakeX", "Cooperlake", "SapphireRapids"})
-
-
 class _Hold:
     """Counts the calls under way, so that only the last to end gives the threads back."""
 
     lock = threading.Lock()
     depth = 0
-    given: tuple[int, ...] = ()
+    given: Sequence[int] = ()
 
 
 @contextmanager
@@ -54,8 +47,8 @@ def one_blas_thread(width: int = 0) -> Iterator[int]:
     libraries = _blas().lib_controllers
     with _Hold.lock:
         if not _Hold.depth:
-            _Hold.given = tuple(library.num_threads for library in libraries)
-            for library in libraries:
+            _Hold.given = [library.get_num_threads() for library in libraries]
+            for library in libraries if max(_Hold.given, default=1) > 1 else ():
                 library.set_num_threads(1)
         _Hold.depth += 1
     try:
@@ -64,7 +57,8 @@ def one_blas_thread(width: int = 0) -> Iterator[int]:
         with _Hold.lock:
             _Hold.depth -= 1
             for library, count in zip(libraries, () if _Hold.depth else _Hold.given):
-                library.set_num_threads(count)
+                if count > 1:
+                    library.set_num_threads(count)
 
 
 def over_ranges(work: Callable[[slice], T], rows: int, width: int) -> list[T]:

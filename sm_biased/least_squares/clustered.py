@@ -80,7 +80,8 @@ class Clustered(Sandwich[ClusterSums]):
         return self.multiplier(design) * (sums.scores.T @ sums.scores)
 
     def sketch(self, design: RegressionDesign, sums: ClusterSums, read: Reader) -> Sketch | None:
-        if is_negligible(sums.leverages.max(), design.rank):
+        # By Hotelling's distribution, a 5% test then errs by about half a point at the most.
+        if sums.leverages.max() * np.sqrt(1 + design.rank / 15) < 0.014:
             return None
         chance = cluster_chances(design, sums.leverages)
         found = sums.rows_of(design, sums.labels[chance > 0], read)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.arrays import FloatArray, add_cross_products, mirrored
+from ..core.arrays import FloatArray, cross_products
 from ..core.robust import RobustCovariance, spanned
 from ..core.rows import Blocks, Rows, residual_coefficients
 from .absorbed.leverages import effect_leverages
@@ -117,10 +117,10 @@ class Heteroskedastic(Sandwich[SquaredScores]):
                 if rows.counts is not None:
                     residuals /= np.sqrt(counts)
                 block *= residuals[:, None]
-                add_cross_products(total, block)
+                total += cross_products(block)
             return total
 
-        total = mirrored(np.sum(rows.map(add, means), axis=0))
+        total = np.sum(rows.map(add, means), axis=0)
         return SquaredScores(
             total if rotate else design.row_scores.T @ total @ design.row_scores,
             np.vstack(saturated),

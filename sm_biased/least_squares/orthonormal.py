@@ -38,15 +38,15 @@ def squared_lengths(rows: FloatArray) -> FloatArray:
     return np.einsum("ij,ij->i", rows, rows)
 
 
-def leverage_probe(design: RegressionDesign) -> FloatArray:
+def leverage_probe(design: RegressionDesign, count: int = PROBES) -> FloatArray:
     """A thin matrix that gives centred rows their leverages, roughly, as `squared_lengths`.
 
     A few random projections find the influential rows at a fraction of the cost of rotating all.
     """
-    if design.rank <= 2 * PROBES:
+    if design.rank <= 2 * count:
         return design.row_scores
-    directions = np.linalg.qr(np.random.default_rng(0).standard_normal((design.rank, PROBES)))[0]
-    return design.row_scores @ directions * np.sqrt(design.rank / PROBES)
+    directions = np.linalg.qr(np.random.default_rng(0).standard_normal((design.rank, count)))[0]
+    return design.row_scores @ directions * np.sqrt(design.rank / count)
 
 
 def can_rotate_last(design: RegressionDesign) -> bool:

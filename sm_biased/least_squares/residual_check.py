@@ -119,15 +119,17 @@ def _correlation(
         return 0.0  # Rows sorted by the response are in no order of time.
     excess = squares = pairs = 0.0
     induced = np.zeros(len(rows))
+    # Beyond this many rows for each column the fit induces too little to matter.
+    is_short = len(rows) < 10 * design.rank**2
+    probe = leverage_probe(design, 128) if is_short else design.row_scores[:, :0]
     if rows.codes:  # Subtracting a level's mean makes the residuals that share it disagree.
         shares, codes = level_shares(design, rows), rows.codes[largest_factor(design)]
         induced[1:] = np.sqrt(shares[1:] * shares[:-1]) * (codes[1:] == codes[:-1])
     for span, residuals, block in residual_blocks(design, design.observed.params, rows):
-        # Beyond this many rows for each column the fit induces too little to matter.
-        is_short, links = len(rows) < 10 * design.rank**2, linked[span][1:]
+        links = linked[span][1:]
         residuals /= np.sqrt(design.observed.scale)
         products = (residuals[1:] * residuals[:-1] + induced[span][1:]) * links
-        rotated = block @ design.row_scores if is_short else block[:, :0]
+        rotated = block @ probe
         excess += products.sum() + np.einsum("ij,ij->i", rotated[1:], rotated[:-1]) @ links
         squares, pairs = (
             squares + np.sum((products - products.sum() / len(block)) ** 2),

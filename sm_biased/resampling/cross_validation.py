@@ -38,8 +38,8 @@ def cross_validate(
     ``covariance`` is what the rules use in each fold, and ``dependence`` is what the standard
     errors allow for. ``response`` still has any absorbed effects.
     """
-    losses, times_scored = np.zeros((len(refitter.rules), len(rows))), np.zeros(len(rows))
-    offered, predictions = np.zeros(len(rows), dtype=bool), np.zeros_like(losses)
+    totals, times_scored = np.zeros((len(rows), 2 * len(refitter.rules))), np.zeros(len(rows))
+    offered, (losses, predictions) = np.zeros(len(rows), dtype=bool), np.split(totals.T, 2)
     for positions in splits.held_out:
         offered[positions] = True
     needs_rows = covariance.is_robust or refitter.needs_rows
@@ -51,15 +51,16 @@ def cross_validate(
             positions, test = positions[known], test.take(known)
         if not len(test):
             continue
-        own = covariance if fold.training is None else covariance.take(fold.training)
-        params = refitter.apply_all(part, refitted_outcome(own, part, fold.rows))
+        placed = covariance if fold.training is None else covariance.take(fold.training)
+        params = refitter.apply_all(part, refitted_outcome(placed, part, fold.rows))
         params[1:] -= params[0]  # Differences from OLS are formed first, so that they keep digits.
         fitted = params @ test.exog.T
         errors = test.endog - fitted[0]
-        losses[0, positions] += errors**2
-        losses[1:, positions] += fitted[1:] * (fitted[1:] - 2 * errors)
-        fitted[0] = response[positions] - errors
-        predictions[:, positions] += fitted
+        own = fitted * (fitted - 2 * errors)
+        own[0], fitted[0] = errors**2, response[positions] - errors
+        # With a row for each observation, scattering touches few lines of the cache.
+        earlier = totals.take(positions, axis=0) if times_scored[positions].any() else 0.0
+        totals[positions] = np.hstack([own.T, fitted.T]) + earlier
         times_scored[positions] += 1
 
     scored = np.flatnonzero(times_scored)
@@ -69,7 +70,9 @@ def cross_validate(
             "or each fold holds out whole levels of a factor. Use more folds, or split='shuffled'."
         )
     # A row that several folds hold out is still one observation.
-    base, *excess = (total[scored] / times_scored[scored] for total in losses)
+    base, *excess = np.divide(
+        losses if len(scored) == len(rows) else losses[:, scored], times_scored[scored], order="C"
+    )
     weights = (times_scored if rows.weights is None else times_scored * rows.weights)[scored]
     shares, dependence = weights / weights.sum(), dependence.take(scored)
     ols_mse, difference = base @ shares, np.array([0.0, *(loss @ shares for loss in excess)])
@@ -88,7 +91,7 @@ def cross_validate(
     )
     table.attrs["folds_as_ols"] = {name: refitter.failures[name] for name in refitter.rules}
     predictions[1:] += predictions[0]
-    predictions = divide(predictions, times_scored, np.nan)
+    predictions = predictions / np.where(times_scored > 0, times_scored, np.nan)
     table.predictions = pd.DataFrame(predictions.T, labels, list(refitter.rules), copy=False)
     return table
 

@@ -17,7 +17,7 @@ from ..core.threads import over_ranges
 from ..least_squares.clustered import recoded
 
 MAX_FOLDS = 10_000
-STRETCH_CELLS = 3_000_000
+STRETCH_CELLS = 6_000_000
 FORWARD = ("expanding", "rolling")
 IN_TIME = ("blocks", *FORWARD)
 SPLITS = ("shuffled", "grouped", *IN_TIME)

@@ -199,8 +199,10 @@ class CoefficientResults(Estimators[AnyFit], Saveable):
     @cached_property
     def params_table(self) -> pd.DataFrame:
         """The coefficients, with a column for each estimator and OLS first."""
-        params = np.column_stack([member.estimate.params for member in self._members.values()])
-        return pd.DataFrame(params, self._fit.design.layout.index, labels(tuple(self._members)))
+        params = np.array([member.estimate.params for member in self._members.values()]).T
+        return pd.DataFrame(
+            params, self._fit.design.layout.index, labels(tuple(self._members)), copy=False
+        )
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """A row for each estimator and term, with its estimate, standard error and interval.

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -97,7 +98,7 @@ def cross_validate(
         raise ValueError(f"Give a splitter or split={split!r}, not both.")
     kind = "listed" if is_listed else split and choose("split", split, SPLITS)
     kind = kind or (window and "rolling") or None
-    kind, units, dependence, reach = _plan(fit, kind, groups, time, gap is not None)
+    kind, units, dependence, reach = _plan(fit, rows, kind, groups, time, gap is not None)
     if (gap is not None and kind not in IN_TIME) or (window is not None and kind != "rolling"):
         raise ValueError(
             f"gap is for the splits in time, and window for split='rolling'; got {kind!r}."
@@ -176,11 +177,11 @@ def runnable_rules(results: Estimators[RegressionFit]) -> dict[str, Rule]:
 def _verified_rows(fit: RegressionFit, purpose: str) -> Rows:
     rows = fit.require_sample(purpose).rows
     rows.verify()
-    return rows
+    return replace(rows, expected=None)
 
 
 def _plan(
-    fit: RegressionFit, kind: str | None, groups: ByRow, time: ByRow, has_gap: bool
+    fit: RegressionFit, rows: Rows, kind: str | None, groups: ByRow, time: ByRow, has_gap: bool
 ) -> tuple[str, IntArray | None, Covariance, int]:
     """The kind of split, the groups or times by which rows are dealt, what standard errors
     allow for, and the default gap."""
@@ -207,7 +208,7 @@ def _plan(
     reach, is_panel = 0, steps is not None and len(pd.unique(steps)) < len(steps)
     if kind != "shuffled" and fit.outcome.rss:
         is_series = not (is_panel or fit.stats.effects) and fit.outcome.rows is fit.sample.rows
-        serial = None if not is_series else serial_covariance(fit.design, fit.sample.rows, steps)
+        serial = None if not is_series else serial_covariance(fit.design, rows, steps)
         if serial and kind is None:
             kind, reach = "blocks", min(serial.maxlags, fit.stats.nobs // 10)
         if is_independent and steps is not None and is_panel:

@@ -46,7 +46,10 @@ def quick_risk(risk: RuleRisk, ray: Ray, evidence: Noncentrality, alpha: float) 
     if is_slow and _is_too_slow(risk, ray.at(evidence.estimate)):
         return None
     steps = 3 if is_slow else 4 if experiment.is_classical else 9
-    points = [evidence.estimate, *grid(ray.hypothesis.rank, low, high, steps)]
+    # The risk of a rule that dominates has no hump to look for: it rises towards the base's.
+    has_hump = not risk.rule.guarantee(experiment.design, experiment.observed).loss
+    further = grid(ray.hypothesis.rank, low, high, steps) if has_hump else [high]
+    points = [evidence.estimate, *further]
     truths = np.array([ray.at(point) for point in dict.fromkeys(points)])
     count = (256 if rank <= 12 else 32) if is_slow else 256 if rank < 100 else 64
     while True:
@@ -80,6 +83,12 @@ def _exact(
     def at(point: float) -> float:
         return float(risk.along(ray, np.array([point])).risk[0])
 
+    if (
+        risk.rule.guarantee(risk.experiment.design, risk.experiment.observed).loss
+        == risk.loss.label
+    ):
+        risks = risk.along(ray, np.array([estimate, high])).risk
+        return risks[0], risks.max()
     points = np.insert(grid(ray.hypothesis.rank, low, high, 4), -1, high - (high - low) / 100)
     risks = risk.along(ray, np.append(estimate, points)).risk
     is_rising = np.argmax(risks[1:]) == len(points) - 1 or np.ptp(risks[1:]) < 1e-4
