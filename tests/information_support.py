@@ -6,8 +6,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import sm_biased as smb
-
-from .support import ROOT, collinear_frame, draws, formula_of
+from tests.support import ROOT, collinear_frame, draws, formula_of
 
 PINNED = json.loads((ROOT / "tests" / "pinned" / "information.json").read_text())
 FRAME = collinear_frame(nobs=25, slopes=4, correlation=0.7)

@@ -3,8 +3,7 @@
 import numpy as np
 
 import sm_biased as smb
-
-from .support import collinear_frame, formula_of
+from tests.support import collinear_frame, formula_of
 
 FRAME = collinear_frame(nobs=30, slopes=5, correlation=0.95, seed=3)
 WEIGHTS = 0.5 + np.arange(len(FRAME)) % 4

@@ -9,8 +9,7 @@ import sm_biased as smb
 from sm_biased import rules
 from sm_biased.core.layout import Layout
 from sm_biased.core.moments import Moments
-
-from .support import collinear_frame, formula_of
+from tests.support import collinear_frame, formula_of
 
 RESTRICTION = "x1 = x2, x3 = 0, x4 = 0.1"
 MATRIX = np.array([[0, 1, -1, 0, 0, 0], [0, 0, 0, 1, 0, 0], [0, 0, 0, 0, 1, 0.0]])

@@ -9,8 +9,7 @@ from sm_biased.core.calibration import Calibration
 from sm_biased.core.loss import resolve_loss
 from sm_biased.core.outcome import Truth
 from sm_biased.core.robust import RobustCovariance
-
-from .support import collinear_frame, design_of, draws
+from tests.support import collinear_frame, design_of, draws
 
 FRAMES = {
     "well": collinear_frame(nobs=20, slopes=7, correlation=0.1, seed=1),

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from sm_biased.core.layout import Layout
-from sm_biased.core.reduction import reduce_rows
 from sm_biased.core.rows import Rows
+from sm_biased.least_squares.reduction import reduce_rows
 from sm_biased.least_squares.regression_design import RegressionDesign
 
 ROOT = Path(__file__).resolve().parents[1]

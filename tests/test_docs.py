@@ -3,8 +3,7 @@
 import pytest
 
 from docs.pages import run_page
-
-from .support import ROOT
+from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

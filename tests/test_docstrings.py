@@ -5,7 +5,7 @@ import importlib
 
 import pytest
 
-from .support import ROOT
+from tests.support import ROOT
 
 MODULES = [
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")

@@ -21,8 +21,7 @@ from sklearn.utils import estimator_checks
 import sm_biased as smb
 from sm_biased import rules
 from sm_biased.sklearn import RuleRegressor
-
-from .support import collinear_frame, formula_of
+from tests.support import collinear_frame, formula_of
 
 DATA = collinear_frame()
 X, Y = DATA.drop(columns="y"), DATA["y"]

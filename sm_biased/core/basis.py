@@ -7,7 +7,6 @@ import numpy as np
 from scipy.linalg import blas, lapack, qr, solve_triangular
 
 from .arrays import FloatArray, IntArray, divide, lengths, triangular
-from .moments import Moments
 from .null_space import Dependencies, NullSpace
 
 # A column is dependent when it lies this close to the others, relative to its uncentred length:
@@ -51,79 +50,14 @@ class Basis:
         return len(self.scores)
 
 
-def find_basis(moments: Moments, hasconst: bool | None) -> Basis:
-    """Solve on centred columns if a constant is in their span, explicitly or through dummies."""
-    size, spread, means = moments.size[:-1], moments.spread[:-1], moments.means
-    if moments.absorbed and hasconst is False:
-        # What the effects left has the rounding of the columns that it came from.
-        rounding = moments.absorbed.rounding[:-1]
-        return _solve(moments.uncentred, rounding / RANK_TOLERANCE, size * (size > rounding))
-    if hasconst is False:
-        return _solve(moments.uncentred, size, size)
-    spread = np.where(spread > RANK_TOLERANCE * size, spread, 0.0)
-    slopes = _solve(moments.factor, size, spread)
-    flat = np.flatnonzero((spread == 0) & (size > 0))
-    if len(flat):
-        constant = np.zeros(len(size))
-        constant[flat[0]] = 1 / means[flat[0]]
-    else:
-        whole = _solve(moments.uncentred, size, size)
-        implied = _implied_constant(moments, slopes, whole, hasconst)
-        if implied is None:
-            if hasconst:
-                raise ValueError(
-                    "hasconst=True, but no column or combination of columns is constant. "
-                    "Add a constant with sm.add_constant, or leave hasconst out."
-                )
-            return whole
-        constant = implied
-    root_weight = np.sqrt(moments.weight)
-    root = np.column_stack([constant / root_weight, slopes.root])
-    involved = np.flatnonzero(constant)
-    root[involved, 1:] -= np.outer(constant[involved], means[:-1] @ slopes.root)
-    factor = np.vstack([root_weight * means[:-1], slopes.factor])
-    return Basis(
-        factor,
-        root,
-        np.concatenate([[root_weight * means[-1]], slopes.scores]),
-        slopes.params + constant * (means[-1] - means[:-1] @ slopes.params),
-        slopes.resid_length,
-        _null_space(factor, size),
-        constant,
-    )
-
-
 def column_basis(columns: FloatArray, size: FloatArray) -> Basis:
     """A basis for some columns, with no response. Rounding is judged against their ``size``."""
     spread = lengths(columns)
     spread = np.where(spread > RANK_TOLERANCE * size, spread, 0.0)
-    return _solve(_without_response(columns), size, spread)
+    return solve_basis(_without_response(columns), size, spread)
 
 
-def _implied_constant(
-    moments: Moments, slopes: Basis, whole: Basis, hasconst: bool | None
-) -> FloatArray | None:
-    """Coefficients that make a column of ones out of columns that vary, if there are any."""
-    size, means, rows = moments.size[:-1], moments.means[:-1], len(moments.factor) + 1
-    if whole.rank >= min(moments.nobs, rows) and not hasconst:
-        # Columns that can fit any response fit a constant too, by accident. Only dummies count.
-        is_dummy = np.isclose(size**2, moments.weight * means, rtol=1e-12, atol=0)
-        whole = _solve(moments.uncentred, size, size * is_dummy)
-        slopes = _solve(moments.factor, size, moments.spread[:-1] * is_dummy)
-        means = means * is_dummy
-        if whole.rank >= min(moments.nobs, rows) and whole.rank < is_dummy.sum():
-            return None
-    if whole.rank <= slopes.rank:
-        return None
-    # Some combination has no spread but is not zero: take the one furthest from zero.
-    found = slopes.null_space.dependencies
-    levels = means[found.dependent] - means[found.kept] @ found.shares
-    sizes = size[found.dependent] + size[found.kept] @ np.abs(found.shares)
-    best = int(np.argmax(divide(np.abs(levels), sizes, 0.0)))
-    return found.vectors(np.array([best]))[:, 0] / levels[best]
-
-
-def _solve(matrix: FloatArray, size: FloatArray, scale: FloatArray) -> Basis:
+def solve_basis(matrix: FloatArray, size: FloatArray, scale: FloatArray) -> Basis:
     """Least squares of the last column on the others, leaving out those whose ``scale`` is 0."""
     used = np.flatnonzero(scale > 0)
     if len(used) <= len(matrix):
@@ -155,7 +89,7 @@ def _solve_wide(matrix: FloatArray, size: FloatArray, scale: FloatArray) -> Basi
     standard *= inverse_scale
     root = standard.T @ np.linalg.inv(products)
     factor, scores = np.multiply(matrix[:, :-1], scale > 0, out=standard), matrix[:, -1]
-    return Basis(factor, root, scores, root @ scores, 0.0, _null_space(factor, size))
+    return Basis(factor, root, scores, root @ scores, 0.0, null_space_of(factor, size))
 
 
 def _solve_pivoted(
@@ -214,7 +148,7 @@ def _dependencies_on(
     return Dependencies(kept, dependent, np.where(np.abs(shares) > rounding, shares, 0.0))
 
 
-def _null_space(factor: FloatArray, size: FloatArray) -> NullSpace:
+def null_space_of(factor: FloatArray, size: FloatArray) -> NullSpace:
     """Of columns whose rank is the number of rows."""
     is_singular = len(factor) < len(size)
     return NullSpace(len(size), partial(_dependencies_among, factor, size) if is_singular else None)

@@ -140,12 +140,12 @@ def _margins(design: Design, term: Term) -> list[Term]:
     """The terms that a term's contrasts are measured from, such as ``a`` and ``b`` for ``a:b``."""
     terms, own = design.layout.formula_terms, set(term.factors)
     margins = [other for other in terms if set(other.factors) < own]
-    covered = [set(), *(set(other.factors) for other in margins)]
+    seen = [set(), *(set(other.factors) for other in margins)]
     # A margin that is missing may be hidden in an earlier term, as a is in a:b + a:c.
     hiding = [
         other
         for other in terms[: terms.index(term)]
-        if other.numeric == term.numeric and own & set(other.factors) not in covered
+        if other.numeric == term.numeric and own & set(other.factors) not in seen
     ]
     return margins + hiding
 

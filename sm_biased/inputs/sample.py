@@ -11,10 +11,10 @@ from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.checks import check_flag
 from ..core.layout import Layout
 from ..core.moments import Moments
-from ..core.reduction import reduce_rows
 from ..core.rows import Rows
 from ..core.threads import one_blas_thread
 from ..least_squares.absorbed.within import Within, add_rows
+from ..least_squares.reduction import reduce_rows
 from ..storage.archive import State
 from .absorbed_effects import AbsorbedEffects
 from .absorbed_levels import own_levels

@@ -10,7 +10,7 @@ from ..core.arrays import BoolArray
 from ..storage.archive import State
 from .columns import get_column
 from .error_model import ByRow, ErrorModel, Groups
-from .formulas.data_table import Table
+from .formulas.data_table import DataTable
 from .formulas.evaluation import find_missing
 from .selection import Selection, Subset
 
@@ -62,7 +62,7 @@ class Recipe:
             values = self.arrays[label] if label in self.arrays else get_column(frame, label)
             found[label] = whole.align(values, str(label))
         selection = whole.subset(self.subset)
-        table = Table(found, len(frame), selection.positions)
+        table = DataTable(found, len(frame), selection.positions)
         errors = ErrorModel.read(
             selection, self.weights, self.sigma, self.groups, self.freq_weights
         )
@@ -73,7 +73,7 @@ class Recipe:
 class Variables:
     """A formula's columns and the selected rows, before incomplete ones are dropped."""
 
-    table: Table
+    table: DataTable
     selection: Selection
     errors: ErrorModel
     missing: str

@@ -6,12 +6,12 @@ import numpy as np
 
 from ..core.arrays import EPSILON, BoolArray, FloatArray
 from ..core.base_estimate import BaseEstimate
-from ..core.basis import find_basis
 from ..core.checks import NotApplicable, listing
 from ..core.design import Design
 from ..core.layout import Layout
 from ..core.moments import Moments
 from ..core.restriction import RestrictionLike
+from .solution import find_basis
 
 
 class RegressionDesign(Design):

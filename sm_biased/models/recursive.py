@@ -8,8 +8,8 @@ from ..core.checks import NotApplicable
 from ..core.restriction import RestrictionLike
 from ..inputs.sample import Sample
 from ..inputs.stats import SufficientStats
+from ..rules.information.kalman import recursive_coefficients
 from ..rules.information.mixed import Mixed
-from ..rules.information.recursive import recursive_coefficients
 
 
 class RecursiveMixin:

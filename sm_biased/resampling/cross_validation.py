@@ -6,9 +6,9 @@ import pandas as pd
 from ..core.arrays import FloatArray, divide
 from ..core.inference import ols_inference
 from ..core.layout import Layout
-from ..core.reduction import reduce_rows
 from ..core.rows import Rows
 from ..least_squares.covariance import Covariance
+from ..least_squares.reduction import reduce_rows
 from ..least_squares.regression_design import RegressionDesign
 from .folds import folds_of
 from .refit import PartialDesign, Refitter, refitted_outcome

@@ -11,10 +11,10 @@ import numpy as np
 from ..core.arrays import IntArray
 from ..core.checks import check_count, check_number
 from ..core.moments import Moments
-from ..core.reduction import reduce_rows
 from ..core.rows import Rows
 from ..core.threads import over_ranges
 from ..least_squares.clustered import recoded
+from ..least_squares.reduction import reduce_rows
 
 MAX_FOLDS = 10_000
 STRETCH_CELLS = 6_000_000

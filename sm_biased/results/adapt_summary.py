@@ -19,7 +19,7 @@ CORR_SOURCES = {
 }
 
 
-class Findings(Protocol):
+class Adapted(Protocol):
     """As much of `AdaptiveEstimate` as the summary reads."""
 
     @property
@@ -35,7 +35,7 @@ class Findings(Protocol):
 
 
 def adaptive_summary(
-    result: Findings, given: TwoEstimates, gap_pvalue: float | None, title: str, alpha: float
+    result: Adapted, given: TwoEstimates, gap_pvalue: float | None, title: str, alpha: float
 ) -> Summary:
     """``gap_pvalue`` tests that there is no bias; it is None if the gap has no sampling error."""
     table = result.tidy(alpha)
@@ -65,7 +65,7 @@ def _ratio(value: float) -> str:
     return Number("inf", value) if math.isinf(value) else decimals(value, 3 if value < 100 else 0)
 
 
-def _facts(result: Findings, given: TwoEstimates, has_gap: bool) -> Table:
+def _facts(result: Adapted, given: TwoEstimates, has_gap: bool) -> Table:
     def both(field: str) -> str:
         values = (getattr(one, field) for one in (given.unrestricted, given.restricted))
         return " / ".join(dict.fromkeys(str(value) for value in values if value))
@@ -91,7 +91,7 @@ def _facts(result: Findings, given: TwoEstimates, has_gap: bool) -> Table:
 
 
 def _notes(
-    result: Findings,
+    result: Adapted,
     given: TwoEstimates,
     table: pd.DataFrame,
     gap_pvalue: float | None,

@@ -229,8 +229,8 @@ def _tables(
     for name, record in records.items():
         columns: dict[str, FloatArray] = {}
         for measure in MEASURES:
-            tally = getattr(record, measure)
-            columns |= {measure: tally.mean, f"{measure}_std_err": tally.std_err}
+            running = getattr(record, measure)
+            columns |= {measure: running.mean, f"{measure}_std_err": running.std_err}
         parts[name] = pd.DataFrame(columns, list(design.names))
         parts[name].loc[~design.identified] = np.nan
     return risk, pd.concat(parts, names=["estimator", "term"])

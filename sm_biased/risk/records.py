@@ -13,7 +13,7 @@ from .experiment import require_finite
 from .samples import Block
 
 
-class Tally:
+class RunningMean:
     """The running mean of draws on a leading axis, and its standard error."""
 
     def __init__(self) -> None:
@@ -38,11 +38,11 @@ class Record:
 
     rule: Rule
     takes_many_draws: bool
-    losses: Tally = field(default_factory=Tally)
-    bias: Tally = field(default_factory=Tally)
-    mse: Tally = field(default_factory=Tally)
-    coverage: Tally = field(default_factory=Tally)
-    length: Tally = field(default_factory=Tally)
+    losses: RunningMean = field(default_factory=RunningMean)
+    bias: RunningMean = field(default_factory=RunningMean)
+    mse: RunningMean = field(default_factory=RunningMean)
+    coverage: RunningMean = field(default_factory=RunningMean)
+    length: RunningMean = field(default_factory=RunningMean)
 
     def add(self, block: Block, params: FloatArray, loss: LossLike, alpha: float) -> None:
         """Fit the rule to each draw, and score it against the true ``params``."""

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..core.arrays import FloatArray
 from ..core.outcome import Outcome
-from ..core.reduction import reduce_rows
 from ..core.rows import Rows
 from ..least_squares.covariance import Covariance
+from ..least_squares.reduction import reduce_rows
 from ..least_squares.regression_design import RegressionDesign
 from .experiment import BLOCK_CELLS
 

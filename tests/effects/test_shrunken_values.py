@@ -14,8 +14,7 @@ from sm_biased.effects import critical_values, shrink_within_groups
 from sm_biased.least_squares.absorbed.absorption import absorb
 from sm_biased.least_squares.absorbed.level_sums import LevelSums
 from sm_biased.least_squares.absorbed.variances import effect_variances
-
-from ..support import reference_file
+from tests.support import reference_file
 
 RESULTS = ["shrunk", "lower", "upper"]
 

@@ -19,9 +19,8 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 import sm_biased as smb
 from sm_biased.core.relations import parse_relations
 from sm_biased.inputs.foreign import read_result
-
-from ..support import ROOT
-from .foreign_support import DATA
+from tests.inputs.foreign_support import DATA
+from tests.support import ROOT
 
 RIGHT = " ~ x + C(g)"
 X = sm.add_constant(DATA[["x", "v"]])

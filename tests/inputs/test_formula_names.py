@@ -9,9 +9,8 @@ from numpy.testing import assert_allclose
 
 import sm_biased as smb
 from sm_biased.core.terms import parse_terms
-
-from ..chunk_support import pieces
-from .frames import PANEL, fit, reloaded, statistics
+from tests.chunk_support import pieces
+from tests.inputs.frames import PANEL, fit, reloaded, statistics
 
 
 @pytest.mark.parametrize(

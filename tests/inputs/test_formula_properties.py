@@ -12,9 +12,8 @@ from numpy.testing import assert_allclose
 
 import sm_biased as smb
 from sm_biased.core.terms import parse_terms
-
-from ..test_rule_contract import FORMULA, FRAME, KINDS, example
-from .frames import fit, make_panel, reloaded
+from tests.core.test_rule_contract import FORMULA, FRAME, KINDS, example
+from tests.inputs.frames import fit, make_panel, reloaded
 
 pytestmark = pytest.mark.filterwarnings("ignore::sm_biased.SingularDesignWarning")
 

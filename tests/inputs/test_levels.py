@@ -8,9 +8,8 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import sm_biased as smb
-
-from ..chunk_support import pieces
-from .frames import PANEL, fit, reloaded, statistics
+from tests.chunk_support import pieces
+from tests.inputs.frames import PANEL, fit, reloaded, statistics
 
 
 def test_a_stata_variable_with_one_labelled_value_is_refused(tmp_path):

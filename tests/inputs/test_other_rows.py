@@ -7,9 +7,8 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import sm_biased as smb
-
-from ..chunk_support import pieces
-from .frames import PANEL, fit, make_panel, reloaded, statistics
+from tests.chunk_support import pieces
+from tests.inputs.frames import PANEL, fit, make_panel, reloaded, statistics
 
 DATA = PANEL.assign(day=pd.to_datetime(PANEL.year.astype(str)), rank=PANEL.g.astype("category"))
 DATA["gappy"] = DATA.x.where(DATA.index != 41)

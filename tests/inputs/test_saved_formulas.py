@@ -15,11 +15,10 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import sm_biased as smb
-
-from ..chunk_support import pieces
-from ..saved import write_formulas
-from ..support import ROOT
-from .frames import PANEL, fit, reloaded, statistics
+from tests.chunk_support import pieces
+from tests.inputs.frames import PANEL, fit, reloaded, statistics
+from tests.saved import write_formulas
+from tests.support import ROOT
 
 INCOME = {firm: 51234.5625 + 1000 * place**2 for place, firm in enumerate(PANEL.firm.unique())}
 TABLES = {

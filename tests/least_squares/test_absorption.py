@@ -10,8 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg
 
 from sm_biased.least_squares.absorbed import elimination, identification
-
-from .dummy_support import (
+from tests.least_squares.dummy_support import (
     DESIGNS,
     absorbed,
     chain,

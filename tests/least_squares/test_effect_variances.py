@@ -7,8 +7,13 @@ from numpy.testing import assert_allclose
 from sm_biased import NeedsRows
 from sm_biased.least_squares.absorbed import cross_tables, variances
 from sm_biased.least_squares.absorbed.variances import effect_variances
-
-from .dummy_support import DESIGNS, absorbed, designs, dummy_variances, each_design
+from tests.least_squares.dummy_support import (
+    DESIGNS,
+    absorbed,
+    designs,
+    dummy_variances,
+    each_design,
+)
 
 
 @each_design

@@ -14,8 +14,15 @@ from sm_biased.least_squares.absorbed import cross_tables
 from sm_biased.least_squares.absorbed.absorption import absorb
 from sm_biased.least_squares.absorbed.level_counts import LevelCounts, rows_outside
 from sm_biased.least_squares.absorbed.level_sums import LevelSums
-
-from .dummy_support import DESIGNS, absorbed, chain, dummies, dummy_residuals, each_design, summed
+from tests.least_squares.dummy_support import (
+    DESIGNS,
+    absorbed,
+    chain,
+    dummies,
+    dummy_residuals,
+    each_design,
+    summed,
+)
 
 
 @each_design

@@ -16,8 +16,7 @@ from scipy import stats
 import sm_biased as smb
 from benchmarks.shrink_risk import MODELS, simulated_risks
 from sm_biased import rules
-
-from ..test_rule_contract import KINDS, example
+from tests.core.test_rule_contract import KINDS, example
 
 RNG = np.random.default_rng(0)
 NAMES = [f"x{n}" for n in range(1, 7)]

@@ -15,9 +15,8 @@ from scipy import linalg, stats
 from statsmodels.sandbox.regression.gmm import IV2SLS
 
 import sm_biased as smb
-
-from ..inputs.foreign_support import DATA, panel
-from ..support import ROOT
+from tests.inputs.foreign_support import DATA, panel
+from tests.support import ROOT
 
 TURNOUT = (0.43, 0.14), (0.26, 0.09), 0.7236
 LONG, SHORT = "y ~ d + x + v", "y ~ d"

@@ -14,9 +14,8 @@ import sm_biased as smb
 from sm_biased.core.canonical import canonical
 from sm_biased.rules import AutoRidge, Ridge
 from sm_biased.sklearn import RuleRegressor
-
-from ..stein_support import excess_loss, truth_along
-from ..support import collinear_frame, design_of, formula_of
+from tests.stein_support import excess_loss, truth_along
+from tests.support import collinear_frame, design_of, formula_of
 
 
 def fit(frame, formula=None, **options):

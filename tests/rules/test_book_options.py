@@ -8,10 +8,9 @@ from numpy.testing import assert_allclose
 import sm_biased as smb
 from sm_biased.core.canonical import canonical
 from sm_biased.rules import Baranchik, Hill, JudgeBock, MinimaxRidge, Ridge
-
-from ..ridge_support import FRAME, model_of
-from ..stein_support import DESIGNS, excess_loss, simulate, t_ratio, truth_along
-from ..support import design_of
+from tests.ridge_support import FRAME, model_of
+from tests.stein_support import DESIGNS, excess_loss, simulate, t_ratio, truth_along
+from tests.support import design_of
 
 RNG = np.random.default_rng(0)
 EXOG = RNG.standard_normal((200, 7)) * [1, 1, 1, 1, 1, 3, 9]

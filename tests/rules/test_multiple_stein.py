@@ -15,9 +15,8 @@ import sm_biased as smb
 from sm_biased.core.canonical import canonical
 from sm_biased.rules import MultipleStein, Stein
 from sm_biased.rules.stein.multiple import variance_nodes
-
-from ..stein_support import excess_loss, t_ratio, truth_along
-from ..support import collinear_frame, design_of, draws, formula_of
+from tests.stein_support import excess_loss, t_ratio, truth_along
+from tests.support import collinear_frame, design_of, draws, formula_of
 
 
 def fit(frame, formula=None, rule=None):

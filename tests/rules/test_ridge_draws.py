@@ -7,12 +7,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sm_biased.core.layout import Layout
-from sm_biased.core.reduction import reduce_rows
 from sm_biased.core.rows import Rows
+from sm_biased.least_squares.reduction import reduce_rows
 from sm_biased.least_squares.regression_design import RegressionDesign
 from sm_biased.rules import Liu, Ridge
-
-from ..support import collinear_frame
+from tests.support import collinear_frame
 
 
 def gaps_and_steps(rule, nobs, weighted=False, lone=False, count=30):

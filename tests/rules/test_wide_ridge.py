@@ -11,9 +11,9 @@ from sklearn import linear_model
 
 import sm_biased as smb
 from sm_biased import rules
-from sm_biased.core.basis import find_basis
-from sm_biased.core.reduction import reduce_rows
 from sm_biased.core.rows import Rows
+from sm_biased.least_squares.reduction import reduce_rows
+from sm_biased.least_squares.solution import find_basis
 
 
 def wide(nobs=20, width=60):

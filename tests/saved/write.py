@@ -10,8 +10,7 @@ import statsmodels.api as sm
 
 import sm_biased as smb
 from sm_biased.storage.archive import FORMAT_VERSION
-
-from ..test_rule_contract import FORMULA, FRAME, KINDS, example
+from tests.core.test_rule_contract import FORMULA, FRAME, KINDS, example
 
 PANEL = sm.datasets.grunfeld.load_pandas().data.query("year < 1945")
 PANEL_FORMULA = "invest ~ center(np.log(value)) + bs(capital, 4) + C(firm, Sum)"

@@ -12,7 +12,7 @@ Columns = Mapping[Hashable, Any]
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class DataTable:
     """``columns`` over all the ``count`` rows of a frame, and the ``positions`` of its subset."""
 
     columns: Columns

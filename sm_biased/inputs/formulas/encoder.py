@@ -20,7 +20,7 @@ from ..columns import get_column, variable_names
 from ..limits import check_cells
 from ..selection import Selection
 from .coding import Subterm
-from .data_table import Table
+from .data_table import DataTable
 from .digests import digest
 from .evaluation import evaluate, find_missing
 from .expression import Expression, columns_of
@@ -146,7 +146,7 @@ class Encoder:
                 f"{code} uses no column of the data, so it has no values for new rows. Make it a "
                 "column and fit again."
             )
-        table = Table(_new_columns(frame, used, names), len(frame))
+        table = DataTable(_new_columns(frame, used, names), len(frame))
         guards = {code: guard for code, guard in self.guards.items() if code in used}
         for code, guard in guards.items():
             guard.require_same_functions(used[code])

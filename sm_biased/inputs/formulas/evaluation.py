@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...core.arrays import BoolArray
-from .data_table import Table
+from .data_table import DataTable
 from .expression import Expression, Stage
 from .row_wise import find_offences, is_row_wise
 from .stateful import Unlearned
@@ -13,7 +13,7 @@ from .values import Value, gaps, take
 
 
 def evaluate(
-    expressions: Mapping[str, Expression], table: Table, keep: BoolArray, stage: Stage = None
+    expressions: Mapping[str, Expression], table: DataTable, keep: BoolArray, stage: Stage = None
 ) -> tuple[dict[str, Value], dict[str, BoolArray]]:
     """The value of each factor in the rows of the subset, and where it is missing.
 
@@ -31,7 +31,7 @@ def evaluate(
     return values, missing
 
 
-def complete(expressions: Mapping[str, Expression], table: Table, keep: BoolArray) -> BoolArray:
+def complete(expressions: Mapping[str, Expression], table: DataTable, keep: BoolArray) -> BoolArray:
     """The rows among ``keep`` that lack nothing before any stateful transform is applied."""
     return keep & ~find_missing(evaluate(expressions, table, keep, "probe")[1], len(keep))
 
@@ -44,7 +44,7 @@ def find_missing(missing: Mapping[str, BoolArray], count: int) -> BoolArray:
     return anywhere
 
 
-def _in_subset(expression: Expression, table: Table, keep: BoolArray, stage: Stage) -> Value:
+def _in_subset(expression: Expression, table: DataTable, keep: BoolArray, stage: Stage) -> Value:
     """Code sees every row of the frame, so that a lag does not jump over rows that are left out."""
     if table.positions is None:
         return expression.evaluate(table.columns, keep, stage)
@@ -59,7 +59,7 @@ def _in_subset(expression: Expression, table: Table, keep: BoolArray, stage: Sta
         selected = table.rows(table.positions, expression.columns.values())
         value = expression.evaluate(selected, keep, stage)
         if not is_row_wise(
-            expression, Table(selected, len(keep)), value, (keep > 0) & ~gaps(value)
+            expression, DataTable(selected, len(keep)), value, (keep > 0) & ~gaps(value)
         ):
             raise
         return value

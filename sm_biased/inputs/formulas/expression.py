@@ -22,7 +22,7 @@ from ...storage.archive import State
 from ..columns import is_boolean
 from . import roles, syntax
 from .data_table import Columns
-from .scope import Reference
+from .scope import Placeholder
 from .standardize import standardize
 from .stateful import SPLINES, TE, TransformCall, Unlearned, finished, transform_class
 from .values import Categories, Value, blanked, cells, classify, declare, gaps
@@ -162,7 +162,7 @@ class Expression:
     def resolved_scope(self) -> dict[str, Any]:
         """The caller's values, with whatever a file refers to imported."""
         return {
-            name: value.resolve(name) if isinstance(value, Reference) else value
+            name: value.resolve(name) if isinstance(value, Placeholder) else value
             for name, value in self.scope.items()
         }
 

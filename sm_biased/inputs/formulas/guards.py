@@ -10,7 +10,7 @@ import pandas as pd
 from ...core.arrays import BoolArray
 from ...core.checks import listing
 from ...storage.archive import State
-from .data_table import Columns, Table
+from .data_table import Columns, DataTable
 from .digests import digest
 from .expression import Expression
 from .fingerprint import PROBE_ROWS, Fingerprint, Outline, outline
@@ -49,7 +49,7 @@ class Guard:
         return replace(self, fingerprint=_fingerprint(expression, outlines))
 
     def with_reach(
-        self, expression: Expression, table: Table, value: Value, keep: BoolArray
+        self, expression: Expression, table: DataTable, value: Value, keep: BoolArray
     ) -> "Guard":
         """The guard of a factor that has this ``value`` in a whole frame."""
         reach = find_reach(expression, table, value, keep)
@@ -69,7 +69,7 @@ class Guard:
                 "a variable that it uses has changed. Pass the original in eval_env=, or fit again."
             )
 
-    def require_same_types(self, expression: Expression, table: Table) -> None:
+    def require_same_types(self, expression: Expression, table: DataTable) -> None:
         """Refuse floats for integers, or the reverse, if the code tells 1 from 1.0."""
         for label, held_integers in self.integers.items():
             then = "integers" if held_integers else "floats"
@@ -81,7 +81,7 @@ class Guard:
                     "such as 'Int64', which allows gaps: read_csv takes dtype=."
                 )
 
-    def require_fitted_rows(self, expression: Expression, table: Table) -> None:
+    def require_fitted_rows(self, expression: Expression, table: DataTable) -> None:
         """A factor that depends on all the rows is right only if the new ones start with them.
 
         Further rows must leave their values alone, as they do for a running total or a trend.
@@ -135,7 +135,7 @@ def _number_kind(column: pd.Series | pd.DataFrame) -> str | None:
     return {"i": "integers", "u": "integers", "f": "floats"}.get(kind)
 
 
-def _tells_types_apart(expression: Expression, table: Table, label: Hashable) -> bool:
+def _tells_types_apart(expression: Expression, table: DataTable, label: Hashable) -> bool:
     column = table.columns[label].reset_index(drop=True).dropna().drop_duplicates()
     rows = column.index[(column == column.round()) & (column.abs() < 2**63)][:TRIAL_VALUES]
     part, keep = table.rows(rows, expression.columns.values()), np.ones(len(rows), dtype=bool)
@@ -148,6 +148,6 @@ def _tells_types_apart(expression: Expression, table: Table, label: Hashable) ->
     return False
 
 
-def _digest(expression: Expression, table: Table, count: int) -> str:
+def _digest(expression: Expression, table: DataTable, count: int) -> str:
     columns = table.rows(slice(count), expression.columns.values()).values()
     return digest([c if reads_labels(expression) else c.reset_index(drop=True) for c in columns])

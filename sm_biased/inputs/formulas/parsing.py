@@ -16,7 +16,7 @@ from ...core.rows import check_repeats
 from ...core.terms import Factors, parse_terms
 from ..limits import check_identifier
 from .coding import code_terms, find_flags
-from .data_table import Table
+from .data_table import DataTable
 from .encoder import Encoder
 from .evaluation import complete, evaluate
 from .expression import Expression, columns_of
@@ -100,7 +100,7 @@ class Formula:
         """The factors that need a `Guard`, being more than arithmetic on columns."""
         return {code: item for code, item in self.expressions.items() if not is_arithmetic(item)}
 
-    def memorize(self, table: Table, keep: BoolArray, counts: IntArray | None) -> None:
+    def memorize(self, table: DataTable, keep: BoolArray, counts: IntArray | None) -> None:
         """Show the complete rows among ``keep`` to the next transform of each stateful factor."""
         stateful = {code: item for code, item in self.expressions.items() if item.is_stateful}
         times = complete(self.expressions, table, keep)

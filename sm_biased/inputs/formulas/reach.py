@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import BoolArray, IntArray
-from .data_table import Table
+from .data_table import DataTable
 from .expression import Expression
 from .row_wise import COUNTED_BINS, find_offences, is_row_wise
 from .stateful import Unlearned
@@ -21,7 +21,7 @@ NEED_ALL = {COUNTED_BINS, "duplicated", "factorize", "interpolate", "qcut", "ran
 RUN_ROWS = 256
 
 
-def find_reach(expression: Expression, table: Table, value: Value, keep: BoolArray) -> Reach:
+def find_reach(expression: Expression, table: DataTable, value: Value, keep: BoolArray) -> Reach:
     """The reach of a factor that has this ``value``, of which the rows in ``keep`` are used."""
     if not (keep.any() and expression.columns):
         return "row"
@@ -43,7 +43,7 @@ def reads_labels(expression: Expression) -> bool:
 
 
 def _try_runs(
-    expression: Expression, table: Table, value: Value, keep: BoolArray
+    expression: Expression, table: DataTable, value: Value, keep: BoolArray
 ) -> set[Reach | None]:
     """What each of some runs of consecutive rows shows; None where the code refuses one."""
     kept = np.flatnonzero(keep)
@@ -75,7 +75,7 @@ def _try_runs(
     return found
 
 
-def _filled(expression: Expression, table: Table, rows: IntArray) -> list[int]:
+def _filled(expression: Expression, table: DataTable, rows: IntArray) -> list[int]:
     """For each column, the first of ``rows`` in which the code has filled a gap."""
     columns = (table.columns[label] for label in expression.columns.values())
     return [row for column in columns for row in rows[gaps(column)[rows]][:1]]

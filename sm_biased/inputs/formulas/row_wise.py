@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import BoolArray, IntArray
-from .data_table import Table
+from .data_table import DataTable
 from .expression import BUILTINS, Expression
 from .stateful import Unlearned
 from .syntax import name_of
@@ -96,7 +96,9 @@ def is_arithmetic(expression: Expression) -> bool:
     return bool(expression.columns) and all(map(is_safe, nodes))
 
 
-def is_row_wise(expression: Expression, table: Table, value: Value, keep: BoolArray) -> bool | None:
+def is_row_wise(
+    expression: Expression, table: DataTable, value: Value, keep: BoolArray
+) -> bool | None:
     """Whether a factor's ``value`` stays the same when some of its rows are put among others.
 
     None if the code refuses to work on them there.

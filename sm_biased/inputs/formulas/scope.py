@@ -42,7 +42,7 @@ def caller_namespace(eval_env: Environment) -> Mapping[str, Any]:
 
 
 @dataclass(frozen=True)
-class Reference:
+class Placeholder:
     """Stands for what a file does not hold.
 
     A ``module``, or an ``attribute`` of one, is imported when the formula is evaluated. Data leave
@@ -66,19 +66,19 @@ class Reference:
             ) from None
 
 
-def refer(value: object) -> Reference:
+def refer(value: object) -> Placeholder:
     """What a file holds in place of a value."""
-    if isinstance(value, Reference):
+    if isinstance(value, Placeholder):
         return value
     if isinstance(value, ModuleType):
-        return Reference(value.__name__)
+        return Placeholder(value.__name__)
     if is_data(value):
-        return Reference(None, digest=digest(value))
+        return Placeholder(None, digest=digest(value))
     name = getattr(value, "__name__", "")
     for module in (inspect.getmodule(value), sys.modules["numpy"], sys.modules["scipy.special"]):
         if module is not None and getattr(module, name, None) is value:
-            return Reference(module.__name__, name)
-    return Reference(None)
+            return Placeholder(module.__name__, name)
+    return Placeholder(None)
 
 
 def is_data(value: object) -> bool:
@@ -124,7 +124,9 @@ def save_scope(scope: Mapping[str, Any], parameters: Container[str], rows: int) 
 
 def load_scope(state: State) -> dict[str, Any]:
     """The inverse of `save_scope`."""
-    return state["values"] | {name: Reference(*path) for name, path in state["references"].items()}
+    return state["values"] | {
+        name: Placeholder(*path) for name, path in state["references"].items()
+    }
 
 
 def _longest(value: Any) -> int:

@@ -19,7 +19,7 @@ from ..absorbed_levels import Levels, known_codes
 from ..columns import Data, get_column
 from ..complete_rows import count_gaps, read_missing, require_rows
 from ..formula_data import encoded_sample, evaluate_rows
-from ..formulas.data_table import Table
+from ..formulas.data_table import DataTable
 from ..formulas.encoder import Encoder
 from ..formulas.expression import Expression, columns_of
 from ..formulas.guards import Guard
@@ -256,7 +256,7 @@ def _read_sample(
 def _check_chunk(
     expressions: Mapping[str, Expression],
     guards: Mapping[str, Guard],
-    table: Table,
+    table: DataTable,
     values: Mapping[str, Value],
     keep: BoolArray,
 ) -> None:

@@ -10,10 +10,10 @@ from ...core.arrays import FloatArray
 from ...core.basis import RANK_TOLERANCE
 from ...core.calibration import Calibration
 from ...core.layout import Layout
-from ...core.reduction import reduce_rows
 from ...core.reference import Reference
 from ...core.robust import RobustCovariance, spanned
 from ...core.rows import Rows
+from ..reduction import reduce_rows
 from ..regression_design import RegressionDesign
 from ..sketch import SketchCalibration
 from .within import less_effects

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.moments import Absorbed, Moments
-from ...core.reduction import reduce_rows
 from ...core.rows import Rows
+from ..reduction import reduce_rows
 from .absorption import Absorption, absorb
 from .fixed_effects import FixedEffects
 from .level_counts import rows_outside

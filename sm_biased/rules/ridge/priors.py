@@ -14,7 +14,7 @@ FAR = 12.0
 
 
 @dataclass(frozen=True)
-class Prior:
+class ShrinkagePrior:
     """A density proportional to ``|theta|**power * exp(-rate * |theta|**shape)``."""
 
     label: str
@@ -63,7 +63,7 @@ class Prior:
 # Each rate gives |theta| a median of 1, where dropping a regressor breaks even. The shapes below 1
 # minimise the greatest regret (Magnus and De Luca, 2016).
 PRIORS = {
-    "weibull": Prior("Weibull", 0.887630085544086, 0.887630085544086 - 1, math.log(2)),
-    "laplace": Prior("Laplace", 1.0, 0.0, math.log(2)),
-    "subbotin": Prior("Subbotin", 0.799512530172489, 0.0, 0.937673273794677),
+    "weibull": ShrinkagePrior("Weibull", 0.887630085544086, 0.887630085544086 - 1, math.log(2)),
+    "laplace": ShrinkagePrior("Laplace", 1.0, 0.0, math.log(2)),
+    "subbotin": ShrinkagePrior("Subbotin", 0.799512530172489, 0.0, 0.937673273794677),
 }

@@ -1,12 +1,12 @@
 """Stein rules."""
 
+from .after_pretest import SteinPretest
 from .block import BlockStein
 from .components import SteinComponents
 from .james_stein import Stein
 from .judge_bock import Berger, Hill, JudgeBock
 from .limited import LimitedTranslation
 from .multiple import MultipleStein
-from .pretest import SteinPretest
 from .random_regressors import Baranchik, King
 from .strawderman import BergerStrawderman, Strawderman
 

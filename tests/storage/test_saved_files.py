@@ -1,0 +1,55 @@
+"""Files that were written in each format open whole, and agree with fits made today."""
+
+import numpy as np
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+import sm_biased as smb
+from sm_biased.storage.archive import FORMAT_VERSION
+from tests.saved.write import FORMULA, FRAME, PANEL, PANEL_FORMULA, samples
+from tests.support import ROOT
+
+TODAY = samples()
+WLS = smf.wls(PANEL_FORMULA, PANEL, weights=np.asarray(PANEL["value"]))
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def load(request):
+    return lambda name: smb.load(ROOT / "tests" / "saved" / f"{name}-{request.param}.smb")
+
+
+def figures(result):
+    return result.tidy().select_dtypes(float)
+
+
+def test_a_comparison(load):
+    saved, today = load("comparison"), TODAY["comparison"]
+    expected = WLS.fit(cov_type="cluster", cov_kwds={"groups": PANEL["year"].astype(int)})
+    assert_allclose(saved.bse, expected.bse, rtol=1e-7)
+    assert_allclose(saved.predict(PANEL[::7]), expected.fittedvalues[::7], rtol=1e-8)
+    assert_allclose(saved.hypothesis.fvalue, today.hypothesis.fvalue, rtol=1e-7)
+    assert_allclose(figures(saved), figures(today), rtol=1e-7, atol=1e-12)
+    assert_allclose(saved.cross_validate()["mse"], today.cross_validate()["mse"], rtol=1e-6)
+    assert saved.resid.index.equals(PANEL.index)
+    assert "10 clusters" in str(saved.summary())
+
+
+def test_every_rule_can_be_run_again(load):
+    saved = load("rules")
+    rules = {name: result.rule for name, result in saved.estimates.items()}
+    again = smb.BiasedRegression.from_formula(FORMULA, FRAME).fit(rules)
+    assert len(rules) >= 33
+    assert_allclose(figures(saved), figures(again), rtol=1e-5, atol=1e-9)
+
+
+def test_results_without_rows(load):
+    saved = load("ridge")
+    assert_allclose(figures(saved), figures(TODAY["ridge"]), rtol=1e-5)
+    assert "leave-one-out" in str(saved.summary())
+
+
+def test_statistics_and_a_model(load):
+    expected = WLS.fit().params
+    assert_allclose(smb.compare(load("statistics").update(PANEL)).params, expected, rtol=1e-8)
+    assert_allclose(load("model").fit().params, expected, rtol=1e-8)
