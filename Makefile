@@ -10,7 +10,7 @@ PYTHON ?= python3
 
 INSTALL_demo = .
 INSTALL_dev = ".[test,lint,docs]"
-INSTALL_oldest = ".[test]" "statsmodels==0.14.*" "pandas==2.*"
+INSTALL_oldest = ".[test]" "statsmodels==0.14.*" "pandas==2.*" "polars==1.*"
 
 demo: .venv-demo/ready
 	@.venv-demo/bin/python examples/demo.py

@@ -289,4 +289,4 @@ def compare(
     return run_all(fit, estimators)
 
 
-table_tools.register_with_stargazer()
+table_tools.register_with_tools()

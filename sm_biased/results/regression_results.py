@@ -31,6 +31,7 @@ from . import statsmodels_bridge as bridge
 from .coefficient_results import CoefficientResults
 from .fit import Labelled
 from .group_effects import group_effects
+from .marginal_effects import marginal_effects
 from .member import Estimators, on_own_threads
 from .regression_fit import RegressionFit
 from .restriction_test import HypothesisTest
@@ -46,6 +47,7 @@ class Results(CoefficientResults[RegressionFit]):
     cross_validate = on_own_threads(validation.cross_validate)
     bootstrap = on_own_threads(validation.bootstrap)
     group_effects = on_own_threads(group_effects)
+    marginal_effects = marginal_effects
     sensitivity = on_own_threads(sensitivity.sensitivity)
     ridge_path = on_own_threads(ridge_tables.ridge_path)
     liu_path = on_own_threads(ridge_tables.liu_path)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from ..storage.archive import State
 from .coefficient_results import CoefficientResults, Estimates
 from .fit import Fit
 from .saved_fit import load_member, save_member
+from .table_tools import column_heading
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,6 +80,13 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
     def nobs(self) -> float:
         """The source's number of observations; NaN if it gave none."""
         return float(self._fit.design.nobs or math.nan)
+
+    @property
+    def model(self) -> SimpleNamespace:
+        """Only the names, where statsmodels' ``summary_col`` looks for them."""
+        names = list(self._fit.design.names)
+        data = SimpleNamespace(param_names=names)
+        return SimpleNamespace(endog_names=column_heading(self), exog_names=names, data=data)
 
     def predict(self, *data: object, **options: object) -> object:
         """The source's own ``predict``, with its arguments, at this estimator's coefficients.

@@ -7,13 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import patsy
 import statsmodels.formula
 from statsmodels.base.data import ModelData, PandasData
 from statsmodels.regression import linear_model
 
+from ..core.arrays import FloatArray
 from ..core.checks import Unavailable, no_rows
 from ..core.inference import ols_inference
 from ..core.layout import Layout
+from ..inputs.columns import to_frame
+from ..inputs.formulas.encoder import Encoder
 from ..inputs.formulas.expression import columns_of
 from ..inputs.new_data import new_rows
 from ..inputs.sample import Sample
@@ -86,6 +90,16 @@ class NamesOnlyModel:
         raise Unavailable(no_rows(f"The model's {name}"))
 
 
+class _BuildsDesign(patsy.DesignInfo):
+    """marginaleffects calls this if it can. Otherwise it would code the formula in its own way."""
+
+    def __init__(self, encoder: Encoder):
+        self.__dict__ = {**vars(encoder.design_info), "_encoder": encoder}
+
+    def __call__(self, data: object) -> tuple[None, FloatArray]:
+        return None, self._encoder.transform(to_frame(data), {})[0]
+
+
 class _KnowsItsFormula:
     """For the ``data`` of a statsmodels model. Unpickling would run patsy on the formula again."""
 
@@ -97,6 +111,8 @@ class _KnowsItsFormula:
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
         describe_data(self, self.stats)
+        if encoder := self.stats.encoder:
+            self.design_info = _BuildsDesign(encoder)
 
 
 class _FrameData(_KnowsItsFormula, PandasData):
@@ -169,8 +185,7 @@ def statsmodels_model(stats: SufficientStats, sample: Sample) -> linear_model.Re
     else:
         model = linear_model.OLS(*data, hasconst=hasconst)
     model.data.__class__ = _FrameData if stats.labelled else _ArrayData
-    model.data.stats = stats
-    describe_data(model.data, stats)
+    model.data.__setstate__({"stats": stats})
     if stats.encoder is not None:
         model.formula, selection = stats.encoder.formula, sample.selection
         if (frame := selection.frame) is not None:

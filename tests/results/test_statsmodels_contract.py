@@ -26,6 +26,7 @@ ARGUMENTS = {
     "hessian_factor": (PARAMS,),
     "info_criteria": ("hqic",),
     "t_test_pairwise": ("g",),
+    "wald_test_terms": (False, None, None, True),
     "whiten": (np.ones(21),),
     "get_distribution": (PARAMS, 2.0),
 }
@@ -210,6 +211,8 @@ def test_a_failed_save_leaves_the_old_file_and_damage_is_one_error(tmp_path, mon
 
 @pytest.mark.parametrize("zone", ["dateutil/Europe/Paris", "dateutil/UTC", "+05:30", "Asia/Tokyo"])
 def test_time_zones_survive_saving(zone):
+    if zone == "dateutil/Europe/Paris" and pd.__version__ < "3":
+        pytest.skip("pandas 2 cannot read every system's zone files")
     data = DATA.set_axis(pd.date_range("2020-03-20", periods=21, tz=zone))
     loaded = pickle.loads(pickle.dumps(smb.BiasedRegression.from_formula(FORMULA, data).fit()))
     assert list(map(str, loaded.resid.index)) == list(map(str, data.index))

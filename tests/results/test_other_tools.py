@@ -1,0 +1,81 @@
+"""Tables and marginal effects through the tools that people use."""
+
+import maketables
+import marginaleffects
+import numpy as np
+import pandas as pd
+import polars
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+from stargazer.stargazer import Stargazer
+from statsmodels.iolib.summary2 import summary_col
+
+import sm_biased as smb
+from tests.panel_support import PANEL, absorbed
+
+DATA = PANEL.assign(hi=PANEL.x3 > 0, g=pd.Categorical(list("abc") * 300))
+FORMULA = "y ~ x1 * hi + g * x2 + I(x1**2) + np.log(w)"
+RESULT, THEIRS = (
+    smb.BiasedRegression.from_formula(FORMULA, DATA).fit(),
+    smf.ols(FORMULA, DATA).fit(),
+)
+COUNTS = smb.shrink(smf.poisson("year ~ x1 + x2 + x3 + w", DATA).fit(disp=0))
+on_polars_1 = pytest.mark.skipif(polars.__version__ >= "2", reason="run by make test-oldest")
+FITS = [absorbed(groups="worker").fit(), RESULT.estimates["ridge"], COUNTS.estimates["stein"]]
+
+
+@pytest.mark.parametrize(
+    "render",
+    [
+        lambda fits: maketables.ETable(fits).df.to_string(),
+        lambda fits: summary_col(fits, float_format="%.3f").as_text(),
+        lambda fits: Stargazer(fits).render_html(),
+    ],
+    ids=["maketables", "summary_col", "stargazer"],
+)
+def test_tables_hold_each_estimate_under_its_name(render):
+    text = render(FITS)
+    for fit in FITS:
+        assert f"{fit.params['x1']:.3f}" in text and f"({fit.bse['x1']:.3f})" in text
+    assert "Ridge" in text and "Stein" in text and "widened" in text
+
+
+def test_maketables_lists_the_absorbed_factors():
+    assert set(maketables.ETable(FITS).df.loc["fe"].index) == {"worker", "year"}
+
+
+@on_polars_1
+@pytest.mark.filterwarnings("ignore")
+def test_marginaleffects_takes_the_ols_fit():
+    new = polars.from_pandas(DATA[DATA.g != "a"][:40])
+    found = marginaleffects.predictions(RESULT.to_statsmodels(), newdata=new)
+    expected = THEIRS.get_prediction(DATA[DATA.g != "a"][:40])
+    assert_allclose(found["estimate"], expected.predicted_mean)
+    assert_allclose(found["std_error"], expected.se_mean, rtol=1e-4)
+
+
+@on_polars_1
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("variable", ["x1", "w", "hi", "g"])
+def test_marginal_effects_are_those_of_marginaleffects(variable):
+    ours = RESULT.marginal_effects(variable).loc["ols", ["estimate", "std_err"]]
+    for fit in (THEIRS, RESULT.to_statsmodels()):
+        theirs = marginaleffects.avg_slopes(fit, variables=[variable])
+        assert_allclose(ours, theirs.select("estimate", "std_error").to_numpy(), rtol=1e-3)
+
+
+def test_marginal_effects_of_each_estimator_are_their_derivatives():
+    params = RESULT.params_table.T
+    slope = (
+        params["x1"] + params["x1:hi"] * DATA.hi.mean() + 2 * params["I(x1 ** 2)"] * DATA.x1.mean()
+    )
+    assert_allclose(RESULT.marginal_effects("x1")["estimate"], slope, rtol=1e-6)
+    table = RESULT.estimates["stein"].marginal_effects("g", DATA.assign(x2=0.0))
+    assert_allclose(table, RESULT.estimates["stein"].linear_combination("g[T.b], g[T.c]"))
+    assert list(table.loc["stein"].index) == ["g: b - a", "g: c - a"]
+    assert np.isclose(
+        FITS[0].marginal_effects("x2").loc[("ols", "x2"), "std_err"], FITS[0].bse["x2"]
+    )
+    with pytest.raises(ValueError, match="not 'x3'"):
+        RESULT.marginal_effects("x3")
