@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Unpack
 
 import numpy as np
 
-from ..core.checks import check_flag, listing, suggest
+from ..core.checks import check_flag, listing
+from ..core.inherited import INHERITED, Inherited, overrides
 from ..core.layout import Layout
 from ..core.moments import Moments
 from ..core.threads import one_blas_thread
@@ -26,7 +26,7 @@ from .sample import Reading, read_hasconst, within_layout
 from .selection import Subset
 from .streams.chunks import ChunkSummary, open_source, read_source, reduce_source
 from .streams.sources import Source, Whole, is_chunked
-from .variables import BY_ROW, Recipe, RowOptions
+from .variables import BY_ROW, Recipe
 
 _MOMENTS = ("nobs", "weight", "means", "factor", "log_weight", "remainder")
 
@@ -211,9 +211,14 @@ class SufficientStats(Saveable, kind="statistics"):
         self,
         data: Data,
         *,
+        subset: Subset | Inherited = INHERITED,
+        weights: ByRow | Inherited = INHERITED,
+        sigma: ByRow | Inherited = INHERITED,
+        groups: Groups | Inherited = INHERITED,
+        freq_weights: ByRow | Inherited = INHERITED,
+        missing: str | Inherited = INHERITED,
         eval_env: Mapping[str, object] | None = None,
         progress: bool = True,
-        **options: Unpack[RowOptions],
     ) -> "SufficientStats":
         """New statistics that include more rows; these stay as they are.
 
@@ -230,7 +235,7 @@ class SufficientStats(Saveable, kind="statistics"):
             default the column names and the policy that `from_formula` was given.
         """
         self._refuse_effects()
-        encoder, (source,) = self._reopen([data], eval_env, progress, options)
+        encoder, (source,) = self._reopen([data], eval_env, progress, locals())
         require_divisible(encoder)
         added = self._from_chunks(
             encoder, reduce_source(encoder, source), source, self.layout.hasconst
@@ -240,16 +245,21 @@ class SufficientStats(Saveable, kind="statistics"):
     def with_source(
         self,
         *data: Data,
+        subset: Subset | Inherited = INHERITED,
+        weights: ByRow | Inherited = INHERITED,
+        sigma: ByRow | Inherited = INHERITED,
+        groups: Groups | Inherited = INHERITED,
+        freq_weights: ByRow | Inherited = INHERITED,
+        missing: str | Inherited = INHERITED,
         eval_env: Mapping[str, object] | None = None,
         progress: bool = True,
-        **options: Unpack[RowOptions],
     ) -> "SufficientStats":
         """The same statistics, told where their rows are, for a robust covariance after `load`.
 
         Give one or more sources that together hold all the rows, in any order. The keywords are
         those of `update`. The rows are checked against the statistics when they are read.
         """
-        encoder, sources = self._reopen(data, eval_env, progress, options)
+        encoder, sources = self._reopen(data, eval_env, progress, locals())
         return replace(self, encoder=encoder, sources=sources)
 
     def _reopen(
@@ -257,16 +267,14 @@ class SufficientStats(Saveable, kind="statistics"):
         data: Iterable[Data],
         eval_env: Mapping[str, object] | None,
         progress: bool,
-        given: RowOptions,
+        arguments: Mapping[str, object],
     ) -> tuple[Encoder, tuple[Source, ...]]:
         if self.encoder is None:
             raise ValueError(
                 "Statistics from arrays have no formula with which to read data. To add rows, use "
                 "stats.merge(SufficientStats.from_arrays(endog, exog))."
             )
-        known, options = (*BY_ROW, "missing"), {**self.options, **given}
-        for name in options.keys() - set(known):
-            raise TypeError(f"Unexpected keyword {name!r}. {suggest(name, known)}")
+        options = self.options | overrides(arguments, (*BY_ROW, "missing"))
         if unknown := [name for name in BY_ROW if name not in options]:
             raise ValueError(
                 f"Pass {unknown[0]}= for these rows too, or {unknown[0]}=None. For the earlier "

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TypedDict
 
 import pandas as pd
 
@@ -15,17 +14,6 @@ from .formulas.evaluation import find_missing
 from .selection import Selection, Subset
 
 BY_ROW = ("subset", "weights", "sigma", "groups", "freq_weights")
-
-
-class RowOptions(TypedDict, total=False):
-    """The arguments of ``from_formula`` that can be given again for other rows."""
-
-    subset: Subset
-    weights: ByRow
-    sigma: ByRow
-    groups: Groups
-    freq_weights: ByRow
-    missing: str
 
 
 @dataclass(frozen=True, eq=False)

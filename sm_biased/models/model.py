@@ -186,9 +186,10 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
     def _twin(self) -> RegressionModel:
         return bridge.statsmodels_model(self.stats, self._sample)
 
-    def loglike(self, params: ArrayLike, **options: float) -> float:
+    def loglike(self, params: ArrayLike, scale: float | None = None) -> float:
         """The normal log-likelihood, as statsmodels' model of the same data gives it."""
-        return float(self._twin.loglike(params, **options))
+        given = {} if scale is None else {"scale": scale}  # statsmodels' WLS and GLS take none.
+        return float(self._twin.loglike(params, **given))
 
     def score(self, params: ArrayLike, scale: float | None = None) -> FloatArray:
         """The gradient of `loglike`."""

@@ -1,16 +1,18 @@
 """The public models."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..core.checks import choose
+from ..core.loss import LossLike
 from ..core.restriction import RestrictionLike
 from ..core.rule import Rule
 from ..core.selecting import Terms
 from ..results.comparison import Comparison, run_all
 from ..results.regression_fit import RegressionFit
 from ..results.regression_results import Results
-from ..rules import Pretest, Restricted, Ridge, Stein
+from ..rules import CanonicalFit, Pretest, Restricted, Ridge, Stein
+from ..rules.ridge.penalty import Names, TargetLike
 from .model import Model
 
 
@@ -100,45 +102,87 @@ class BiasedRegression(Model, kind="BiasedRegression"):
 
 
 class _OneRule(Model):
-    def _fit_with(self, rule: type[Rule], *arguments: Any, **options: Any) -> Results:
-        """Covariance options go to the fit, and the others to the rule."""
-        covariance = {
-            key: options.pop(key)
-            for key in ("focus", "cov_type", "cov_kwds", "use_t")
-            if key in options
-        }
-        return self.fit_rule(rule(*arguments, **options), **covariance)
+    def _fit_with(self, kind: type[Rule], arguments: dict[str, Any]) -> Results:
+        """Split the arguments of ``fit`` between the rule and `fit_rule`."""
+        del arguments["self"]
+        shared = {key: arguments.pop(key) for key in ("focus", "cov_type", "cov_kwds", "use_t")}
+        return self.fit_rule(kind(**arguments), **shared)
 
 
 class RidgeRegression(_OneRule, kind="RidgeRegression"):
     """Ridge regression. The data are given as to `BiasedRegression`."""
 
-    def fit(self, k: Any = "hkb", **options: Any) -> Results:
-        """Fit `rules.Ridge`; ``options`` are its own or ``cov_type``, ``cov_kwds``, ``use_t``."""
-        return self._fit_with(Ridge, k, **options)
+    def fit(
+        self,
+        k: float | str | Callable[[CanonicalFit], float] = "hkb",
+        *,
+        scaling: str = "correlation",
+        df: float | None = None,
+        max_norm: float | None = None,
+        rss_increase: float | None = None,
+        min_k: float = 0.0,
+        unpenalized: Names = (),
+        penalty_factors: dict[str, float] | None = None,
+        target: TargetLike = None,
+        subject_to: RestrictionLike = None,
+        almost_unbiased: bool = False,
+        focus: Terms | None = None,
+        cov_type: str | None = None,
+        cov_kwds: Mapping[str, object] | None = None,
+        use_t: bool | None = None,
+    ) -> Results:
+        """Fit `rules.Ridge`."""
+        return self._fit_with(Ridge, dict(locals()))
 
 
 class SteinRegression(_OneRule, kind="SteinRegression"):
     """The positive-part Stein rule. The data are given as to `BiasedRegression`."""
 
-    def fit(self, restriction: RestrictionLike = None, **options: Any) -> Results:
-        """Fit `rules.Stein`; ``options`` are its own or ``cov_type``, ``cov_kwds``, ``use_t``."""
-        return self._fit_with(Stein, restriction, **options)
+    def fit(
+        self,
+        restriction: RestrictionLike = None,
+        *,
+        loss: LossLike = "prediction",
+        positive_part: bool = True,
+        strength: float = 1.0,
+        focus: Terms | None = None,
+        cov_type: str | None = None,
+        cov_kwds: Mapping[str, object] | None = None,
+        use_t: bool | None = None,
+    ) -> Results:
+        """Fit `rules.Stein`."""
+        return self._fit_with(Stein, dict(locals()))
 
 
 class PretestRegression(_OneRule, kind="PretestRegression"):
     """The pre-test estimator. The data are given as to `BiasedRegression`."""
 
     def fit(
-        self, restriction: RestrictionLike = None, alpha: float = 0.05, **options: Any
+        self,
+        restriction: RestrictionLike = None,
+        alpha: float = 0.05,
+        *,
+        critical: float | str | None = None,
+        focus: Terms | None = None,
+        cov_type: str | None = None,
+        cov_kwds: Mapping[str, object] | None = None,
+        use_t: bool | None = None,
     ) -> Results:
-        """Fit `rules.Pretest`; ``options`` are its own or ``cov_type``, ``cov_kwds``, ``use_t``."""
-        return self._fit_with(Pretest, restriction, alpha, **options)
+        """Fit `rules.Pretest`."""
+        return self._fit_with(Pretest, dict(locals()))
 
 
 class RestrictedRegression(_OneRule, kind="RestrictedRegression"):
     """Restricted least squares. The data are given as to `BiasedRegression`."""
 
-    def fit(self, restriction: RestrictionLike, **options: Any) -> Results:
-        """Fit `rules.Restricted`; ``options`` are ``cov_type``, ``cov_kwds`` and ``use_t``."""
-        return self._fit_with(Restricted, restriction, **options)
+    def fit(
+        self,
+        restriction: RestrictionLike,
+        *,
+        focus: Terms | None = None,
+        cov_type: str | None = None,
+        cov_kwds: Mapping[str, object] | None = None,
+        use_t: bool | None = None,
+    ) -> Results:
+        """Fit `rules.Restricted`."""
+        return self._fit_with(Restricted, dict(locals()))

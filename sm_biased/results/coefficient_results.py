@@ -116,26 +116,35 @@ class CoefficientResults(Estimators[AnyFit], Saveable):
         """Two-sided p-values that agree with `conf_int`; NaN for a fixed coefficient."""
         return self._identified(self._member.inference.pvalues())
 
-    def standard_errors(self, kind: str | None = None, **options: object) -> Labelled:
+    def standard_errors(
+        self,
+        kind: str | None = None,
+        *,
+        scale: str | None = None,
+        bound: float | None = None,
+        **options: object,
+    ) -> Labelled:
         """`bse`, or another ``kind`` that the rule offers, such as ``"sampling"`` for ridge."""
-        return self._identified(self._inference(kind, options).standard_errors())
+        return self._identified(self._inference(kind, scale, bound, options).standard_errors())
 
     def cov_params(
         self,
         r_matrix: ArrayLike | None = None,
         column: ArrayLike | None = None,
-        scale: float | None = None,
+        scale: float | str | None = None,
         cov_p: ArrayLike | None = None,
         other: ArrayLike | None = None,
         *,
         kind: str | None = None,
+        bound: float | None = None,
         **options: object,
     ) -> Labelled:
         """The matrix whose diagonal gives `standard_errors`.
 
         The first five arguments are statsmodels'. ``scale`` replaces a classical error variance.
         """
-        inference, design = self._inference(kind, options), self._fit.design
+        program, scale = (scale, None) if isinstance(scale, str) else (None, scale)
+        inference, design = self._inference(kind, program, bound, options), self._fit.design
         if scale is not None and inference.robust is None:
             inference = replace(inference, scale=np.asarray(scale, dtype=float))
         known = np.outer(design.identified, design.identified)
@@ -148,12 +157,23 @@ class CoefficientResults(Estimators[AnyFit], Saveable):
         return self._fit.by_name(found, list(design.names)) if is_whole else found
 
     def conf_int(
-        self, alpha: float = 0.05, *, kind: str | None = None, **options: object
+        self,
+        alpha: float = 0.05,
+        *,
+        kind: str | None = None,
+        scale: str | None = None,
+        bound: float | None = None,
+        **options: object,
     ) -> Labelled:
         """Confidence limits. For a shrunken estimate they hold the OLS interval too."""
-        return self._identified(np.column_stack(self._inference(kind, options).interval(alpha)))
+        limits = self._inference(kind, scale, bound, options).interval(alpha)
+        return self._identified(np.column_stack(limits))
 
-    def _inference(self, kind: str | None, options: dict[str, object]) -> Inference:
+    def _inference(
+        self, kind: str | None, scale: str | None, bound: float | None, others: dict[str, object]
+    ) -> Inference:
+        named = {"scale": scale, "bound": bound}
+        options = {key: value for key, value in named.items() if value is not None} | others
         if kind is None:
             if options:
                 raise TypeError(f"Unexpected keywords without kind=: {', '.join(options)}.")

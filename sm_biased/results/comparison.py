@@ -20,6 +20,7 @@ from ..core.restriction import RestrictionLike
 from ..core.rule import OLS, Rule
 from ..core.selecting import Terms
 from ..core.threads import one_blas_thread
+from ..inputs.error_model import ByRow, Groups
 from ..inputs.stats import SufficientStats
 from . import statsmodels_bridge as bridge
 from . import table_tools
@@ -162,10 +163,20 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
         return found
 
     def get_robustcov_results(
-        self, cov_type: str = "HC1", use_t: bool | None = None, **cov_kwds: object
+        self,
+        cov_type: str = "HC1",
+        use_t: bool | None = None,
+        *,
+        groups: Groups = None,
+        time: ByRow = None,
+        maxlags: int | None = None,
+        kernel: str | None = None,
+        use_correction: bool | str | None = None,
+        df_correction: bool | None = None,
     ) -> "Comparison":
         """Fit again under another covariance, which changes the test and what is built on it."""
-        old, design = self._fit, self._fit.design
+        arguments, old, design = dict(locals()), self._fit, self._fit.design
+        keywords = ("groups", "time", "maxlags", "kernel", "use_correction", "df_correction")
         fit = RegressionFit.build(
             old.stats,
             old.sample,
@@ -174,7 +185,7 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
             focus=[design.names[column] for column in design.focus] or None,
             alpha=old.alpha,
             cov_type=cov_type,
-            cov_kwds=cov_kwds,
+            cov_kwds={key: arguments[key] for key in keywords if arguments[key] is not None},
             use_t=self.use_t if use_t is None else use_t,
         )
         rules = {name: member.rule for name, member in self._members.items()}

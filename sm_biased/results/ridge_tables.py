@@ -4,22 +4,39 @@ Options such as ``scaling`` and ``unpenalized`` are those of `rules.Ridge`. They
 fit's own, if it has a ridge estimate.
 """
 
-import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from ..core.arrays import FloatArray
 from ..core.checks import NotApplicable, check_number
+from ..core.inherited import INHERITED, Inherited, overrides
+from ..core.restriction import RestrictionLike
 from ..rules import Liu, Ridge
 from ..rules.ridge import path
 from ..rules.ridge.conventions import penalty_multiple
+from ..rules.ridge.penalty import Names, TargetLike
+from .fit import Labelled
 from .member import Estimators, Member
 from .regression_fit import RegressionFit
 
+OPTIONS = ("scaling", "unpenalized", "penalty_factors", "target", "subject_to", "almost_unbiased")
+
 
 def ridge_path(
-    results: Estimators[RegressionFit], k: Any = None, *, df: Any = None, **options: Any
+    results: Estimators[RegressionFit],
+    k: ArrayLike | None = None,
+    *,
+    df: ArrayLike | None = None,
+    scaling: str | Inherited = INHERITED,
+    unpenalized: Names | Inherited = INHERITED,
+    penalty_factors: dict[str, float] | Inherited | None = INHERITED,
+    target: TargetLike | Inherited = INHERITED,
+    subject_to: RestrictionLike | Inherited = INHERITED,
+    almost_unbiased: bool | Inherited = INHERITED,
 ) -> pd.DataFrame:
     """Ridge estimates and diagnostics, with a row for each k.
 
@@ -40,32 +57,59 @@ def ridge_path(
         ``bias2``, ``mse``, ``gcv``, ``cp``, ``aic`` and ``bic`` are single columns, and so is
         ``loo`` where the rows are at hand and leave-one-out is defined.
     """
-    options = own_options(results, Ridge) | options
-    return path.ridge_path(results._fit.design, results._fit.outcome, k, df=df, **options)
+    rule = Ridge(0.0, **own_options(results, Ridge) | overrides(locals(), OPTIONS))
+    return path.ridge_path(results._fit.design, results._fit.outcome, rule, k, df)
 
 
-def liu_path(results: Estimators[RegressionFit], d: Any = None, **options: Any) -> pd.DataFrame:
+def liu_path(
+    results: Estimators[RegressionFit],
+    d: ArrayLike | None = None,
+    *,
+    k: float | Inherited = INHERITED,
+    scaling: str | Inherited = INHERITED,
+    unpenalized: Names | Inherited = INHERITED,
+    penalty_factors: dict[str, float] | Inherited | None = INHERITED,
+    target: TargetLike | Inherited = INHERITED,
+    subject_to: RestrictionLike | Inherited = INHERITED,
+    almost_unbiased: bool | Inherited = INHERITED,
+) -> pd.DataFrame:
     """As `ridge_path`, for `rules.Liu`, with a row for each d; by default from 0 to 1."""
-    return path.liu_path(
-        results._fit.design, results._fit.outcome, d, **own_options(results, Liu) | options
-    )
+    rule = Liu(1.0, **own_options(results, Liu) | overrides(locals(), ("k", *OPTIONS)))
+    return path.liu_path(results._fit.design, results._fit.outcome, rule, d)
 
 
 def ridge_penalties(
-    results: Estimators[RegressionFit], *, df_resid: int | None = None, **options: Any
+    results: Estimators[RegressionFit],
+    *,
+    df_resid: int | None = None,
+    scaling: str | Inherited = INHERITED,
+    unpenalized: Names | Inherited = INHERITED,
+    penalty_factors: dict[str, float] | Inherited | None = INHERITED,
+    target: TargetLike | Inherited = INHERITED,
+    subject_to: RestrictionLike | Inherited = INHERITED,
+    almost_unbiased: bool | Inherited = INHERITED,
 ) -> pd.DataFrame:
     """The ``k`` and effective ``df`` that each named rule would choose.
 
     ``df_resid`` replaces the divisor of the error variance. R's lmridge uses one more than
     OLS does.
     """
-    options = own_options(results, Ridge) | options
-    return path.ridge_penalties(results._fit.design, results._fit.outcome, df_resid, **options)
+    rule = Ridge(0.0, **own_options(results, Ridge) | overrides(locals(), OPTIONS))
+    return path.ridge_penalties(results._fit.design, results._fit.outcome, rule, df_resid)
 
 
 def k_to(
-    results: Estimators[RegressionFit], program: str, k: float | None = None, **options: Any
-) -> Any:
+    results: Estimators[RegressionFit],
+    program: str,
+    k: float | None = None,
+    *,
+    scaling: str | Inherited = INHERITED,
+    unpenalized: Names | Inherited = INHERITED,
+    penalty_factors: dict[str, float] | Inherited | None = INHERITED,
+    target: TargetLike | Inherited = INHERITED,
+    subject_to: RestrictionLike | Inherited = INHERITED,
+    almost_unbiased: bool | Inherited = INHERITED,
+) -> float | Labelled:
     """The penalty at which another program gives the same coefficients.
 
     Parameters
@@ -80,14 +124,25 @@ def k_to(
         if (member := _first(results, Ridge)) is None:
             raise ValueError("These results have no Ridge estimate, so give the k to convert.")
         k = float(member.estimate.tuning["k"])
-    multiple = _multiple(results, program, options)
+    multiple = _multiple(results, program, locals())
     penalty = np.where(multiple > 0, check_number("k", k, 0), 0.0) * multiple
     return results._fit.by_name(penalty) if penalty.ndim else float(penalty)
 
 
-def k_from(results: Estimators[RegressionFit], program: str, penalty: Any, **options: Any) -> float:
+def k_from(
+    results: Estimators[RegressionFit],
+    program: str,
+    penalty: ArrayLike,
+    *,
+    scaling: str | Inherited = INHERITED,
+    unpenalized: Names | Inherited = INHERITED,
+    penalty_factors: dict[str, float] | Inherited | None = INHERITED,
+    target: TargetLike | Inherited = INHERITED,
+    subject_to: RestrictionLike | Inherited = INHERITED,
+    almost_unbiased: bool | Inherited = INHERITED,
+) -> float:
     """The k that reproduces another program's penalty: the inverse of `k_to`."""
-    multiple = _multiple(results, program, options)
+    multiple = _multiple(results, program, locals())
     if not multiple.ndim:
         return check_number("penalty", penalty, 0) / float(multiple)
     if isinstance(penalty, pd.Series):
@@ -104,10 +159,13 @@ def k_from(results: Estimators[RegressionFit], program: str, penalty: Any, **opt
     )
 
 
-def _multiple(results: Estimators[RegressionFit], program: str, options: dict[str, Any]) -> Any:
+def _multiple(
+    results: Estimators[RegressionFit], program: str, arguments: Mapping[str, object]
+) -> FloatArray:
+    """The other program's penalty for k = 1."""
     if (rows := results._fit.outcome.rows) is not None and rows.sigma_root is not None:
         raise NotApplicable("A fit with sigma has no known equivalent in other programs.")
-    rule = Ridge(0.0, **own_options(results, Ridge) | options)
+    rule = Ridge(0.0, **own_options(results, Ridge) | overrides(arguments, OPTIONS))
     return penalty_multiple(results._fit.design, rule, program)
 
 
@@ -119,6 +177,5 @@ def own_options(results: Estimators[RegressionFit], kind: type) -> dict[str, Any
     """How this fit's first rule of a kind penalises, apart from how much."""
     if (member := _first(results, kind)) is None:
         return {}
-    names = [field.name for field in dataclasses.fields(kind)[1:]]
-    amounts = ("df", "max_norm", "rss_increase", "min_k")
-    return {n: getattr(member.rule, n) for n in names if n not in amounts}
+    names = ("k", *OPTIONS) if kind is Liu else OPTIONS
+    return {name: getattr(member.rule, name) for name in names}

@@ -231,7 +231,7 @@ def test_update_refuses_what_it_cannot_carry_over():
     weighted = reloaded(from_formula(FORMULA, EVEN, weights=EVEN.w))
     with pytest.raises(ValueError, match="Pass weights="):
         weighted.update(ODD)
-    with pytest.raises(TypeError, match="'weights'"):
+    with pytest.raises(TypeError, match="'weight'"):
         weighted.update(ODD, weight="w")
     assert_same_fit(weighted.update(ODD, weights=ODD.w), FORMULA, DATA, weights="w")
 

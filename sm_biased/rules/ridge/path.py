@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ...core.arrays import FloatArray, divide
 from ...core.checks import NotApplicable, check_count, check_number
@@ -22,10 +22,9 @@ GRID_POINTS = 60
 
 
 def ridge_path(
-    design: Design, outcome: Outcome, k: Any = None, *, df: Any = None, **options: Any
+    design: Design, outcome: Outcome, rule: Ridge, k: ArrayLike | None, df: ArrayLike | None
 ) -> pd.DataFrame:
     """Ridge estimates and diagnostics, with a row for each k; see ``Results.ridge_path``."""
-    rule = Ridge(0.0, **options)
     components = rule.directions(design)
     fit = CanonicalFit.of(design, components, outcome)
     if k is not None and df is not None:
@@ -41,9 +40,8 @@ def ridge_path(
     return _frame(columns, pd.Index(k, name="k"))
 
 
-def liu_path(design: Design, outcome: Outcome, d: Any = None, **options: Any) -> pd.DataFrame:
+def liu_path(design: Design, outcome: Outcome, rule: Liu, d: ArrayLike | None) -> pd.DataFrame:
     """The same for Liu's estimator, with a row for each d."""
-    rule = Liu(1.0, **options)
     components = rule.directions(design)
     fit = CanonicalFit.of(design, components, outcome)
     d = np.arange(51) / 50 if d is None else _values("d", d, strict=True)
@@ -59,11 +57,10 @@ def liu_path(design: Design, outcome: Outcome, d: Any = None, **options: Any) ->
 
 
 def ridge_penalties(
-    design: Design, outcome: Outcome, df_resid: int | None = None, **options: Any
+    design: Design, outcome: Outcome, rule: Ridge, df_resid: int | None
 ) -> pd.DataFrame:
     """The k and effective df of every named rule that applies."""
-    rule, rows = Ridge(0.0, **options), {}
-    fit = CanonicalFit.of(design, rule.directions(design), outcome)
+    fit, rows = CanonicalFit.of(design, rule.directions(design), outcome), {}
     if not fit.rank:
         raise NotApplicable("There is no slope to penalise, so there is no k to choose.")
     if df_resid is not None:
@@ -80,7 +77,7 @@ def ridge_penalties(
     return pd.DataFrame({"k": k, "df": df})
 
 
-def _values(name: str, given: Any, *limits: float, strict: bool = False) -> FloatArray:
+def _values(name: str, given: ArrayLike, *limits: float, strict: bool = False) -> FloatArray:
     values = [
         check_number(name, value, *limits, strict=strict) for value in np.ravel(given).tolist()
     ]
@@ -104,7 +101,7 @@ def _columns(
     fit: CanonicalFit,
     kept: FloatArray,
     removed: FloatArray,
-) -> dict[str, Any]:
+) -> dict[str, FloatArray | pd.DataFrame]:
     components, slopes = rule.directions(design), design.slope_columns
     kept, removed = rule.corrected(kept), removed**2 if rule.almost_unbiased else removed
     factors = padded(components, kept)
@@ -142,7 +139,7 @@ def _columns(
     }
 
 
-def _frame(columns: dict[str, Any], index: pd.Index) -> pd.DataFrame:
+def _frame(columns: dict[str, FloatArray | pd.DataFrame], index: pd.Index) -> pd.DataFrame:
     """An empty second label makes pandas hand back a single column as a Series."""
     parts = {
         name: values if isinstance(values, pd.DataFrame) else pd.DataFrame({"": values})
