@@ -4,7 +4,7 @@ from . import rules
 from ._version import __version__
 from .core.checks import NeedsRows, NotApplicable
 from .core.restriction import polynomial_lag
-from .effects import shrink_effects
+from .effects import ShrunkEffects, shrink_effects
 from .inputs.stats import SufficientStats
 from .inputs.streams.sources import ChunkError
 from .models.regression import (
@@ -15,7 +15,7 @@ from .models.regression import (
     SteinRegression,
 )
 from .models.shrink import shrink
-from .results.adapt import adapt
+from .results.adapt import AdaptiveEstimate, adapt
 from .results.comparison import Comparison, compare
 from .results.fit import InferenceWarning, SingularDesignWarning
 from .results.monte_carlo import MonteCarlo, monte_carlo
@@ -24,6 +24,7 @@ from .results.shrunk_results import ShrunkResults
 from .storage.archive import load, restore
 
 __all__ = [
+    "AdaptiveEstimate",
     "BiasedRegression",
     "ChunkError",
     "Comparison",
@@ -35,6 +36,7 @@ __all__ = [
     "RestrictedRegression",
     "Results",
     "RidgeRegression",
+    "ShrunkEffects",
     "ShrunkResults",
     "SingularDesignWarning",
     "SteinRegression",

@@ -51,6 +51,12 @@ class RuleRegressor(RegressorMixin, BaseEstimator):
     n_features_in_ : int
     feature_names_in_ : ndarray
         Only if the columns had names.
+
+    Examples
+    --------
+    >>> X, y = [[0.0], [1.0], [2.0], [3.0]], [0.0, 2.0, 4.0, 6.0]
+    >>> RuleRegressor(Ridge(1.0)).fit(X, y).coef_.round(3).tolist()
+    [1.0]
     """
 
     def __init__(self, rule: Rule | None = None, *, fit_intercept: bool = True):
@@ -62,12 +68,33 @@ class RuleRegressor(RegressorMixin, BaseEstimator):
         return Ridge() if self.rule is None else self.rule
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters; if ``deep``, with the rule's own as ``rule__name``."""
+        """The parameters, and if ``deep`` the rule's own as ``rule__name``.
+
+        Returns
+        -------
+        dict
+        """
         nested = _arguments(self._rule) if deep else {}
         return super().get_params(deep) | {f"rule__{name}": v for name, v in nested.items()}
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. A rule is frozen, so ``rule__name`` replaces it with a changed copy."""
+        """Set parameters. A rule is frozen, so ``rule__name`` replaces it with a changed copy.
+
+        Returns
+        -------
+        RuleRegressor
+            This estimator.
+
+        Raises
+        ------
+        ValueError
+            If there is no such parameter, or the rule refuses its value.
+
+        Examples
+        --------
+        >>> print(RuleRegressor().set_params(rule__k=0.5).rule)
+        Ridge(k=0.5)
+        """
         nested = [key for key in params if key.startswith("rule__")]
         changes = {key.removeprefix("rule__"): params.pop(key) for key in nested}
         super().set_params(**params)
@@ -88,6 +115,19 @@ class RuleRegressor(RegressorMixin, BaseEstimator):
         sample_weight : array_like, optional
             Frequencies: a weight of 3 is the same as three copies of the row, also in the degrees
             of freedom. The ``weights`` of `BiasedRegression` are inverse variances instead.
+
+        Returns
+        -------
+        RuleRegressor
+            This estimator, fitted.
+
+        Raises
+        ------
+        NotApplicable
+            If the rule does not apply to these data.
+        ValueError
+            If the data are not finite numbers, a weight is negative, or weights are fractional and
+            the rule works on single rows.
         """
         X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
         names = list(getattr(self, "feature_names_in_", (f"x{n}" for n in range(X.shape[1]))))
@@ -117,7 +157,26 @@ class RuleRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> FloatArray:
-        """``X @ coef_ + intercept_``."""
+        """``X @ coef_ + intercept_``.
+
+        Returns
+        -------
+        ndarray
+            A prediction for each row.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If the columns are not those of the fit.
+
+        Examples
+        --------
+        >>> X, y = [[0.0], [1.0], [2.0], [3.0]], [0.0, 2.0, 4.0, 6.0]
+        >>> RuleRegressor(Ridge(1.0)).fit(X, y).predict([[4.0]]).round(3).tolist()
+        [5.5]
+        """
         check_is_fitted(self)
         return validate_data(self, X, dtype=float, reset=False) @ self.coef_ + self.intercept_
 

@@ -21,19 +21,31 @@ T = TypeVar("T")
 
 
 class Design(Coordinates):
-    """`Coordinates`, with what rules shrink towards. It stays the same from sample to sample.
+    """What a rule knows of the problem that stays the same from sample to sample.
 
-    Parameters
-    ----------
-    base : BaseEstimate
-    layout : Layout
-    restriction : restriction, optional
-        What rules shrink towards when they name nothing. By default all slopes are zero.
+    The fit builds it, and passes it to `Rule.apply`.
 
     Attributes
     ----------
+    names : tuple of str
+        The K coefficients.
+    nobs, rank, df_resid, n_slopes : int
+        ``nobs`` is net of any absorbed effects, and ``n_slopes`` is the rank less a constant.
+    factor, root : ndarray
+        ``factor`` takes coefficients to the orthonormal coordinates called scores, and ``root``
+        takes them back.
+    restriction : restriction or None
+        What rules shrink towards when they name nothing. None means that all slopes are zero.
     focus : tuple of int
         The coefficients that matter, which penalties and searches leave alone.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
+    >>> model.stats.design.rank, model.stats.design.df_resid
+    (4, 17)
     """
 
     def __init__(self, base: BaseEstimate, layout: Layout, restriction: RestrictionLike = None):
@@ -61,7 +73,28 @@ class Design(Coordinates):
         return self._memo[slot][1]
 
     def hypothesis(self, restriction: RestrictionLike = None) -> Hypothesis:
-        """A restriction resolved on this design; None stands for the design's own."""
+        """A restriction resolved on this design; None stands for the design's own.
+
+        Returns
+        -------
+        Hypothesis
+            With ``fvalue(outcome)``, the restricted fit ``target(outcome.scores)``, and
+            ``blend(outcome, weight)``, which puts that weight on OLS.
+
+        Raises
+        ------
+        ValueError
+            If the restrictions cannot be read, contradict each other or are not estimable.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
+        >>> design = model.stats.design
+        >>> print(design.hypothesis("ACIDCONC = 0").fvalue(design.observed).round(3))
+        0.947
+        """
         given = self.restriction if restriction is None else restriction
         if given is None:
             return self.zero_slopes if not self.focus else self._other_slopes_zero()

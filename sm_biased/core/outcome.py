@@ -35,7 +35,15 @@ class Outcome:
     rows : Rows or None
         The data of a single draw, for rules that declare `Rule.needs_rows`.
     clusters : int or None
-        As in `BaseEstimate`.
+        For another library's clustered result, the number of clusters.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
+    >>> print(model.stats.design.observed.scale.round(2))
+    10.52
     """
 
     params: FloatArray

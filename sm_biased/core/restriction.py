@@ -101,6 +101,16 @@ def polynomial_lag(lags: Sequence[str], degree: int) -> str:
     degree : int
         0 makes them equal, 1 puts them on a line, 2 on a parabola.
 
+    Returns
+    -------
+    str
+        The restrictions, to pass as ``restriction``.
+
+    Raises
+    ------
+    ValueError
+        Unless ``degree`` is a whole number and there are at least ``degree + 2`` lags.
+
     Examples
     --------
     >>> polynomial_lag(["x0", "x1", "x2", "x3"], degree=1)

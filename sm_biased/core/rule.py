@@ -24,7 +24,15 @@ EVERY_LOSS = "every loss"
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """Coefficients, (..., K), and the tuning values behind them, each with the same draws."""
+    """What `Rule.apply` returns. Leading axes of the arrays are draws.
+
+    Attributes
+    ----------
+    params : ndarray, (..., K)
+        The coefficients.
+    tuning : mapping
+        What the rule chose in each draw, such as ``k`` or a ``weight``.
+    """
 
     params: FloatArray
     tuning: Mapping[str, Any] = field(default_factory=dict)
@@ -34,8 +42,22 @@ class Estimate:
 class Guarantee:
     """Whether risk is nowhere above OLS's for this design under normal errors.
 
-    ``text`` says so in a short sentence. ``loss`` is the label of the loss under which it holds,
-    or None if there is no guarantee; ``exact`` is False if it holds only in large samples.
+    Attributes
+    ----------
+    text : str
+        The claim, as a short sentence.
+    loss : str or None
+        The label of the loss under which it holds; None if there is no guarantee.
+    exact : bool
+        False if it holds only in large samples.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
+    >>> model.fit_rule(smb.rules.Stein()).guarantee.text
+    'Guaranteed no worse than OLS under prediction loss.'
     """
 
     text: str = "No guarantee: it can be worse than OLS."
@@ -60,6 +82,17 @@ class Rule(ABC):
 
     Subclass it as a frozen dataclass and write `apply`. The fit, cross-validation, the bootstrap
     and simulated risk all call that one method. Everything else has a safe default.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
+    >>> class Halved(Rule):
+    ...     def apply(self, design, outcome):
+    ...         return Estimate(design.hypothesis().blend(outcome, 0.5))
+    >>> print(model.fit_rule(Halved()).params["AIRFLOW"].round(3))
+    0.358
     """
 
     is_base: ClassVar[bool] = False
@@ -68,7 +101,22 @@ class Rule(ABC):
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
         """The estimate for each draw in ``outcome``.
 
-        Raise `NotApplicable` if the design or covariance rules the estimator out.
+        Parameters
+        ----------
+        design : Design
+            What stays the same from sample to sample.
+        outcome : Outcome
+            The OLS fit of one sample, or of many.
+
+        Returns
+        -------
+        Estimate
+            With the same leading axes as ``outcome``.
+
+        Raises
+        ------
+        NotApplicable
+            If the design or the covariance rules the estimator out.
         """
 
     def apply_to_draws(
@@ -216,7 +264,16 @@ def _brief(value: Any) -> str:
 
 @dataclass(frozen=True, eq=False)
 class OLS(Rule):
-    """Least squares, the benchmark for every other rule; or whatever else the base estimate is."""
+    """Least squares, the benchmark for every other rule; or whatever else the base estimate is.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
+    >>> print(model.fit_rule(OLS()).params["AIRFLOW"].round(3))
+    0.716
+    """
 
     is_base = True
 

@@ -60,7 +60,23 @@ class Threshold:
 
 @dataclass(frozen=True)
 class Smooth:
-    """Any bounded phi that is smooth between its ``kinks``, with its ``derivative`` if known."""
+    """A shrinkage function phi for `ScalarRule`: the share of the step to the restricted fit.
+
+    Parameters
+    ----------
+    function : callable
+        Bounded, and applied to an array of x = W / RSS, where W is the rise in RSS under the
+        restriction.
+    derivative : callable, optional
+        It gives the rule an unbiased estimate of its risk.
+    kinks : tuple of float
+        The values of x at which phi is not smooth, which exact risks need to know.
+
+    Examples
+    --------
+    >>> Smooth(lambda ratio: 1 / (1 + ratio))(np.array([0.0, 1.0])).tolist()
+    [1.0, 0.5]
+    """
 
     function: Callable[[FloatArray], FloatArray]
     derivative: Callable[[FloatArray], FloatArray] | None = None

@@ -77,6 +77,13 @@ class ShrunkEffects:
         -------
         Summary
             To print, or to write with ``as_html``, ``as_latex`` or ``as_csv``.
+
+        Examples
+        --------
+        >>> from sm_biased import shrink_effects
+        >>> found = shrink_effects([3.0, 2.5, -1.0, -2.0], 0.5)
+        >>> "Variance of Effects" in found.summary().as_text()
+        True
         """
         notes = [(f"[{number}]", note) for number, note in enumerate(self._notes(), 1)]
         tables = [self._overview(), self._ranking(), Table(notes, title="Notes", style="prose")]
@@ -97,12 +104,21 @@ class ShrunkEffects:
 
         Returns
         -------
-        matplotlib Figure
+        matplotlib.figure.Figure
+            The figure that holds the axes.
 
         Raises
         ------
         ValueError
             If there is no such group.
+        ImportError
+            If matplotlib is not installed.
+
+        Examples
+        --------
+        >>> from sm_biased import shrink_effects
+        >>> found = shrink_effects([3.0, 2.5, -1.0, -2.0], 0.5)
+        >>> found.plot().savefig("effects.svg")
         """
         ranked, scope = self._ranked(group)
         return draw_caterpillar(ranked, _name, 1 - self.alpha, f"Effect{scope}", ax)

@@ -47,6 +47,13 @@ class SufficientStats(Saveable, kind="statistics"):
         Rows left out because they were incomplete, had zero weight or were singletons.
     names : tuple of str
         The coefficients.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas().data
+    >>> smb.SufficientStats.from_formula("STACKLOSS ~ AIRFLOW", data)
+    <SufficientStats of STACKLOSS on Intercept, AIRFLOW: 21 rows>
     """
 
     moments: Moments
@@ -62,6 +69,7 @@ class SufficientStats(Saveable, kind="statistics"):
 
     @classmethod
     def from_reading(cls, reading: Reading) -> "SufficientStats":
+        """From data that have been read and checked."""
         labelled, recipe = reading.sample.selection.labelled, reading.recipe
         stats = cls(reading.moments, reading.layout, reading.encoder, labelled, reading.dropped)
         return replace(stats, options=recipe.portable if recipe else {}, effects=reading.effects)
@@ -78,7 +86,22 @@ class SufficientStats(Saveable, kind="statistics"):
         missing: str = "none",
         hasconst: bool | None = None,
     ) -> "SufficientStats":
-        """Reduce a response and a design, given as to `BiasedRegression`. No rows are kept."""
+        """Reduce a response and a design, given as to `BiasedRegression`. No rows are kept.
+
+        Returns
+        -------
+        SufficientStats
+
+        Raises
+        ------
+        ValueError
+            If `BiasedRegression` would refuse the data, except that there may be no rows.
+
+        Examples
+        --------
+        >>> SufficientStats.from_arrays([1, 3, 2], [[1, 0], [1, 1], [1, 2]]).names
+        ('const', 'x1')
+        """
         reading = read_arrays(
             endog,
             exog,
@@ -122,6 +145,28 @@ class SufficientStats(Saveable, kind="statistics"):
             names.
         progress : bool
             Whether to show a bar when reading takes long, if tqdm is installed.
+
+        Returns
+        -------
+        SufficientStats
+
+        Raises
+        ------
+        ChunkError
+            If a chunk cannot be read or used. The message says which.
+        ValueError
+            If the formula or the data are refused, or a term needs rows from several chunks.
+        TypeError
+            If ``data`` is a path, or an iterator that can be read only once.
+        RuntimeError
+            If the number of rows changes between two readings.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas().data
+        >>> smb.SufficientStats.from_formula("STACKLOSS ~ AIRFLOW", lambda: [data[:9], data[9:]])
+        <SufficientStats of STACKLOSS on Intercept, AIRFLOW: 21 rows>
         """
         namespace, hasconst = caller_namespace(eval_env), read_hasconst(hasconst)
         progress = check_flag("progress", progress)
@@ -169,6 +214,24 @@ class SufficientStats(Saveable, kind="statistics"):
         """The statistics of both sets of rows together.
 
         Both must have the same response and columns, with the same levels and learned transforms.
+
+        Returns
+        -------
+        SufficientStats
+            New statistics. Both parts stay as they are.
+
+        Raises
+        ------
+        ValueError
+            If the two describe different regressions, or either has absorbed effects.
+        TypeError
+            If ``other`` is not statistics.
+
+        Examples
+        --------
+        >>> early = SufficientStats.from_arrays([1, 3], [[1, 0], [1, 1]])
+        >>> early.merge(SufficientStats.from_arrays([2], [[1, 2]])).nobs
+        3
         """
         if not isinstance(other, SufficientStats):
             raise TypeError(
@@ -227,12 +290,29 @@ class SufficientStats(Saveable, kind="statistics"):
         Parameters
         ----------
         data : DataFrame, function or Dask DataFrame
+        subset, weights, sigma, groups, freq_weights, missing
+            As for `from_formula`, and by default the column names and the policy that it was given.
         eval_env : dict, optional
             Functions and tables of your own that a loaded formula uses.
         progress : bool
-        **options
-            ``subset``, ``weights``, ``sigma``, ``groups``, ``freq_weights`` or ``missing``. By
-            default the column names and the policy that `from_formula` was given.
+
+        Returns
+        -------
+        SufficientStats
+
+        Raises
+        ------
+        ValueError
+            If the statistics came from arrays or have absorbed effects, a term uses other rows, a
+            level is new, or an option that was given as values is not given again.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas().data
+        >>> early = smb.SufficientStats.from_formula("STACKLOSS ~ AIRFLOW", data[:10])
+        >>> early.update(data[10:]).nobs
+        21
         """
         self._refuse_effects()
         encoder, (source,) = self._reopen([data], eval_env, progress, locals())
@@ -256,8 +336,31 @@ class SufficientStats(Saveable, kind="statistics"):
     ) -> "SufficientStats":
         """The same statistics, told where their rows are, for a robust covariance after `load`.
 
-        Give one or more sources that together hold all the rows, in any order. The keywords are
-        those of `update`. The rows are checked against the statistics when they are read.
+        Parameters
+        ----------
+        *data : DataFrame, function or Dask DataFrame
+            Sources that together hold all the rows, in any order. They are checked against the
+            statistics when they are read.
+        subset, weights, sigma, groups, freq_weights, missing, eval_env, progress
+            As for `update`.
+
+        Returns
+        -------
+        SufficientStats
+
+        Raises
+        ------
+        ValueError
+            If the statistics came from arrays, or an option that was given as values is not given
+            again.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas().data
+        >>> smb.SufficientStats.from_formula("STACKLOSS ~ AIRFLOW", data).save("loss.stats")
+        >>> smb.compare(smb.load("loss.stats").with_source(data), cov_type="HC1").cov_type
+        'HC1'
         """
         encoder, sources = self._reopen(data, eval_env, progress, locals())
         return replace(self, encoder=encoder, sources=sources)

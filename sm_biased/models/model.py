@@ -68,6 +68,21 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
     Attributes
     ----------
     stats : SufficientStats
+        The rows, reduced to what the estimators need.
+
+    Raises
+    ------
+    ValueError
+        If the shapes or indexes disagree, a cell is infinite or not a number, a row is incomplete
+        and ``missing`` is not "drop", or no row is left.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
+    >>> list(model.fit().estimates)
+    ['ols', 'stein', 'multiple_stein', 'pretest', 'ridge']
     """
 
     def __init__(
@@ -125,6 +140,26 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
             index. Incomplete rows are dropped by default.
         eval_env : dict or int, optional
             Where to find names that are not columns. By default, the caller's.
+
+        Returns
+        -------
+        model
+            Of the class on which this is called.
+
+        Raises
+        ------
+        ValueError
+            If the formula cannot be read or evaluated, or the data are refused as by the model
+            itself.
+        TypeError
+            If ``formula`` is not text, or ``data`` is not a table.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas().data
+        >>> smb.BiasedRegression.from_formula("STACKLOSS ~ AIRFLOW", data).exog_names
+        ['Intercept', 'AIRFLOW']
         """
         recipe = Recipe(subset, weights, sigma, groups, freq_weights, missing)
         model = cls.__new__(cls)
@@ -187,7 +222,33 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
         return bridge.statsmodels_model(self.stats, self._sample)
 
     def loglike(self, params: ArrayLike, scale: float | None = None) -> float:
-        """The normal log-likelihood, as statsmodels' model of the same data gives it."""
+        """The normal log-likelihood, as statsmodels' model of the same data gives it.
+
+        Parameters
+        ----------
+        params : array_like
+        scale : float, optional
+            The error variance; by default the likelihood is maximised over it.
+
+        Returns
+        -------
+        float
+
+        Raises
+        ------
+        NeedsRows
+            If effects are absorbed, which statsmodels' models cannot do.
+        TypeError
+            If ``scale`` is given with weights or ``sigma``.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
+        >>> round(model.loglike(model.fit().params), 2)
+        -52.29
+        """
         given = {} if scale is None else {"scale": scale}  # statsmodels' WLS and GLS take none.
         return float(self._twin.loglike(params, **given))
 
@@ -224,9 +285,36 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
         cov_kwds: Mapping[str, object] | None = None,
         use_t: bool | None = None,
     ) -> Results:
-        """Fit one estimator, such as ``rules.Stein("a = b = c = 0")``.
+        """Fit one estimator.
 
-        The other arguments are those of `BiasedRegression.fit`.
+        Parameters
+        ----------
+        rule : Rule
+            Such as ``rules.Stein("a = b = c = 0")``.
+        focus, cov_type, cov_kwds, use_t
+            As for `BiasedRegression.fit`.
+
+        Returns
+        -------
+        Results
+            The estimator's own coefficients and inference, with the OLS fit in ``ols``.
+
+        Raises
+        ------
+        NotApplicable
+            If the rule does not apply to these data or this covariance.
+        ValueError
+            If a restriction or an option cannot be read.
+        TypeError
+            If ``rule`` is not a rule, or ``cov_type`` does not take a key of ``cov_kwds``.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
+        >>> round(model.fit_rule(smb.rules.Ridge(0.1)).tuning["df"], 2)
+        3.5
         """
         restriction = rule.tested_restriction if isinstance(rule, Rule) else None
         focus = rule.focus if focus is None and isinstance(rule, Adaptive) else focus

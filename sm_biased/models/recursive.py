@@ -50,6 +50,22 @@ class RecursiveMixin:
         DataFrame
             The estimate from the prior and the rows so far, for each row used; NaN until they
             determine every coefficient. Without drift the last row is the mixed estimate.
+
+        Raises
+        ------
+        NotApplicable
+            If effects are absorbed, the design is singular, or coefficients drift under a full
+            ``sigma``.
+        ValueError
+            If the prior, ``drift`` or ``transition`` cannot be read.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
+        >>> model.fit_recursive()["AIRFLOW"].tail(3).round(3).tolist()
+        [0.89, 0.889, 0.716]
         """
         if self.stats.effects:
             raise NotApplicable("Absorbed effects rest on later rows too. Write them as dummies.")

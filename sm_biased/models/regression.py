@@ -76,6 +76,14 @@ class BiasedRegression(Model, kind="BiasedRegression"):
             If an estimator that you named does not apply to these data.
         ValueError
             If the restriction or an option cannot be read, or there are too few rows.
+        TypeError
+            If ``estimators`` does not map names to rules, or ``cov_type`` does not take a key of
+            ``cov_kwds``.
+
+        Warns
+        -----
+        SingularDesignWarning
+            If some coefficients are not identified.
 
         Examples
         --------
@@ -131,7 +139,39 @@ class RidgeRegression(_OneRule, kind="RidgeRegression"):
         cov_kwds: Mapping[str, object] | None = None,
         use_t: bool | None = None,
     ) -> Results:
-        """Fit `rules.Ridge`."""
+        """Fit ridge regression.
+
+        Parameters
+        ----------
+        k, scaling, df, max_norm, rss_increase, min_k
+            How much to penalise, as for `rules.Ridge`. By default k is Hoerl, Kennard and
+            Baldwin's.
+        unpenalized, penalty_factors, target, subject_to, almost_unbiased
+            What to penalise, as for `rules.Ridge`.
+        focus, cov_type, cov_kwds, use_t
+            As for `BiasedRegression.fit`.
+
+        Returns
+        -------
+        Results
+            ``tuning`` holds ``k`` and the effective ``df``.
+
+        Raises
+        ------
+        NotApplicable
+            If the way of choosing k does not apply, as a formula does not without an error
+            variance.
+        ValueError
+            If a restriction or an option cannot be read.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> model = smb.RidgeRegression(data.endog, sm.add_constant(data.exog))
+        >>> round(model.fit("gcv").tuning["k"], 3)
+        0.051
+        """
         return self._fit_with(Ridge, dict(locals()))
 
 
@@ -150,7 +190,35 @@ class SteinRegression(_OneRule, kind="SteinRegression"):
         cov_kwds: Mapping[str, object] | None = None,
         use_t: bool | None = None,
     ) -> Results:
-        """Fit `rules.Stein`."""
+        """Shrink OLS towards restricted least squares.
+
+        Parameters
+        ----------
+        restriction, loss, positive_part, strength
+            As for `rules.Stein`. By default all slopes are shrunk towards zero.
+        focus, cov_type, cov_kwds, use_t
+            As for `BiasedRegression.fit`.
+
+        Returns
+        -------
+        Results
+            ``tuning`` holds the ``weight`` on OLS.
+
+        Raises
+        ------
+        NotApplicable
+            With fewer than 3 restrictions, or a perfect fit.
+        ValueError
+            If a restriction or an option cannot be read.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> model = smb.SteinRegression(data.endog, sm.add_constant(data.exog))
+        >>> round(model.fit().tuning["weight"], 3)
+        0.995
+        """
         return self._fit_with(Stein, dict(locals()))
 
 
@@ -168,7 +236,35 @@ class PretestRegression(_OneRule, kind="PretestRegression"):
         cov_kwds: Mapping[str, object] | None = None,
         use_t: bool | None = None,
     ) -> Results:
-        """Fit `rules.Pretest`."""
+        """Test the restriction, and impose it unless it is rejected.
+
+        Parameters
+        ----------
+        restriction, alpha, critical
+            As for `rules.Pretest`. By default all slopes are zero, and the level is 5%.
+        focus, cov_type, cov_kwds, use_t
+            As for `BiasedRegression.fit`.
+
+        Returns
+        -------
+        Results
+            ``tuning`` holds the ``fvalue`` and whether it ``rejected``.
+
+        Raises
+        ------
+        NotApplicable
+            If the restriction cannot be tested, as in a perfect fit.
+        ValueError
+            If a restriction or an option cannot be read.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> model = smb.PretestRegression(data.endog, sm.add_constant(data.exog))
+        >>> model.fit("ACIDCONC = 0").tuning["rejected"]
+        False
+        """
         return self._fit_with(Pretest, dict(locals()))
 
 
@@ -184,5 +280,31 @@ class RestrictedRegression(_OneRule, kind="RestrictedRegression"):
         cov_kwds: Mapping[str, object] | None = None,
         use_t: bool | None = None,
     ) -> Results:
-        """Fit `rules.Restricted`."""
+        """Fit least squares under exact linear restrictions.
+
+        Parameters
+        ----------
+        restriction : str, list of str or (R, r)
+            Such as ``"a + b = 1, c = 0"``.
+        focus, cov_type, cov_kwds, use_t
+            As for `BiasedRegression.fit`.
+
+        Returns
+        -------
+        Results
+            Their inference holds only if the restriction is true.
+
+        Raises
+        ------
+        ValueError
+            If the restrictions cannot be read, contradict each other or are not estimable.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> model = smb.RestrictedRegression(data.endog, sm.add_constant(data.exog))
+        >>> print(model.fit("AIRFLOW = WATERTEMP").params["AIRFLOW"].round(3))
+        0.856
+        """
         return self._fit_with(Restricted, dict(locals()))

@@ -55,10 +55,12 @@ def shrink(
 
     Raises
     ------
+    TypeError
+        If ``result`` is something else, such as a model that has not been fitted.
     ValueError
-        If the fit did not converge, or its covariance is singular or not finite.
+        If the fit did not converge or was penalised, or its covariance is singular or not finite.
     NotApplicable
-        If an estimator that you named needs the regressors of a linear regression.
+        If an estimator that you named does not apply, such as one that needs a linear regression.
 
     Examples
     --------

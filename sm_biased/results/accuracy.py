@@ -138,8 +138,27 @@ class Accuracy:
         return pd.DataFrame(matrix, self._names, self._names)
 
     def risk(self, loss: LossLike | None = None) -> pd.DataFrame:
-        """A row for each estimator: ``risk`` relative to OLS with its ``std_err``, the
-        ``expected_loss`` itself, and the ``method``."""
+        """Each estimator's risk under a loss, which is given as to `Results.risk_curve`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each estimator: ``risk`` relative to OLS with its ``std_err``, the
+            ``expected_loss`` itself, and the ``method``.
+
+        Raises
+        ------
+        ValueError
+            If the loss cannot be read.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+        >>> result.accuracy([-40, 0.7, 1.3, 0]).risk()["risk"].round(2).to_dict()
+        {'ols': 1.0, 'ridge': 0.97}
+        """
         resolved, rows = resolve_loss(self._design, loss), []
         benchmark = resolved.risk(next(iter(self._found.values())).moments.mse)
         for one in self._found.values():
@@ -152,6 +171,24 @@ class Accuracy:
         """Whether the second's MSE matrix exceeds the first's by a positive semidefinite one.
 
         By default the second is OLS.
+
+        Returns
+        -------
+        MSEComparison
+            With the ``verdict``, and the extreme ratios of the two MSEs.
+
+        Raises
+        ------
+        KeyError
+            If there is no such estimator.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+        >>> result.accuracy([-40, 0.7, 1.3, 0]).compare("ridge").verdict
+        'neither'
         """
         second = next(iter(self._found)) if second is None else second
         for name in {first, second} - self._found.keys():

@@ -78,12 +78,15 @@ def adapt(
     Returns
     -------
     AdaptiveEstimate
+        With ``estimate``, ``conf_int()``, ``regret``, ``worst_risk`` and ``summary()``.
 
     Raises
     ------
     ValueError
         If the correlation is neither given nor knowable, the term is not clear, a fit did not
         converge, or a number is out of range.
+    TypeError
+        If an estimate is neither a pair nor fitted results.
 
     Warns
     -----
@@ -188,12 +191,43 @@ class AdaptiveEstimate:
         """The lower and upper limits of an interval that covers whatever the bias.
 
         It is longer than the unrestricted estimate's interval, and need not hold that.
+
+        Returns
+        -------
+        (float, float)
+
+        Raises
+        ------
+        ValueError
+            If ``alpha`` is not between 0 and 1.
+
+        Examples
+        --------
+        >>> turnout = adapt((0.43, 0.14), (0.26, 0.09), corr=0.7236)
+        >>> [round(limit, 2) for limit in turnout.conf_int()]
+        [0.06, 0.67]
         """
         half = float(self._rule.critical_value(alpha, self.df)) * self._given.unrestricted.std_err
         return self.estimate - half, self.estimate + half
 
     def pvalue(self, null: float = 0.0) -> float:
-        """The two-sided p-value: the ``alpha`` at which `conf_int` just reaches ``null``."""
+        """The two-sided p-value: the ``alpha`` at which `conf_int` just reaches ``null``.
+
+        Returns
+        -------
+        float
+
+        Raises
+        ------
+        ValueError
+            If ``null`` is not a number.
+
+        Examples
+        --------
+        >>> turnout = adapt((0.43, 0.14), (0.26, 0.09), corr=0.7236)
+        >>> round(turnout.pvalue(), 3)
+        0.02
+        """
         ratio = (self.estimate - check_number("null", null)) / self._given.unrestricted.std_err
         return float(self._rule.pvalue(ratio, self.df))
 
@@ -202,6 +236,22 @@ class AdaptiveEstimate:
 
         ``bias`` is in standard errors of the gap, by default from 0 to 8. ``alpha`` is the level
         of the pre-test.
+
+        Returns
+        -------
+        DataFrame
+            The columns ``unrestricted``, ``restricted``, ``pretest``, ``adaptive`` and ``oracle``.
+
+        Raises
+        ------
+        ValueError
+            If a bias is not finite, or ``alpha`` is not between 0 and 1.
+
+        Examples
+        --------
+        >>> turnout = adapt((0.43, 0.14), (0.26, 0.09), corr=0.7236)
+        >>> turnout.risk([0, 2])["adaptive"].round(2).tolist()
+        [0.6, 1.13]
         """
         bias = np.linspace(0, 8, 161) if bias is None else np.array(bias, dtype=float).ravel()
         if not np.isfinite(bias).all():
@@ -220,6 +270,23 @@ class AdaptiveEstimate:
 
         The restricted interval holds only without bias, and the pre-test, of level ``alpha``, has
         none. ``risk_unbiased`` is the risk if the restricted estimate is unbiased.
+
+        Returns
+        -------
+        DataFrame
+            ``estimate``, ``std_err``, ``lower``, ``upper``, ``risk_unbiased``, ``worst_risk`` and
+            ``regret``.
+
+        Raises
+        ------
+        ValueError
+            If ``alpha`` is not between 0 and 1.
+
+        Examples
+        --------
+        >>> turnout = adapt((0.43, 0.14), (0.26, 0.09), corr=0.7236)
+        >>> turnout.tidy()["estimate"].round(2).to_dict()
+        {'unrestricted': 0.43, 'restricted': 0.26, 'pretest': 0.26, 'adaptive': 0.36}
         """
         pair, base, other = self._pair, self._given.unrestricted, self._given.restricted
         quantile, critical = _quantile(alpha, self.df), _quantile(alpha, math.inf)
@@ -243,12 +310,45 @@ class AdaptiveEstimate:
         )
 
     def summary(self, *, title: str | None = None, alpha: float = 0.05) -> Summary:
-        """The adaptive estimate beside the other two and the pre-test, with the risk of each."""
+        """The adaptive estimate beside the other two and the pre-test, with the risk of each.
+
+        Returns
+        -------
+        Summary
+            To print, or to write with ``as_html``, ``as_latex`` or ``as_csv``.
+
+        Raises
+        ------
+        ValueError
+            If ``alpha`` is not between 0 and 1.
+
+        Examples
+        --------
+        >>> turnout = adapt((0.43, 0.14), (0.26, 0.09), corr=0.7236)
+        >>> "worst regret" in turnout.summary().as_text()
+        True
+        """
         gap_pvalue = float(f_pvalue(self.statistic**2, 1, self.df)) if self._pair.spread else None
         return adaptive_summary(self, self._given, gap_pvalue, title or "Adaptive Estimate", alpha)
 
     def plot(self, *, alpha: float = 0.05, ax: Axes | None = None) -> Figure:
-        """Draw `risk` against the bias, on ``ax`` or on new axes, and return the figure."""
+        """Draw `risk` against the bias, on ``ax`` or on new axes.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure that holds the axes.
+
+        Raises
+        ------
+        ImportError
+            If matplotlib is not installed.
+
+        Examples
+        --------
+        >>> turnout = adapt((0.43, 0.14), (0.26, 0.09), corr=0.7236)
+        >>> turnout.plot().savefig("turnout.svg")
+        """
         size = abs(self.statistic)
         curves = self.risk(np.linspace(0, min(max(8, 1.1 * size), 20), 321), alpha)
         ceiling = max(1.5, curves[["pretest", "adaptive"]].max(axis=None))

@@ -124,7 +124,50 @@ class CoefficientResults(Estimators[AnyFit], Saveable):
         bound: float | None = None,
         **options: object,
     ) -> Labelled:
-        """`bse`, or another ``kind`` that the rule offers, such as ``"sampling"`` for ridge."""
+        """`bse`, or another kind of standard error that the rule offers.
+
+        Parameters
+        ----------
+        kind : str, optional
+            ``"sampling"`` for ridge and its relatives, ``"bias-aware"`` if their shrinkage is fixed
+            in advance, and ``"posterior"`` for ridge and WALS.
+        scale : {"ols", "lmridge", "sas", "mgcv"}, optional
+            Whose error variance the sampling and posterior kinds use; by default that of OLS. WALS
+            takes none.
+        bound : float, optional
+            For the bias-aware kind, the greatest length that the penalised coefficients can have,
+            in error standard deviations.
+        **options
+            For a kind that your own rule offers.
+
+        Returns
+        -------
+        Series or ndarray
+            A value for each coefficient; NaN if it is not identified.
+
+        Raises
+        ------
+        ValueError
+            If the rule does not offer this ``kind``, or an option is out of range.
+        NotApplicable
+            If that kind does not apply to this fit, as ``"bias-aware"`` does not when the data
+            chose k.
+        TypeError
+            If an option is given that this kind does not take.
+
+        Warns
+        -----
+        InferenceWarning
+            With any ``kind``, to say what it ignores or assumes.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+        >>> print(result.standard_errors()["AIRFLOW"].round(3))
+        0.163
+        """
         return self._identified(self._inference(kind, scale, bound, options).standard_errors())
 
     def cov_params(
@@ -141,7 +184,28 @@ class CoefficientResults(Estimators[AnyFit], Saveable):
     ) -> Labelled:
         """The matrix whose diagonal gives `standard_errors`.
 
-        The first five arguments are statsmodels'. ``scale`` replaces a classical error variance.
+        Parameters
+        ----------
+        r_matrix, column, cov_p, other
+            As in statsmodels.
+        scale : float or str, optional
+            A number replaces a classical error variance, as in statsmodels. A name is as for
+            `standard_errors`.
+        kind, bound, **options
+            As for `standard_errors`, which lists their errors and warnings.
+
+        Returns
+        -------
+        DataFrame or ndarray
+            Labelled if it is the whole matrix and the data had labels.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+        >>> print(result.cov_params().loc["AIRFLOW", "WATERTEMP"].round(3))
+        -0.039
         """
         program, scale = (scale, None) if isinstance(scale, str) else (None, scale)
         inference, design = self._inference(kind, program, bound, options), self._fit.design
@@ -165,7 +229,33 @@ class CoefficientResults(Estimators[AnyFit], Saveable):
         bound: float | None = None,
         **options: object,
     ) -> Labelled:
-        """Confidence limits. For a shrunken estimate they hold the OLS interval too."""
+        """Confidence limits. For a shrunken estimate they hold the OLS interval too.
+
+        Parameters
+        ----------
+        alpha : float
+            The limits cover with probability ``1 - alpha``.
+        kind, scale, bound, **options
+            As for `standard_errors`, which lists their errors and warnings.
+
+        Returns
+        -------
+        DataFrame or ndarray
+            A row for each coefficient: the lower limit, then the upper.
+
+        Raises
+        ------
+        ValueError
+            If ``alpha`` is not between 0 and 1.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+        >>> result.conf_int().loc["AIRFLOW"].round(2).tolist()
+        [0.28, 1.0]
+        """
         limits = self._inference(kind, scale, bound, options).interval(alpha)
         return self._identified(np.column_stack(limits))
 
@@ -196,7 +286,25 @@ class CoefficientResults(Estimators[AnyFit], Saveable):
         return self._fit.by_name(self._fit.design.identified)
 
     def is_estimable(self, combination: RestrictionLike) -> bool:
-        """Whether the data determine a combination such as ``"a - b"``, or all of several."""
+        """Whether the data determine a combination such as ``"a - b"``, or all of several.
+
+        Returns
+        -------
+        bool
+
+        Raises
+        ------
+        ValueError
+            If the combination cannot be read.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
+        >>> result.is_estimable("AIRFLOW - WATERTEMP")
+        True
+        """
         design = self._fit.design
         return bool(design.estimable(parse_restriction(combination, design).matrix).all())
 
@@ -208,7 +316,24 @@ class CoefficientResults(Estimators[AnyFit], Saveable):
     def linear_combination(self, combination: RestrictionLike, alpha: float = 0.05) -> pd.DataFrame:
         """Estimate and inference for ``"a + b"``; ``"a + b = 1"`` also sets the null value.
 
-        A comparison gives a row for each estimator.
+        Returns
+        -------
+        DataFrame
+            ``estimate``, ``std_err``, ``statistic``, ``pvalue``, ``lower`` and ``upper``, with a
+            row for each combination, and in a comparison for each estimator.
+
+        Raises
+        ------
+        ValueError
+            If the combination cannot be read, or is not estimable.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
+        >>> result.linear_combination("AIRFLOW + WATERTEMP")["estimate"].round(2).to_dict()
+        {'ols': 2.01, 'stein': 2.0, 'multiple_stein': 1.99, 'pretest': 2.01, 'ridge': 2.0}
         """
         if not self._is_base:
             return combination_table(self._member, combination, alpha)
@@ -225,10 +350,27 @@ class CoefficientResults(Estimators[AnyFit], Saveable):
         )
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
-        """A row for each estimator and term, with its estimate, standard error and interval.
+        """The estimates and their inference, in long form.
 
-        A shrunken estimate reports the less significant of its own test and that of OLS. The
-        column ``test`` names the estimator whose ``statistic`` and ``pvalue`` are shown.
+        Returns
+        -------
+        DataFrame
+            A row for each ``estimator`` and ``term``, with the columns of `linear_combination`. A
+            shrunken estimate reports the less significant of its own test and that of OLS, and
+            ``test`` names the estimator whose ``statistic`` and ``pvalue`` are shown.
+
+        Raises
+        ------
+        ValueError
+            If ``alpha`` is not between 0 and 1.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+        >>> result.tidy().query("term == 'AIRFLOW'")["estimate"].round(3).tolist()
+        [0.716, 0.623]
         """
         names, frames = list(self._fit.design.names), []
         for name, member in self._members.items():
@@ -265,6 +407,19 @@ class CoefficientResults(Estimators[AnyFit], Saveable):
         -------
         Summary
             It prints as text, and has ``as_html``, ``as_latex`` and ``as_csv``.
+
+        Raises
+        ------
+        ValueError
+            If a term is unknown, or ``xname`` has the wrong length.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
+        >>> "Did shrinking help?" in result.summary().as_text()
+        True
         """
         shown = summary_blocks.shown_names(self._fit, terms, xname)
         header = self._header()

@@ -109,6 +109,14 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
 
     ``params``, ``bse``, ``resid`` and the rest are those of OLS. Whatever else statsmodels' OLS
     results offer, such as ``get_influence``, is passed on to them.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
+    >>> result.params_table.loc["AIRFLOW"].round(2).to_dict()
+    {'ols': 0.72, 'stein': 0.71, 'multiple_stein': 0.71, 'pretest': 0.72, 'ridge': 0.69}
     """
 
     # The wrapper class is a base only because some statsmodels functions test for it.
@@ -137,7 +145,25 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
         return getattr(self.to_statsmodels(), name)
 
     def to_statsmodels(self) -> RegressionResultsWrapper:
-        """The OLS fit as statsmodels' own results object."""
+        """The OLS fit as statsmodels' own results object.
+
+        Returns
+        -------
+        RegressionResultsWrapper
+
+        Raises
+        ------
+        NeedsRows
+            If the rows are not at hand, or effects are absorbed.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
+        >>> print(result.to_statsmodels().rsquared.round(3))
+        0.914
+        """
         self._rows("This part of the OLS results").verify()
         return self._statsmodels
 
@@ -174,7 +200,37 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
         use_correction: bool | str | None = None,
         df_correction: bool | None = None,
     ) -> "Comparison":
-        """Fit again under another covariance, which changes the test and what is built on it."""
+        """Fit again under another covariance, which changes the test and what is built on it.
+
+        Parameters
+        ----------
+        cov_type, use_t
+            As for `BiasedRegression.fit`. By default ``use_t`` is as in this fit.
+        groups, time, maxlags, kernel, use_correction, df_correction
+            The keys of its ``cov_kwds``.
+
+        Returns
+        -------
+        Comparison
+            With the same estimators, restriction and focus.
+
+        Raises
+        ------
+        TypeError
+            If ``cov_type`` does not take an option that was given.
+        NeedsRows
+            If the rows are neither at hand nor can be read again.
+        NotApplicable
+            If an estimator that you named takes no robust covariance.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
+        >>> print(result.get_robustcov_results("HAC", maxlags=2).bse["AIRFLOW"].round(3))
+        0.161
+        """
         arguments, old, design = dict(locals()), self._fit, self._fit.design
         keywords = ("groups", "time", "maxlags", "kernel", "use_correction", "df_correction")
         fit = RegressionFit.build(
@@ -281,6 +337,28 @@ def compare(
     stats : SufficientStats
     estimators, restriction, focus, alpha, cov_type, cov_kwds, use_t
         As for `BiasedRegression.fit`.
+
+    Returns
+    -------
+    Comparison
+        Without residuals, fitted values and whatever else needs single rows.
+
+    Raises
+    ------
+    TypeError
+        If ``stats`` is not `SufficientStats`.
+    NeedsRows
+        If an estimator needs single rows, or a robust covariance cannot read them again.
+    NotApplicable, ValueError
+        As for `BiasedRegression.fit`.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas().data
+    >>> stats = smb.SufficientStats.from_formula("STACKLOSS ~ AIRFLOW + WATERTEMP", data)
+    >>> round(smb.compare(stats).rsquared, 3)
+    0.909
     """
     if not isinstance(stats, SufficientStats):
         raise TypeError(

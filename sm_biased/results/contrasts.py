@@ -53,7 +53,37 @@ def t_test(
     cov_p: ArrayLike | None = None,
     use_t: bool | None = None,
 ) -> ContrastResults:
-    """t tests of the OLS fit, row by row. For an estimator's own see `linear_combination`."""
+    """t tests of the OLS fit, row by row. For an estimator's own see `linear_combination`.
+
+    Parameters
+    ----------
+    r_matrix : str, list of str or (R, r)
+        The restrictions.
+    cov_p : array_like, optional
+        A covariance to use in place of the fit's.
+    use_t : bool, optional
+        Whether to use a t reference or the normal; by default as in the fit.
+
+    Returns
+    -------
+    ContrastResults
+        statsmodels' object, with ``statistic`` and ``pvalue``.
+
+    Raises
+    ------
+    ValueError
+        If a restriction cannot be read, or is not estimable.
+    NotApplicable
+        If the fit is perfect.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
+    >>> print(f"{result.t_test('AIRFLOW = 1').pvalue:.3f}")
+    0.050
+    """
     design, outcome = results._fit.design, _under(results._fit, cov_p)
     parsed, base = parse_restriction(r_matrix, design), ols_inference(design, outcome)
     require_estimable(design, parsed)
@@ -82,7 +112,28 @@ def f_test(
     cov_p: ArrayLike | None = None,
     invcov: None = None,
 ) -> ContrastResults:
-    """The F-test of a restriction, on the OLS fit."""
+    """The F-test of a restriction, on the OLS fit: `wald_test` with ``use_f=True``.
+
+    Returns
+    -------
+    ContrastResults
+        statsmodels' object, with ``statistic`` and ``pvalue``.
+
+    Raises
+    ------
+    ValueError
+        If a restriction cannot be read, or is not estimable.
+    NotApplicable
+        If the fit is perfect, or a robust covariance cannot support the test.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
+    >>> print(f"{result.f_test('AIRFLOW = WATERTEMP').pvalue:.3f}")
+    0.240
+    """
     return wald_test(results, r_matrix, cov_p, invcov, use_f=True)
 
 
@@ -95,7 +146,39 @@ def wald_test(
     df_constraints: None = None,
     scalar: bool = True,
 ) -> ContrastResults:
-    """The Wald test of a restriction, on the OLS fit. The statistic is always a scalar."""
+    """The Wald test of a restriction, on the OLS fit.
+
+    Parameters
+    ----------
+    r_matrix : str, list of str or (R, r)
+        The restrictions.
+    cov_p : array_like, optional
+        A covariance to use in place of the fit's.
+    use_f : bool, optional
+        Whether to report F or chi-squared; by default F if the fit uses t.
+    invcov, df_constraints, scalar
+        For statsmodels' tools. The first two must be None, and the statistic is always a scalar.
+
+    Returns
+    -------
+    ContrastResults
+        statsmodels' object, with ``statistic`` and ``pvalue``.
+
+    Raises
+    ------
+    ValueError
+        If a restriction cannot be read, or is not estimable.
+    NotApplicable
+        If the fit is perfect, or a robust covariance cannot support the test.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
+    >>> print(f"{result.wald_test('AIRFLOW = WATERTEMP = 0').statistic:.1f}")
+    74.1
+    """
     if invcov is not None or df_constraints is not None:
         raise ValueError("invcov and df_constraints are for results.ols.to_statsmodels().")
     if isinstance(cov_p, bool):

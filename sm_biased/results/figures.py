@@ -45,6 +45,26 @@ def plot_coefficients(
         OLS standard errors. By default the first for a regression without a focus, else the second.
     alpha : float
     ax : Axes, optional
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that holds the axes.
+
+    Raises
+    ------
+    ValueError
+        If a term is unknown, there are more than 150 coefficients, or a constant is asked for on
+        the standardised scale.
+    ImportError
+        If matplotlib is not installed.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
+    >>> result.plot_coefficients().savefig("coefficients.svg")
     """
     design, ols = results._fit.design, results._base.inference
     usual = "standardized" if design.base.is_exact and not design.focus else "original"
@@ -95,6 +115,25 @@ def plot_risk(
     alpha : float or None
         Of the interval. None leaves out the estimate and its interval.
     ax : Axes, optional
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that holds the axes.
+
+    Raises
+    ------
+    NotApplicable, ValueError
+        As for `risk_curve`.
+    ImportError
+        If matplotlib is not installed.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.SteinRegression(data.endog, sm.add_constant(data.exog)).fit()
+    >>> result.plot_risk().savefig("risk.svg")
     """
     setting, band, estimate = common_setting(results, errors), check_flag("band", band), None
     if alpha is not None:
@@ -130,6 +169,25 @@ def plot_collinearity(
     largest : int
         How many of the largest condition indexes to show.
     ax : Axes, optional
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that holds the axes.
+
+    Raises
+    ------
+    ValueError
+        If a term is unknown, or there are more than 150 coefficients.
+    ImportError
+        If matplotlib is not installed.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
+    >>> result.plot_collinearity().savefig("collinearity.svg")
     """
     design, largest = results._fit.design, check_count("largest", largest, 1, MAX_ROWS)
     shown = _rows(design, terms, np.ones(len(design.names), dtype=bool))

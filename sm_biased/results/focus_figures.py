@@ -41,6 +41,21 @@ def risk_by_bias(
     -------
     DataFrame
         A column for each estimator. ``attrs["observed"]`` is the gap in the data, on that scale.
+
+    Raises
+    ------
+    ValueError
+        Unless ``term``, or else the focus, is exactly one coefficient.
+    NotApplicable
+        If the restriction does not move that coefficient, or as for `risk_curve`.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.RestrictedRegression(data.endog, sm.add_constant(data.exog)).fit("ACIDCONC")
+    >>> result.risk_by_bias("AIRFLOW", [0, 2])["restricted"].round(2).tolist()
+    [0.89, 1.34]
     """
     design = results._fit.design
     columns = design.focus if term is None else find_columns(term, design.layout)
@@ -69,7 +84,27 @@ def risk_by_bias(
 def plot_risk_by_bias(
     results: Estimators[Fit], term: str | None = None, *, ax: Axes | None = None
 ) -> Figure:
-    """Draw `risk_by_bias` for a coefficient, by default the focus, and return the figure."""
+    """Draw `risk_by_bias` for a coefficient, by default the focus.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that holds the axes.
+
+    Raises
+    ------
+    NotApplicable, ValueError
+        As for `risk_by_bias`.
+    ImportError
+        If matplotlib is not installed.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.PretestRegression(data.endog, sm.add_constant(data.exog)).fit()
+    >>> result.plot_risk_by_bias("AIRFLOW").savefig("bias.svg")
+    """
     curves = risk_by_bias(results, term)
     peaks = curves.max()[
         curves.iloc[-1] < curves.iloc[-2] + 0.05
@@ -98,6 +133,25 @@ def plot_event_study(
         The period that is zero by construction. By default a factor's base level.
     alpha : float
     ax : Axes, optional
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that holds the axes.
+
+    Raises
+    ------
+    ValueError
+        If there are no ``terms`` and no focus, or the ``reference`` period has a coefficient.
+    ImportError
+        If matplotlib is not installed.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.grunfeld.load_pandas().data
+    >>> result = smb.SteinRegression.from_formula("invest ~ C(year) | firm", data).fit()
+    >>> result.plot_event_study("C(year)").savefig("years.svg")
     """
     design = results._fit.design
     columns = list(design.focus if terms is None else find_columns(terms, design.layout))

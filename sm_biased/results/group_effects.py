@@ -75,6 +75,8 @@ def group_effects(
     ------
     ValueError
         If there is no such factor, or fewer than three of its levels can be compared.
+    NotApplicable
+        If the fit is perfect, the factor is in an interaction, or other terms account for it.
 
     Examples
     --------

@@ -39,7 +39,9 @@ def marginal_effects(
     Raises
     ------
     ValueError
-        If the model has no formula, or its regressors do not use the variable.
+        If the model has no formula, or its regressors do not use the variable row by row.
+    NeedsRows
+        If the results keep no frame, and ``data`` is not given.
 
     Examples
     --------

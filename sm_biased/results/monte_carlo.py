@@ -121,6 +121,25 @@ def monte_carlo(
     Returns
     -------
     MonteCarlo
+        Each estimator's ``risk``, and the bias and coverage of its ``coefficients``.
+
+    Raises
+    ------
+    ValueError
+        If ``params`` does not match the regressors, an option is out of range, or one of your
+        functions returns the wrong shape.
+    TypeError
+        If ``exog`` is neither a matrix nor a function.
+    NotApplicable
+        If an estimator that you named does not apply to this design.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> exog = sm.add_constant(sm.datasets.stackloss.load_pandas().exog)
+    >>> found = smb.monte_carlo(exog, [1, 0, 0, 0], {"stein": smb.rules.Stein()})
+    >>> found.risk["risk"].round(1).to_dict()
+    {'ols': 1.0, 'stein': 0.7}
     """
     draws, alpha = check_draws(draws), check_level(alpha)
     pilot_rng, rng = np.random.default_rng(check_count("seed", seed)).spawn(2)

@@ -34,6 +34,25 @@ def paper_table(
         Names to print for coefficients, estimators or the response.
     stars : bool or sequence of float
         The levels below which a p-value earns a star. True stands for 0.1, 0.05 and 0.01.
+
+    Returns
+    -------
+    Summary
+        A column for each estimator, and notes on what the standard errors mean.
+
+    Raises
+    ------
+    ValueError
+        If ``terms`` or ``labels`` names something that is not in the fit.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
+    >>> latex = result.paper_table(labels={"AIRFLOW": "Air flow"}, stars=True).as_latex()
+    >>> "Air flow" in latex
+    True
     """
     fit, members, digits = results._fit, results._members, check_count("digits", digits, 1, 17)
     design, labels = fit.design, {key: str(text) for key, text in (labels or {}).items()}

@@ -45,7 +45,18 @@ class Prediction(PredictionResults):
         super().__init__(predict(fit, member, rows), variance, noise, df, "t", row_labels=labels)
 
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> FloatArray:
-        """Limits for the mean, or for a new observation if ``obs``."""
+        """Limits for the mean, or for a new observation if ``obs``.
+
+        Returns
+        -------
+        ndarray
+            A row for each prediction: the lower limit, then the upper.
+
+        Raises
+        ------
+        ValueError
+            If ``alpha`` is not between 0 and 1.
+        """
         noise = self._effect_variances + (self.var_resid if obs else 0.0)
         noise = np.broadcast_to(noise, len(self._exog))
         limits = [self._inference.interval(alpha, self._exog[r], noise[r]) for r in self._blocks]

@@ -42,6 +42,14 @@ class Results(CoefficientResults[RegressionFit]):
 
     They inherit nothing from statsmodels' results, most of which would be wrong for a biased
     estimator.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+    >>> result.params.round(2).to_dict()
+    {'const': -41.8, 'AIRFLOW': 0.62, 'WATERTEMP': 1.32, 'ACIDCONC': -0.07}
     """
 
     cross_validate = on_own_threads(validation.cross_validate)
@@ -212,6 +220,32 @@ class Results(CoefficientResults[RegressionFit]):
             Functions and tables of your own that a loaded formula uses.
         absorb : array_like, optional
             The new rows' levels, if the model was given ``absorb``.
+
+        Returns
+        -------
+        Series or ndarray
+            A Series if the rows have labels.
+
+        Raises
+        ------
+        ValueError
+            If a column is absent, a cell is infinite, or a factor has a level that the fit lacks.
+        NeedsRows
+            If there are no new data, and the fit's rows are not at hand.
+
+        Warns
+        -----
+        SingularDesignWarning
+            If the fitted data do not determine some predictions, which are then NaN.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+        >>> new = {"const": 1, "AIRFLOW": 60, "WATERTEMP": 20, "ACIDCONC": 85}
+        >>> result.predict(new).round(1).tolist()
+        [15.9]
         """
         rows = prediction.prediction_rows(self._fit, exog, transform, eval_env, absorb)
         predicted = prediction.predict(self._fit, self._member, rows)
@@ -227,9 +261,36 @@ class Results(CoefficientResults[RegressionFit]):
         eval_env: Mapping[str, object] | None = None,
         absorb: Absorb = None,
     ) -> prediction.Prediction:
-        """`predict` with standard errors and intervals: see the result's ``summary_frame``.
+        """`predict` with standard errors and intervals.
 
-        ``weights`` are those of the new rows, and set the width of observation intervals.
+        Parameters
+        ----------
+        exog, transform, eval_env, absorb
+            As for `predict`.
+        weights : str or array_like, optional
+            Those of the new rows, which set the width of observation intervals.
+        row_labels : sequence, optional
+
+        Returns
+        -------
+        Prediction
+            With statsmodels' ``predicted_mean``, ``se_mean``, ``conf_int`` and ``summary_frame``.
+
+        Raises
+        ------
+        ValueError, NeedsRows
+            As for `predict`.
+        NotApplicable
+            With absorbed effects, under a robust covariance or once the rows are removed.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+        >>> new = {"const": 1, "AIRFLOW": 60, "WATERTEMP": 20, "ACIDCONC": 85}
+        >>> result.get_prediction(new).conf_int(obs=True).round(1).tolist()
+        [[8.8, 23.0]]
         """
         rows = prediction.prediction_rows(self._fit, exog, transform, eval_env, absorb)
         given = prediction.prediction_weights(self._fit, exog, weights, rows)
@@ -245,7 +306,28 @@ class Results(CoefficientResults[RegressionFit]):
         Estimators.__init__(self, fit, members, name)
 
     def save(self, fname: File, remove_data: bool = False) -> None:
-        """Write to a file, without the rows if ``remove_data``. These results keep theirs."""
+        """Write to a file, without the rows if ``remove_data``. These results keep theirs.
+
+        Parameters
+        ----------
+        fname : path or binary file
+            To be read by `load`.
+        remove_data : bool
+
+        Raises
+        ------
+        OSError
+            If the file cannot be written. An older file of that name is then left intact.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+        >>> result.save("ridge.fit", remove_data=True)
+        >>> smb.load("ridge.fit").tuning["k"]
+        0.1
+        """
         saved = copy.copy(self)
         if remove_data:
             saved.remove_data()

@@ -29,6 +29,14 @@ class HypothesisTest:
         The unbiased estimate of Judge and Bock's lambda, floored at zero. scipy's ``nc`` and R's
         ``ncp`` are twice as large. Under a robust covariance it is the squared bias of the
         restricted fit over twice the mean variance of the restricted directions.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
+    >>> model.fit(restriction="ACIDCONC = 0").hypothesis
+    <F(1, 17) = 0.9473, p = 0.344, for ACIDCONC = 0>
     """
 
     def __init__(self, fit: Fit, hypothesis: Hypothesis | None = None):
@@ -56,7 +64,26 @@ class HypothesisTest:
         )
 
     def noncentrality_interval(self, alpha: float = 0.05) -> tuple[float, float]:
-        """A ``1 - alpha`` confidence interval for the noncentrality."""
+        """A ``1 - alpha`` confidence interval for the noncentrality.
+
+        Returns
+        -------
+        (float, float)
+            The lower and upper limits.
+
+        Raises
+        ------
+        ValueError
+            If ``alpha`` is not between 0 and 1.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
+        >>> [round(limit) for limit in result.hypothesis.noncentrality_interval()]
+        [35, 165]
+        """
         return self._evidence.interval(check_level(alpha))
 
     @cached_property

@@ -45,6 +45,27 @@ def plot_ridge_trace(
         there are axes.
     ax : Axes or sequence of Axes, optional
         One for each panel.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that holds the axes.
+
+    Raises
+    ------
+    NotApplicable
+        If the model has no slopes.
+    ValueError
+        If a term or a panel is unknown, or fewer than two values of k are positive.
+    ImportError
+        If matplotlib is not installed.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+    >>> result.plot_ridge_trace(panels="coefficients").savefig("trace.svg")
     """
     design, chosen = results._fit.design, _chosen_penalties(results)
     if panels is None:
@@ -89,6 +110,27 @@ def plot_ridge_ellipses(
     k : array_like, optional
         At most 12. By default OLS, the chosen k, and a few that shrink the ellipse by steps.
     ax : Axes, optional
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that holds the axes.
+
+    Raises
+    ------
+    NotApplicable
+        If the model has no slopes, or too few rows to estimate their variance.
+    ValueError
+        Unless there are exactly two slopes to draw, and at most 12 values of k.
+    ImportError
+        If matplotlib is not installed.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+    >>> result.plot_ridge_ellipses(["AIRFLOW", "WATERTEMP"]).savefig("ellipses.svg")
     """
     fit, design, chosen = results._fit, results._fit.design, _chosen_penalties(results)
     path = _path(results, None, chosen)

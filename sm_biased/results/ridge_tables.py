@@ -46,8 +46,8 @@ def ridge_path(
         By default 0, if the design has full rank, and a grid that spans its eigenvalues.
     df : array_like, optional
         In place of k, effective degrees of freedom, the intercept included.
-    **options
-        Those of `rules.Ridge`; by default as in this fit.
+    scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
+        As for `rules.Ridge`. By default those of this fit's ridge estimate, if it has one.
 
     Returns
     -------
@@ -56,6 +56,21 @@ def ridge_path(
         column for each coefficient. ``df``, ``norm``, ``rss``, ``rmse``, ``variance``,
         ``bias2``, ``mse``, ``gcv``, ``cp``, ``aic`` and ``bic`` are single columns, and so is
         ``loo`` where the rows are at hand and leave-one-out is defined.
+
+    Raises
+    ------
+    ValueError
+        If both ``k`` and ``df`` are given, or a value is negative.
+    NotApplicable
+        If no k gives such a ``df``.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
+    >>> result.ridge_path([0, 0.1, 1])["df"].round(2).tolist()
+    [4.0, 3.5, 2.25]
     """
     rule = Ridge(0.0, **own_options(results, Ridge) | overrides(locals(), OPTIONS))
     return path.ridge_path(results._fit.design, results._fit.outcome, rule, k, df)
@@ -73,7 +88,33 @@ def liu_path(
     subject_to: RestrictionLike | Inherited = INHERITED,
     almost_unbiased: bool | Inherited = INHERITED,
 ) -> pd.DataFrame:
-    """As `ridge_path`, for `rules.Liu`, with a row for each d; by default from 0 to 1."""
+    """Liu estimates and diagnostics, with a row for each d.
+
+    Parameters
+    ----------
+    d : array_like, optional
+        By default 51 values from 0 to 1.
+    k, scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
+        As for `rules.Liu`. By default those of this fit's Liu estimate, if it has one.
+
+    Returns
+    -------
+    DataFrame
+        With the columns of `ridge_path`.
+
+    Raises
+    ------
+    ValueError
+        If a value of ``d`` is not a finite number, or an option is out of range.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
+    >>> result.liu_path([0, 0.5, 1])["df"].round(2).tolist()
+    [2.25, 3.12, 4.0]
+    """
     rule = Liu(1.0, **own_options(results, Liu) | overrides(locals(), ("k", *OPTIONS)))
     return path.liu_path(results._fit.design, results._fit.outcome, rule, d)
 
@@ -89,10 +130,32 @@ def ridge_penalties(
     subject_to: RestrictionLike | Inherited = INHERITED,
     almost_unbiased: bool | Inherited = INHERITED,
 ) -> pd.DataFrame:
-    """The ``k`` and effective ``df`` that each named rule would choose.
+    """The penalty that each named way of choosing k would give.
 
-    ``df_resid`` replaces the divisor of the error variance. R's lmridge uses one more than
-    OLS does.
+    Parameters
+    ----------
+    df_resid : int, optional
+        Replaces the divisor of the error variance. R's lmridge uses one more than OLS does.
+    scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
+        As for `ridge_path`.
+
+    Returns
+    -------
+    DataFrame
+        ``k`` and the effective ``df``, with a row for each way that applies to these data.
+
+    Raises
+    ------
+    NotApplicable
+        If there is no slope to penalise.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
+    >>> result.ridge_penalties()["k"][["hkb", "gcv"]].round(3).to_dict()
+    {'hkb': 0.026, 'gcv': 0.051}
     """
     rule = Ridge(0.0, **own_options(results, Ridge) | overrides(locals(), OPTIONS))
     return path.ridge_penalties(results._fit.design, results._fit.outcome, rule, df_resid)
@@ -119,6 +182,28 @@ def k_to(
         ``StandardScaler``. That of statsmodels has a value for each coefficient.
     k : float, optional
         By default that of this fit's ridge estimate.
+    scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
+        As for `ridge_path`.
+
+    Returns
+    -------
+    float, or a Series or ndarray for statsmodels
+
+    Raises
+    ------
+    NotApplicable
+        If no penalty of that program gives this fit, as with factors, a focus or any option but
+        ``scaling``.
+    ValueError
+        If the program is unknown, or there is neither a ``k`` nor a ridge estimate.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+    >>> round(result.k_to("mass"), 3)
+    2.1
     """
     if k is None:
         if (member := _first(results, Ridge)) is None:
@@ -141,7 +226,36 @@ def k_from(
     subject_to: RestrictionLike | Inherited = INHERITED,
     almost_unbiased: bool | Inherited = INHERITED,
 ) -> float:
-    """The k that reproduces another program's penalty: the inverse of `k_to`."""
+    """The k that reproduces another program's penalty: the inverse of `k_to`.
+
+    Parameters
+    ----------
+    program : str
+        As for `k_to`.
+    penalty : float or array_like
+        That of statsmodels may have a value for each coefficient.
+    scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
+        As for `ridge_path`.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    NotApplicable
+        As for `k_to`.
+    ValueError
+        If the program is unknown, or no k reproduces the penalty.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
+    >>> round(result.k_from("mass", 2.1), 3)
+    0.1
+    """
     multiple = _multiple(results, program, locals())
     if not multiple.ndim:
         return check_number("penalty", penalty, 0) / float(multiple)

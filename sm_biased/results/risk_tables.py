@@ -157,6 +157,27 @@ def risk_curve(
     DataFrame
         A column for each estimator. ``attrs`` holds each one's ``method`` (``"exact"`` or
         ``"simulated"``) and ``std_err``, and the ``assumption`` behind the figures.
+
+    Raises
+    ------
+    NotApplicable
+        If the noncentrality cannot be estimated: there is no slope, the fit is perfect, or a robust
+        covariance says nothing about a restricted effect.
+    ValueError
+        If the loss cannot be read, or an option is out of range.
+
+    Warns
+    -----
+    ModelWarning
+        If an estimator cannot be run again. Its risk is then NaN.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
+    >>> result.risk_curve([0, 5])["stein"].round(2).tolist()
+    [0.68, 0.97]
     """
     check_flag("detail", detail)
     setting = common_setting(results, errors)
@@ -190,10 +211,28 @@ def risk_band(
 ) -> pd.DataFrame:
     """The best and the worst of `risk_curve` over the directions of departure.
 
-    ``band["best"]`` and ``band["worst"]`` are each shaped like the curve. ``attrs["method"]``
-    is ``"exact"`` for a rule that shrinks towards the fit's restriction by one factor. For any
-    other it is ``"searched, exact"`` or ``"searched, simulated"``: the band then spans the
-    estimated direction and a few principal axes, both ways, and the true one may be wider.
+    The arguments are those of `risk_curve`.
+
+    Returns
+    -------
+    DataFrame
+        ``band["best"]`` and ``band["worst"]`` are each shaped like the curve. ``attrs["method"]``
+        is ``"exact"`` for a rule that shrinks towards the fit's restriction by one factor. For any
+        other it is ``"searched, exact"`` or ``"searched, simulated"``: the band then spans the
+        estimated direction and a few principal axes, both ways, and the true one may be wider.
+
+    Raises
+    ------
+    NotApplicable, ValueError
+        As for `risk_curve`.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.SteinRegression(data.endog, sm.add_constant(data.exog)).fit()
+    >>> result.risk_band(5, "standardized").xs("stein", axis=1, level=1).round(2).values.tolist()
+    [[0.88, 1.09]]
     """
     setting = common_setting(results, errors)
     hypothesis, points = setting.ray.hypothesis, _points(noncentrality, setting)
@@ -239,6 +278,19 @@ def risk(
         - ``unbiased``: Stein's (1981) estimate, which is noisy and can be negative. NaN where
           none is valid, as for a pre-test or under a robust covariance.
         - ``guarantee``: what is proved about the rule, and under which loss.
+
+    Raises
+    ------
+    NotApplicable, ValueError
+        As for `risk_curve`.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.PretestRegression(data.endog, sm.add_constant(data.exog)).fit()
+    >>> result.risk()["worst"].round(2).to_dict()
+    {'ols': 1.0, 'pretest': 1.64}
     """
     fit, common, alpha = results._fit, common_setting(results, errors), check_level(alpha)
     _risks(results, common, loss, draws, seed)
@@ -315,6 +367,19 @@ def accuracy(
     -------
     Accuracy
         With ``bias``, ``mse[name]``, ``risk(loss)`` and ``compare(name, other)``.
+
+    Raises
+    ------
+    ValueError
+        If ``params`` lacks a finite value for a coefficient, or ``prior_cov`` is no covariance.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+    >>> print(result.accuracy([-40, 0.7, 1.3, 0]).bias.loc["AIRFLOW", "ridge"].round(3))
+    -0.085
     """
     fit, design = results._fit, results._fit.design
     scale = None if scale is None else check_number("scale", scale, 0, strict=True)
@@ -346,6 +411,24 @@ def bayes_risk(
     """Risk relative to OLS, averaged over a normal prior for the coefficients.
 
     Short for ``accuracy(prior_mean, scale, prior_cov=prior_cov, ...).risk(loss)``.
+
+    Returns
+    -------
+    DataFrame
+        As from `Accuracy.risk`.
+
+    Raises
+    ------
+    ValueError
+        If the prior or the loss cannot be read.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+    >>> result.bayes_risk([-40, 0.7, 1.3, 0], 0.01)["risk"].round(2).to_dict()
+    {'ols': 1.0, 'ridge': 0.98}
     """
     resolve_loss(results._fit.design, loss)
     found = accuracy(

@@ -43,6 +43,23 @@ def sensitivity(
         a column for each coefficient. ``table["decision"]`` has the rule's ``fvalue``, its
         ``critical`` value, whether it ``rejected``, and its ``weight`` on OLS, where it has
         them. The OLS rows show the test of the fit's restriction.
+
+    Raises
+    ------
+    NeedsRows
+        If ``maxlags`` is given and the rows are not at hand.
+    NotApplicable
+        If an estimator cannot be run again, or not under a HAC covariance.
+    ValueError
+        If a level or a lag is out of range.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.PretestRegression(data.endog, sm.add_constant(data.exog)).fit("ACIDCONC")
+    >>> result.sensitivity([0.05, 0.5]).loc["pretest", ("decision", "rejected")].tolist()
+    [False, True]
     """
     fit, rules = results._fit, runnable_rules(results)
     own = {rule.alpha for rule in rules.values() if _has_level(rule)}  # type: ignore[attr-defined]

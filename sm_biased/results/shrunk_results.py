@@ -59,6 +59,14 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
     """What `shrink` returns, and each of its ``estimates``.
 
     On the comparison itself ``params``, ``bse`` and the rest are those of the base estimate.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.spector.load_pandas()
+    >>> logit = sm.Logit(data.endog, sm.add_constant(data.exog)).fit(disp=0)
+    >>> smb.shrink(logit).params_table.loc["PSI"].round(2).to_dict()
+    {'base': 2.38, 'stein': 2.09, 'pretest': 2.38, 'restricted': 0.0}
     """
 
     _title = "Shrinkage Results"
@@ -91,10 +99,23 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
     def predict(self, *data: object, **options: object) -> object:
         """The source's own ``predict``, with its arguments, at this estimator's coefficients.
 
+        Returns
+        -------
+        object
+            Whatever the source's ``predict`` returns.
+
         Raises
         ------
         ValueError
             If the source cannot take other coefficients, or was not saved with these results.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.spector.load_pandas()
+        >>> logit = sm.Logit(data.endog, sm.add_constant(data.exog)).fit(disp=0)
+        >>> smb.shrink(logit).estimates["stein"].predict()[:2].round(3).tolist()
+        [0.039, 0.078]
         """
         if (predict := self._fit.source.predict) is None:
             raise ValueError(

@@ -76,6 +76,15 @@ def cross_validate(
         says why, and ``attrs["folds_as_ols"]`` counts those folds. Its ``predictions`` hold
         the held-out predictions, a column for each estimator.
 
+    Raises
+    ------
+    NeedsRows
+        If the rows are not at hand.
+    NotApplicable
+        Under a full ``sigma``, or if an estimator cannot be run again.
+    ValueError
+        If the options do not fit together, or do not give usable folds.
+
     Notes
     -----
     ``mse`` is the mean over all scored rows, weighted if the model is. ``std_err`` is that of
@@ -84,6 +93,14 @@ def cross_validate(
 
     Absorbed effects are estimated from the training rows. Where a fold holds out whole levels,
     such as firms, their effects come from the held-out rows, and only the rest is predicted.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+    >>> result.cross_validate(3, split="blocks")["ratio"].round(2).to_dict()
+    {'ols': 1.0, 'ridge': 1.03}
     """
     fit, refitter = results._fit.repeated, Refitter(runnable_rules(results))
     rows, covariance = _verified_rows(fit, "Cross-validation"), fit.covariance
@@ -153,6 +170,32 @@ def bootstrap(
     -------
     Bootstrap
         With ``std``, ``mean`` and the ``draws`` themselves.
+
+    Raises
+    ------
+    NeedsRows
+        If the rows are not at hand.
+    NotApplicable
+        If the method would break the dependence or the variances that the fit allows for, the fit
+        is perfect, or an estimator cannot be run again.
+    ValueError
+        If ``draws`` or ``method`` is out of range.
+
+    Warns
+    -----
+    InferenceWarning
+        Always, as a reminder that the spread gives no interval.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore"):
+    ...     spread = result.bootstrap(99)
+    >>> spread.draws["ridge"].shape
+    (99, 4)
     """
     fit, refitter = results._fit.repeated, Refitter(runnable_rules(results))
     room = resample.MAX_KEPT_CELLS // (len(refitter.rules) * len(fit.design.names))

@@ -67,7 +67,13 @@ class Saveable:
         return self.__copy__()
 
     def save(self, fname: File) -> None:
-        """Write to a path or an open binary file."""
+        """Write to a path or an open binary file, for `load` to read.
+
+        Raises
+        ------
+        OSError
+            If the file cannot be written. An older file of that name is then left intact.
+        """
         write_whole(fname, self)
 
     @staticmethod
@@ -106,7 +112,17 @@ class NewerFormat(ValueError):
 
 
 def restore(payload: bytes) -> Any:
-    """Rebuild a saved object from its payload. Pickles call this; use `load` yourself."""
+    """Rebuild a saved object from its payload. Pickles call this; use `load` yourself.
+
+    Returns
+    -------
+    results, model or SufficientStats
+
+    Raises
+    ------
+    ValueError
+        If the payload needs a newer version of sm_biased.
+    """
     with np.load(io.BytesIO(payload), allow_pickle=False) as archive:
         arrays = dict(archive)
     packed = json.loads(arrays["document"].tobytes())
@@ -135,16 +151,37 @@ class _Reader(pickle.Unpickler):
 
 
 def load(fname: File) -> Any:
-    """Read results or statistics that their ``save`` method wrote.
+    """Read results, a model or statistics that their ``save`` method wrote.
 
     Parameters
     ----------
     fname : path or binary file
 
+    Returns
+    -------
+    results, model or SufficientStats
+        An object of the class that was saved.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is of another kind, or needs a newer version of sm_biased.
+    OSError
+        If it cannot be opened.
+
     Notes
     -----
     Loading runs no code from the file. Predicting from a loaded formula evaluates that formula,
     so do that only with files that you trust.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
+    >>> result.save("loss.fit")
+    >>> smb.load("loss.fit").nobs
+    21.0
     """
     with get_file_obj(fname, "rb") as file:
         try:

@@ -34,6 +34,13 @@ class Adaptive(Rule):
     max_risk : float, optional
         A cap on the mean squared error at any bias, over that of OLS, such as 1.2.
 
+    Raises
+    ------
+    ValueError
+        If an option is out of range.
+    NotApplicable
+        When fitted: without a focus, or if the data do not determine a coefficient in it.
+
     Notes
     -----
     Whatever the bias of the restricted estimate, its risk is as near as can be to that of one who

@@ -41,6 +41,11 @@ class AutoRidge(Rule):
     unpenalized : str or list of str
         Terms to leave free, as the intercept and the fit's ``focus`` always are.
 
+    Raises
+    ------
+    ValueError
+        If ``unpenalized`` is not a name or a list of names.
+
     Notes
     -----
     Each term has its own prior variance, which a few rounds of EM fit as for a Cauchy prior; the

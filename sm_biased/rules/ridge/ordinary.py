@@ -58,6 +58,13 @@ class Ridge(PenaltyRule):
     almost_unbiased : bool
         Take off the estimated bias (Singh, Chaubey and Dwivedi, 1986).
 
+    Raises
+    ------
+    ValueError
+        If an option is out of range, or the amount of shrinkage is given in two ways.
+    NotApplicable
+        When fitted: if there are too few rows for the way of choosing k, or no k gives ``df``.
+
     Notes
     -----
     A component with eigenvalue :math:`l` is multiplied by :math:`f = l / (l + k)` (Hoerl and
@@ -65,6 +72,14 @@ class Ridge(PenaltyRule):
     :math:`k = p s^2 / b'b` (Hoerl, Kennard and Baldwin, 1975). No choice here is guaranteed to
     beat OLS; see `MinimaxRidge`. ``tuning`` holds ``k``, ``df`` and, when the data chose k,
     ``at_edge``: whether it is ``min_k``, by default 0, or infinite.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
+    >>> round(model.fit_rule(Ridge("gcv")).tuning["k"], 3)
+    0.051
     """
 
     k: float | str | Callable[[CanonicalFit], float] = "hkb"

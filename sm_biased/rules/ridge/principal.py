@@ -33,6 +33,14 @@ class PrincipalComponents(ComponentRule):
     scaling : {"correlation", "none"}
         Components of the correlations or of the covariances.
 
+    Raises
+    ------
+    ValueError
+        If an option is out of range.
+    NotApplicable
+        When fitted: if there are fewer components than ``n_components``, or the cut would part tied
+        ones.
+
     Notes
     -----
     Dropping a component with eigenvector :math:`v` imposes :math:`\sum_j v_j s_j \beta_j = 0`,
@@ -40,6 +48,14 @@ class PrincipalComponents(ComponentRule):
     (Maddala, 1992), and the risk has no bound if it is false. ``tuning`` holds these
     ``restrictions`` as text in the original units, their ``fvalue`` and ``pvalue``, and the share
     of variance ``explained``.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
+    >>> round(model.fit_rule(PrincipalComponents(2)).tuning["explained"], 3)
+    0.931
     """
 
     n_components: int | float

@@ -33,12 +33,28 @@ class WALS(FactorRule):
     symmetric : bool
         Orthonormalise by the symmetric root, not by the eigenvectors.
 
+    Raises
+    ------
+    ValueError
+        If an option is out of range.
+    NotApplicable
+        When fitted: if there is no auxiliary regressor or they are linearly dependent, or under a
+        robust covariance.
+
     Notes
     -----
     The auxiliary columns are purged of the focus ones, scaled to unit length and orthonormalised.
     Each t-ratio is then replaced by the posterior mean of :math:`\theta` given
     :math:`t \sim N(\theta, 1)` (Magnus and De Luca, 2016). Its risk is bounded, but it is not
     guaranteed to beat OLS. The standard errors that R and Stata print are ``kind="posterior"``.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
+    >>> round(model.fit_rule(WALS(focus="AIRFLOW")).tuning["mean_weight"], 3)
+    0.737
     """
 
     focus: Names = ()

@@ -29,11 +29,26 @@ class SteinPretest(Pretest):
     critical : float or str, optional
         Critical value of F in place of the level, or a name that `Pretest` takes.
 
+    Raises
+    ------
+    ValueError
+        If an option is out of range.
+    NotApplicable
+        When fitted: with fewer than 3 restrictions, or if they cannot be tested.
+
     Notes
     -----
     Under prediction loss it dominates `Pretest` with the same critical value (Sclove, Morris and
     Radhakrishnan, 1972). It dominates OLS only if that value is small, which the summary settles
     from the exact risk curve. Under a robust covariance it uses the robust F, with no guarantee.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> votes = sm.datasets.scotland.load_pandas()
+    >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
+    >>> round(model.fit_rule(SteinPretest()).tuning["weight"], 3)
+    0.964
     """
 
     def shrinkage_for(

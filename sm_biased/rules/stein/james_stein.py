@@ -164,6 +164,14 @@ class Stein(SteinRule):
     strength : float
         Multiple of the constant a. The guarantee holds up to 2.
 
+    Raises
+    ------
+    ValueError
+        If an option is out of range.
+    NotApplicable
+        When fitted: with fewer than 3 restrictions or a perfect fit, or if the loss leaves an
+        effective dimension of 2 or less.
+
     Notes
     -----
     The weight on OLS is :math:`1 - a\,RSS / W` with :math:`a = (d - 2) / (n + 2)`, where W is the
@@ -172,6 +180,14 @@ class Stein(SteinRule):
     Under a robust covariance it is :math:`1 - (\operatorname{tr} S - 2 \lambda_{max}(S))_+ / W`
     for prediction loss, where S is the bias-corrected covariance of the restricted scores. That
     needs no inverse, and dominates in large samples.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> votes = sm.datasets.scotland.load_pandas()
+    >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
+    >>> round(model.fit_rule(Stein()).tuning["weight"], 3)
+    0.964
     """
 
     restriction: RestrictionLike = None

@@ -31,12 +31,27 @@ class LimitedTranslation(Rule):
     strength : float
         Multiple of the constant a. The guarantee holds up to 2.
 
+    Raises
+    ------
+    ValueError
+        If an option is out of range.
+    NotApplicable
+        When fitted: with fewer than 3 restrictions, or if they cannot be tested.
+
     Notes
     -----
     With :math:`D = b - b_R` the estimate is :math:`b - \phi D`, where
     :math:`\phi = \min(1, a\,RSS / W, L / \max_j |D_j / se_j|)`. Efron and Morris (1972) clip each
     coordinate, which loses the guarantee when regressors are correlated; capping the common factor
     keeps it. A robust covariance supplies both F and the standard errors, with no guarantee.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> votes = sm.datasets.scotland.load_pandas()
+    >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
+    >>> round(model.fit_rule(LimitedTranslation(limit=0.1)).tuning["weight"], 3)
+    0.965
     """
 
     restriction: RestrictionLike = None

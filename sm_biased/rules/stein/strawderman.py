@@ -31,12 +31,28 @@ class BergerStrawderman(WeightedRule):
         The share t that is removed has a prior density proportional to :math:`t^{-c}`, so smaller
         values shrink harder. It must be below 1 + J/2, and the guarantee holds from 3 - J/2.
 
+    Raises
+    ------
+    ValueError
+        If an option is out of range.
+    NotApplicable
+        When fitted: if the loss weighs fewer than 3 restricted directions or ``c`` is too large, or
+        under a robust covariance.
+
     Notes
     -----
     In the coordinates of `JudgeBock`, with :math:`\kappa_i = \min(q) / q_i`, direction i loses
     :math:`\kappa_i` times the mean of a density proportional to :math:`t^{J/2 - c} e^{-wt}` on
     (0, 1), where :math:`w = (n + 2) \sum \kappa_i z_i^2 / (2\,RSS)`. With the error variance
     estimated it is minimax but not known to be admissible. A robust covariance is refused.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> votes = sm.datasets.scotland.load_pandas()
+    >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
+    >>> round(model.fit_rule(BergerStrawderman()).tuning["min_weight"], 3)
+    0.964
     """
 
     restriction: RestrictionLike = None
@@ -93,12 +109,28 @@ class Strawderman(WeightedRule):
     strength : float
         Multiple of the constant a. The guarantee holds up to 2.
 
+    Raises
+    ------
+    ValueError
+        If an option is out of range.
+    NotApplicable
+        When fitted: if the loss weighs fewer than 3 restricted directions, or under a robust
+        covariance.
+
     Notes
     -----
     Towards zero it is :math:`[I + a\,RSS\,Q^{-1} S / (b'Sb + g\,RSS)]^{-1} b`, with
     :math:`S = X'X`, :math:`g = 2J / (n + 2)` and :math:`a = (J - 2) \min(q) / (n + 2)` for the
     weights q of `JudgeBock`. The loss :math:`Q = S^2` makes it ordinary ridge. Under collinearity
     it is close to OLS except under prediction loss. A robust covariance is refused.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> votes = sm.datasets.scotland.load_pandas()
+    >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
+    >>> round(model.fit_rule(Strawderman()).tuning["min_weight"], 3)
+    0.968
     """
 
     restriction: RestrictionLike = None
