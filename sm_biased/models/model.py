@@ -213,6 +213,8 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
         return np.ones(len(self.endog)) if weights is None else weights
 
     def __getattr__(self, name: str) -> Any:
+        if hasattr(type(self), name):  # One of our own properties raised: let it say why.
+            return object.__getattribute__(self, name)
         if name not in FROM_STATSMODELS:
             raise AttributeError(f"The model has no attribute {name!r}.")
         return getattr(self._twin, name)
