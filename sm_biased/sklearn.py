@@ -22,8 +22,11 @@ from .rules import Ridge
 if not TYPE_CHECKING:
     import_extra("sklearn", "sklearn")
 
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from .core.rule import fields_of
 
 __all__ = ["RuleRegressor"]
 
@@ -77,7 +80,7 @@ class RuleRegressor(RegressorMixin, BaseEstimator):
         nested = _arguments(self._rule) if deep else {}
         return super().get_params(deep) | {f"rule__{name}": v for name, v in nested.items()}
 
-    def set_params(self, **params: Any) -> Self:
+    def set_params(self, **params: object) -> Self:
         """Set parameters. A rule is frozen, so ``rule__name`` replaces it with a changed copy.
 
         Returns
@@ -105,7 +108,7 @@ class RuleRegressor(RegressorMixin, BaseEstimator):
             self.rule = dataclasses.replace(self._rule, **changes)  # type: ignore[type-var]
         return self
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the rule.
 
         Parameters
@@ -129,14 +132,12 @@ class RuleRegressor(RegressorMixin, BaseEstimator):
             If the data are not finite numbers, a weight is negative, or weights are fractional and
             the rule works on single rows.
         """
-        X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
-        names = list(getattr(self, "feature_names_in_", (f"x{n}" for n in range(X.shape[1]))))
+        x, y = validate_data(self, X, y, dtype=float, y_numeric=True)
+        names = list(getattr(self, "feature_names_in_", (f"x{n}" for n in range(x.shape[1]))))
         if constant := check_flag("fit_intercept", self.fit_intercept):
-            X, names = np.column_stack([np.ones(len(X)), X]), ["Intercept", *names]
-        if np.ndim(sample_weight := _as_weights(sample_weight)) > 1:
-            raise ValueError(f"sample_weight must be a vector; got shape {sample_weight.shape}.")
-        exog = pd.DataFrame(X, columns=names, copy=False)
-        reading = read_arrays(y, exog, weights=sample_weight, hasconst=constant)
+            x, names = np.column_stack([np.ones(len(x)), x]), ["Intercept", *names]
+        exog = pd.DataFrame(x, columns=names, copy=False)
+        reading = read_arrays(y, exog, weights=_as_weights(sample_weight), hasconst=constant)
         if sample_weight is not None:
             reading = _as_frequencies(reading, self._rule)
         stats = SufficientStats.from_reading(reading)
@@ -156,7 +157,7 @@ class RuleRegressor(RegressorMixin, BaseEstimator):
         self.tuning_, self.stats_ = dict(results.tuning), stats
         return self
 
-    def predict(self, X: Any) -> FloatArray:
+    def predict(self, X: ArrayLike) -> FloatArray:
         """``X @ coef_ + intercept_``.
 
         Returns
@@ -181,16 +182,18 @@ class RuleRegressor(RegressorMixin, BaseEstimator):
         return validate_data(self, X, dtype=float, reset=False) @ self.coef_ + self.intercept_
 
 
-def _arguments(rule: Any) -> dict[str, Any]:
-    fields = dataclasses.fields(rule) if dataclasses.is_dataclass(rule) else ()
-    return {field.name: getattr(rule, field.name) for field in fields if field.init}
+def _arguments(rule: Rule) -> dict[str, object]:
+    return {field.name: getattr(rule, field.name) for field in fields_of(rule) if field.init}
 
 
-def _as_weights(given: Any) -> Any:
+def _as_weights(given: ArrayLike | None) -> ArrayLike | None:
     """An array, so that a Series is matched by position, as everywhere in scikit-learn."""
     if given is None or np.isscalar(given):
         return given
-    return check_array(given, ensure_2d=False, dtype=float, input_name="sample_weight")
+    weights = check_array(given, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weights.ndim > 1:
+        raise ValueError(f"sample_weight must be a vector; got shape {weights.shape}.")
+    return weights
 
 
 def _as_frequencies(reading: Reading, rule: Rule) -> Reading:

@@ -1,13 +1,11 @@
 """Array types and small numerical helpers."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 FloatArray = NDArray[np.float64]
 IntArray = NDArray[np.intp]
-BoolArray = Any  # An array of bool; numpy types its reductions as "scalar or array".
+BoolArray = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(float).eps)
 
@@ -24,7 +22,7 @@ def lengths(matrix: FloatArray, axis: int = 0) -> FloatArray:
     return result
 
 
-def divide(top: Any, bottom: Any, otherwise: float) -> FloatArray:
+def divide(top: ArrayLike, bottom: ArrayLike, otherwise: float) -> FloatArray:
     """``top / bottom``, and ``otherwise`` where ``bottom`` is zero."""
     if np.count_nonzero(bottom) == np.size(bottom):
         return np.asarray(np.true_divide(top, bottom), dtype=float)
@@ -32,7 +30,7 @@ def divide(top: Any, bottom: Any, otherwise: float) -> FloatArray:
     return np.divide(top, bottom, out=result, where=np.not_equal(bottom, 0))
 
 
-def triangular(matrix: Any) -> FloatArray:
+def triangular(matrix: NDArray[np.floating]) -> FloatArray:
     """The R of a QR decomposition."""
     if matrix.ndim == 2 and matrix.shape[1] > 4 * (rows := len(matrix)):
         # The leading square decides the rotation, and one product applies it five times as fast.
@@ -53,7 +51,7 @@ def cross_products(block: FloatArray) -> FloatArray:
     return np.dot(block.T, block) if block.flags.forc else block.T @ block
 
 
-def solve_each(matrix: Any, vectors: FloatArray) -> FloatArray:
+def solve_each(matrix: FloatArray, vectors: FloatArray) -> FloatArray:
     """Solve for each vector on the last axis. A matrix that they share is factorised once."""
     if matrix.ndim > 2:
         return np.asarray(np.linalg.solve(matrix, vectors[..., None]))[..., 0]

@@ -7,7 +7,7 @@ import numbers
 import re
 from collections.abc import Iterable
 from types import ModuleType
-from typing import Any
+from typing import TypeGuard
 
 
 class NotApplicable(ValueError):
@@ -64,32 +64,39 @@ def _squash(text: str) -> str:
     return re.sub(r"[\s_-]", "", text).lower()
 
 
+def _is_real(value: object) -> TypeGuard[float]:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
 def check_number(
-    name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, strict: bool = False
+    name: str,
+    value: object,
+    low: float = -math.inf,
+    high: float = math.inf,
+    *,
+    strict: bool = False,
 ) -> float:
     """``value`` as a float between the limits, which are excluded if ``strict``."""
-    is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (is_real and (low < value < high if strict else low <= value <= high)):
+    if not (_is_real(value) and (low < value < high if strict else low <= value <= high)):
         limits = f"({low:g}, {high:g})" if strict else f"[{low:g}, {high:g}]"
         raise ValueError(f"{name} must be a number in {limits}; got {value!r}.")
     return float(value)
 
 
-def check_level(alpha: Any) -> float:
+def check_level(alpha: object) -> float:
     """A significance level."""
     return check_number("alpha", alpha, 0, 1, strict=True)
 
 
-def check_count(name: str, value: Any, low: int = 0, high: float = math.inf) -> int:
+def check_count(name: str, value: object, low: int = 0, high: float = math.inf) -> int:
     """``value`` as a whole number between the limits, which are included."""
-    is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (is_real and low <= value <= high and float(value).is_integer()):
+    if not (_is_real(value) and low <= value <= high and float(value).is_integer()):
         limits = f"at least {low}" if high == math.inf else f"from {low} to {high:,.0f}"
         raise ValueError(f"{name} must be a whole number, {limits}; got {value!r}.")
     return int(value)
 
 
-def check_flag(name: str, value: Any) -> bool:
+def check_flag(name: str, value: object) -> bool:
     """``value`` as a bool; text such as "False" is refused because it would count as true."""
     if isinstance(value, str) or value not in (True, False):
         raise ValueError(f"{name} must be True or False; got {value!r}.")

@@ -115,7 +115,7 @@ def all_slopes_zero(design: Coordinates) -> Hypothesis:
         matrix=np.eye(count)[design.slope_columns] if plain else design.factor[first:],
         value=np.zeros(design.n_slopes),
         labels=("all slopes are zero" if first else "all coefficients are zero",),
-        fixed=~design.root[:, :first].any(axis=1),
+        fixed=~np.any(design.root[:, :first], axis=1),
     )
 
 
@@ -159,7 +159,7 @@ def impose(design: Coordinates, restriction: Restriction) -> Hypothesis:
     free = free[np.argsort(design.slope_columns[free], kind="stable")]
     particular, spanning = np.zeros(count), np.eye(count)[:, free]
     particular[pivots], spanning[pivots] = reduced[:, -1], -reduced[:, free]
-    fixed: BoolArray = ~spanning.any(axis=1)
+    fixed = ~np.any(spanning, axis=1)
     columns = design.factor @ spanning
     if len(free) > n_free:  # A singular design: any independent set of the columns will do.
         size = lengths(np.abs(design.factor) @ np.abs(spanning))

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from .arrays import FloatArray, divide
 from .canonical import canonical
@@ -103,9 +105,9 @@ def _resolve(design: Design, loss: LossLike) -> Loss:
         raise ValueError(f"loss must be one of {options}, names or a matrix. {error}") from None
 
 
-def psd_root(name: str, given: Any, labels: tuple[str, ...]) -> FloatArray:
+def psd_root(name: str, given: ArrayLike | pd.DataFrame, labels: tuple[str, ...]) -> FloatArray:
     """B with ``B.T @ B`` the user's symmetric positive semidefinite matrix over ``labels``."""
-    if hasattr(given, "columns") and set(given.columns) == set(given.index) == set(labels):
+    if isinstance(given, pd.DataFrame) and set(given.columns) == set(given.index) == set(labels):
         given = given.loc[list(labels), list(labels)]
     matrix = np.asarray(given, dtype=float)
     if matrix.shape != (len(labels),) * 2 or not np.isfinite(matrix).all():

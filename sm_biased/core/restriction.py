@@ -31,7 +31,7 @@ class Restriction:
     value: FloatArray
     names: tuple[str, ...]
     echo: tuple[str, ...] = ()
-    drops_terms: BoolArray = False
+    drops_terms: BoolArray | bool = False
 
     @cached_property
     def rows(self) -> list[str]:
@@ -46,7 +46,7 @@ class Restriction:
         """The restrictions as parsed, with whole terms left whole."""
         return self.echo or tuple(self.rows)
 
-    def testable(self, null: FloatArray, loose: BoolArray) -> Restriction:
+    def testable(self, null: FloatArray, loose: BoolArray | bool) -> Restriction:
         """The same restricted fit, without what a singular design cannot test of ``loose`` rows.
 
         ``null`` holds the combinations of columns that vanish. If nothing would be left the
@@ -141,7 +141,7 @@ def _read(text: str, design: Coordinates) -> list[Relation]:
     return parse_relations(text, design.layout)
 
 
-def _from_matrix(given: Any, names: tuple[str, ...]) -> Restriction:
+def _from_matrix(given: RestrictionLike, names: tuple[str, ...]) -> Restriction:
     pair: Any = given if isinstance(given, tuple) and len(given) == 2 else (given, 0.0)
     matrix, value = pair
     if isinstance(matrix, pd.Series):

@@ -221,15 +221,14 @@ class Rule(ABC):
         """An unbiased estimate of risk over the error variance, or None if there is none."""
         return None
 
-    def _set(self, **values: Any) -> None:
+    def _set(self, **values: object) -> None:
         """Store checked fields from ``__post_init__`` of a frozen dataclass."""
         for name, value in values.items():
             object.__setattr__(self, name, value)
 
     def __str__(self) -> str:
         """The call that makes this rule, without the arguments left at their defaults."""
-        fields: Any = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
-        given = [(item.name, getattr(self, item.name), item.default) for item in fields]
+        given = [(item.name, getattr(self, item.name), item.default) for item in fields_of(self)]
         arguments = [
             f"{name}={value!r}" for name, value, usual in given if repr(value) != repr(usual)
         ]
@@ -238,6 +237,11 @@ class Rule(ABC):
 
 # This package's own rules by name. They are known to keep the whole contract, and can be saved.
 BUILT_IN: dict[str, type[Rule]] = {}
+
+
+def fields_of(rule: object) -> tuple[dataclasses.Field, ...]:
+    """A rule's dataclass fields. A user's rule need not be a dataclass, and then has none."""
+    return dataclasses.fields(rule) if dataclasses.is_dataclass(rule) else ()
 
 
 def is_built_in(rule: Rule) -> bool:
@@ -257,7 +261,7 @@ def detached(rule: Rule) -> Rule:
     return rule
 
 
-def _brief(value: Any) -> str:
+def _brief(value: object) -> str:
     value = np.asarray(value).item()
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 

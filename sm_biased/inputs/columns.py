@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -59,7 +59,7 @@ def variable_names(frame: pd.DataFrame) -> list[Hashable]:
     return [*frame.columns, *(name for name in frame.index.names if name is not None)]
 
 
-def get_column(frame: pd.DataFrame, name: Any) -> pd.Series:
+def get_column(frame: pd.DataFrame, name: Hashable) -> pd.Series:
     """The one column of that name, or else that level of the index."""
     if name not in frame.columns:
         if name not in (names := variable_names(frame)):
@@ -85,7 +85,7 @@ def is_boolean(column: pd.Series) -> bool:
     )
 
 
-def as_numbers(column: pd.Series, name: Any) -> FloatArray:
+def as_numbers(column: pd.Series, name: Hashable) -> FloatArray:
     """Float64 values, with NaN for missing cells. A float64 column is not copied."""
     if column.dtype == np.float64:
         return column.to_numpy()
@@ -110,7 +110,7 @@ def odd_cell(values: Iterable[object]) -> str:
     return text
 
 
-def as_matrix(values: Any, name: str) -> FloatArray:
+def as_matrix(values: object, name: str) -> FloatArray:
     """A float64 array from a frame, column, array or nested list, copied only if it must be."""
     if isinstance(values, pd.Series):
         return as_numbers(values, name if values.name is None else values.name)
@@ -132,7 +132,7 @@ def as_matrix(values: Any, name: str) -> FloatArray:
     return as_numbers(pd.Series(array.ravel()), name).reshape(array.shape)
 
 
-def refuse_disguised_numbers(levels: Iterable[Any], name: str) -> None:
+def refuse_disguised_numbers(levels: Iterable[object], name: str) -> None:
     """Text that is mostly numbers or dates would silently become a dummy for each value."""
     texts = [str(level).strip() for level in levels]
     for pattern, kind in ((_DATE_TEXT, "dates"), (_NUMBER_TEXT, "numbers")):

@@ -1,7 +1,8 @@
 """What the user says about the errors: weights, a known covariance, and clusters."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -90,13 +91,15 @@ class ErrorModel:
         sigma = self.sigma if keep.all() else self.sigma[np.ix_(keep, keep)]
         try:
             if np.isfinite(sigma).all() and np.abs(sigma - sigma.T).max() <= 1e-10 * sigma.max():
-                return np.linalg.cholesky(sigma)
+                return np.asarray(np.linalg.cholesky(sigma), dtype=float)
         except np.linalg.LinAlgError:
             pass
         raise ValueError("sigma must be finite, symmetric and positive definite; it is not.")
 
 
-def _read_weights(selection: Selection, given: Any, name: str, allow_zero: bool) -> FloatArray:
+def _read_weights(
+    selection: Selection, given: str | ArrayLike, name: str, allow_zero: bool
+) -> FloatArray:
     if np.ndim(given) == 0 and not isinstance(given, str):
         given = np.full(len(selection), given)
     values = as_matrix(selection.align(given, name), name)
@@ -112,7 +115,7 @@ def _read_weights(selection: Selection, given: Any, name: str, allow_zero: bool)
     return values
 
 
-def _read_frequencies(selection: Selection, given: ByRow) -> FloatArray:
+def _read_frequencies(selection: Selection, given: str | ArrayLike) -> FloatArray:
     values = _read_weights(selection, given, "freq_weights", allow_zero=True)
     for row in np.flatnonzero(np.abs(values - values.round()) > 1e-9 * values)[:1]:
         raise ValueError(
@@ -124,14 +127,14 @@ def _read_frequencies(selection: Selection, given: ByRow) -> FloatArray:
     return values.round()
 
 
-def _read_sigma(selection: Selection, given: Any) -> FloatArray:
+def _read_sigma(selection: Selection, given: ArrayLike) -> FloatArray:
     rows, columns = np.shape(given)
     check_sigma_rows(rows)
     if rows != columns:
         raise ValueError(
             f"sigma must be square, or a vector of variances; got {rows} by {columns}."
         )
-    order: Any = np.arange(rows)
+    order: IntArray | pd.Series = np.arange(rows)
     if isinstance(given, pd.DataFrame):
         order = pd.Series(order, given.index)
         if not given.columns.equals(given.index) and set(given.columns) == set(given.index):
@@ -140,10 +143,12 @@ def _read_sigma(selection: Selection, given: Any) -> FloatArray:
     return as_matrix(given, "sigma")[np.ix_(order, order)]
 
 
-def read_groups(selection: Selection, given: Any) -> pd.DataFrame:
+def read_groups(selection: Selection, given: object) -> pd.DataFrame:
     """Cluster labels over the selected rows, a column for each of one or two ways."""
-    is_pair = isinstance(given, list | tuple) and len(given) <= 3 and len(given) != len(selection)
-    ways = [pd.DataFrame(selection.align(way, "groups")) for way in (given if is_pair else [given])]
+    parts: Sequence[object] = [given]
+    if isinstance(given, list | tuple) and len(given) <= 3 and len(given) != len(selection):
+        parts = given
+    ways = [pd.DataFrame(selection.align(part, "groups")) for part in parts]
     columns = [column.array for way in ways for _, column in way.items()]
     if len(columns) not in (1, 2):
         raise ValueError(f"groups must be one or two columns; got {len(columns)}.")

@@ -50,7 +50,7 @@ def require_same_meaning(first: Encoder, second: Encoder) -> None:
     require_divisible(second)
     for code in (code for code in first.kinds if code in second.kinds):
         mine, theirs = first.expressions[code], second.expressions[code]
-        levels: Any = first.kinds[code], second.kinds[code]
+        levels = first.kinds[code], second.kinds[code]
         if levels[0] != levels[1] and _texts(levels[0]) != _texts(levels[1]):
             raise ValueError(
                 f"Statistics with different columns cannot be merged: the levels of {code} are "
@@ -100,7 +100,7 @@ def _contrasts(encoder: Encoder, code: str) -> list[Any]:
     return [part.contrasts.get(code) for parts in encoder.codings.values() for part in parts]
 
 
-def _equal(first: Any, second: Any) -> bool:
+def _equal(first: object, second: object) -> bool:
     """Equality of plain data, but for rounding."""
     if isinstance(first, Mapping) and isinstance(second, Mapping):
         return first.keys() == second.keys() and all(_equal(first[k], second[k]) for k in first)

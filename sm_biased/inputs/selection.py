@@ -73,7 +73,7 @@ class Selection:
             )
         return replace(self, positions=self.index.get_indexer_for(labels))
 
-    def align(self, values: Any, name: str) -> Any:
+    def align(self, values: Any, name: str) -> pd.Series | pd.DataFrame:
         """A Series or DataFrame over the rows in use.
 
         ``values`` is a column name, a pandas object, which is matched by index, or an array as
@@ -100,7 +100,7 @@ class Selection:
             values = values.iloc[self.positions]
         return values if values.index is self.labels else values.set_axis(self.labels)
 
-    def _match(self, values: Any, name: str) -> Any:
+    def _match(self, values: pd.Series | pd.DataFrame, name: str) -> pd.Series | pd.DataFrame:
         if values.index.equals(self.labels):
             return values
         if not values.index.is_unique:

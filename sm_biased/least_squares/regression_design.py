@@ -75,7 +75,7 @@ def _least_squares(moments: Moments, layout: Layout) -> BaseEstimate:
         df_resid=df_resid,
         is_exact=True,
         n_slopes=basis.rank - first,
-        slope_columns=basis.factor[first:].any(axis=0),
+        slope_columns=np.any(basis.factor[first:], axis=0),
         sizes=size[:-1],
         spreads=(moments.spread if first else size)[:-1],
         null_space=basis.null_space,

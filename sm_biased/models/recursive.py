@@ -1,8 +1,9 @@
 """The models' recursive fit."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..core.checks import NotApplicable
 from ..core.restriction import RestrictionLike
@@ -21,12 +22,12 @@ class RecursiveMixin:
     def fit_recursive(
         self,
         restriction: RestrictionLike = None,
-        cov: Any = None,
+        cov: ArrayLike | None = None,
         *,
-        sd: Any = None,
+        sd: ArrayLike | None = None,
         relative: bool = False,
-        drift: Any = None,
-        transition: Any = None,
+        drift: Mapping[str, float] | ArrayLike | None = None,
+        transition: ArrayLike | None = None,
         scale: float | None = None,
     ) -> pd.DataFrame:
         """Update the coefficients row by row with the Kalman (1960) filter.
@@ -72,6 +73,7 @@ class RecursiveMixin:
         sample = self._sample.repeated
         flat = restriction is None and cov is None and sd is None
         rule = None if flat else Mixed(restriction, cov, sd=sd, relative=relative)
-        options: Any = {"drift": drift, "transition": transition, "scale": scale}
-        path = recursive_coefficients(self.stats.design, sample.rows, rule, **options)
+        path = recursive_coefficients(
+            self.stats.design, sample.rows, rule, drift=drift, transition=transition, scale=scale
+        )
         return path.set_axis(sample.selection.labels)

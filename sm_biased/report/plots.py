@@ -1,5 +1,9 @@
 """Coefficients, risk curves and variance proportions, drawn from plain frames."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
@@ -7,9 +11,6 @@ from ..core.arrays import FloatArray
 from .plots_style import (
     AS_TEXT,
     GUIDE,
-    Artist,
-    Axes,
-    Figure,
     add_legend,
     canvas,
     label_rows,
@@ -17,6 +18,11 @@ from .plots_style import (
     marker_style,
     shorten,
 )
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 def draw_coefficients(
@@ -84,8 +90,9 @@ def draw_sequence(
         (mark,) = panel.plot(places[~is_shown], [0], "kx", markersize=7)
         entries.append((mark, "Reference"))
     every = len(params) // 20 + 1
-    turn = {"rotation": 45, "ha": "right"} if sum(map(len, params.index[::every])) > 50 else {}
-    panel.set_xticks(places[::every], map(shorten, params.index[::every]), **turn, **AS_TEXT)
+    is_crowded = sum(map(len, params.index[::every])) > 50
+    text = dict(AS_TEXT, rotation=45, ha="right") if is_crowded else AS_TEXT
+    panel.set_xticks(places[::every], map(shorten, params.index[::every]), **text)
     panel.use_sticky_edges = False
     panel.set_xlabel(shorten(names[0]), **AS_TEXT)
     panel.set_ylabel(shorten(names[1]), **AS_TEXT)
@@ -106,7 +113,7 @@ def draw_risk(
     """
     figure, (panel,) = canvas(ax, 3.6)
     points = curves.index.to_numpy()
-    entries = [(panel.axhline(1, **GUIDE), curves.columns[0])]
+    entries: list[tuple[Artist, str]] = [(panel.axhline(1, **GUIDE), curves.columns[0])]
     for index, (name, risks) in enumerate(curves.iloc[:, 1:].items()):
         style = line_style(index)
         entries.append((panel.plot(points, risks, linewidth=1.7, **style)[0], name))
@@ -134,7 +141,9 @@ def _mark_estimate(
     panel: Axes, points: FloatArray, value: float, low: float, high: float, level: float
 ) -> list[tuple[Artist, str]]:
     span = panel.axvspan(low, high, facecolor="0.93", edgecolor="0.8", linewidth=0.5, zorder=0)
-    entries = [(span, f"{100 * level:g}% interval for \N{GREEK SMALL LETTER LAMDA}")]
+    entries: list[tuple[Artist, str]] = [
+        (span, f"{100 * level:g}% interval for \N{GREEK SMALL LETTER LAMDA}")
+    ]
     if np.isfinite(value):
         mark = panel.axvline(value, color="0.35", linewidth=1, marker="v", markevery=[1])
         mark.set_clip_on(not points.min() <= value <= points.max())

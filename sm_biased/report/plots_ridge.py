@@ -1,22 +1,20 @@
 """The ridge trace and its covariance ellipses, drawn from plain frames."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from ..core.arrays import FloatArray
-from .plots_style import (
-    AS_TEXT,
-    GUIDE,
-    Artist,
-    Axes,
-    Figure,
-    add_legend,
-    canvas,
-    line_style,
-    shorten,
-)
+from .plots_style import AS_TEXT, GUIDE, add_legend, canvas, line_style, shorten
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 PANELS = {
     "coefficients": "Standardised\ncoefficient",
@@ -30,14 +28,14 @@ def draw_trace(
     panels: Mapping[str, pd.DataFrame],
     named: Sequence[str],
     chosen: Mapping[str, float],
-    ax: Axes | None,
+    ax: Axes | Sequence[Axes] | None,
 ) -> Figure:
     """Some of `PANELS` against k. Terms not ``named`` are grey; each chosen k is marked."""
     heights = [3.0 if name == "coefficients" else 1.6 for name in panels]
     figure, axes = canvas(ax, 0.6 + sum(heights), len(panels), height_ratios=heights)
     terms_are_keyed = False
     for panel, (name, frame) in zip(axes, panels.items()):
-        entries = []
+        entries: list[tuple[Artist, str]] = []
         if name == "criteria":
             entries = _criteria(panel, frame)
         else:
@@ -65,7 +63,7 @@ def draw_trace(
 
 
 def _terms(panel: Axes, frame: pd.DataFrame, named: Sequence[str]) -> list[tuple[Artist, str]]:
-    entries = [
+    entries: list[tuple[Artist, str]] = [
         (panel.plot(frame[name], linewidth=1.3, zorder=3, **line_style(index))[0], name)
         for index, name in enumerate(named)
     ]
@@ -77,7 +75,8 @@ def _terms(panel: Axes, frame: pd.DataFrame, named: Sequence[str]) -> list[tuple
 
 def _criteria(panel: Axes, frame: pd.DataFrame) -> list[tuple[Artist, str]]:
     """Close up on the minima, since the criteria grow many times over for a large k."""
-    ratios, entries = frame / frame.min(), []
+    ratios = frame / frame.min()
+    entries: list[tuple[Artist, str]] = []
     for index, (name, values) in enumerate(ratios.items()):
         least = [int(values.to_numpy().argmin())]
         style = {"marker": "os"[index], "markevery": least, "markersize": 4, **line_style(index)}
@@ -100,7 +99,8 @@ def draw_ellipses(
     for index, (label, centre, covariance) in enumerate(ellipses):
         variances, axes = np.linalg.eigh(covariance)
         outline = centre[:, None] + (axes * np.sqrt(np.maximum(variances, 0))) @ circle
-        style = line_style(index) | {"marker": "os^DvP"[index % 6], "markersize": 4.5}
+        style = line_style(index)
+        style.update(marker="os^DvP"[index % 6], markersize=4.5)
         (line,) = panel.plot(*outline, linewidth=1.3, markevery=[], **style)
         panel.plot(*centre, zorder=3, **style)
         entries.append((line, label))
@@ -108,6 +108,7 @@ def draw_ellipses(
     entries.append((panel.plot(*path.to_numpy().T, **GUIDE)[0], "Ridge path"))
     panel.set_xlabel(f"{shorten(path.columns[0])} (standardised)", **AS_TEXT)
     panel.set_ylabel(f"{shorten(path.columns[1])} (standardised)", **AS_TEXT)
-    add_legend(panel, entries, ax is None)
-    panel.get_legend().set_title("One sampling std err", {"size": "small"})
+    legend = add_legend(panel, entries, ax is None)
+    legend.set_title("One sampling std err")
+    legend.get_title().set_fontsize("small")
     return figure

@@ -1,16 +1,20 @@
 """What the plots share: axes, styles that survive greyscale, and names drawn as plain text."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..core.checks import import_extra
 
-# matplotlib is optional, so its classes cannot be named here.
-Axes: TypeAlias = Any
-Figure: TypeAlias = Any
-Artist: TypeAlias = Any
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.legend import Legend
+
 
 WIDTH = 6.5  # Inches: the text width of a paper.
 MAX_LABEL = 36
@@ -20,21 +24,21 @@ MARKERS = "os^DvPX<>"
 DASHES = (
     (), (5, 1.5), (1, 1.2), (6, 1.5, 1, 1.5), (2.5, 2.5), (10, 2), (4, 1.2, 1, 1.2, 1, 1.2), (1, 3),
 )  # fmt: skip
-AS_TEXT = {"parse_math": False, "usetex": False}
-GUIDE = {"color": "0.45", "linewidth": 0.7, "zorder": 1}
+AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 0.7, "zorder": 1}
 
 
 def canvas(
-    ax: Axes | None, height: float, panels: int = 1, **options: object
+    ax: Axes | Sequence[Axes] | None, height: float, panels: int = 1, **options: object
 ) -> tuple[Figure, list[Axes]]:
     """The figure and its axes: the user's, or new ones stacked on a common horizontal axis."""
     pyplot = import_extra("matplotlib.pyplot", "plot")
     if ax is None:
         size = (WIDTH, height)
         ax = pyplot.subplots(panels, sharex=True, figsize=size, layout="constrained", **options)[1]
-        for panel in np.ravel(ax):
+        for panel in np.asarray(ax).ravel():
             panel.spines[["top", "right"]].set_visible(False)
-    axes = list(np.ravel(ax))
+    axes = list(np.asarray(ax).ravel())
     if len(axes) != panels or not all(isinstance(panel, pyplot.Axes) for panel in axes):
         raise TypeError(f"ax must be {panels} matplotlib Axes; got {ax!r}.")
     return axes[0].figure.figure, axes  # The first may be a subfigure.
@@ -46,7 +50,7 @@ def line_style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "linestyle": (0, dashes) if dashes else "-"}
 
 
-def marker_style(index: int, size: float) -> dict[str, object]:
+def marker_style(index: int, size: float) -> dict[str, Any]:
     """The colour and shape of a series of points. Every other one is hollow."""
     colour = COLOURS[index % len(COLOURS)]
     shape = {"marker": MARKERS[index % len(MARKERS)], "markersize": size, "linestyle": ""}
@@ -70,7 +74,7 @@ def label_rows(ax: Axes, names: Sequence[str]) -> None:
     ax.tick_params(axis="y", length=0, labelsize="small" if len(names) > 15 else "medium")
 
 
-def add_legend(ax: Axes, entries: Sequence[tuple[Artist, str]], beside: bool) -> None:
+def add_legend(ax: Axes, entries: Sequence[tuple[Artist, str]], beside: bool) -> Legend:
     """A legend of artists and names, to the right of the axes or within them."""
     place: dict[str, Any] = {"loc": "best", "edgecolor": "none"}
     if beside:
@@ -80,3 +84,4 @@ def add_legend(ax: Axes, entries: Sequence[tuple[Artist, str]], beside: bool) ->
     legend = ax.legend(artists, ["-"] * len(artists), fontsize="small", handlelength=3, **place)
     for text, (_, name) in zip(legend.get_texts(), entries):
         text.set(text=shorten(name), **AS_TEXT)
+    return legend

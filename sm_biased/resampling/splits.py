@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.arrays import IntArray
 from ..core.checks import check_count, check_number
@@ -21,6 +21,9 @@ STRETCH_CELLS = 6_000_000
 FORWARD = ("expanding", "rolling")
 IN_TIME = ("blocks", *FORWARD)
 SPLITS = ("shuffled", "grouped", *IN_TIME)
+
+# The positions of a fold's training rows and of its held-out rows.
+Pair = tuple[ArrayLike, ArrayLike]
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +126,7 @@ class Listed(Splits):
 
 def make_splits(
     kind: str,
-    folds: int,
+    folds: object,
     units: IntArray,
     *,
     initial: float,
@@ -169,7 +172,7 @@ def _ranks(values: IntArray) -> IntArray:
     return np.unique(values, return_inverse=True)[1]
 
 
-def read_splits(pairs: Iterable[Any], count: int) -> Splits:
+def read_splits(pairs: Iterable[Pair], count: int) -> Splits:
     """Check pairs of training and held-out positions, such as a scikit-learn splitter yields."""
     held_out, trained = [], {}
     for fold, pair in enumerate(pairs):
@@ -193,7 +196,7 @@ def read_splits(pairs: Iterable[Any], count: int) -> Splits:
     return Listed(count, held_out, trained)
 
 
-def _read_pair(pair: Any, count: int) -> list[IntArray]:
+def _read_pair(pair: Pair, count: int) -> list[IntArray]:
     sides = [np.asarray(side) for side in pair] if isinstance(pair, tuple | list) else []
     whole = [side for side in sides if side.ndim == 1 and side.size and side.dtype.kind in "iu"]
     if not len(sides) == len(whole) == 2 or any(s.min() < 0 or s.max() >= count for s in whole):

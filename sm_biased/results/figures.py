@@ -1,5 +1,9 @@
 """Plots of a fit. The numbers are gathered here, and drawn in `report`."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -12,11 +16,14 @@ from ..core.selecting import Terms, find_columns
 from ..diagnostics import INDEX_LIMIT, PROPORTION_LIMIT, diagnose
 from ..least_squares.regression_design import RegressionDesign, as_regression
 from ..report import plots
-from ..report.plots_style import Axes, Figure
 from .fit import Fit
 from .member import Estimators
 from .regression_fit import RegressionFit
 from .risk_tables import common_setting, risk_band, risk_curve
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 MAX_ROWS = 150
 UNITS = {

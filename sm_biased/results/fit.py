@@ -59,11 +59,11 @@ class Fit:
             replace(self.outcome, robust=check.robust) if check and check.robust else self.outcome
         )
 
-    def by_name(self, values: FloatArray, columns: list[str] | None = None) -> Labelled:
+    def by_name(self, values: np.ndarray, columns: list[str] | None = None) -> Labelled:
         """A copy of an array with a row per coefficient, labelled if the input was."""
         return self._label(values, self.design.layout.index, columns)
 
-    def _label(self, values: FloatArray, index: pd.Index, columns: list[str] | None) -> Labelled:
+    def _label(self, values: np.ndarray, index: pd.Index, columns: list[str] | None) -> Labelled:
         if not self.labelled:
             return np.array(values)
         if values.ndim == 1:

@@ -1,6 +1,9 @@
 """Plots for the coefficients that matter: their risk against the bias, and their path in time."""
 
+from __future__ import annotations
+
 import re
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,12 +18,15 @@ from ..core.selecting import Terms, find_columns
 from ..core.vocabulary import column_levels
 from ..report.plots import draw_sequence
 from ..report.plots_bias import draw_risk_by_bias
-from ..report.plots_style import Axes, Figure
 from ..risk.curves import RuleRisk
 from ..risk.rays import Ray
 from .fit import Fit
 from .member import Estimators
 from .risk_tables import common_setting
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 def risk_by_bias(

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..core.arrays import FloatArray
 from ..core.checks import check_count, check_level, check_number, choose
@@ -19,7 +19,7 @@ from ..least_squares.regression_design import RegressionDesign
 from ..risk.experiment import check_draws, takes_many_draws
 from ..risk.records import Record
 from ..risk.samples import ErrorDraw, Generator, Population
-from .accuracy import read_params
+from .accuracy import Coefficients, read_params
 from .comparison import run_all
 from .regression_fit import RegressionFit
 
@@ -73,18 +73,18 @@ class MonteCarlo:
 
 
 def monte_carlo(
-    exog: Any,
-    params: Any,
+    exog: ArrayLike | Callable[[Generator], ArrayLike],
+    params: Coefficients,
     estimators: Mapping[str, Rule] | None = None,
     *,
-    errors: str | Callable[[Generator, FloatArray], Any] = "normal",
+    errors: str | Callable[[Generator, FloatArray], ArrayLike] = "normal",
     scale: float = 1.0,
     df: float | None = None,
     restriction: RestrictionLike = None,
     loss: LossLike = "prediction",
     alpha: float = 0.05,
     cov_type: str | None = None,
-    cov_kwds: Mapping[str, Any] | None = None,
+    cov_kwds: Mapping[str, object] | None = None,
     use_t: bool | None = None,
     draws: int = 10_000,
     seed: int = 0,
@@ -153,9 +153,16 @@ def monte_carlo(
     # One ordinary fit checks the arguments, and finds the default estimators that apply.
     endog = regressors @ truth + draw_errors(pilot_rng, regressors, 1)[0]
     reading = read_arrays(endog, first)
-    options: Any = {"cov_type": cov_type, "cov_kwds": cov_kwds, "use_t": use_t, "alpha": alpha}
     stats = SufficientStats.from_reading(reading)
-    fit = RegressionFit.build(stats, reading.sample, restriction=restriction, **options)
+    fit = RegressionFit.build(
+        stats,
+        reading.sample,
+        restriction=restriction,
+        alpha=alpha,
+        cov_type=cov_type,
+        cov_kwds=cov_kwds,
+        use_t=use_t,
+    )
     members, label = run_all(fit, estimators)._members, resolve_loss(fit.design, loss).label
     records = {
         name: Record(member.rule, takes_many_draws(member.rule, fit.design, fit.outcome))
@@ -184,17 +191,17 @@ def _sizes(draws: int, size: int) -> Iterator[int]:
     return (min(size, draws - start) for start in range(0, draws, size))
 
 
-def _read_exog(exog: Any) -> tuple[FloatArray, RegressionDesign]:
+def _read_exog(exog: ArrayLike | pd.DataFrame) -> tuple[FloatArray, RegressionDesign]:
     if np.ndim(exog) not in (1, 2):
         raise TypeError(
             "exog must be a matrix of regressors, or a function that draws one from a Generator; "
             f"got {type(exog).__name__}. For a formula, use patsy.dmatrix."
         )
-    reading = read_arrays(np.zeros(len(exog)), exog)
+    reading = read_arrays(np.zeros(np.shape(exog)[0]), exog)
     return reading.sample.rows.exog, RegressionDesign(reading.moments, reading.layout)
 
 
-def _checked(name: str, drawn: Any, shape: tuple[int, ...]) -> FloatArray:
+def _checked(name: str, drawn: ArrayLike, shape: tuple[int, ...]) -> FloatArray:
     values = np.array(drawn, dtype=float)
     values = values[:, None] if values.ndim < len(shape) and values.ndim else values
     if values.shape != shape or not np.isfinite(values).all():
@@ -205,11 +212,15 @@ def _checked(name: str, drawn: Any, shape: tuple[int, ...]) -> FloatArray:
     return values
 
 
-def _exog_draw(exog: Any, shape: tuple[int, ...]) -> Callable[[Generator], FloatArray]:
+def _exog_draw(
+    exog: Callable[[Generator], ArrayLike], shape: tuple[int, ...]
+) -> Callable[[Generator], FloatArray]:
     return lambda rng: _checked("exog", exog(rng), shape)
 
 
-def _error_draw(errors: Any, scale: float, df: float | None) -> ErrorDraw:
+def _error_draw(
+    errors: str | Callable[[Generator, FloatArray], ArrayLike], scale: float, df: float | None
+) -> ErrorDraw:
     if df is not None and errors != "t":
         raise ValueError(f"df is for errors='t'; got errors={errors!r}.")
     tails = 5.0 if df is None else check_number("df", df, 2, strict=True)

@@ -1,6 +1,9 @@
 """Plots of the ridge path of a fit."""
 
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,12 +14,16 @@ from ..core.checks import NotApplicable, choose
 from ..core.design import Design
 from ..core.selecting import Terms, find_columns
 from ..report import plots_ridge
-from ..report.plots_style import DASHES, Axes, Figure
+from ..report.plots_style import DASHES
 from ..rules import Ridge
 from .figures import standardizers
 from .member import Estimators, Member
 from .regression_fit import RegressionFit
 from .ridge_tables import own_options, ridge_path
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 MAX_ELLIPSES = 12
 CRITERIA = {"gcv": "GCV", "loo": "Leave-one-out"}
@@ -30,7 +37,7 @@ def plot_ridge_trace(
     *,
     terms: Terms | None = None,
     panels: Terms | None = None,
-    ax: Axes | None = None,
+    ax: Axes | Sequence[Axes] | None = None,
 ) -> Figure:
     """Standardised coefficients, VIFs and criteria against k, with the chosen k marked.
 
@@ -69,7 +76,7 @@ def plot_ridge_trace(
     """
     design, chosen = results._fit.design, _chosen_penalties(results)
     if panels is None:
-        panels = list(plots_ridge.PANELS)[: None if ax is None else np.size(ax)]
+        panels = list(plots_ridge.PANELS)[: None if ax is None else np.asarray(ax).size]
     panels = [
         choose("panels", name, plots_ridge.PANELS)
         for name in ([panels] if isinstance(panels, str) else panels)
@@ -170,7 +177,9 @@ def _chosen_penalties(results: Estimators[RegressionFit]) -> dict[str, float]:
     }
 
 
-def _path(results: Estimators[RegressionFit], k: Any, chosen: dict[str, float]) -> pd.DataFrame:
+def _path(
+    results: Estimators[RegressionFit], k: ArrayLike | None, chosen: dict[str, float]
+) -> pd.DataFrame:
     """By default on a grid that is fine enough to look smooth and reaches every chosen k."""
     if not results._fit.design.n_slopes:
         raise NotApplicable("The model has no slopes, so there is no ridge path to draw.")

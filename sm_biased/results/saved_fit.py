@@ -5,7 +5,6 @@ inference and their descriptions are stored rather than recomputed, so that a la
 the numbers that were published.
 """
 
-import dataclasses
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +15,7 @@ from ..core.design import Design
 from ..core.inference import Inference
 from ..core.outcome import Outcome
 from ..core.robust import RobustCovariance
-from ..core.rule import BUILT_IN, Estimate, Guarantee, Rule, is_built_in
+from ..core.rule import BUILT_IN, Estimate, Guarantee, Rule, fields_of, is_built_in
 from ..inputs.sample import Sample
 from ..inputs.stats import SufficientStats
 from ..least_squares.residual_check import ResidualCheck
@@ -117,8 +116,7 @@ def save_member(member: Member) -> State:
     saved_rule: list[object] = [None, [str(rule), rule.resolves_singularity]]
     if is_built_in(rule):
         # A rule's fields are the public arguments of its constructor.
-        fields = dataclasses.fields(rule)  # type: ignore[arg-type]
-        arguments = {field.name: getattr(rule, field.name) for field in fields}
+        arguments = {field.name: getattr(rule, field.name) for field in fields_of(rule)}
         saved_rule = [kind, arguments] if is_plain(arguments) else saved_rule
     guarantee = findings.guarantee
     return {

@@ -3,7 +3,7 @@
 import copy
 import sys
 from types import SimpleNamespace
-from typing import Any
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from ..inputs.sample import Sample
 from ..inputs.stats import SufficientStats
 from ..least_squares.orthonormal import orthonormal_rows
 from ..storage.archive import File, write_whole
+from .fit import Labelled
 from .regression_fit import RegressionFit
 
 
@@ -32,7 +33,7 @@ def caller(depth: int = 1) -> str:
     return str(sys._getframe(depth + 1).f_globals.get("__name__"))
 
 
-def labelled_data(stats: SufficientStats, sample: Sample) -> tuple[Any, Any]:
+def labelled_data(stats: SufficientStats, sample: Sample) -> tuple[Labelled, Labelled]:
     """The response and the design, as pandas views if the input was labelled."""
     rows, labels = sample.rows, sample.selection.labels
     if not stats.labelled:
@@ -43,7 +44,7 @@ def labelled_data(stats: SufficientStats, sample: Sample) -> tuple[Any, Any]:
     )
 
 
-def describe_data(data: Any, stats: SufficientStats) -> None:
+def describe_data(data: ModelData, stats: SufficientStats) -> None:
     """Give a model's ``data`` its names and terms, under both versions' spellings."""
     data.xnames, data.ynames = list(stats.names), stats.layout.endog_name
     if stats.encoder is not None:
@@ -86,7 +87,7 @@ class NamesOnlyModel:
         describe_data(self.data, stats)
         self.endog_names, self.exog_names = endog_name or self.data.ynames, self.data.xnames
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> NoReturn:
         raise Unavailable(no_rows(f"The model's {name}"))
 
 

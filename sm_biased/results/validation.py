@@ -3,13 +3,13 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 from statsmodels.tools.sm_exceptions import ModelWarning
 
-from ..core.arrays import IntArray
+from ..core.arrays import FloatArray, IntArray
 from ..core.checks import NotApplicable, check_count, choose
 from ..core.rows import Rows
 from ..core.rule import Rule
@@ -22,16 +22,23 @@ from ..resampling import bootstrap as resample
 from ..resampling import cross_validation
 from ..resampling.cross_validation import CrossValidation
 from ..resampling.refit import Refitter
-from ..resampling.splits import IN_TIME, SPLITS, make_splits, read_splits
+from ..resampling.splits import IN_TIME, SPLITS, Pair, make_splits, read_splits
 from .fit import InferenceWarning
 from .member import Estimators
 from .regression_fit import RegressionFit
 from .saved_fit import UnsavedRule
 
 
+@runtime_checkable
+class Splitter(Protocol):
+    """One of scikit-learn's, such as ``KFold``."""
+
+    def split(self, X: FloatArray, y: FloatArray, groups: IntArray | None, /) -> Iterable[Pair]: ...
+
+
 def cross_validate(
     results: Estimators[RegressionFit],
-    folds: Any = 10,
+    folds: int | Splitter | Iterable[Pair] = 10,
     *,
     split: str | None = None,
     groups: ByRow = None,
@@ -109,8 +116,7 @@ def cross_validate(
             "A full sigma makes the held-out errors correlated with the training rows, so "
             "their squares would not measure out-of-sample error. Compare with risk() instead."
         )
-    is_splitter = hasattr(folds, "split")
-    is_listed = (is_splitter or isinstance(folds, Iterable)) and not isinstance(folds, str)
+    is_listed = isinstance(folds, Splitter | Iterable) and not isinstance(folds, str)
     if is_listed and split is not None:
         raise ValueError(f"Give a splitter or split={split!r}, not both.")
     kind = "listed" if is_listed else split and choose("split", split, SPLITS)
@@ -120,9 +126,10 @@ def cross_validate(
         raise ValueError(
             f"gap is for the splits in time, and window for split='rolling'; got {kind!r}."
         )
-    if is_listed:
-        pairs = folds.split(rows.exog, rows.endog, units) if is_splitter else folds
-        splits = read_splits(pairs, len(rows))
+    if is_listed and isinstance(folds, Splitter):
+        folds = folds.split(rows.exog, rows.endog, units)
+    if is_listed and isinstance(folds, Iterable):
+        splits = read_splits(folds, len(rows))
     else:
         splits = make_splits(
             kind,

@@ -29,7 +29,9 @@ class Assessment:
         return "simulated" if self.replicates else "exact"
 
 
-def jackknife(statistic: Callable[..., Any], *assessments: Assessment) -> tuple[Any, Any]:
+def jackknife(
+    statistic: Callable[..., FloatArray | float], *assessments: Assessment
+) -> tuple[Any, Any]:
     """A function of some rules' moments, and the standard error that simulation gives it."""
     value = statistic(*(one.moments for one in assessments))
     if not any(one.replicates for one in assessments):
@@ -77,12 +79,12 @@ class Scenario:
         blocks_per_batch = -(-per_batch // experiment.block_size)
         size, total = -(-per_batch // blocks_per_batch), BATCHES * blocks_per_batch
         products = np.zeros((BATCHES, *[known + experiment.design.rank] * 2))
-        prior, centre = np.random.default_rng(seed), None
+        prior, centre = np.random.default_rng(seed), np.zeros(experiment.design.rank)
         blocks = with_progress(experiment.noise(size * total, seed, size), total, str(rule))
         for index, noise in enumerate(blocks):
             shocks = prior.standard_normal((size, len(self.spread)))
             errors = experiment.errors(rule, self.mean + shocks @ self.spread, noise)
-            centre = errors.mean(axis=0) if centre is None else centre
+            centre = centre if index else errors.mean(axis=0)
             columns = np.column_stack([np.ones(size), noise.white, shocks, errors - centre])
             products[index % BATCHES] += columns.T @ columns
         whole = products.sum(axis=0)
@@ -98,7 +100,7 @@ def _stretch(centre: ErrorMoments, other: ErrorMoments) -> ErrorMoments:
     return ErrorMoments(centre.bias + factor * bias, centre.mse + factor * mse)
 
 
-def _regress(products: FloatArray, known: int, centre: Any) -> ErrorMoments:
+def _regress(products: FloatArray, known: int, centre: FloatArray) -> ErrorMoments:
     lower = np.linalg.cholesky(products[:known, :known])
     explained = solve_triangular(lower, products[:known, known:], lower=True)
     slopes = solve_triangular(lower.T, explained)

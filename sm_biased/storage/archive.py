@@ -12,7 +12,7 @@ import pickle
 import re
 import shutil
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from datetime import timedelta, timezone
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +20,7 @@ from typing import IO, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from statsmodels.iolib.openfile import get_file_obj
 
 from .migrations import MIGRATIONS, State
@@ -111,7 +112,7 @@ class NewerFormat(ValueError):
     """The file is sound, but needs a later version."""
 
 
-def restore(payload: bytes) -> Any:
+def restore(payload: bytes) -> Saveable:
     """Rebuild a saved object from its payload. Pickles call this; use `load` yourself.
 
     Returns
@@ -144,7 +145,7 @@ restore.__module__ = "sm_biased"
 
 
 class _Reader(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> Callable[[bytes], Saveable]:
         if (module, name) != ("sm_biased", "restore"):
             raise pickle.UnpicklingError(f"it refers to {module}.{name}")
         return restore
@@ -198,7 +199,7 @@ def load(fname: File) -> Any:
     return loaded
 
 
-def is_plain(value: Any) -> bool:
+def is_plain(value: object) -> bool:
     """Whether the format can hold ``value``."""
     try:
         _pack(value, {}, {})
@@ -207,10 +208,10 @@ def is_plain(value: Any) -> bool:
     return True
 
 
-def _pack(value: Any, arrays: dict[str, Any], seen: dict[int, str]) -> Any:
+def _pack(value: object, arrays: dict[str, Any], seen: dict[int, str]) -> object:
     """JSON for ``value``. Each container is an object whose one key names its type."""
 
-    def pack(item: Any) -> Any:
+    def pack(item: object) -> object:
         return _pack(item, arrays, seen)
 
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
@@ -229,7 +230,7 @@ def _pack(value: Any, arrays: dict[str, Any], seen: dict[int, str]) -> Any:
     raise TypeError(f"A {type(value).__name__} cannot be saved as plain data.")
 
 
-def _unpack(packed: Any, arrays: dict[str, Any]) -> Any:
+def _unpack(packed: object, arrays: dict[str, Any]) -> Any:
     if not isinstance(packed, dict):
         return packed
     ((kind, content),) = packed.items()
@@ -271,7 +272,7 @@ def _zone_key(text: str) -> str:
     return "UTC" if text.startswith("tz") else text
 
 
-def _index(values: Any, dtype: str | None, zone: str | None, name: Any) -> pd.Index:
+def _index(values: ArrayLike, dtype: str | None, zone: str | None, name: Hashable) -> pd.Index:
     index = pd.Index(values, dtype=dtype, name=name, tupleize_cols=False)
     return index.tz_localize("UTC").tz_convert(_zone_key(zone)) if zone else index
 

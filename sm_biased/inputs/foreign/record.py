@@ -169,7 +169,7 @@ def _check_estimates(names: pd.Index, params: FloatArray, cov: FloatArray) -> No
         )
     variances = np.diag(cov)
     faulty: BoolArray = ~np.isfinite(variances) | (variances < 0)
-    if (faulty := faulty if faulty.any() else ~np.isfinite(cov).all(axis=0)).any():
+    if (faulty := faulty if faulty.any() else ~np.all(np.isfinite(cov), axis=0)).any():
         raise ValueError(
             "The covariance must be finite, with no negative variance; it is not for "
             f"{listing(names[faulty])}. Those may be fixed, on a boundary or not identified. "

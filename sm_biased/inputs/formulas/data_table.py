@@ -1,14 +1,14 @@
 """The columns that a formula reads, and which of their rows are selected."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ...core.arrays import BoolArray, IntArray
+from ...core.arrays import IntArray
 
-Columns = Mapping[Hashable, Any]
+Columns = Mapping[Hashable, pd.Series | pd.DataFrame]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +23,14 @@ class DataTable:
         """Where some rows of the subset are in the frame."""
         return rows if self.positions is None else self.positions[rows]
 
-    def spread(self, keep: BoolArray) -> BoolArray:
-        """A mask over the subset, as one over the frame."""
+    def spread(self, keep: np.ndarray) -> np.ndarray:
+        """A mask or counts over the subset, as the same over the frame."""
         everywhere = np.zeros(self.count, keep.dtype)
         everywhere[self.locate(np.flatnonzero(keep))] = keep[keep > 0]
         return everywhere
 
-    def rows(self, picked: IntArray | slice, labels: Any) -> dict[Hashable, Any]:
+    def rows(
+        self, picked: IntArray | slice, labels: Iterable[Hashable]
+    ) -> dict[Hashable, pd.Series | pd.DataFrame]:
         """Some columns, in some rows of the frame."""
         return {label: self.columns[label].iloc[picked] for label in labels}

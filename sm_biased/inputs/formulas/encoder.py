@@ -101,7 +101,7 @@ class Encoder:
         """Each row's labels in the absorbed terms."""
         return absorbed_values(self.absorbed, values)
 
-    def _prepared(self, code: str, value: Value, keep: BoolArray) -> Any:
+    def _prepared(self, code: str, value: Value, keep: BoolArray) -> np.ndarray:
         """Numbers as a matrix, or each row's position among the levels."""
         kind, rows = self.kinds[code], slice(None) if keep.all() else keep
         if isinstance(kind, int):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...core.arrays import BoolArray
+from ...core.arrays import BoolArray, IntArray
 from .data_table import DataTable
 from .expression import Expression, Stage
 from .row_wise import find_offences, is_row_wise
@@ -13,7 +13,10 @@ from .values import Value, gaps, take
 
 
 def evaluate(
-    expressions: Mapping[str, Expression], table: DataTable, keep: BoolArray, stage: Stage = None
+    expressions: Mapping[str, Expression],
+    table: DataTable,
+    keep: BoolArray | IntArray,
+    stage: Stage = None,
 ) -> tuple[dict[str, Value], dict[str, BoolArray]]:
     """The value of each factor in the rows of the subset, and where it is missing.
 
@@ -31,7 +34,9 @@ def evaluate(
     return values, missing
 
 
-def complete(expressions: Mapping[str, Expression], table: DataTable, keep: BoolArray) -> BoolArray:
+def complete(
+    expressions: Mapping[str, Expression], table: DataTable, keep: np.ndarray
+) -> BoolArray:
     """The rows among ``keep`` that lack nothing before any stateful transform is applied."""
     return keep & ~find_missing(evaluate(expressions, table, keep, "probe")[1], len(keep))
 
@@ -44,7 +49,9 @@ def find_missing(missing: Mapping[str, BoolArray], count: int) -> BoolArray:
     return anywhere
 
 
-def _in_subset(expression: Expression, table: DataTable, keep: BoolArray, stage: Stage) -> Value:
+def _in_subset(
+    expression: Expression, table: DataTable, keep: BoolArray | IntArray, stage: Stage
+) -> Value:
     """Code sees every row of the frame, so that a lag does not jump over rows that are left out."""
     if table.positions is None:
         return expression.evaluate(table.columns, keep, stage)

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 import patsy.builtins
 
-from ...core.arrays import BoolArray
+from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...storage.archive import State
 from ..columns import is_boolean
 from . import roles, syntax
@@ -69,7 +69,7 @@ class Expression:
         """Whether the code is more than the name of a column."""
         return self.code not in self.columns
 
-    def evaluate(self, table: Columns, keep: BoolArray, stage: Stage = None) -> Value:
+    def evaluate(self, table: Columns, keep: BoolArray | IntArray, stage: Stage = None) -> Value:
         """The factor's value in every row of ``table``, of which only ``keep`` will be used.
 
         Raises `Unlearned` at the first stateful transform without a state, after showing it
@@ -91,7 +91,12 @@ class Expression:
         return run(roles.CODE)
 
     def _run(
-        self, program: syntax.Program, table: Columns, keep: BoolArray, stage: Stage, passed_as: str
+        self,
+        program: syntax.Program,
+        table: Columns,
+        keep: BoolArray | IntArray,
+        stage: Stage,
+        passed_as: str,
     ) -> Value:
         variables, watcher, is_flag = {}, Watcher(len(keep)), False
         for role, name in program.reads:
@@ -104,7 +109,7 @@ class Expression:
                 elif not program.handles_gaps:
                     watcher.undecided |= gaps(column)
 
-        def widen(operand: Any, role: str) -> Any:
+        def widen(operand: object, role: str) -> object:
             return operand if role == roles.PASSED != passed_as else roles.widen(operand)
 
         functions, calls = BUILTINS | self.resolved_scope(), itertools.count()
@@ -148,7 +153,7 @@ class Expression:
         dotted = "." in self.code and all(map(str.isidentifier, self.code.split(".")))
         return f' If that is the name of a column, write Q("{self.code}").' if dotted else ""
 
-    def _recall(self, value: Any, place: str) -> Any:
+    def _recall(self, value: object, place: str) -> object:
         """A mean of the new rows would put them on another scale than the fitted ones.
 
         Integers are not kept: they count rows, as in ``np.arange(len(x))``.
@@ -181,12 +186,12 @@ class Expression:
         self,
         kind: type,
         calls: Iterator[int],
-        keep: BoolArray,
+        keep: BoolArray | IntArray,
         stage: Stage,
         /,
         *args: Any,
-        **kwargs: Any,
-    ) -> Any:
+        **kwargs: object,
+    ) -> FloatArray | pd.Series:
         position, arguments = next(calls), dict[int | str, Any](enumerate(args)) | kwargs
         call = TransformCall(kind, arguments, len(keep))
         if stage == "made-up" and kind in (*SPLINES, TE):
@@ -210,7 +215,7 @@ class Expression:
         return True
 
 
-def _checked_sum(total: Any, _: object) -> Any:
+def _checked_sum(total: object, _: object) -> object:
     if getattr(getattr(total, "dtype", None), "kind", None) == "b":
         raise TypeError(
             'Python takes + between conditions for "or". To count them multiply each by 1, and '

@@ -128,7 +128,7 @@ def _probe(kind: str, limits: tuple[float, float, bool], place: int) -> pd.Serie
     return pd.Series(np.where((steps == 7) & (low < 0), np.nan, values))  # One set has a gap.
 
 
-def _parts(value: Any, seen: set[int]) -> Iterator[object]:
+def _parts(value: object, seen: set[int]) -> Iterator[object]:
     """What decides a function's results: its code, and the values and functions that it uses."""
     value = transform_class(value) or getattr(value, "__wrapped__", value)
     if isinstance(value, partial):

@@ -31,7 +31,7 @@ class Levels:
     """
 
     levels: list[Any]
-    contrast: Any
+    contrast: object
     origin: Origin
     fixed: bool
     unused: frozenset[str] = frozenset()
@@ -52,7 +52,7 @@ def survey(values: Mapping[str, Value], keep: BoolArray) -> dict[str, Kind]:
 
 def _levels(value: Categories, keep: BoolArray) -> Levels:
     if value.is_boolean:
-        return Levels(value.levels, None, value.origin, fixed=True)
+        return Levels([False, True], None, value.origin, fixed=True)
     known, codes, fixed = value.values.categories, value.values.codes, value.levels is not None
     present = np.bincount(codes[keep], minlength=len(known)) > 0
     occurs = np.zeros(len(known) + 1, dtype=bool)  # The last is for the code of a missing cell.
@@ -60,14 +60,14 @@ def _levels(value: Categories, keep: BoolArray) -> Levels:
     if value.elsewhere is not None:
         occurs[value.elsewhere] = True
     unused = frozenset(map(digest, known[occurs[:-1] & ~present][:MAX_COLUMNS]))
-    levels = list(value.levels) if fixed else known[present].tolist()
+    levels = known[present].tolist() if value.levels is None else list(value.levels)
     return Levels(levels, value.contrast, value.origin, fixed, unused, _mixture(known))
 
 
 def _mixture(labels: pd.Index) -> tuple[Hashable, Hashable] | None:
     if labels.inferred_type not in ("mixed", "mixed-integer"):
         return None
-    number: Any = next((label for label in labels if isinstance(label, numbers.Real)), None)
+    number = next(filter(lambda label: isinstance(label, numbers.Real), labels), None)
     text = next((label for label in labels if isinstance(label, str)), None)
     return None if number is None or text is None else (number, text)
 

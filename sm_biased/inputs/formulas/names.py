@@ -6,7 +6,7 @@ import copy
 import keyword
 import re
 import unicodedata
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sized
 from functools import cached_property
 from typing import Any
 
@@ -85,10 +85,10 @@ class Names:
                 )
         return expression
 
-    def _is_by_row(self, value: Any, alone: bool) -> bool:
+    def _is_by_row(self, value: object, alone: bool) -> bool:
         may_be = alone or isinstance(value, np.ndarray | pd.Series | pd.DataFrame | list)
-        is_sized = pd.api.types.is_list_like(value) and hasattr(value, "__len__")
-        return self.whole and may_be and is_sized and len(value) == self.count
+        is_column = self.whole and may_be and pd.api.types.is_list_like(value)
+        return is_column and isinstance(value, Sized) and len(value) == self.count
 
     def advice(self, formula: str) -> str | None:
         """What to write instead, if a formula that failed has a name that Python cannot read."""

@@ -49,10 +49,11 @@ def _try_runs(
     kept = np.flatnonzero(keep)
     place = np.full(table.count, -1)
     place[table.locate(kept)] = kept
-    is_levelled = isinstance(value, Categories)
-    sizes = (cells(value).codes if is_levelled else cells(value).reshape(len(keep), -1)[:, 0])[kept]
-    # A rolling standard deviation keeps rounding errors from the rows that it has passed.
-    slack = 0.0 if is_levelled else 1e-5 * np.ptp(np.nan_to_num(sizes, posinf=0, neginf=0))
+    if isinstance(value, Categories):
+        sizes, slack = value.values.codes[kept], 0.0
+    else:  # A rolling standard deviation keeps rounding errors from the rows that it has passed.
+        sizes = value.reshape(len(keep), -1)[kept, 0]
+        slack = 1e-5 * np.ptp(np.nan_to_num(sizes, posinf=0, neginf=0))
 
     def try_run(start: int, stop: int) -> Reach | None:
         run = slice(max(start, 0), stop)

@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Container
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +24,7 @@ def role_of(node: ast.AST, parents: Parents, own: Container[str]) -> str:
 
     ``own`` are the names of the caller's functions.
     """
-    parent: Any = parents[node]
+    parent = parents[node]
     if isinstance(parent, ast.BinOp | ast.UnaryOp):
         if isinstance(parent.op, _BITWISE):
             return CODE
@@ -58,7 +57,9 @@ def is_multiplied(node: ast.AST, parents: Parents) -> bool:
     return getattr(called, "attr", None) in _PRODUCTS
 
 
-def promote(column: Any, role: str, handles_gaps: bool) -> Any:
+def promote(
+    column: pd.Series | pd.DataFrame, role: str, handles_gaps: bool
+) -> pd.Series | pd.DataFrame:
     """A copy of a column, since the caller's function might write to it, typed for its role."""
     if column.ndim > 1:  # The caller's own frame or matrix.
         frame = column.copy()
@@ -81,7 +82,7 @@ def promote(column: Any, role: str, handles_gaps: bool) -> Any:
     return pd.Series(as_numbers(column, column.name), column.index, name=column.name, copy=True)
 
 
-def widen(value: Any) -> Any:
+def widen(value: object) -> object:
     """Float64 for an array of numbers that the code made itself, as ``d.a`` or ``t.dt.year``."""
     if not isinstance(value, np.ndarray | pd.Series | pd.DataFrame):
         return value

@@ -6,7 +6,7 @@ import sys
 from collections import ChainMap
 from collections.abc import Container, Mapping, Sized
 from dataclasses import dataclass
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -32,7 +32,7 @@ def caller_namespace(eval_env: Environment) -> Mapping[str, Any]:
         return eval_env
     if isinstance(eval_env, EvalEnvironment):  # Its names cannot be listed.
         return ChainMap(eval_env.namespace)
-    frame: Any = sys._getframe(2)
+    frame: FrameType | None = sys._getframe(2)
     scopes = []
     for _ in range(check_count("eval_env", eval_env or 0, -1) + 1):
         if frame is not None:
@@ -53,7 +53,7 @@ class Placeholder:
     attribute: str | None = None
     digest: str | None = None
 
-    def resolve(self, name: str) -> Any:
+    def resolve(self, name: str) -> object:
         """The object, or an error that says how to supply it."""
         try:
             module = importlib.import_module(self.module or "")
@@ -129,10 +129,10 @@ def load_scope(state: State) -> dict[str, Any]:
     }
 
 
-def _longest(value: Any) -> int:
+def _longest(value: object) -> int:
     """The length of the longest collection in or among nested ones."""
     if not (is_list_like(value) and isinstance(value, Sized)):
         return 0
-    items: Any = value.values() if isinstance(value, dict) else value
-    nested = map(_longest, items) if isinstance(value, dict | list | tuple) else ()
+    items = list(value.values()) if isinstance(value, dict) else value
+    nested = map(_longest, items) if isinstance(items, list | tuple) else ()
     return max([len(value), *nested])

@@ -1,23 +1,21 @@
 """patsy's ``standardize``, without its loop over the rows."""
 
-from typing import Any
-
 import numpy as np
 import patsy.state
 
+from ...core.arrays import FloatArray
 from ...storage.archive import State
 
 
 class Standardize(patsy.state.Standardize):
     """Learns the same state as patsy's, a whole chunk at a time."""
 
-    def memorize_chunk(self, x: Any, *_: Any, **__: Any) -> None:
+    def memorize_chunk(self, x: FloatArray, *_: object, **__: object) -> None:
         values = np.asarray(x, dtype=np.longdouble).reshape(len(x), -1)
         mean = values.mean(axis=0)
         squares = np.sum((values - mean) ** 2, axis=0)
         state = {"current_n": len(values), "current_mean": mean, "current_M2": squares}
-        seen: Any = vars(self)
-        seen.update(pooled(seen, state) if self.current_n else state)
+        self.__dict__.update(pooled(self.__dict__, state) if self.current_n else state)
 
 
 standardize = patsy.state.stateful_transform(Standardize)

@@ -2,18 +2,21 @@
 
 import inspect
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from patsy.mgcv_cubic_splines import CC, CR, TE
 from patsy.splines import BS
 
-from ...core.arrays import BoolArray
+from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...storage.archive import State
 from ..limits import check_cells, check_columns
 from .values import gaps
+
+T = TypeVar("T")
 
 SPLINES = (BS, CR, CC)
 
@@ -57,7 +60,7 @@ class TransformCall:
             raise TypeError("it needs a column to work on")
         return np.any(found, axis=0)
 
-    def _call(self, method: Any, rows: BoolArray) -> Any:
+    def _call(self, method: Callable[..., T], rows: BoolArray | IntArray) -> T:
         cut: dict[Any, Any] = {
             key: np.repeat(np.asarray(value), rows, axis=0) if self._is_by_row(key) else value
             for key, value in self.arguments.items()
@@ -65,7 +68,7 @@ class TransformCall:
         positional = [cut.pop(key) for key in list(cut) if isinstance(key, int)]
         return method(*positional, **cut)
 
-    def memorize(self, state: State, rows: BoolArray) -> State:
+    def memorize(self, state: State, rows: BoolArray | IntArray) -> State:
         """The unfinished state after seeing these rows too."""
         transform = _restored(self.kind, state)
         if self.kind in (*SPLINES, TE):
@@ -77,7 +80,7 @@ class TransformCall:
         self._call(transform.memorize_chunk, rows)
         return vars(transform)
 
-    def apply(self, state: State, keep: BoolArray) -> Any:
+    def apply(self, state: State, keep: BoolArray) -> FloatArray | pd.Series:
         """The transformed values, NaN where they cannot be had in a row outside ``keep``."""
         transform, usable = _restored(self.kind, state), ~self.missing
         if not (usable & keep).any():

@@ -25,7 +25,7 @@ _REPEATED = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorE
 class _Unquote(ast.NodeTransformer):
     """Turns ``Q("odd name")`` into a variable of that name, which compiles although it is odd."""
 
-    def visit_Call(self, node: ast.Call) -> Any:
+    def visit_Call(self, node: ast.Call) -> ast.AST:
         quoted = isinstance(node.func, ast.Name) and node.func.id == "Q" and len(node.args) == 1
         if quoted and isinstance(node.args[0], ast.Constant):
             return ast.copy_location(ast.Name(f"{QUOTED}{node.args[0].value!s}", ast.Load()), node)
@@ -156,11 +156,12 @@ class _Hook(ast.NodeTransformer):
     def __init__(self, hooks: dict[ast.expr, list[tuple[str, str]]]):
         self.hooks = hooks
 
-    def visit(self, node: Any) -> Any:
-        hooked = self.generic_visit(node)
-        for name, note in self.hooks.get(node, ()):
-            hooked = _through(name, hooked, note)
-        return hooked
+    def visit(self, node: ast.AST) -> Any:
+        self.generic_visit(node)
+        if isinstance(node, ast.expr):
+            for name, note in self.hooks.get(node, ()):
+                node = _through(name, node, note)
+        return node
 
 
 class _Watch(ast.NodeTransformer):
@@ -181,8 +182,7 @@ class _Watch(ast.NodeTransformer):
         if node.attr in _TESTS:
             node.value = _through(WATCH, node.value)
         elif node.attr in ("groupby", "rolling", "shift") and not self.legacy:
-            deferred: Any = ast.parse("lambda: 0", mode="eval").body
-            deferred.body = node.value
+            deferred = ast.Lambda(ast.arguments([], [], None, [], [], None, []), node.value)
             node.value = _through(CARRY, deferred)
         return node
 
@@ -199,5 +199,5 @@ class _Watch(ast.NodeTransformer):
         return node
 
 
-def _through(hook: str, node: Any, note: Any = False) -> ast.expr:
+def _through(hook: str, node: ast.expr, note: str | bool = False) -> ast.expr:
     return ast.Call(ast.Name(hook, ast.Load()), [node, ast.Constant(note)], [])

@@ -1,6 +1,6 @@
 """What a factor evaluates to: numbers, or categories."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -27,9 +27,9 @@ class Categories:
     them. ``elsewhere`` holds the codes that occur in rows outside the subset.
     """
 
-    values: Any
-    contrast: Any = None
-    levels: Any = None
+    values: pd.Categorical
+    contrast: object = None
+    levels: Sequence[Hashable] | None = None
     origin: Origin = "declared"
     typed: bool = False
     elsewhere: IntArray | None = None
@@ -50,7 +50,9 @@ def absorbed_values(terms: Mapping[str, tuple[str, ...]], values: Mapping[str, V
     return {name: [cells(values[code]) for code in codes] for name, codes in terms.items()}
 
 
-def declare(data: Any, contrast: Any = None, levels: Any = None) -> Categories:
+def declare(
+    data: object, contrast: object = None, levels: Sequence[Hashable] | None = None
+) -> Categories:
     """patsy's ``C``."""
     if isinstance(data, Categories):
         contrast = data.contrast if contrast is None else contrast
@@ -76,7 +78,7 @@ def classify(result: Any, code: str, index: pd.Index | None, plain: bool) -> Val
     return as_numbers(column, code)
 
 
-def _column(result: Any, code: str, index: pd.Index | None) -> pd.Series:
+def _column(result: object, code: str, index: pd.Index | None) -> pd.Series:
     column = _in_order(result, code, index) if isinstance(result, pd.Series) else pd.Series(result)
     if str(column.dtype).startswith("dictionary"):  # Arrow's categorical type.
         if column.dtype.pyarrow_dtype.ordered:
@@ -108,13 +110,13 @@ def _categorize(given: Categories) -> Categories:
     return replace(given, values=pd.Categorical(given.values), typed=typed)
 
 
-def gaps(values: Any) -> BoolArray:
+def gaps(values: object) -> BoolArray:
     """Rows with a missing cell."""
     missing = np.asarray(pd.isna(values.values if isinstance(values, Categories) else values))
-    return missing if missing.ndim == 1 else missing.any(axis=tuple(range(1, missing.ndim)))
+    return missing if missing.ndim == 1 else np.any(missing, axis=tuple(range(1, missing.ndim)))
 
 
-def cells(value: Value) -> Any:
+def cells(value: Value) -> pd.Categorical | FloatArray:
     """An array with a row for each row of the data."""
     return value.values if isinstance(value, Categories) else value
 
@@ -137,7 +139,9 @@ def blanked(value: Value, rows: BoolArray) -> Value:
     return replace(value, values=pd.Categorical.from_codes(codes, dtype=value.values.dtype))
 
 
-def agree(first: Any, second: Any, slack: float = 0.0) -> bool:
+def agree(
+    first: FloatArray | pd.Categorical, second: FloatArray | pd.Categorical, slack: float = 0.0
+) -> bool:
     """Whether two arrays of `cells` are equal but for rounding, and for ``slack`` in numbers."""
     missing = gaps(first)
     if not np.array_equal(missing, gaps(second)):

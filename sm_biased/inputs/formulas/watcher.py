@@ -1,7 +1,6 @@
 """Missing cells that a comparison would hide, tracked through one evaluation of a factor."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ class Watcher:
     def __init__(self, count: int):
         self.undecided = np.zeros(count, dtype=bool)
 
-    def watch(self, operand: Any, against_number: bool) -> Any:
+    def watch(self, operand: object, against_number: bool) -> object:
         """Note the gaps in something that is about to be compared."""
         if (
             isinstance(operand, pd.Series | np.ndarray)
@@ -28,7 +27,7 @@ class Watcher:
                 raise TypeError("it compares text with a number; convert the column to numbers")
         return operand
 
-    def carry(self, compute: Callable[[], Any], _: object) -> Any:
+    def carry(self, compute: Callable[[], object], _: object) -> object:
         """Put the gaps into a value that will move to other rows, as in ``(x > 0).shift()``."""
         outer, self.undecided = self.undecided, np.zeros_like(self.undecided)
         value = compute()

@@ -1,9 +1,11 @@
 """A Dask DataFrame as a source: each pass is a tree of tasks whose leaves are the partitions."""
 
+from __future__ import annotations
+
 import io
 import pickle
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Hashable, Iterator
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from patsy.util import no_pickling
@@ -12,6 +14,10 @@ from ...core.checks import import_extra
 from ...core.progress import with_progress
 from ..columns import get_column
 from .sources import ChunkError, Pass, Source, T, blaming
+
+if TYPE_CHECKING:
+    from dask.delayed import Delayed
+    from distributed import Client
 
 FAN_IN = 8
 
@@ -44,7 +50,7 @@ class Partitions(Source):
             count, result = self._on_this_machine(root, leaves, job.label)
         return count, result and pickle.loads(result)
 
-    def _on_cluster(self, client: Any, root: Any, leaves: list[Any], label: str) -> Part:
+    def _on_cluster(self, client: Client, root: Delayed, leaves: list[Delayed], label: str) -> Part:
         from distributed import as_completed
 
         # Watching a marker after each leaf, and not the leaf, lets the cluster free its result.
@@ -61,13 +67,13 @@ class Partitions(Source):
         finally:
             client.cancel([answer, *futures])
 
-    def _on_this_machine(self, root: Any, leaves: list[Any], label: str) -> Part:
+    def _on_this_machine(self, root: Delayed, leaves: list[Delayed], label: str) -> Part:
         from dask.callbacks import Callback
 
         waiting = {leaf.key: (number, leaf) for number, leaf in enumerate(leaves)}
-        ticks: Iterator[Any] = iter(with_progress(leaves, len(leaves), label, self.progress))
+        ticks: Iterator[Delayed] = iter(with_progress(leaves, len(leaves), label, self.progress))
 
-        def note(key: Any, *_: Any) -> None:
+        def note(key: Hashable, *_: object) -> None:
             if waiting.pop(key, None):
                 next(ticks)
 
@@ -102,11 +108,11 @@ def _finish(job: bytes, part: Part) -> Part:
     return count, summary and _pack(pickle.loads(job).finish(pickle.loads(summary)))
 
 
-def _pack(value: Any) -> bytes:
+def _pack(value: object) -> bytes:
     """Bytes, which Dask leaves alone and from which every task, even a thread, gets a copy."""
 
     class Pickler(import_extra("cloudpickle", "dask").Pickler):  # type: ignore[misc]
-        def reducer_override(self, item: Any) -> Any:
+        def reducer_override(self, item: object) -> object:
             # patsy's contrasts refuse to be pickled, but their attributes are plain data.
             if getattr(type(item), "__getstate__", None) is no_pickling:
                 return object.__new__, (type(item),), vars(item)

@@ -141,12 +141,12 @@ class Chunks(Source):
         return count, job.finish(stack[0]) if stack else None
 
 
-def is_dask(data: Any) -> bool:
+def is_dask(data: object) -> bool:
     """Whether this is a Dask DataFrame, told without importing Dask."""
     return hasattr(type(data), "to_delayed") and hasattr(data, "columns")
 
 
-def is_chunked(data: Any) -> bool:
+def is_chunked(data: object) -> bool:
     """Whether the data come in pieces. Pieces that can be read only once are refused."""
     if isinstance(data, Iterator):
         raise TypeError(

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.optimize import linprog
@@ -15,7 +14,7 @@ from ...core.hypothesis import Hypothesis, impose, require_estimable
 from ...core.outcome import Outcome
 from ...core.reference import Reference
 from ...core.relations import parse_relations, spell
-from ...core.restriction import Restriction, parse_restriction
+from ...core.restriction import Restriction, RestrictionLike, parse_restriction
 from .fbar import fbar_pvalue, project, slack_probabilities
 from .patterns import groups
 from .prior import no_restriction
@@ -83,7 +82,7 @@ class Constraints:
     def independent(self) -> bool:
         """Whether the live rows can all bind at once, none implying another."""
         try:
-            return self.live.any() and self.face(self.live).rank == self.base.rank + self.live.sum()
+            return any(self.live) and self.face(self.live).rank == self.base.rank + self.live.sum()
         except ValueError:
             return False
 
@@ -145,7 +144,8 @@ class Constraints:
         covariances = np.broadcast_to(covariances, (*slacks.shape[:-1], *covariances.shape[-2:]))
         table = np.empty((len(TESTS), *slacks.shape[:-1]))
         for draw in np.ndindex(slacks.shape[:-1]):
-            root: Any = np.linalg.cholesky(self.normals @ covariances[draw] @ self.normals.T)
+            covariance = self.normals @ covariances[draw] @ self.normals.T
+            root = np.asarray(np.linalg.cholesky(covariance), dtype=float)
             size = lengths(root, axis=1)
             root, slack = root / size[:, None], slacks[draw] / size
             chances = slack_probabilities(root)
@@ -201,7 +201,7 @@ def _restriction(system: FloatArray, design: Design) -> Restriction:
     return Restriction(system[:, :-1], system[:, -1] + 0.0, design.names)
 
 
-def read_constraints(design: Design, given: Any) -> Constraints:
+def read_constraints(design: Design, given: RestrictionLike) -> Constraints:
     """Read text, a list of texts, or ``(R, r)`` for ``R @ params >= r``."""
     texts = [given] if isinstance(given, str) else given
     if isinstance(texts, list | tuple) and texts and all(isinstance(text, str) for text in texts):

@@ -16,6 +16,7 @@ from ...core.hypothesis import Hypothesis
 from ...core.inference import Inference, along, cautious_inference
 from ...core.noncentral import pvalue_text
 from ...core.outcome import ErrorMoments, Outcome, Truth
+from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate, Guarantee, Rule
 from .constraints import TESTS, Constraints, read_constraints
 from .quadrature import variance_ratios
@@ -64,7 +65,7 @@ class Inequality(Rule):
     [True, False]
     """
 
-    constraints: Any
+    constraints: RestrictionLike
 
     def __post_init__(self) -> None:
         if self.constraints is None or isinstance(self.constraints, Mapping):

@@ -1,10 +1,10 @@
 """The mixed estimate row by row, by the Kalman filter."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 
 from ...core.arrays import FloatArray
@@ -21,8 +21,8 @@ def recursive_coefficients(
     rows: Rows,
     rule: PriorRule | None = None,
     *,
-    drift: Any = None,
-    transition: Any = None,
+    drift: Mapping[str, float] | ArrayLike | None = None,
+    transition: ArrayLike | None = None,
     scale: float | None = None,
 ) -> pd.DataFrame:
     """Filtered coefficients after each row, starting from a rule's prior or from a flat one.
@@ -123,7 +123,7 @@ def _early_axes(exog: FloatArray) -> FloatArray:
     return np.hstack([*axes, unseen])
 
 
-def _drift_root(design: RegressionDesign, drift: Any) -> FloatArray:
+def _drift_root(design: RegressionDesign, drift: Mapping[str, float] | ArrayLike) -> FloatArray:
     if not isinstance(drift, Mapping | pd.Series):
         if np.ndim(drift) != 2:
             raise ValueError(
@@ -138,7 +138,7 @@ def _drift_root(design: RegressionDesign, drift: Any) -> FloatArray:
     return np.diag(deviations)
 
 
-def _transition(design: RegressionDesign, given: Any) -> FloatArray:
+def _transition(design: RegressionDesign, given: ArrayLike) -> FloatArray:
     names = list(design.names)
     if isinstance(given, pd.DataFrame) and set(given.index) == set(given.columns) == set(names):
         given = given.loc[names, names]

@@ -1,9 +1,9 @@
 """Theil and Goldberger's mixed estimator, and its minimax reading on an ellipsoid."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.arrays import FloatArray
 from ...core.checks import check_flag
@@ -30,9 +30,9 @@ class StatedPrior(PriorRule):
     """A prior that the user states as restrictions with a covariance."""
 
     restriction: RestrictionLike = None
-    cov: Any = None
+    cov: ArrayLike | None = None
     _: KW_ONLY
-    sd: Any = None
+    sd: ArrayLike | None = None
     relative: bool = False
 
     def __post_init__(self) -> None:
@@ -142,9 +142,9 @@ class Ellipsoid(PriorRule):
     subject = "ellipsoid"
 
     restriction: RestrictionLike = None
-    radius: Any = None
+    radius: ArrayLike | None = None
     _: KW_ONLY
-    shape: Any = None
+    shape: ArrayLike | None = None
     relative: bool = False
 
     def __post_init__(self) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ...core.arrays import FloatArray, lengths
 from ...core.checks import listing
@@ -17,8 +18,8 @@ from ...core.restriction import Restriction
 class Spread:
     """One of a ``matrix`` of squares and their ``roots``, under the user's ``names`` for them."""
 
-    matrix: Any
-    roots: Any
+    matrix: ArrayLike | None
+    roots: ArrayLike | None
     names: tuple[str, str] = ("cov", "sd")
 
     def check(self) -> None:

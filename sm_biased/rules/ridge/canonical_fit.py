@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ...core.arrays import FloatArray, divide
+from ...core.arrays import BoolArray, FloatArray, IntArray, divide
 from ...core.canonical import Canonical, tie_starts
 from ...core.checks import NotApplicable
 from ...core.design import Design
@@ -96,7 +96,9 @@ class CanonicalFit:
             self, departure=departure, rss=self.rss.ravel(), imposed=np.ravel(self.imposed)
         )
 
-    def take(self, index: Any) -> "CanonicalFit":
+    def take(
+        self, index: slice | IntArray | BoolArray | tuple[int | slice | None, ...]
+    ) -> "CanonicalFit":
         """Some of the draws."""
         return replace(
             self, departure=self.departure[index], rss=self.rss[index], imposed=self.imposed[index]
@@ -134,11 +136,11 @@ class CanonicalFit:
             )
         return self.rss / self.df_resid
 
-    def kept(self, k: Any) -> FloatArray:
+    def kept(self, k: ArrayLike) -> FloatArray:
         """The share of each component that ridge keeps."""
         return self.eigenvalues / (self.eigenvalues + np.asarray(k)[..., None])
 
-    def removed(self, k: Any) -> FloatArray:
+    def removed(self, k: ArrayLike) -> FloatArray:
         """One less `kept`, with its digits intact when k is small."""
         k = np.minimum(k, 1e300)[..., None]
         return k / (self.eigenvalues + k)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -21,7 +21,7 @@ TargetLike: TypeAlias = str | Mapping[str, float] | Sequence[float] | FloatArray
 DEPENDENT = 1e-11
 
 
-def check_names(argument: str, given: Any) -> tuple[str, ...]:
+def check_names(argument: str, given: Names | None) -> tuple[str, ...]:
     """One name, or several, as a tuple."""
     names = [] if given is None else [given] if isinstance(given, str) else given
     if not (np.iterable(names) and all(isinstance(name, str) for name in names)):
@@ -29,7 +29,7 @@ def check_names(argument: str, given: Any) -> tuple[str, ...]:
     return tuple(map(str, names))
 
 
-def check_penalty_factors(given: Any) -> dict[str, float] | None:
+def check_penalty_factors(given: Mapping[str, float] | None) -> dict[str, float] | None:
     """A private copy of a mapping from names to multiples of the penalty."""
     if given is None:
         return None
@@ -41,7 +41,7 @@ def check_penalty_factors(given: Any) -> dict[str, float] | None:
     }
 
 
-def check_target(given: Any) -> TargetLike:
+def check_target(given: TargetLike) -> TargetLike:
     """A private copy of a target: text, a mapping from names to values, or all the values."""
     if given is None or isinstance(given, str):
         return given

@@ -120,7 +120,7 @@ class PrincipalComponents(ComponentRule):
             matrix=matrix,
             value=np.zeros(len(matrix)),
             labels=tuple(f"{spell(row, design.names)} = 0" for row in matrix),
-            fixed=~free_loadings.any(axis=1),
+            fixed=~np.any(free_loadings, axis=1),
         )
 
     def shares(

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq, minimize_scalar
@@ -22,7 +21,7 @@ CRITERIA = {
 }
 
 
-def badness(criterion: str, design: Design, ratio: Any, size: Any) -> FloatArray:
+def badness(criterion: str, design: Design, ratio: FloatArray, size: FloatArray) -> FloatArray:
     """The criterion on a scale where less is better and a column costs 1 or more.
 
     ``ratio`` is a model's extra RSS over the full model's RSS, and ``size`` its number of columns.
@@ -33,7 +32,7 @@ def badness(criterion: str, design: Design, ratio: Any, size: Any) -> FloatArray
     return nobs * (np.log1p(ratio) + _log_penalty(criterion, nobs, size))
 
 
-def _log_penalty(criterion: str, nobs: int, size: Any) -> FloatArray:
+def _log_penalty(criterion: str, nobs: int, size: FloatArray | int) -> FloatArray | float:
     share = size / nobs
     if criterion in ("aic", "bic"):
         return share * (2 if criterion == "aic" else math.log(nobs))

@@ -1,10 +1,11 @@
 """Maddala's three ways to treat a nuisance variable that is collinear with one of interest."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from statsmodels.regression.linear_model import RegressionResultsWrapper
 
 from ...core.checks import NotApplicable, check_count, check_number, suggest
 from ...core.design import Design
@@ -85,7 +86,7 @@ def nuisance_rules(nuisance: str) -> dict[str, Rule]:
     }
 
 
-def feldstein_table(t: Any, df_resid: int, correlation: float = 1.0) -> pd.DataFrame:
+def feldstein_table(t: ArrayLike, df_resid: int, correlation: float = 1.0) -> pd.DataFrame:
     r"""The MSE of the coefficient of interest under each of `nuisance_rules`, over that of OLS.
 
     Parameters
@@ -133,7 +134,9 @@ def feldstein_table(t: Any, df_resid: int, correlation: float = 1.0) -> pd.DataF
     return pd.DataFrame(table, index=pd.Index(ratios, name="t"))
 
 
-def nuisance_mse_ratio(results: Any, interest: str, nuisance: str) -> pd.DataFrame:
+def nuisance_mse_ratio(
+    results: RegressionResultsWrapper, interest: str, nuisance: str
+) -> pd.DataFrame:
     """`feldstein_table` for a fitted model, over the t ratios that its data allow.
 
     Parameters

@@ -103,5 +103,5 @@ def _dropping(design: Design, kept: int) -> Hypothesis:
         matrix=basis.T @ design.factor,
         value=offset,
         labels=(f"the {len(offset)} weakest components are zero",),
-        fixed=~free_loadings.any(axis=1),
+        fixed=~np.any(free_loadings, axis=1),
     )
