@@ -139,7 +139,7 @@ def _centered_index(design: Design) -> float:
         return np.inf
     if not design.n_slopes:
         return 1.0
-    if not standardize(design).recodings:  # Then these are ridge's components, which a fit has.
+    if not standardize(design).recodings:  # Reuse ridge's components, which are the same.
         eigenvalues = canonical(design).eigenvalues
         return float(np.sqrt(eigenvalues[0] / eigenvalues[-1]))
     slopes = divide(design.factor[int(design.has_constant) :], design.scales, 0.0)

@@ -33,7 +33,7 @@ def divide(top: ArrayLike, bottom: ArrayLike, otherwise: float) -> FloatArray:
 def triangular(matrix: NDArray[np.floating]) -> FloatArray:
     """The R of a QR decomposition."""
     if matrix.ndim == 2 and matrix.shape[1] > 4 * (rows := len(matrix)):
-        # The leading square decides the rotation, and one product applies it five times as fast.
+        # For a wide matrix, find Q from its first columns and multiply: five times as fast.
         rotation, square = np.linalg.qr(matrix[:, :rows])
         upper = (rotation * np.copysign(1.0, np.diag(square))).T @ matrix
         upper[:, :rows] = with_positive_diagonal(square)
@@ -42,7 +42,7 @@ def triangular(matrix: NDArray[np.floating]) -> FloatArray:
 
 
 def with_positive_diagonal(upper: FloatArray) -> FloatArray:
-    """Fixing the signs gives seeded simulations the same axes however the rows were read."""
+    """R with rows negated to make its diagonal positive, so that seeded simulations repeat."""
     return upper * np.copysign(1.0, np.diagonal(upper, axis1=-2, axis2=-1))[..., None]
 
 

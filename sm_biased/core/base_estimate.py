@@ -40,6 +40,8 @@ class BaseEstimate:
         ``clusters`` is set if the covariance that is taken as known rests on so many.
     df_interval : float
         Degrees of freedom of the t reference.
+    absorbs_effects : bool
+        Whether fixed effects were subtracted from the rows first.
     """
 
     label: str
@@ -60,6 +62,7 @@ class BaseEstimate:
     constant: FloatArray | None = None
     means: FloatArray | None = None
     clusters: int | None = None
+    absorbs_effects: bool = False
 
     @classmethod
     def asymptotic(
@@ -74,7 +77,7 @@ class BaseEstimate:
         clusters: int | None,
     ) -> "BaseEstimate":
         """An estimate that is normal in large samples, with a positive definite covariance."""
-        # With the slopes first, the leading scores of a Cholesky root involve nothing else.
+        # Factorise with the slopes first, so that their scores depend on no other coefficient.
         order, errors = np.argsort(~slope_columns, kind="stable"), np.sqrt(np.diag(covariance))
         lower = np.linalg.cholesky((covariance / np.outer(errors, errors))[np.ix_(order, order)])
         back = np.argsort(order)
@@ -98,8 +101,8 @@ class BaseEstimate:
             clusters=clusters,
         )
 
-    def worded(self, text: str) -> str:
-        """Rules speak of OLS. This gives their words the base estimate's own name."""
+    def relabel(self, text: str) -> str:
+        """Text in which "OLS" is replaced by the name of this estimate, if that is another."""
         if self.is_exact:
             return text
         text = re.sub(r"\bOLS\b", lambda _: self.label, text)

@@ -129,7 +129,7 @@ def _from_triangle(triangle: FloatArray, order: IntArray, rank: int, size: Float
     scores = triangle[:rank, -1]
     if rank:
         upper = triangle[:rank, :rank]
-        # A large inverse would wake scipy's own BLAS threads, which then stall numpy's.
+        # scipy's routine is for small matrices only: its BLAS threads would stall numpy's.
         root[kept] = lapack.dtrtri(upper)[0] if rank < 64 else np.linalg.inv(upper)
         params[kept] = blas.dtrsv(upper, scores)
     find = partial(_dependencies_on, kept, factor, root, size) if rank < width else None
@@ -143,7 +143,7 @@ def _dependencies_on(
     """The other columns in terms of those ``kept``, which are all that ``root`` uses."""
     dependent = np.delete(np.arange(len(size)), kept)
     shares = root[kept] @ factor[:, dependent]
-    # Entries no larger than their rounding error would implicate innocent columns.
+    # Zero the entries that are only rounding, or unrelated columns would count as dependent.
     rounding = RANK_TOLERANCE * np.outer(lengths(root[kept], axis=1), size[dependent])
     return Dependencies(kept, dependent, np.where(np.abs(shares) > rounding, shares, 0.0))
 

@@ -9,10 +9,10 @@ from .arrays import FloatArray, divide, symmetric_power
 from .checks import NotApplicable
 from .reference import Reference, fit_reference
 
-# Along a direction in which a covariance has less than this share of the truth for its mean, the
-# residuals say nothing about the variance. A cluster's own dummy is one.
+# Where a covariance estimate is on average below this share of the true variance, the residuals say
+# nothing about that variance. That is so for a cluster's own dummy.
 BLIND = 0.01
-SIZE_ERROR = 0.0025
+SIZE_ERROR = 0.0025  # Simulation stops once it knows the size of a 5% test this well.
 
 
 class Calibration:
@@ -46,8 +46,10 @@ class Calibration:
         return self.known[-1][1]
 
     def partial_reference(self, loadings: FloatArray) -> Reference:
-        """The same when each of J independent gaps takes only a part of its unit variance from the
-        scores, through these ``loadings``, and the rest is known."""
+        """`reference` for J differences of unit variance, of which only a part is estimated.
+
+        ``loadings`` say how they depend on the scores. The rest of their variance is known.
+        """
         known = np.diag(1 - np.sum(loadings**2, axis=0))
         return self._fitted(len(known), (batch + known for batch in self._batches(loadings)))
 

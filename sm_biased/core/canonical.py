@@ -10,6 +10,7 @@ from .basis import WELL_CONDITIONED
 from .checks import choose
 from .design import Design
 from .directions import Directions
+from .hypothesis import Hypothesis
 from .standardization import Standardization, standardize
 
 SCALINGS = ("correlation", "none")
@@ -40,6 +41,24 @@ def canonical(design: Design, scaling: str = "correlation") -> Canonical:
     return design.memo("canonical", standard, lambda: _decompose(design, standard))
 
 
+def weak_components_zero(design: Design, components: Canonical, kept: int) -> Hypothesis:
+    """The hypothesis that all but the first ``kept`` components are zero."""
+    basis, offset = components.basis[:, kept:], components.offset[kept:]
+    free_loadings = np.hstack([components.free_loadings, components.loadings[:, :kept]])
+    return Hypothesis(
+        basis=basis,
+        offset=offset,
+        loadings=components.loadings[:, kept:],
+        free_basis=np.hstack([components.free_basis, components.basis[:, :kept]]),
+        free_loadings=free_loadings,
+        anchor=components.anchor,
+        matrix=basis.T @ design.factor,
+        value=offset,
+        labels=(f"the {len(offset)} weakest components are zero",),
+        fixed=~np.any(free_loadings, axis=1),
+    )
+
+
 def tie_starts(eigenvalues: FloatArray) -> IntArray:
     """Where each run of equal eigenvalues starts."""
     is_start = np.ones(len(eigenvalues), dtype=bool)
@@ -63,7 +82,7 @@ def spectrum(
     if factor.ndim == 2:
         sizes = lengths(factor)
         if sizes.max(initial=0.0) > 100 * sizes.min(initial=np.inf, where=sizes > 0):
-            # In unequal units, sorting and QR iteration keep the digits of the small values.
+            # Columns differ much in size. Sorting them and using gesvd keeps small values accurate.
             order = np.argsort(-sizes)
             vectors, values, left = svd(factor.T[order], full_matrices=False, lapack_driver="gesvd")
             return left.T, values, vectors[np.argsort(order)]

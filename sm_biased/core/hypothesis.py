@@ -56,12 +56,12 @@ class Hypothesis(Directions):
         Under a robust covariance that is the squared bias of the restricted fit over twice the
         mean variance of the restricted scores, which needs no inverse.
         """
-        self.require_something(outcome)
+        self.require_slopes_and_noise(outcome)
         if outcome.robust is None:
             reference = outcome.reference(self.rank)
             test = float(reference.equivalent(self.fvalue(outcome))), self.rank, reference.df_denom
             return Noncentrality(*test, unbiased_noncentrality(*test))
-        truth = outcome.robust.steadied(self.basis, self.free_basis, float(outcome.scale))
+        truth = outcome.robust.denoised(self.basis, self.free_basis, float(outcome.scale))
         variances = self.basis.T @ truth @ self.basis
         if not (total := np.trace(variances)) > 0:
             raise NotApplicable("The robust variances of the restricted coefficients are zero.")
@@ -71,21 +71,21 @@ class Hypothesis(Directions):
         estimate = self.rank * max(ratio - 1, 0.0) / 2
         return Noncentrality(ratio, df_num, df_denom, estimate, self.rank / df_num)
 
-    def require_something(self, outcome: Outcome) -> None:
+    def require_slopes_and_noise(self, outcome: Outcome) -> None:
         """Refuse to work without restrictions or without noise."""
         if not self.rank:
             raise NotApplicable("The model has no slopes, so there is nothing to test or shrink.")
         outcome.require_noise()
 
     def require_measurable(self, outcome: Outcome) -> None:
-        """Refuse also restrictions whose variance a robust covariance cannot see."""
-        self.require_something(outcome)
+        """Refuse also restrictions whose variance a robust covariance cannot estimate."""
+        self.require_slopes_and_noise(outcome)
         if outcome.robust is not None:
             outcome.robust.require_informative(self.basis)
 
     def require_testable(self, outcome: Outcome) -> None:
         """Refuse also a covariance that is singular for the restrictions."""
-        self.require_something(outcome)
+        self.require_slopes_and_noise(outcome)
         if outcome.robust is None:
             return
         variances = outcome.robust.spectrum(self.basis)[0]
@@ -155,7 +155,7 @@ def impose(design: Coordinates, restriction: Restriction) -> Hypothesis:
     kept, pivots, reduced = _eliminate(restriction, np.where(scales > 0, scales, 1.0))
     count, n_free = len(scales), design.rank - len(kept)
     free = np.delete(np.arange(count), pivots)
-    # With the constant first, the QR below centres the other columns without loss.
+    # Put the constant first, so that the QR below centres the other columns and keeps digits.
     free = free[np.argsort(design.slope_columns[free], kind="stable")]
     particular, spanning = np.zeros(count), np.eye(count)[:, free]
     particular[pivots], spanning[pivots] = reduced[:, -1], -reduced[:, free]

@@ -101,13 +101,14 @@ class Inference:
         ratios = [
             divide(value - null, error, np.nan) for value, error in self._estimates(contrasts)
         ]
-        if self.bias_root is not None:  # The t with the same p-value, unless that underflows.
+        # Report the t that has the same p-value, unless p underflows.
+        if self.bias_root is not None:
             pvalues = self.pvalues(contrasts, null)
             matching = np.copysign(special.stdtrit(self.df, pvalues / 2), ratios[0])
             return np.where(pvalues > 1e-100, matching, ratios[0])
         return np.where(np.abs(ratios[0]) <= np.abs(ratios[-1]), ratios[0], ratios[-1])
 
-    def defers(self) -> BoolArray:
+    def uses_ols_test(self) -> BoolArray:
         """Whether each coefficient's statistic is that of ``ols`` rather than its own."""
         ratios = [np.abs(divide(value, error, np.nan)) for value, error in self._estimates(None)]
         return ratios[0] > ratios[-1]
@@ -157,7 +158,7 @@ class Inference:
     def _estimates(
         self, contrasts: FloatArray | None, noise: FloatArray | float = 0.0
     ) -> list[tuple[FloatArray, FloatArray]]:
-        """Value and standard error under the estimate, and then under OLS if that is a floor."""
+        """The value and its standard error; then OLS's too, if intervals must also hold OLS's."""
         error = np.hypot(self._sampling_errors(contrasts), np.sqrt(noise))
         value = self.params if contrasts is None else self.params @ contrasts.T
         if self.ols is None:
@@ -226,8 +227,8 @@ def ols_inference(design: Design, outcome: Outcome) -> Inference:
     )
 
 
-def along(outcome: Outcome, loadings: FloatArray, axes: FloatArray) -> FloatArray:
-    """Loadings on some orthonormal ``axes``, as `Inference` takes them under this covariance."""
+def on_scores(outcome: Outcome, loadings: FloatArray, axes: FloatArray) -> FloatArray:
+    """Loadings on orthonormal ``axes``, put on the scores if a robust covariance needs that."""
     return loadings if outcome.robust is None else loadings @ axes.T
 
 

@@ -105,8 +105,8 @@ def _resolve(design: Design, loss: LossLike) -> Loss:
         raise ValueError(f"loss must be one of {options}, names or a matrix. {error}") from None
 
 
-def psd_root(name: str, given: ArrayLike | pd.DataFrame, labels: tuple[str, ...]) -> FloatArray:
-    """B with ``B.T @ B`` the user's symmetric positive semidefinite matrix over ``labels``."""
+def square_matrix(name: str, given: ArrayLike, labels: tuple[str, ...]) -> FloatArray:
+    """The user's finite matrix over ``labels``, in their order if it is a frame that has them."""
     if isinstance(given, pd.DataFrame) and set(given.columns) == set(given.index) == set(labels):
         given = given.loc[list(labels), list(labels)]
     matrix = np.asarray(given, dtype=float)
@@ -115,6 +115,12 @@ def psd_root(name: str, given: ArrayLike | pd.DataFrame, labels: tuple[str, ...]
             f"{name} must be a finite {len(labels)} by {len(labels)} matrix; "
             f"got shape {matrix.shape}."
         )
+    return matrix
+
+
+def psd_root(name: str, given: ArrayLike | pd.DataFrame, labels: tuple[str, ...]) -> FloatArray:
+    """B with ``B.T @ B`` the user's symmetric positive semidefinite matrix over ``labels``."""
+    matrix = square_matrix(name, given, labels)
     # Judge on the unit-diagonal form, so that the units of the coefficients do not matter.
     scales = np.sqrt(np.abs(np.diag(matrix)))
     scales[scales == 0] = 1.0

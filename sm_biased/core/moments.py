@@ -106,7 +106,8 @@ class Moments:
 
     def merge(self, other: "Moments") -> "Moments":
         """The moments of both sets of rows together."""
-        if other.weight > self.weight:  # Stepping from the heavier side loses least.
+        # Updating the means of the heavier part loses fewest digits.
+        if other.weight > self.weight:
             return other.merge(self)
         if not other.nobs:
             return self

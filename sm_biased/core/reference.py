@@ -76,13 +76,14 @@ def fit_reference(variances: FloatArray) -> tuple[Reference, float]:
     count, rank = variances.shape
     first, second = np.sum(1 / variances, axis=1), np.sum(1 / variances**2, axis=1)
     multiple, df = second / first / rank, first**2 / second
-    # A rough sample of the statistic, by Wilson and Hilferty's cube, places the table's nodes.
+    # Tabulate at rough quantiles of the statistic, from Wilson and Hilferty's approximation.
     normals = _normals()[: len(_normals()) // count * count].reshape(-1, count)
     cubes = np.maximum(1 - 2 / (9 * df) + normals * np.sqrt(2 / (9 * df)), 0.05) ** 3
     nodes = np.quantile(multiple * df * cubes, 1 - TAILS)
     tails = special.chdtrc(df, nodes[:, None] / multiple)
     pvalues = tails.mean(axis=1)
 
+    # Choose the F whose tail falls as fast, between the 20% point and the last one.
     candidates = np.geomspace(0.5, MANY, 100)[:, None]
     spreads = np.diff(np.log(_f_quantiles(pvalues[[3, -1]], rank, candidates)))[:, 0]
     logs = np.interp(-math.log(nodes[-1] / nodes[3]), -spreads, np.log(candidates[:, 0]))

@@ -30,7 +30,7 @@ class Restriction:
     matrix: FloatArray
     value: FloatArray
     names: tuple[str, ...]
-    echo: tuple[str, ...] = ()
+    as_written: tuple[str, ...] = ()
     drops_terms: BoolArray | bool = False
 
     @cached_property
@@ -44,7 +44,7 @@ class Restriction:
     @property
     def labels(self) -> tuple[str, ...]:
         """The restrictions as parsed, with whole terms left whole."""
-        return self.echo or tuple(self.rows)
+        return self.as_written or tuple(self.rows)
 
     def testable(self, null: FloatArray, loose: BoolArray | bool) -> Restriction:
         """The same restricted fit, without what a singular design cannot test of ``loose`` rows.
@@ -56,7 +56,7 @@ class Restriction:
             return self
         loose = np.broadcast_to(loose, len(self.matrix))
         system = np.column_stack([self.matrix, self.value])
-        for direction in null.T:  # Each direction without data can absorb one restriction.
+        for direction in null.T:  # Each exact dependency makes one restriction untestable.
             loads = loose * (system[:, :-1] @ direction)
             loads[np.abs(loads) <= 1e-7 * (np.abs(system[:, :-1]) @ np.abs(direction))] = 0.0
             if loads.any():
@@ -65,7 +65,7 @@ class Restriction:
                 system = np.where(np.abs(rest) > 1e-10 * np.abs(system), rest, 0.0)
         if not system[:, :-1].any():
             return self
-        return replace(self, matrix=system[:, :-1], value=system[:, -1], echo=self.labels)
+        return replace(self, matrix=system[:, :-1], value=system[:, -1], as_written=self.labels)
 
 
 def parse_restriction(given: RestrictionLike, design: Coordinates) -> Restriction:

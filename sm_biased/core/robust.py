@@ -57,7 +57,7 @@ class RobustCovariance:
             return self
         return self.with_estimates(self.estimates[index % len(self.estimates)])
 
-    def in_turn(self, count: int) -> "RobustCovariance":
+    def cycled_over(self, count: int) -> "RobustCovariance":
         """The same estimates, taken in turn by ``count`` draws."""
         return self if self.estimates.ndim == 2 else replace(self, cycled=count)
 
@@ -97,7 +97,7 @@ class RobustCovariance:
         corrector = self.calibration.full_corrector(basis, rest)
         return corrector @ self.estimates @ corrector.T
 
-    def steadied(self, basis: FloatArray, rest: FloatArray, scale: float) -> FloatArray:
+    def denoised(self, basis: FloatArray, rest: FloatArray, scale: float) -> FloatArray:
         """The best guess at the true covariance of the scores, from a single estimate.
 
         Noise spreads the eigenvalues of an estimate. So along ``basis``, and along the rest,
@@ -105,9 +105,9 @@ class RobustCovariance:
         (Ledoit and Wolf, 2004). That keeps each part's trace. Where the residuals are blind, the
         variance is taken to be the classical ``scale``.
         """
-        return self.memo("steadied", basis, lambda: self._steadied(basis, rest, scale))
+        return self.memo("denoised", basis, lambda: self._denoised(basis, rest, scale))
 
-    def _steadied(self, basis: FloatArray, rest: FloatArray, scale: float) -> FloatArray:
+    def _denoised(self, basis: FloatArray, rest: FloatArray, scale: float) -> FloatArray:
         calibration, matrix = self.calibration, self.unbiased(basis, rest)
         axes = np.hstack([basis, rest])
         if calibration.draws is not None and calibration.expectation is not None:
@@ -136,8 +136,8 @@ class RobustCovariance:
         root = symmetric_power(axes.T @ truth @ axes, 0.5)
         colour = calibration.expectation @ corrector.T @ root @ corrector
         draws = colour @ calibration.draws @ colour.T
-        # A sample whose estimate is singular allows no test, and keeps OLS. Giving such a draw a
-        # trace of variance has the same effect: its test rejects.
+        # A draw whose estimate is singular allows no test, so rules keep OLS. Adding a tiny
+        # variance does the same, because the test then rejects.
         variances = np.linalg.eigvalsh(basis.T @ draws @ basis)
         lift = np.maximum(1e-8 * variances[:, -1] - variances[:, 0], 0)
         return self.with_estimates(draws + lift[:, None, None] * (basis @ basis.T))

@@ -32,7 +32,7 @@ class Rows:
 
     ``sigma_root`` is the lower Cholesky factor of a known error covariance. ``expected`` is set
     when the arrays still belong to the user: every full reading then checks that they have not
-    been edited since those moments were taken, nor reordered since the ``landmarks`` were.
+    been edited since those moments were taken, nor reordered since the ``probe_rows`` were.
 
     A row with ``counts`` stands for so many equal observations, and has their total weight. Rows
     with ``codes``, the levels of each absorbed factor, have had those effects subtracted.
@@ -43,7 +43,7 @@ class Rows:
     weights: FloatArray | None = None
     sigma_root: FloatArray | None = None
     expected: Moments | None = None
-    landmarks: FloatArray | None = None
+    probe_rows: FloatArray | None = None
     counts: IntArray | None = None
     codes: tuple[IntArray, ...] = ()
 
@@ -84,12 +84,12 @@ class Rows:
             return 0.0
         return float(np.sum(np.log(weights) * (1 if self.counts is None else self.counts)))
 
-    def borrowed(self, moments: Moments) -> "Rows":
-        """The same rows, marked as the user's own and as having these moments."""
-        return replace(self, expected=moments, landmarks=self._landmarks)
+    def audited(self, moments: Moments) -> "Rows":
+        """The same rows, to be checked against these moments in case the user edits the arrays."""
+        return replace(self, expected=moments, probe_rows=self._probe_rows)
 
     @property
-    def _landmarks(self) -> FloatArray:
+    def _probe_rows(self) -> FloatArray:
         step = len(self) // 32 + 1
         return np.column_stack([self.endog[::step], self.exog[::step]])
 
@@ -145,7 +145,7 @@ class Rows:
     def _audit(self, origin: FloatArray) -> "Audit | None":
         if self.expected is None:
             return None
-        if not np.array_equal(self._landmarks, self.landmarks):  # type: ignore[arg-type]
+        if not np.array_equal(self._probe_rows, self.probe_rows):  # type: ignore[arg-type]
             raise RuntimeError(EDITED)
         return Audit(origin, self.expected)
 
@@ -209,8 +209,8 @@ class Audit:
 
     def __init__(self, origin: FloatArray, expected: Moments):
         root_weight, factor = np.sqrt(expected.weight), expected.as_block(origin)
-        # The stored means are rounded, which matters for a column far from zero.
-        # So it does for one row of enormous weight, which is at a typical distance from the median.
+        # The tolerance allows for rounding in the stored means, which matters for a column far from
+        # zero, and for a row of enormous weight.
         size = expected.size + root_weight * expected.spread / np.sqrt(expected.nobs)
         scale = np.concatenate([[root_weight], expected.spread + 1e-3 * size])
         self._scale = np.where(scale > 0, scale, 1.0) + np.abs(factor[0])

@@ -249,7 +249,7 @@ def is_built_in(rule: Rule) -> bool:
     return BUILT_IN.get(type(rule).__name__) is type(rule)
 
 
-def detached(rule: Rule) -> Rule:
+def with_own_arrays(rule: Rule) -> Rule:
     """A built-in rule with its own copies of any arrays, which the user may later edit."""
     mutable = np.ndarray | pd.Series | pd.DataFrame | list | tuple | dict
     given = {name: v for name, v in vars(rule).items() if isinstance(v, mutable)}

@@ -41,7 +41,8 @@ class ScalarRule(Rule):
     has_scalar_risk: ClassVar[bool] = True
 
     def __init_subclass__(cls) -> None:
-        cls.has_scalar_risk &= "error_moments" not in vars(cls)  # Then it knows better.
+        # A subclass's own formula for the moments takes precedence.
+        cls.has_scalar_risk &= "error_moments" not in vars(cls)
 
     @abstractmethod
     def shrinkage(self, design: Design, hypothesis: Hypothesis, df_test: float) -> Shrinkage:

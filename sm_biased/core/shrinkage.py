@@ -39,7 +39,8 @@ class Threshold:
         """The means of phi and its square when W has ``df_num`` degrees of freedom."""
         if self.cutoff == math.inf:
             return 1.0, 1.0
-        if self.constant and df_num <= 4:  # 1 / x has no variance, on which the series rests.
+        # The series below needs 1 / x to have a variance, and here it has none.
+        if self.constant and df_num <= 4:
             if not self.cutoff:
                 raise NotApplicable("The James-Stein risk is infinite below 3 restrictions.")
             return Smooth(self, kinks=(self.cutoff,)).expectations(df_num, df_denom, noncentrality)

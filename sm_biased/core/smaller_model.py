@@ -25,7 +25,7 @@ def smaller_model(formula: str, layout: Layout, constant: FloatArray | None) -> 
         families[term.numeric].append(term)
     kept = np.zeros(len(layout.names), dtype=bool)
     for term in terms:
-        # On its own a term is coded in full, and so spans its margins over categorical factors.
+        # Alone, a:b gets a column for every cell, so it also spans a, b and the constant.
         wants_constant |= not term.numeric
         for other in families[term.numeric]:
             kept[other.columns] |= set(other.factors) <= set(term.factors)
@@ -78,9 +78,10 @@ def _find_terms(formula: str, layout: Layout) -> tuple[list[Term], bool]:
 
 
 def _require_margins(term: Term, family: list[Term], kept: BoolArray, formula: str) -> None:
-    """patsy codes a margin into the first term that holds it, which may be one that is dropped.
+    """Refuse to keep an interaction whose main effect exists only inside a dropped term.
 
-    ``family`` lists the terms with the same numeric factors.
+    patsy codes a missing main effect into the first term that holds it. ``family`` lists the terms
+    with the same numeric factors.
     """
     levelled = (*term.categorical, *term.flags)
     for size in range(0 if term.numeric else 1, len(levelled)):

@@ -96,9 +96,8 @@ def _slopes(design: Design) -> FloatArray:
 
 def _recode(design: Design, term: Term) -> Recoding | None:
     """Columns for a term with levels that no coding affects; None if its own will do."""
-    # Absorbed effects include the constant. Only a regression's design has moments.
-    absorbs = hasattr(design, "moments") and design.moments.absorbed is not None
-    is_centred = design.n_slopes < design.rank or absorbs
+    # The slopes are centred if there is a constant, and absorbed effects include one.
+    is_centred = design.n_slopes < design.rank or design.base.absorbs_effects
     if len(term.factors) > 1 and (is_centred or design.layout.hasconst is None):
         return _pure_interaction(design, term)
     return _indicators(design, term) if is_centred else None

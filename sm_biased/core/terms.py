@@ -23,7 +23,7 @@ QUOTED_TEXT = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
 
 
 @dataclass(frozen=True)
-class Terms:
+class FormulaParts:
     """The parts of ``left ~ right | absorbed | instruments``. The last is left as text."""
 
     left: list[Factors]
@@ -32,7 +32,7 @@ class Terms:
     instruments: str | None
 
 
-def parse_terms(formula: str) -> Terms:
+def parse_terms(formula: str) -> FormulaParts:
     """Read a formula. A bar divides it into parts, unless it is inside a call such as ``I()``."""
     main, *parts = _split(formula, "|")
     instruments = parts.pop() if parts and "~" in parts[-1] else None
@@ -47,7 +47,7 @@ def parse_terms(formula: str) -> Terms:
             f"Only intercepts can be absorbed, and {code} asks for slopes that vary. Add them "
             "left of the bar, as C(firm):x."
         )
-    return Terms(*_sides(main), absorbed, instruments)
+    return FormulaParts(*_sides(main), absorbed, instruments)
 
 
 def _crossed(text: str) -> str:

@@ -30,7 +30,7 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _Hold:
+class _BlasLimit:
     """Counts the calls under way, so that only the last to end gives the threads back."""
 
     lock = threading.Lock()
@@ -45,18 +45,18 @@ def one_blas_thread(width: int = 0) -> Iterator[int]:
         yield 1
         return
     libraries = _blas().lib_controllers
-    with _Hold.lock:
-        if not _Hold.depth:
-            _Hold.given = [library.get_num_threads() for library in libraries]
-            for library in libraries if max(_Hold.given, default=1) > 1 else ():
+    with _BlasLimit.lock:
+        if not _BlasLimit.depth:
+            _BlasLimit.given = [library.get_num_threads() for library in libraries]
+            for library in libraries if max(_BlasLimit.given, default=1) > 1 else ():
                 library.set_num_threads(1)
-        _Hold.depth += 1
+        _BlasLimit.depth += 1
     try:
-        yield min(_Hold.given, default=1)
+        yield min(_BlasLimit.given, default=1)
     finally:
-        with _Hold.lock:
-            _Hold.depth -= 1
-            for library, count in zip(libraries, () if _Hold.depth else _Hold.given):
+        with _BlasLimit.lock:
+            _BlasLimit.depth -= 1
+            for library, count in zip(libraries, () if _BlasLimit.depth else _BlasLimit.given):
                 if count > 1:
                     library.set_num_threads(count)
 

@@ -56,7 +56,8 @@ def worst_noncoverage(
     tangent, slope = _maximise(lambda t: (miss(t) - at_zero) / t, 1e-6, (critical + 8) ** 2)
     worst = np.where(mean_squares < tangent, at_zero + slope * mean_squares, 0.0)
     if np.any(binds := kurtosis * mean_squares < tangent):
-        # That mixture has too much kurtosis. The worst then has two other points, and the limit.
+        # Where that mixture exceeds the kurtosis limit, the worst distribution is another one on
+        # two points, whose kurtosis is at the limit.
         mean = np.where(binds, mean_squares, 1.0)
         variance, lowest = (kurtosis - 1) * mean**2, kurtosis * mean
 

@@ -72,7 +72,8 @@ def shrink_towards_centre(
     residuals, rank = centre.residuals / unit, centre.basis.shape[1]
     leverage = weights * np.einsum("ij,ij->i", centre.basis, centre.basis)
     allows = rank > FEW_COEFFICIENTS or (rank > 1 and leverage.max() > LOW_LEVERAGE)
-    # A residual holds a share of its unit's effect and noise, and a little of every other's.
+    # Fitting the regression removes part of each unit's effect and noise from its residual, and
+    # mixes in a little of the other units'.
     if allows:
         other_effects, other_noise = (_from_others(centre.basis, weights, v) for v in (1.0, noise))
     else:

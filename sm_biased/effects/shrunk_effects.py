@@ -13,7 +13,7 @@ from ..core.checks import listing
 from ..report.plots_effects import draw_caterpillar
 from ..report.plots_style import shorten
 from ..report.summary import Summary
-from ..report.table import Table, decimals, significant
+from ..report.table import Table, decimals, numbered_notes, significant
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -85,9 +85,7 @@ class ShrunkEffects:
         >>> "Variance of Effects" in found.summary().as_text()
         True
         """
-        notes = [(f"[{number}]", note) for number, note in enumerate(self._notes(), 1)]
-        tables = [self._overview(), self._ranking(), Table(notes, title="Notes", style="prose")]
-        return Summary(title, tables)
+        return Summary(title, [self._overview(), self._ranking(), numbered_notes(self._notes())])
 
     def plot(self, ax: Axes | None = None, *, group: int | None = None) -> Figure:
         """A caterpillar plot: the shrunken effects in order, with their intervals.

@@ -84,17 +84,17 @@ class AbsorbedEffects:
             self._variances[name] = found.variances
         return self._variances[name]
 
-    def light(self) -> "AbsorbedEffects":
+    def without_system(self) -> "AbsorbedEffects":
         """The same without anything that grows with the rows."""
         return replace(self, absorption=None, rows=None)
 
     def without_rows(self) -> "AbsorbedEffects":
-        """`light`, once the variances are known."""
+        """`without_system`, after finding the effects' variances where that is quick."""
         system = self.absorption and self.absorption.system
         for name in self.levels if not system or system.table_cells <= QUICK_CELLS else ():
             with suppress(NeedsRows):
                 self.variances(name)
-        return self.light()
+        return self.without_system()
 
     def to_state(self) -> State:
         """The saved form."""

@@ -73,7 +73,7 @@ def _like(labels: pd.Index, known: pd.Index) -> pd.Index:
 
 
 def check_spellings(levels: Levels) -> None:
-    """Two spellings of a unit would give it two effects."""
+    """Refuse labels that differ only in spaces or encoding, which would split a unit's effect."""
     for name, labels in levels.items():
         parts = labels.levels if isinstance(labels, pd.MultiIndex) else [labels]
         for part in parts if "C(" not in name else ():

@@ -75,7 +75,7 @@ def read_arrays(
     reading = reduce_sample(make_sample(y, x, selection, errors, keep), layout, len(keep))
     if not keep.all():
         return reading
-    rows = reading.sample.rows.borrowed(reading.moments)
+    rows = reading.sample.rows.audited(reading.moments)
     return replace(reading, sample=replace(reading.sample, rows=rows))
 
 

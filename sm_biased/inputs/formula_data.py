@@ -51,7 +51,7 @@ def read_formula(
         code: Guard.of_types(item, table.columns)
         .with_fingerprint(item, table.columns)
         .with_reach(item, table, values[code], keep)
-        for code, item in formula.doubtful.items()
+        for code, item in formula.needing_guards.items()
     }
     encoder = formula.encoder(kinds, guards, count)
     sample = encoded_sample(encoder, values, variables, keep)

@@ -7,7 +7,7 @@ MAX_SIGMA_ROWS = 15_000
 
 
 def check_columns(count: int, widest: str | None = None) -> None:
-    """Statistics take memory in the square of the columns, and time in the cube."""
+    """Refuse too many columns: memory grows with their square, and time with their cube."""
     if count > MAX_COLUMNS:
         culprit = f", most of them from {widest}" if widest else ""
         raise ValueError(
@@ -17,7 +17,7 @@ def check_columns(count: int, widest: str | None = None) -> None:
 
 
 def check_identifier(name: str, levels: int, rows: int, least: int) -> None:
-    """A dummy for each row leaves nothing to estimate. Fewer than ``least`` soon show that."""
+    """Refuse a factor with about a level for each row, if it has at ``least`` so many levels."""
     if levels >= max(least, 0.95 * rows):
         raise ValueError(
             f"{name} has {levels:,} levels in {rows:,} rows, so it identifies the rows and its "
@@ -27,7 +27,7 @@ def check_identifier(name: str, levels: int, rows: int, least: int) -> None:
 
 
 def check_cells(rows: int, columns: int) -> None:
-    """A design built from a formula is held whole."""
+    """Refuse a design that is too large to hold in memory."""
     if rows * columns > MAX_CELLS:
         raise ValueError(
             f"A design built in memory may have at most {MAX_CELLS:,} cells; this one has "
@@ -37,7 +37,7 @@ def check_cells(rows: int, columns: int) -> None:
 
 
 def check_sigma_rows(count: int) -> None:
-    """A full error covariance must be factorised."""
+    """Refuse a full error covariance that is too large to factorise."""
     if count > MAX_SIGMA_ROWS:
         raise ValueError(
             f"A full sigma may have at most {MAX_SIGMA_ROWS:,} rows; got {count:,}. For a diagonal "

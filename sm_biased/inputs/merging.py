@@ -19,7 +19,7 @@ INSTEAD = (
 
 
 def require_same_layout(first: Layout, second: Layout, by_name: bool) -> None:
-    """Columns without labels are matched by position."""
+    """Refuse other columns or another response. Columns without labels match by position."""
     if len(first.names) != len(second.names) or (by_name and first.names != second.names):
         raise ValueError(
             f"Statistics with different columns cannot be merged: {listing(first.names)} against "
@@ -38,14 +38,14 @@ def require_same_layout(first: Layout, second: Layout, by_name: bool) -> None:
 
 
 def require_divisible(encoder: Encoder) -> None:
-    """Rows can be added only if no factor looks at other rows."""
+    """Refuse a formula with a factor that uses other rows, since no rows can be added to it."""
     require_row_wise(encoder.expressions)
     for code in (code for code, guard in encoder.guards.items() if guard.reach != "row"):
         raise across_rows(code)
 
 
 def require_same_meaning(first: Encoder, second: Encoder) -> None:
-    """Columns of the same name may still stand for different levels, centres or knots."""
+    """Refuse columns of the same name that stand for different levels, centres or knots."""
     require_divisible(first)
     require_divisible(second)
     for code in (code for code in first.kinds if code in second.kinds):

@@ -118,7 +118,9 @@ def absorb_sample(sample: Sample, layout: Layout, labels: Labels, keep: BoolArra
     layout = within_layout(layout, effects)
     reading = reduce_sample(within_sample(sample, effects.within), layout, len(keep))
     total = effects.within.response(reading.sample.rows).spread[0] ** 2
-    return replace(reading, moments=effects.within.marked(reading.moments, total), effects=effects)
+    return replace(
+        reading, moments=effects.within.with_cost(reading.moments, total), effects=effects
+    )
 
 
 def with_codes(sample: Sample, codes: tuple[IntArray, ...]) -> Sample:
@@ -136,7 +138,7 @@ def within_sample(sample: Sample, within: Within) -> Sample:
 
 
 def within_layout(layout: Layout, effects: AbsorbedEffects) -> Layout:
-    """Slopes less their effects span no constant."""
+    """The layout after absorbing, in which no combination of slopes counts as the constant."""
     return replace(layout, hasconst=None if effects.within.cost.as_columns else False)
 
 

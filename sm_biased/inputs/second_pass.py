@@ -76,7 +76,7 @@ def second_pass(
         raise NeedsRows(
             f"With absorbed effects, {covariance.name} needs all the rows. {IN_MEMORY}."
         )
-    effects = stats.effects and stats.effects.light()
+    effects = stats.effects and stats.effects.without_system()
     keyword = "time" if isinstance(covariance, DriscollKraay) else "groups"
     units = [
         _find_units(source, keyword, options.keywords.get(keyword), len(stats.sources))
@@ -154,7 +154,7 @@ def _reread(
     frame: pd.DataFrame,
     where: str,
 ) -> Reread[Part]:
-    # An expression that is not row by row needs no trial here: it would change the moments.
+    # Skip the row-by-row test: an expression that failed it would also fail the check of moments.
     _, reading = read_chunk(encoder, recipe, effects, frame, row_wise=False)
     if reading is None:
         return Reread(Moments.empty(len(encoder.names)))

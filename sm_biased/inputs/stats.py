@@ -63,7 +63,7 @@ class SufficientStats(Saveable, kind="statistics"):
     dropped: int = 0
     # Those arguments of from_formula that also apply to new rows, such as a column of weights.
     options: State = field(default_factory=dict)
-    # Either all the rows, or nothing.
+    # Where to read the rows again. Empty unless these cover every row.
     sources: tuple[Source, ...] = ()
     effects: AbsorbedEffects | None = None
 
@@ -249,7 +249,8 @@ class SufficientStats(Saveable, kind="statistics"):
                 "columns may mean something else. Make both in the same way."
             )
         moments, layout = self.moments.merge(other.moments), self.layout
-        if not labelled:  # In a few rows any column may have looked like the constant.
+        # Name the constant afresh: in a small part any column may have looked like it.
+        if not labelled:
             two_rows = np.vstack([moments.means, moments.means + moments.spread])[:, :-1]
             layout = replace(layout, names=default_names(two_rows))
         readable = all(part.sources or not part.nobs for part in (self, other))
@@ -411,7 +412,7 @@ class SufficientStats(Saveable, kind="statistics"):
         effects = AbsorbedEffects.from_state(state["absorbed"]) if state.get("absorbed") else None
         moments = Moments(*(state[key] for key in _MOMENTS))
         return cls(
-            effects.within.marked(moments, state["total_squares"]) if effects else moments,
+            effects.within.with_cost(moments, state["total_squares"]) if effects else moments,
             encoder.layout(state["hasconst"]) if encoder else layout,
             encoder,
             state["labelled"],

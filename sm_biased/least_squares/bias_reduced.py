@@ -11,7 +11,7 @@ from ..core.checks import NotApplicable
 from ..core.reference import Reference
 from ..core.robust import RobustCovariance, spanned
 from ..core.rows import Rows
-from .absorbed.dummies import Widened
+from .absorbed.dummies import WithDummies
 from .cluster_sums import ClusterRows, ClusterSums
 from .clustered import Clustered, cluster_chances, recoded
 from .covariance import Piece, Reader
@@ -74,7 +74,7 @@ class BellMcCaffrey(SketchCalibration):
         return np.concatenate([self._satterthwaite(batch) for batch in batches])
 
     def _satterthwaite(self, contrasts: FloatArray) -> FloatArray:
-        """The variance estimate is a quadratic form in the errors; this is tr^2 / tr of square."""
+        """Degrees of freedom of a variance that is a quadratic form e'Ae: tr(A)^2 / tr(A^2)."""
         regressors, units = self._rows.regressors, self._rows.units
         members = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
         loads = self._all_adjusted @ contrasts.T
@@ -108,8 +108,8 @@ class BiasReduced(Clustered):
     def label(self) -> str:
         return f"{self.name}, {super().label}"
 
-    def widened(self, design: RegressionDesign, rows: Rows) -> Widened | None:
-        """Effects that are not nested belong to each cluster's hat matrix, however many."""
+    def with_dummies(self, design: RegressionDesign, rows: Rows) -> WithDummies | None:
+        """The design with dummies for effects that cross clusters: the hat matrix needs them."""
         count = self._counted_effects(design)
         if count > MAX_DUMMIES or count * len(rows) > MAX_DUMMY_CELLS:
             raise NotApplicable(
@@ -120,7 +120,7 @@ class BiasReduced(Clustered):
         return self._written_out(design, rows)
 
     def _matrix(self, design: RegressionDesign, params: FloatArray, rows: Rows) -> FloatArray:
-        if not (wide := self.widened(design, rows)):
+        if not (wide := self.with_dummies(design, rows)):
             return super()._matrix(design, params, rows)
         matrix = super()._matrix(wide.design, wide.params(design.factor @ params), wide.rows(rows))
         return wide.axes @ matrix @ wide.axes.T
@@ -150,7 +150,7 @@ class BiasReduced(Clustered):
     def adjusted_residuals(
         self, design: RegressionDesign, rows: Rows, residuals: FloatArray
     ) -> FloatArray:
-        if wide := self.widened(design, rows):
+        if wide := self.with_dummies(design, rows):
             design, rows = wide.design, wide.rows(rows)
         sums = self.accumulate(design, design.observed.params, False, self.piece(rows))
         shifts = Adjustment.of(sums, self._power).shifts[self.positions]

@@ -60,7 +60,7 @@ class ClusterRows:
         for rows in by_size(self.units[large]):
             blocks = self.regressors[positions[rows]]
             products = blocks.swapaxes(1, 2) @ blocks
-            # A trace of jitter lets Cholesky through a cluster in which a column is constant.
+            # A tiny ridge keeps Cholesky from failing when a column is constant within a cluster.
             jitter = 1e-14 * np.trace(products, axis1=1, axis2=2) + 1e-300
             lower = np.linalg.cholesky(products + jitter[:, None, None] * np.eye(rank))
             regressors.append(lower.swapaxes(1, 2).reshape(-1, rank))

@@ -10,7 +10,7 @@ from scipy import sparse
 from ..core.arrays import FloatArray, IntArray, symmetric_power
 from ..core.robust import RobustCovariance
 from ..core.rows import Rows
-from .absorbed.dummies import Widened
+from .absorbed.dummies import WithDummies
 from .cluster_sums import ClusterSums
 from .covariance import Piece, Reader, Sandwich
 from .orthonormal import leverage_probe, orthonormal_rows, squared_lengths
@@ -80,7 +80,8 @@ class Clustered(Sandwich[ClusterSums]):
         return self.multiplier(design) * (sums.scores.T @ sums.scores)
 
     def sketch(self, design: RegressionDesign, sums: ClusterSums, read: Reader) -> Sketch | None:
-        # By Hotelling's distribution, a 5% test then errs by about half a point at the most.
+        # If no cluster has much leverage, skip the simulation: the size of a 5% test is then off by
+        # half a point at most.
         if sums.leverages.max() * np.sqrt(1 + design.rank / 15) < 0.014:
             return None
         chance = cluster_chances(design, sums.leverages)
@@ -121,7 +122,7 @@ class TwoWayClustered(Sandwich[TwoWaySums]):
 
     @property
     def clusters(self) -> IntArray | None:
-        """Only one way can stay whole in a fold, and the coarser matters more."""
+        """The coarser of the two ways, since a fold can keep only one of them whole."""
         return None if self.positions is None else self.positions[:, np.argmin(self.n_groups)]
 
     def df_denom(self, design: RegressionDesign) -> int:
@@ -143,8 +144,8 @@ class TwoWayClustered(Sandwich[TwoWaySums]):
             counts = [min(counts)] * 3
         return [sign * self.multiplier(design, count) for sign, count in zip((1, 1, -1), counts)]
 
-    def widened(self, design: RegressionDesign, rows: Rows) -> Widened | None:
-        """Clipping the eigenvalues among the dummies too would change the slopes' covariance."""
+    def with_dummies(self, design: RegressionDesign, rows: Rows) -> WithDummies | None:
+        """None: with the dummies in it, zeroing negative eigenvalues would change the result."""
         return None
 
     def accumulate(

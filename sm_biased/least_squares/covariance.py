@@ -15,7 +15,7 @@ from ..core.outcome import Outcome
 from ..core.robust import RobustCovariance
 from ..core.rows import Rows
 from ..core.threads import one_blas_thread
-from .absorbed.dummies import Widened
+from .absorbed.dummies import WithDummies
 from .absorbed.nesting import Nesting
 from .regression_design import RegressionDesign
 from .sketch import Sketch, SketchCalibration
@@ -184,25 +184,26 @@ class Sandwich(Covariance, ABC, Generic[Sums]):
         counted = (levels - 1 for levels, stays in zip(cost.levels, self.nested) if not stays)
         return 1 + sum(counted) - cost.as_columns
 
-    def widened(self, design: RegressionDesign, rows: Rows) -> Widened | None:
+    def with_dummies(self, design: RegressionDesign, rows: Rows) -> WithDummies | None:
         """The design with its absorbed dummies, if they are few and worth writing out."""
         count = self._counted_effects(design)
         is_few = 1 < count < 300 and max(count, 100) * len(rows) < FEW_CELLS
         return self._written_out(design, rows) if is_few else None
 
-    def _written_out(self, design: RegressionDesign, rows: Rows) -> Widened | None:
+    def _written_out(self, design: RegressionDesign, rows: Rows) -> WithDummies | None:
         nested = self.nested or (False,) * len(rows.codes)
         if all(nested) or not rows.codes or design.has_constant:
             return None
         return design.memo(
-            f"dummies {nested}", rows.codes, lambda: Widened.of(design, rows, nested)
+            f"dummies {nested}", rows.codes, lambda: WithDummies.of(design, rows, nested)
         )
 
     def calibrated(self, design: RegressionDesign, sums: Sums, read: Reader) -> RobustCovariance:
         """`finish`, with how the estimator behaves on this design."""
         sketch, df = self.sketch(design, sums, read), self.df_denom(design)
         if sketch is not None and design.moments.absorbed:
-            # A sketch has no absorbed effects. Those not nested would take this from its residuals.
+            # The simulation has no absorbed effects, so shrink its residuals by the degrees of
+            # freedom that the effects take, unless they are nested in the clusters.
             unseen = min(self._counted_effects(design), design.moments.n_absorbed)
             share = 1 - max(unseen - any(self.nested), 0) / design.moments.nobs
             sketch = replace(sketch, adjusted=sketch.adjusted * np.sqrt(share))
@@ -233,7 +234,7 @@ class Sandwich(Covariance, ABC, Generic[Sums]):
         if rows.counts is not None and rows.nobs * design.rank < FEW_CELLS:
             return self.take(rows.copies)._in_memory(design, outcome, rows.repeated())
         params = outcome.params
-        if wide := self.widened(design, rows):
+        if wide := self.with_dummies(design, rows):
             design, params, rows = wide.design, wide.params(outcome.scores), wide.rows(rows)
         piece = self.piece(rows)
         sums = self.accumulate(design, params, True, piece)

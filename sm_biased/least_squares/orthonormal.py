@@ -50,7 +50,7 @@ def leverage_probe(design: RegressionDesign, count: int = PROBES) -> FloatArray:
 
 
 def can_rotate_last(design: RegressionDesign) -> bool:
-    """Rotating finished products is quicker than rotating rows, but squares the condition."""
+    """Whether X'X is well enough conditioned to rotate summed products, and not each row."""
     spread = np.concatenate([[np.sqrt(design.moments.weight)], design.moments.spread])
     moderate = np.all((spread == 0) | ((spread > 1e-50) & (spread < 1e50)))
     return bool(moderate and np.sum((design.row_scores * spread[:, None]) ** 2) < 1e5)

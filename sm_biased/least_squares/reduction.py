@@ -13,8 +13,8 @@ from .gram import direct_gram, shifted_gram
 SMALL_CELLS = 20_000
 # A Gram matrix loses as many digits as its scaled inverse is large; this limit keeps ten.
 MAX_GRAM_INVERSE = 2e5
-# A column that is not shifted loses digits with the square of its mean over its spread. A sample
-# picks those to leave as they are, and the finished factor must bear it out.
+# Without centring, a column loses digits with the square of its mean over its spread. These limits
+# on that ratio apply first to a sample of rows, and then to the result.
 NEAR_IN_SAMPLE, NEAR = 10, 20
 DIRECT_CELLS = 150_000
 
@@ -38,10 +38,10 @@ def _factorise(rows: Rows) -> tuple[FloatArray, FloatArray]:
     """An origin, and the triangular factor of the whitened ``[1, X, y]`` less that."""
     step = len(rows) // 63 + 1
     sample = np.sort(np.column_stack([rows.exog[::step], rows.endog[::step]]), axis=0)
-    # Outliers cannot move a median row, and it turns a constant column into exact zeros.
+    # Shift by the columns' medians: outliers cannot move them, and a constant becomes zeros.
     median, width = sample[len(sample) // 2], sample.shape[1] + 1
     if len(rows) * width >= SMALL_CELLS and len(rows) >= width and rows.sigma_root is None:
-        if found := _directly(rows, median, sample):
+        if found := _factorise_in_place(rows, median, sample):
             return found
         is_worth_trying = _looks_safe(rows, median, 100 * MAX_GRAM_INVERSE)
         gram = shifted_gram(rows, median) if is_worth_trying else None
@@ -50,10 +50,10 @@ def _factorise(rows: Rows) -> tuple[FloatArray, FloatArray]:
     return median, _householder(rows, median)
 
 
-def _directly(
+def _factorise_in_place(
     rows: Rows, median: FloatArray, sample: FloatArray
 ) -> tuple[FloatArray, FloatArray] | None:
-    """The same without a copy of the rows, if few columns are far from zero."""
+    """`_factorise` without copying the rows; None unless most columns are near zero."""
     exog, spread = rows.exog, sample[-len(sample) // 6] - sample[len(sample) // 6]
     if exog.size < DIRECT_CELLS or rows.weights is not None or rows.expected is not None:
         return None

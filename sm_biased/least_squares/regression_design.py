@@ -83,4 +83,5 @@ def _least_squares(moments: Moments, layout: Layout) -> BaseEstimate:
         df_interval=df_resid,
         constant=basis.constant,
         means=moments.means[:-1],
+        absorbs_effects=moments.absorbed is not None,
     )

@@ -77,7 +77,7 @@ def _matters(design: RegressionDesign, robust: RobustCovariance, hypothesis: Hyp
     total, and on their extremes.
     """
     scale, rank, basis = float(design.observed.scale), hypothesis.rank, hypothesis.basis
-    truth = robust.steadied(basis, hypothesis.free_basis, scale) / scale
+    truth = robust.denoised(basis, hypothesis.free_basis, scale) / scale
     variances = np.linalg.eigvalsh(basis.T @ truth @ basis)
     return bool(
         not 0.85 < variances.mean() < 1.18
@@ -116,13 +116,13 @@ def _correlation(
         rows = rows.take(order) if np.any(np.diff(order) != 1) else rows
         linked[1:] = 1.0 if groups is None else np.diff(groups[order]) == 0
     elif not np.any((steps := np.diff(rows.endog)) > 0) or not np.any(steps < 0):
-        return 0.0  # Rows sorted by the response are in no order of time.
+        return 0.0  # The rows are sorted by the response, so their order is not that of time.
     excess = squares = pairs = 0.0
     induced = np.zeros(len(rows))
-    # Beyond this many rows for each column the fit induces too little to matter.
+    # In longer data the correlation that fitting causes among residuals is negligible.
     is_short = len(rows) < 10 * design.rank**2
     probe = leverage_probe(design, 128) if is_short else design.row_scores[:, :0]
-    if rows.codes:  # Subtracting a level's mean makes the residuals that share it disagree.
+    if rows.codes:  # Demeaning makes the residuals within a level negatively correlated.
         shares, codes = level_shares(design, rows), rows.codes[largest_factor(design)]
         induced[1:] = np.sqrt(shares[1:] * shares[:-1]) * (codes[1:] == codes[:-1])
     for span, residuals, block in residual_blocks(design, design.observed.params, rows):

@@ -102,8 +102,8 @@ class Sketch:
 class SketchCalibration(Calibration):
     """Calibration by simulating errors on a sketch.
 
-    A unit kept with chance p is scaled up to stand for 1 / p. The sum of so many would be steadier
-    than one that large, so its share of the noise is scaled down again by the root of p.
+    A unit that was kept with chance p stands for 1 / p units, and is scaled up to match. One large
+    unit varies more than the sum of many small ones, so its noise is multiplied by the root of p.
     """
 
     def __init__(self, sketch: Sketch, df_test: float):
@@ -137,7 +137,7 @@ class SketchCalibration(Calibration):
 
     @cached_property
     def _seed(self) -> int:
-        """Known only to one who has the rows, so that saved draws cannot be solved for them."""
+        """A seed made from the rows, so that the saved draws cannot be used to recover them."""
         leverages = np.sort(squared_lengths(self.sketch.regressors))
         rounded = np.floor(leverages / leverages[-1] * np.pi * 1e4)
         return int.from_bytes(hashlib.sha256(rounded.astype("<i8").tobytes()).digest())
@@ -147,7 +147,7 @@ class SketchCalibration(Calibration):
         width = rank if self.sketch.clipped else basis.shape[1]
         cost = 20 * width**3 + rows * (2 * rank + 100 + 30 * width + width**2 // 4)
         most, done = min(MAX_PRODUCTS / cost, MAX_DRAWS), 0
-        if rank <= NARROW:  # These are needed anyway, and are often enough.
+        if rank <= NARROW:  # Start with the stored draws, which are often enough.
             done = len(self.draws)
             yield basis.T @ self.draws @ basis
         while done < most:

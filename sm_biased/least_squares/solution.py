@@ -11,7 +11,7 @@ def find_basis(moments: Moments, hasconst: bool | None) -> Basis:
     """Solve on centred columns if a constant is in their span, explicitly or through dummies."""
     size, spread, means = moments.size[:-1], moments.spread[:-1], moments.means
     if moments.absorbed and hasconst is False:
-        # What the effects left has the rounding of the columns that it came from.
+        # After absorbing, a column's rounding error is still that of the original column.
         rounding = moments.absorbed.rounding[:-1]
         return solve_basis(moments.uncentred, rounding / RANK_TOLERANCE, size * (size > rounding))
     if hasconst is False:
@@ -55,7 +55,7 @@ def _implied_constant(
     """Coefficients that make a column of ones out of columns that vary, if there are any."""
     size, means, rows = moments.size[:-1], moments.means[:-1], len(moments.factor) + 1
     if whole.rank >= min(moments.nobs, rows) and not hasconst:
-        # Columns that can fit any response fit a constant too, by accident. Only dummies count.
+        # As many columns as rows span a constant by accident, so only dummies count.
         is_dummy = np.isclose(size**2, moments.weight * means, rtol=1e-12, atol=0)
         whole = solve_basis(moments.uncentred, size, size * is_dummy)
         slopes = solve_basis(moments.factor, size, moments.spread[:-1] * is_dummy)
@@ -64,7 +64,7 @@ def _implied_constant(
             return None
     if whole.rank <= slopes.rank:
         return None
-    # Some combination has no spread but is not zero: take the one furthest from zero.
+    # A combination of columns that is constant but not zero can stand for the constant.
     found = slopes.null_space.dependencies
     levels = means[found.dependent] - means[found.kept] @ found.shares
     sizes = size[found.dependent] + size[found.kept] @ np.abs(found.shares)

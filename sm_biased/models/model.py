@@ -217,10 +217,10 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
             return object.__getattribute__(self, name)
         if name not in FROM_STATSMODELS:
             raise AttributeError(f"The model has no attribute {name!r}.")
-        return getattr(self._twin, name)
+        return getattr(self._statsmodels, name)
 
     @cached_property
-    def _twin(self) -> RegressionModel:
+    def _statsmodels(self) -> RegressionModel:
         return bridge.statsmodels_model(self.stats, self._sample)
 
     def loglike(self, params: ArrayLike, scale: float | None = None) -> float:
@@ -252,7 +252,7 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
         -52.29
         """
         given = {} if scale is None else {"scale": scale}  # statsmodels' WLS and GLS take none.
-        return float(self._twin.loglike(params, **given))
+        return float(self._statsmodels.loglike(params, **given))
 
     def score(self, params: ArrayLike, scale: float | None = None) -> FloatArray:
         """The gradient of `loglike`."""
@@ -264,7 +264,7 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
 
     @cached_property
     def _whitened(self) -> OLS:
-        return OLS(self._twin.wendog, self._twin.wexog)
+        return OLS(self._statsmodels.wendog, self._statsmodels.wexog)
 
     def _get_init_kwds(self) -> dict[str, object]:
         rows, groups = self._sample.rows, self._sample.groups

@@ -1,7 +1,7 @@
 """Tables of text and numbers, independent of the format in which they are written."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 
@@ -68,6 +68,11 @@ class Table:
 def prose(rows: Sequence[tuple[str, str]], title: str = "") -> Table:
     """A table of labelled paragraphs."""
     return Table(rows, title=title, style="prose")
+
+
+def numbered_notes(notes: Iterable[str]) -> Table:
+    """The notes at the foot of a summary."""
+    return prose([(f"[{number}]", note) for number, note in enumerate(notes, 1)], "Notes")
 
 
 def split_panels(widths: Sequence[int], room: int) -> list[list[int]]:

@@ -54,7 +54,7 @@ class Bootstrap:
     @property
     def std(self) -> pd.DataFrame:
         """Standard deviation of each coefficient (rows) under each estimator (columns)."""
-        # Measuring from a typical draw leaves a fixed coefficient with exactly no spread.
+        # Subtracting the median gives a fixed coefficient a spread of exactly zero.
         return pd.DataFrame({name: (d - d.median()).std() for name, d in self.draws.items()})
 
     @property
@@ -174,7 +174,7 @@ class _FixedRegressors:
         scaled = self.covariance.adjusted_residuals(self.design, self.rows, self.residuals)
         places = np.arange(len(scaled)) if places is None else places
         distinct, codes = np.unique(places, return_inverse=True)
-        # Closing a gap to the kernel's width changes no correlation.
+        # Shorten gaps in time to the kernel's width, which saves draws and changes no correlation.
         places = np.append(0, np.minimum(np.diff(distinct), width).cumsum())[codes]
 
         def errors(size: int) -> FloatArray:

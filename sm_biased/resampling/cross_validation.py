@@ -58,7 +58,7 @@ def cross_validate(
         errors = test.endog - fitted[0]
         own = fitted * (fitted - 2 * errors)
         own[0], fitted[0] = errors**2, response[positions] - errors
-        # With a row for each observation, scattering touches few lines of the cache.
+        # ``totals`` has a row for each observation, which makes these scattered writes quick.
         earlier = totals.take(positions, axis=0) if times_scored[positions].any() else 0.0
         totals[positions] = np.hstack([own.T, fitted.T]) + earlier
         times_scored[positions] += 1
@@ -83,7 +83,7 @@ def cross_validate(
             "mse": ols_mse + difference,
             "ratio": divide(ols_mse + difference, ols_mse * (not is_perfect), np.nan),
             "difference": difference,
-            "std_err": [0.0, *(errors * np.sqrt(1 + splits.reciprocity))],
+            "std_err": [0.0, *(errors * np.sqrt(1 + splits.trains_both_ways))],
             "scored": len(scored),
             "left_out": offered.sum() - len(scored),
         },

@@ -36,7 +36,11 @@ def folds_of(splits: Splits, rows: Rows, with_rows: bool) -> Iterator[Fold]:
 
 
 def _with_effects(splits: Splits, rows: Rows) -> Iterator[Fold]:
-    """The rows lack the whole sample's effects, which the fold's own make up for exactly."""
+    """Folds with their effects estimated afresh from the training rows.
+
+    That the whole sample's effects were already subtracted changes nothing: each fold's own effects
+    absorb them.
+    """
     for number, positions in enumerate(splits.held_out):
         training = splits.training(number)
         taken, moments, within = refitted(rows.take(training))

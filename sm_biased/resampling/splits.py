@@ -37,7 +37,7 @@ class Splits:
     held_out: list[IntArray]
 
     @property
-    def reciprocity(self) -> float:
+    def trains_both_ways(self) -> float:
         """1 if rows that train a fold are in turn predicted from that fold's rows, and else 0."""
         last = len(self.held_out) - 1
         pairs = ((0, last), (last, 0))

@@ -10,11 +10,22 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core.arrays import FloatArray, divide
-from ..core.checks import listing, suggest
+from ..core.checks import check_number, listing, suggest
 from ..core.design import Design
 from ..core.loss import LossLike, psd_root, resolve_loss
 from ..core.outcome import ErrorMoments
-from ..risk.matrices import Assessment, jackknife, mse_shares
+from ..risk.experiment import Experiment
+from ..risk.matrices import Assessment, Scenario, jackknife, mse_shares
+from .fit import Fit
+from .member import Estimators, Member
+from .risk_setting import (
+    check_simulation,
+    common_hypothesis,
+    each_estimator,
+    risk_assumption,
+    risk_outcome,
+    with_attrs,
+)
 
 Coefficients: TypeAlias = ArrayLike | Mapping[str, float]
 TIE, SIMULATED_TIE = 1e-8, 1e-3
@@ -198,7 +209,8 @@ class Accuracy:
         noise = NOISE_LIMIT * errors
         ties = np.abs(shares - 0.5) <= np.where(noise < SIMULATED_TIE, noise + TIE, 0)
         gaps = np.where(ties, 0.0, shares - 0.5)
-        clear = np.abs(gaps) >= noise.max()  # Noise in one direction can shift them all.
+        # Simulation error in one direction can move every ratio.
+        clear = np.abs(gaps) >= noise.max()
         wins, loses = bool(np.any(gaps[clear] < 0)), bool(np.any(gaps[clear] > 0))
         verdict = ["equal", "better", "worse", "neither"][wins + 2 * loses]
         if verdict != "neither" and np.any(gaps[~clear]):
@@ -206,3 +218,107 @@ class Accuracy:
         low, high = divide(0.5 + gaps, 0.5 - gaps, np.inf)[[0, -1]].tolist()
         method = "simulated" if any(one.replicates for one in pair) else "exact"
         return MSEComparison(first, second, verdict, low, high, method)
+
+
+def accuracy(
+    results: Estimators[Fit],
+    params: Coefficients,
+    scale: float | None = None,
+    *,
+    prior_cov: Coefficients | None = None,
+    draws: int | None = None,
+    seed: int = 0,
+    errors: str = "observed",
+) -> Accuracy:
+    """Each estimator's bias vector and MSE matrix, if the true coefficients were ``params``.
+
+    Parameters
+    ----------
+    params : array_like, Series or dict
+    scale : float, optional
+        The true error variance; by default its estimate. A robust covariance is rescaled in
+        proportion.
+    prior_cov : matrix, variances or one variance, optional
+        Average over true coefficients that are normal around ``params`` with this covariance.
+        The figures are then exact only for linear estimators.
+    draws : int, optional
+        For rules without a formula; by default up to 100,000, and 1,024 for a costly rule.
+        It is rounded up to fill 16 batches, and to ten for each random variable.
+    seed, errors
+        As for `risk_curve`.
+
+    Returns
+    -------
+    Accuracy
+        With ``bias``, ``mse[name]``, ``risk(loss)`` and ``compare(name, other)``.
+
+    Raises
+    ------
+    ValueError
+        If ``params`` lacks a finite value for a coefficient, or ``prior_cov`` is no covariance.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+    >>> print(result.accuracy([-40, 0.7, 1.3, 0]).bias.loc["AIRFLOW", "ridge"].round(3))
+    -0.085
+    """
+    fit, design = results._fit, results._fit.design
+    scale = None if scale is None else check_number("scale", scale, 0, strict=True)
+    hypothesis, robust = (
+        common_hypothesis(fit, results._members),
+        risk_outcome(fit, errors).robust,
+    )
+    experiment = Experiment.of(design, fit.outcome, hypothesis, robust, scale)
+    mean = design.factor @ read_params("params", params, design.names)
+    scenario = Scenario(experiment, mean, read_spread(prior_cov, design))
+    options = check_simulation(draws, seed)
+
+    def assess(member: Member) -> Assessment:
+        exact = scenario.exact(member.rule)
+        return exact or scenario.simulated(member.rule, *options)
+
+    found = {name: one for name, one in each_estimator(results, assess, None).items() if one}
+    return Accuracy(design, found, risk_assumption(fit, errors))
+
+
+def bayes_risk(
+    results: Estimators[Fit],
+    prior_mean: Coefficients,
+    prior_cov: Coefficients,
+    loss: LossLike | None = None,
+    *,
+    scale: float | None = None,
+    draws: int | None = None,
+    seed: int = 0,
+    errors: str = "observed",
+) -> pd.DataFrame:
+    """Risk relative to OLS, averaged over a normal prior for the coefficients.
+
+    Short for ``accuracy(prior_mean, scale, prior_cov=prior_cov, ...).risk(loss)``.
+
+    Returns
+    -------
+    DataFrame
+        As from `Accuracy.risk`.
+
+    Raises
+    ------
+    ValueError
+        If the prior or the loss cannot be read.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+    >>> result.bayes_risk([-40, 0.7, 1.3, 0], 0.01)["risk"].round(2).to_dict()
+    {'ols': 1.0, 'ridge': 0.98}
+    """
+    resolve_loss(results._fit.design, loss)
+    found = accuracy(
+        results, prior_mean, scale, prior_cov=prior_cov, draws=draws, seed=seed, errors=errors
+    )
+    return with_attrs(results, found.risk(loss), loss, errors)

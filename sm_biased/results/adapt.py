@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from numpy.typing import ArrayLike
 
-# Beyond this the restricted estimate is ten times as precise, and adapting to it is dear.
+# Beyond this the restricted estimate is ten times as precise, and the worst risk is large.
 EXTREME_RHO = 0.995
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..core.noncentral import pvalue_text
 from ..report.summary import Summary
-from ..report.table import Number, Table, decimals, significant
+from ..report.table import Number, Table, decimals, numbered_notes, significant
 from .adapt_inputs import TwoEstimates
 
 CORR_SOURCES = {
@@ -41,7 +41,6 @@ def adaptive_summary(
     table = result.tidy(alpha)
     estimates = table[["estimate", "std_err", "lower", "upper"]].map(significant, digits=4)
     risks = table[["risk_unbiased", "worst_risk", "regret"]].map(_ratio)
-    notes = enumerate(_notes(result, given, table, gap_pvalue, alpha), 1)
     return Summary(
         title,
         [
@@ -56,7 +55,7 @@ def adaptive_summary(
                 ["", "risk if no bias", "worst risk", "worst regret"],
                 "Mean squared error, over the unrestricted estimate's (risk) or oracle's (regret)",
             ),
-            Table([(f"[{n}]", note) for n, note in notes], title="Notes", style="prose"),
+            numbered_notes(_notes(result, given, table, gap_pvalue, alpha)),
         ],
     )
 

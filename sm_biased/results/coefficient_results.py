@@ -24,9 +24,10 @@ from ..report.summary import Summary
 from ..report.table import Table
 from ..storage.archive import Saveable
 from . import contrasts, ellipsoid, figures, focus_figures, paper_table, risk_tables, summary_blocks
+from .accuracy import accuracy, bayes_risk
 from .fit import InferenceWarning, Labelled
 from .inference_tables import combination_table, inference_table
-from .member import AnyFit, Estimators, on_own_threads
+from .member import AnyFit, Estimators, with_one_blas_thread
 from .restriction_test import HypothesisTest
 
 Own = TypeVar("Own")
@@ -55,11 +56,11 @@ class CoefficientResults(Estimators[AnyFit], Saveable):
     f_test = contrasts.f_test
     wald_test = contrasts.wald_test
     confidence_ellipsoid = ellipsoid.confidence_ellipsoid
-    risk = on_own_threads(risk_tables.risk)
-    risk_curve = on_own_threads(risk_tables.risk_curve)
-    risk_band = on_own_threads(risk_tables.risk_band)
-    accuracy = on_own_threads(risk_tables.accuracy)
-    bayes_risk = on_own_threads(risk_tables.bayes_risk)
+    risk = with_one_blas_thread(risk_tables.risk)
+    risk_curve = with_one_blas_thread(risk_tables.risk_curve)
+    risk_band = with_one_blas_thread(risk_tables.risk_band)
+    accuracy = with_one_blas_thread(accuracy)
+    bayes_risk = with_one_blas_thread(bayes_risk)
     paper_table = paper_table.paper_table
     plot_coefficients = figures.plot_coefficients
     plot_risk = figures.plot_risk
@@ -374,12 +375,12 @@ class CoefficientResults(Estimators[AnyFit], Saveable):
         """
         names, frames = list(self._fit.design.names), []
         for name, member in self._members.items():
-            tests = np.where(member.inference.defers(), self._fit.base_name, name)
+            tests = np.where(member.inference.uses_ols_test(), self._fit.base_name, name)
             columns = {"estimator": name, "term": names} | inference_table(member, alpha)
             frames.append(pd.DataFrame(columns | {"test": tests}))
         return pd.concat(frames, ignore_index=True)
 
-    @on_own_threads
+    @with_one_blas_thread
     def summary(
         self,
         yname: str | None = None,

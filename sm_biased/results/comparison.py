@@ -39,8 +39,10 @@ TESTS_ON_RESIDUALS = (
     "statsmodels.stats.diagnostic",
     OLSResults.__module__,
 )
+# Attributes that statsmodels sets while fitting, and that its class therefore lacks.
 SET_BY_FIT = ("cov_kwds", "cov_params_default", "df_resid_inference", "het_scale", "n_groups")
-UNGUARDED = ("HC", "conf_int_el", "cov_HC", "el_test", "summary2")
+# Members that would print tests of coefficients that the fit cannot test.
+TEST_EVERY_COEFFICIENT = ("HC", "conf_int_el", "cov_HC", "el_test", "summary2")
 
 
 def _is_statsmodels(name: str) -> bool:
@@ -91,7 +93,7 @@ class BiasedResults(Results, kind="results"):
         return super().f_test(r_matrix, cov_p, invcov)
 
     def _refuse_tests(self) -> None:
-        """These tools read plain attributes, so only the caller shows what they are wanted for."""
+        """Refuse anova_lm and the like. They read plain attributes, so look at who is calling."""
         if bridge.caller(2) in TESTS_ON_RESIDUALS:
             raise NotLeastSquares(
                 "anova_lm and other tests on residuals mean nothing for a biased estimate. Pass "
@@ -135,7 +137,7 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
             raise AttributeError(f"These results have no attribute {name!r}.")
         if name in TESTS_ON_OURS:
             return partial(getattr(OLSResults, name), self)
-        if name.startswith(UNGUARDED) and np.isnan(self.pvalues).any():
+        if name.startswith(TEST_EVERY_COEFFICIENT) and np.isnan(self.pvalues).any():
             raise AttributeError(
                 f"{name} would treat every coefficient as testable, and in this fit some are not: "
                 "see the notes of summary()."

@@ -30,7 +30,7 @@ class BaseTest(ContrastResults):
     __repr__ = __str__
 
 
-def _under(fit: Fit, cov_p: ArrayLike | None) -> Outcome:
+def _outcome_under(fit: Fit, cov_p: ArrayLike | None) -> Outcome:
     """The outcome under the user's covariance, unless that is the fit's own."""
     design, outcome = fit.design, fit.outcome
     outcome.require_noise()
@@ -84,7 +84,7 @@ def t_test(
     >>> print(f"{result.t_test('AIRFLOW = 1').pvalue:.3f}")
     0.050
     """
-    design, outcome = results._fit.design, _under(results._fit, cov_p)
+    design, outcome = results._fit.design, _outcome_under(results._fit, cov_p)
     parsed, base = parse_restriction(r_matrix, design), ols_inference(design, outcome)
     require_estimable(design, parsed)
     if use_t is not None:
@@ -183,7 +183,7 @@ def wald_test(
         raise ValueError("invcov and df_constraints are for results.ols.to_statsmodels().")
     if isinstance(cov_p, bool):
         raise ValueError("The second argument is cov_p, as in statsmodels. Write use_f=.")
-    design, outcome = results._fit.design, _under(results._fit, cov_p)
+    design, outcome = results._fit.design, _outcome_under(results._fit, cov_p)
     hypothesis = design.hypothesis(r_matrix)
     fvalue, reference, rank = (
         float(hypothesis.fvalue(outcome)),

@@ -19,7 +19,8 @@ from ..report import plots
 from .fit import Fit
 from .member import Estimators
 from .regression_fit import RegressionFit
-from .risk_tables import common_setting, risk_band, risk_curve
+from .risk_setting import common_setting
+from .risk_tables import risk_band, risk_curve
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -95,7 +96,7 @@ def plot_coefficients(
     limits = pd.DataFrame(np.column_stack(ols.interval(alpha)) * known[:, None])
     table = pd.DataFrame(params, list(design.names)).iloc[shown]
     return plots.draw_coefficients(
-        table, limits.iloc[shown], 1 - alpha, design.base.worded(UNITS[scale]), ax
+        table, limits.iloc[shown], 1 - alpha, design.base.relabel(UNITS[scale]), ax
     )
 
 

@@ -52,7 +52,7 @@ class Fit:
         return "" if self.design.nobs is None else f"{self.design.nobs} observations. "
 
     @property
-    def judged(self) -> Outcome:
+    def risk_outcome(self) -> Outcome:
         """The outcome with the covariance by which risks are judged, whatever the rules saw."""
         check = self.residual_check
         return (

@@ -13,7 +13,7 @@ from ..risk.worst import worst_case
 from .fit import Fit
 from .inference_tables import inference_table
 from .member import Estimators, Member
-from .risk_tables import Setting, common_hypothesis, own_hypothesis
+from .risk_setting import RiskSetting, common_hypothesis, own_hypothesis
 
 FEW_FOCUSED = 3
 DRAWS = 4096
@@ -54,7 +54,7 @@ def _risks(results: Estimators[Fit], member: Member, loss: Loss) -> list[str]:
     try:
         if not member.rule.is_base:
             hypothesis = own_hypothesis(member) or common_hypothesis(fit, results._members)
-            setting = Setting.of(fit, hypothesis)
+            setting = RiskSetting.of(fit, hypothesis)
             is_slow = setting.experiment.is_slow(member.rule)
             draws = min(DRAWS, setting.experiment.default_draws(member.rule))
             risk = RuleRisk(setting.experiment, member.rule, loss, 128 if is_slow else draws)

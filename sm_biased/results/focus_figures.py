@@ -22,7 +22,7 @@ from ..risk.curves import RuleRisk
 from ..risk.rays import Ray
 from .fit import Fit
 from .member import Estimators
-from .risk_tables import common_setting
+from .risk_setting import common_setting
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -73,7 +73,7 @@ def risk_by_bias(
     pull = loss.root[0] @ hypothesis.basis
     if lengths(pull) <= 1e-10 * lengths(loss.root[0]):
         raise NotApplicable(f"The restriction does not move {design.names[columns[0]]} at all.")
-    error = lengths(experiment.coloured(hypothesis.basis @ pull))
+    error = lengths(experiment.with_covariance(hypothesis.basis @ pull))
     gap = float(hypothesis.departure(results._fit.outcome.scores) @ pull / error)
     ray = Ray.towards(experiment, hypothesis, np.copysign(1, gap) * pull)
     biases = np.linspace(0, 8, 41) if bias is None else np.abs(np.atleast_1d(bias)).astype(float)
@@ -112,9 +112,8 @@ def plot_risk_by_bias(
     >>> result.plot_risk_by_bias("AIRFLOW").savefig("bias.svg")
     """
     curves = risk_by_bias(results, term)
-    peaks = curves.max()[
-        curves.iloc[-1] < curves.iloc[-2] + 0.05
-    ]  # Not the lines that keep rising.
+    # Curves that keep rising may leave the plot, so they do not set its height.
+    peaks = curves.max()[curves.iloc[-1] < curves.iloc[-2] + 0.05]
     observed, ceiling = curves.attrs["observed"], min(max(peaks.max(), 1.5), 4)
     curves.columns = list(map(results._heading, curves))
     return draw_risk_by_bias(curves, None, observed if observed < 8 else None, ceiling, ax)

@@ -170,15 +170,15 @@ def _dummy_effects(fit: RegressionFit, term: Term) -> RawEffects:
     groups = comparable_groups(loadings @ (design.null / np.abs(design.null).max(axis=0)))
     loadings, codes, nobs = _centred(loadings, groups), None, None
     if fit.sample and not fit.stats.effects:
+        # Recover each row's level from its dummies, by a weighted sum that differs by level.
         rows, key = fit.sample.rows, np.cos(np.arange(len(term.columns)) + 1.0)
         keys, order = term.contrast @ key, np.argsort(term.contrast @ key)
         limits = (keys[order][1:] + keys[order][:-1]) / 2
         found = rows.exog[:, term.columns.start : term.columns.stop] @ key
         codes = order[np.searchsorted(limits, found)]
         nobs = np.bincount(codes, rows.counts, len(keys)).astype(np.intp)
-    elif not (
-        design.moments.log_weight or fit.stats.effects
-    ):  # The dummies' means give the shares.
+    elif not (design.moments.log_weight or fit.stats.effects):
+        # Without rows, the dummies' means still give each level's share of them.
         system = np.vstack([np.ones(len(loadings)), term.contrast.T])
         means = np.append(1.0, design.moments.means[term.columns])
         nobs = np.rint(fit.stats.nobs * np.linalg.lstsq(system, means, rcond=None)[0]).astype(

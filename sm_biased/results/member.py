@@ -10,7 +10,7 @@ import numpy as np
 from ..core.checks import NotApplicable
 from ..core.inference import Inference
 from ..core.loss import NAMED_LOSSES, resolve_loss
-from ..core.rule import EVERY_LOSS, OLS, Estimate, Guarantee, Rule, detached
+from ..core.rule import EVERY_LOSS, OLS, Estimate, Guarantee, Rule, with_own_arrays
 from ..core.threads import one_blas_thread
 from ..least_squares.regression_design import as_regression
 from .fit import Fit
@@ -59,13 +59,13 @@ class Member:
                 "An estimator must be a rule, such as rules.Stein() with its brackets, or an "
                 f"instance of your own subclass of rules.Rule; got {rule!r}."
             )
-        rule = detached(rule)
+        rule = with_own_arrays(rule)
         try:
             if rule.needs_regressors:
                 as_regression(fit.design, rule)
             estimate = rule.apply(fit.design, fit.outcome)
         except NotApplicable as error:
-            error.args = (fit.design.base.worded(str(error)),)
+            error.args = (fit.design.base.relabel(str(error)),)
             if not optional:
                 raise
             return cls(fit, OLS(), Estimate(fit.outcome.params, {"weight": 1.0}), str(error))
@@ -84,7 +84,7 @@ class Member:
         if self.stored:
             return self.stored.inference
         inference = self.rule.inference(self.fit.design, self.fit.outcome, self.estimate)
-        return replace(inference, note=self.fit.design.base.worded(inference.note))
+        return replace(inference, note=self.fit.design.base.relabel(inference.note))
 
     @cached_property
     def findings(self) -> Findings:
@@ -100,8 +100,8 @@ class Member:
             claim = Guarantee.asymptotic(
                 resolve_loss(design, "prediction").label if is_usual else claim.loss
             )
-        claim = replace(claim, text=design.base.worded(claim.text))
-        return Findings(self.inference, design.base.worded(description), claim)
+        claim = replace(claim, text=design.base.relabel(claim.text))
+        return Findings(self.inference, design.base.relabel(description), claim)
 
     @property
     def description(self) -> str:
@@ -125,7 +125,7 @@ class Member:
             return claim
         hypothesis = self.rule.hypothesis(design) or design.zero_slopes
         scale = float(self.fit.outcome.scale)
-        truth = check.robust.steadied(hypothesis.basis, hypothesis.free_basis, scale)
+        truth = check.robust.denoised(hypothesis.basis, hypothesis.free_basis, scale)
         if self.rule.dominates_despite(design, self.fit.outcome, truth):
             text = (
                 f"No worse than OLS under {claim.loss} in large samples, despite {check.finding}."
@@ -187,7 +187,7 @@ def run_rules(
         return fit, {name: Member.run(fit, rule, optional) for name, rule in rules.items()}
 
 
-def on_own_threads(method: Method) -> Method:
+def with_one_blas_thread(method: Method) -> Method:
     """Run a method of the results under `one_blas_thread`."""
 
     @wraps(method)

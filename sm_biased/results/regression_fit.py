@@ -51,7 +51,7 @@ class RegressionFit(Fit):
     covariance: Covariance
     sample: Sample | None = None
     model: RegressionModel | None = None
-    remembered: RowFindings | None = None
+    row_findings: RowFindings | None = None
     base_name: ClassVar[str] = "ols"
 
     @classmethod
@@ -134,8 +134,8 @@ class RegressionFit(Fit):
     @cached_property
     def durbin_watson(self) -> float:
         """Of the whitened OLS residuals; NaN without them, or if the rows have no order."""
-        if self.remembered:
-            return self.remembered.durbin_watson
+        if self.row_findings:
+            return self.row_findings.durbin_watson
         if self.sample is None or not self.outcome.rss or self.sample.rows.counts is not None:
             return np.nan
         residuals = self.sample.rows.whitened_residuals(
@@ -148,7 +148,7 @@ class RegressionFit(Fit):
         """Each row's step in time, from the covariance or from an index of dates."""
         if self.covariance.periods is not None or self.sample is None:
             return self.covariance.periods
-        with suppress(ValueError):  # An index with missing dates is no order.
+        with suppress(ValueError):  # Missing dates give no order.
             return read_time(self.sample.selection)
         return None
 
@@ -158,7 +158,7 @@ class RegressionFit(Fit):
         if self.covariance.is_robust:
             return ResidualCheck()
         if self.sample is None:
-            return self.remembered.residual_check if self.remembered else None
+            return self.row_findings.residual_check if self.row_findings else None
         if self.sample.rows.counts is not None and self.stats.nobs * self.design.rank > 5e6:
             return None
         groups, time = self.sample.groups, self.time
@@ -177,7 +177,7 @@ class RegressionFit(Fit):
         design, check, effects = self.design, self.residual_check, self.stats.effects
         owned = [rule.hypothesis(design) for rule in rules]
         for hypothesis in filter(None, [design.hypothesis(), design.zero_slopes, *owned]):
-            with suppress(NotApplicable):  # So that their tests stay exactly as they are.
+            with suppress(NotApplicable):  # Cache each test's reference while the rows are here.
                 hypothesis.require_testable(self.outcome)
                 hypothesis.reference(self.outcome)
 
@@ -192,7 +192,7 @@ class RegressionFit(Fit):
             covariance=self.covariance.without_rows(),
             sample=None,
             model=None,
-            remembered=RowFindings(
+            row_findings=RowFindings(
                 self.durbin_watson, check and replace(check, robust=stored(check.robust))
             ),
         )
@@ -205,11 +205,11 @@ class RegressionFit(Fit):
 def singularity_note(design: Design) -> str:
     """Names the dependent columns."""
     dependent = [name for name, known in zip(design.names, design.identified) if not known]
-    if isinstance(design, RegressionDesign) and design.moments.absorbed:
+    if design.base.absorbs_effects:
         return (
             f"The absorbed effects account for {listing(dependent)}, alone or in combination. "
-            "These "
-            "coefficients are not identified and get no test; the other slopes are unaffected."
+            "These coefficients are not identified and get no test; the other slopes are "
+            "unaffected."
         )
     return (
         f"The design is singular (rank {design.rank} of {len(design.names)}): these columns are "

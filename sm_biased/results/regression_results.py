@@ -32,7 +32,7 @@ from .coefficient_results import CoefficientResults
 from .fit import Labelled
 from .group_effects import group_effects
 from .marginal_effects import marginal_effects
-from .member import Estimators, on_own_threads
+from .member import Estimators, with_one_blas_thread
 from .regression_fit import RegressionFit
 from .restriction_test import HypothesisTest
 
@@ -52,13 +52,13 @@ class Results(CoefficientResults[RegressionFit]):
     {'const': -41.8, 'AIRFLOW': 0.62, 'WATERTEMP': 1.32, 'ACIDCONC': -0.07}
     """
 
-    cross_validate = on_own_threads(validation.cross_validate)
-    bootstrap = on_own_threads(validation.bootstrap)
-    group_effects = on_own_threads(group_effects)
+    cross_validate = with_one_blas_thread(validation.cross_validate)
+    bootstrap = with_one_blas_thread(validation.bootstrap)
+    group_effects = with_one_blas_thread(group_effects)
     marginal_effects = marginal_effects
-    sensitivity = on_own_threads(sensitivity.sensitivity)
-    ridge_path = on_own_threads(ridge_tables.ridge_path)
-    liu_path = on_own_threads(ridge_tables.liu_path)
+    sensitivity = with_one_blas_thread(sensitivity.sensitivity)
+    ridge_path = with_one_blas_thread(ridge_tables.ridge_path)
+    liu_path = with_one_blas_thread(ridge_tables.liu_path)
     ridge_penalties = ridge_tables.ridge_penalties
     k_to = ridge_tables.k_to
     k_from = ridge_tables.k_from

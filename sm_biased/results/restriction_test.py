@@ -108,7 +108,8 @@ class HypothesisTest:
         rows, fvalue = {}, float(self.reference.equivalent(self.fvalue))
         for name, doubled in thresholds.items():
             pvalue = noncentral.noncentral_pvalue(fvalue, self.df_num, self.df_denom, doubled / 2)
-            if name == "second weak":  # Prediction weighs the directions alike, as Wald does not.
+            # Prediction loss is unweighted, so use the unweighted statistic.
+            if name == "second weak":
                 pvalue = self._evidence.pvalue(doubled / 2)
             rows[name] = (doubled / 2, pvalue, pvalue < self._alpha)
         return rows

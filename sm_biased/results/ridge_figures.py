@@ -141,7 +141,7 @@ def plot_ridge_ellipses(
     """
     fit, design, chosen = results._fit, results._fit.design, _chosen_penalties(results)
     path = _path(results, None, chosen)
-    pair = _most_entangled(design, path) if terms is None else _slope_names(design, terms)
+    pair = _most_collinear_pair(design, path) if terms is None else _slope_names(design, terms)
     if len(pair) != 2:
         raise ValueError(f"An ellipse needs exactly 2 slopes; got {len(pair)}.")
     labels = {value: f"{name}: " for name, value in chosen.items()}
@@ -195,7 +195,7 @@ def _slope_names(design: Design, terms: Terms) -> list[str]:
     return [design.names[c] for c in find_columns(terms, design.layout) if design.slope_columns[c]]
 
 
-def _most_entangled(design: Design, path: pd.DataFrame) -> list[str]:
+def _most_collinear_pair(design: Design, path: pd.DataFrame) -> list[str]:
     first = design.names.index(path["vif"].iloc[0].idxmax())
     root = divide(design.root, np.linalg.norm(design.root, axis=1, keepdims=True), 0.0)
     order = [first, *np.argsort(-np.abs(root @ root[first]), kind="stable")]

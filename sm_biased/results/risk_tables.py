@@ -1,109 +1,53 @@
-"""The risk of a fit's estimators."""
+"""The risk of a fit's estimators, against the noncentrality of a restriction."""
 
 import math
-import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from statsmodels.tools.sm_exceptions import ModelWarning
 
 from ..core.arrays import FloatArray
 from ..core.checks import (
     NeedsRows,
     NotApplicable,
-    check_count,
     check_flag,
     check_level,
-    check_number,
-    choose,
 )
-from ..core.hypothesis import Hypothesis
 from ..core.loss import LossLike, resolve_loss
-from ..core.noncentral import Noncentrality
-from ..core.outcome import Outcome
 from ..risk.curves import Curve, RuleRisk
-from ..risk.experiment import Experiment, check_draws
-from ..risk.matrices import Assessment, Scenario
 from ..risk.quick import QuickRisk, quick_risk
-from ..risk.rays import MAX_NONCENTRALITY, Ray, grid
+from ..risk.rays import MAX_NONCENTRALITY, grid
 from ..risk.worst import risk_range, worst_case
-from .accuracy import Accuracy, Coefficients, read_params, read_spread
 from .fit import Fit
 from .member import Estimators, Member
+from .risk_setting import (
+    RiskSetting,
+    check_simulation,
+    common_hypothesis,
+    common_setting,
+    each_estimator,
+    own_hypothesis,
+    risk_outcome,
+    with_attrs,
+)
 
-T = TypeVar("T")
 GRID_POINTS, MAX_POINTS = 51, 10_000
 UNAVAILABLE = "unavailable"
-ERRORS = ("observed", "classical")
-
-
-def risk_assumption(fit: Fit, errors: str = "observed") -> str:
-    """What the risks of a fit take for granted, as a sentence."""
-    if not fit.design.base.is_exact:
-        return f"Risks take the {fit.design.base.label} estimate as normal, as in large samples."
-    if judged(fit, errors).robust is None:
-        return "Risks assume independent normal errors of equal variance (after any weighting)."
-    check = fit.residual_check
-    source = f"allows for {check.finding}" if check and check.robust else "was estimated"
-    return f"Risks take the OLS estimate as normal, with the covariance that {source}."
-
-
-def judged(fit: Fit, errors: str) -> Outcome:
-    """The outcome whose covariance risks take as the truth."""
-    return fit.judged if choose("errors", errors, ERRORS) == "observed" else fit.outcome
-
-
-def own_hypothesis(member: Member) -> Hypothesis | None:
-    """The rule's restriction, if it has one whose noncentrality can be estimated."""
-    hypothesis = member.rule.hypothesis(member.fit.design)
-    with suppress(NotApplicable):
-        if hypothesis is not None:
-            hypothesis.require_measurable(member.fit.outcome)
-            return hypothesis
-    return None
-
-
-@dataclass(frozen=True, eq=False)
-class Setting:
-    """The experiment in which risks are judged, along a restriction, and what the data say of
-    how false that is."""
-
-    experiment: Experiment
-    ray: Ray
-    evidence: Noncentrality
-
-    @classmethod
-    def of(cls, fit: Fit, hypothesis: Hypothesis, errors: str = "observed") -> "Setting":
-        hypothesis.require_measurable(fit.outcome)
-        outcome = judged(fit, errors)
-        experiment = Experiment.of(fit.design, fit.outcome, hypothesis, outcome.robust)
-        return cls(experiment, Ray.estimated(experiment, hypothesis), hypothesis.evidence(outcome))
-
-
-def common_hypothesis(fit: Fit, members: Mapping[str, Member]) -> Hypothesis:
-    """The restriction given to the fit; else the one that the rules share; else zero slopes."""
-    if fit.design.restriction is None:
-        owned = {own.labels: own for own in map(own_hypothesis, members.values()) if own}
-        if len(owned) == 1:
-            return owned.popitem()[1]
-    return fit.design.hypothesis()
 
 
 def summary_risk(
     fit: Fit, members: Mapping[str, Member], alpha: float
-) -> dict[str, tuple[QuickRisk | None, Setting]]:
+) -> dict[str, tuple[QuickRisk | None, RiskSetting]]:
     """The figures for the summary, each against the rule's own restriction; None if too slow.
 
     OLS is left out, as is any estimator that fell back to it or cannot be run again.
     """
     common, loss = common_hypothesis(fit, members), resolve_loss(fit.design, "prediction")
-    found, setting_of = {}, cache(partial(Setting.of, fit))
+    found, setting_of = {}, cache(partial(RiskSetting.of, fit))
     for name, member in members.items():
         with suppress(NotApplicable, NeedsRows):
             if member.rule.is_base:
@@ -184,12 +128,14 @@ def risk_curve(
     ray, points = setting.ray, _points(noncentrality, setting)
     missing = Curve(points * np.nan, points * np.nan, UNAVAILABLE)
     risk_of = _risks(results, setting, loss, draws, seed)
-    curves = _each(results, lambda member: risk_of(member).along(ray, points), missing)
+    curves = each_estimator(results, lambda member: risk_of(member).along(ray, points), missing)
     index = pd.Index(points, name="noncentrality")
     if detail:
         parts = {name: pd.DataFrame(vars(curve), index) for name, curve in curves.items()}
-        return _noted(results, pd.concat(parts, names=["estimator"]).reset_index(), loss, errors)
-    return _noted(
+        return with_attrs(
+            results, pd.concat(parts, names=["estimator"]).reset_index(), loss, errors
+        )
+    return with_attrs(
         results,
         pd.DataFrame({name: curve.risk for name, curve in curves.items()}, index),
         loss,
@@ -238,14 +184,16 @@ def risk_band(
     hypothesis, points = setting.ray.hypothesis, _points(noncentrality, setting)
     missing = np.full((2, len(points)), np.nan), UNAVAILABLE
     risk_of = _risks(results, setting, loss, draws, seed)
-    bands = _each(results, lambda member: risk_of(member).band(hypothesis, points), missing)
+    bands = each_estimator(
+        results, lambda member: risk_of(member).band(hypothesis, points), missing
+    )
     columns = {
         (side, name): band[row]
         for row, side in enumerate(["best", "worst"])
         for name, (band, _) in bands.items()
     }
     table = pd.DataFrame(columns, pd.Index(points, name="noncentrality"))
-    return _noted(
+    return with_attrs(
         results, table, loss, errors, method={name: how for name, (_, how) in bands.items()}
     )
 
@@ -295,7 +243,7 @@ def risk(
     fit, common, alpha = results._fit, common_setting(results, errors), check_level(alpha)
     _risks(results, common, loss, draws, seed)
 
-    is_observed = judged(fit, errors) is not fit.outcome
+    is_observed = risk_outcome(fit, errors) is not fit.outcome
     guarantees = {
         member: member.guarantee if is_observed else member.findings.guarantee
         for member in results._members.values()
@@ -303,7 +251,7 @@ def risk(
 
     def row(member: Member) -> dict[str, object]:
         own = own_hypothesis(member)
-        setting = Setting.of(fit, own, errors) if own else common
+        setting = RiskSetting.of(fit, own, errors) if own else common
         of_rule, ray = _risks(results, setting, loss, draws, seed)(member), setting.ray
         estimate = setting.evidence.estimate
         point = of_rule.along(ray, np.nan_to_num([estimate]))
@@ -329,151 +277,26 @@ def risk(
         }
 
     missing: dict[str, object] = {"method": UNAVAILABLE}
-    rows = _each(results, row, missing)
+    rows = each_estimator(results, row, missing)
     table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="estimator"))
     table["guarantee"] = [guarantee.text for guarantee in guarantees.values()]
     estimate, interval = common.evidence.estimate, common.evidence.interval(alpha)
-    return _noted(results, table, loss, errors, noncentrality=estimate, interval=interval)
-
-
-def accuracy(
-    results: Estimators[Fit],
-    params: Coefficients,
-    scale: float | None = None,
-    *,
-    prior_cov: Coefficients | None = None,
-    draws: int | None = None,
-    seed: int = 0,
-    errors: str = "observed",
-) -> Accuracy:
-    """Each estimator's bias vector and MSE matrix, if the true coefficients were ``params``.
-
-    Parameters
-    ----------
-    params : array_like, Series or dict
-    scale : float, optional
-        The true error variance; by default its estimate. A robust covariance is rescaled in
-        proportion.
-    prior_cov : matrix, variances or one variance, optional
-        Average over true coefficients that are normal around ``params`` with this covariance.
-        The figures are then exact only for linear estimators.
-    draws : int, optional
-        For rules without a formula; by default up to 100,000, and 1,024 for a costly rule.
-        It is rounded up to fill 16 batches, and to ten for each random variable.
-    seed, errors
-        As for `risk_curve`.
-
-    Returns
-    -------
-    Accuracy
-        With ``bias``, ``mse[name]``, ``risk(loss)`` and ``compare(name, other)``.
-
-    Raises
-    ------
-    ValueError
-        If ``params`` lacks a finite value for a coefficient, or ``prior_cov`` is no covariance.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
-    >>> print(result.accuracy([-40, 0.7, 1.3, 0]).bias.loc["AIRFLOW", "ridge"].round(3))
-    -0.085
-    """
-    fit, design = results._fit, results._fit.design
-    scale = None if scale is None else check_number("scale", scale, 0, strict=True)
-    hypothesis, robust = common_hypothesis(fit, results._members), judged(fit, errors).robust
-    experiment = Experiment.of(design, fit.outcome, hypothesis, robust, scale)
-    mean = design.factor @ read_params("params", params, design.names)
-    scenario = Scenario(experiment, mean, read_spread(prior_cov, design))
-    options = _simulation(draws, seed)
-
-    def assess(member: Member) -> Assessment:
-        exact = scenario.exact(member.rule)
-        return exact or scenario.simulated(member.rule, *options)
-
-    found = {name: one for name, one in _each(results, assess, None).items() if one}
-    return Accuracy(design, found, risk_assumption(fit, errors))
-
-
-def bayes_risk(
-    results: Estimators[Fit],
-    prior_mean: Coefficients,
-    prior_cov: Coefficients,
-    loss: LossLike | None = None,
-    *,
-    scale: float | None = None,
-    draws: int | None = None,
-    seed: int = 0,
-    errors: str = "observed",
-) -> pd.DataFrame:
-    """Risk relative to OLS, averaged over a normal prior for the coefficients.
-
-    Short for ``accuracy(prior_mean, scale, prior_cov=prior_cov, ...).risk(loss)``.
-
-    Returns
-    -------
-    DataFrame
-        As from `Accuracy.risk`.
-
-    Raises
-    ------
-    ValueError
-        If the prior or the loss cannot be read.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
-    >>> result.bayes_risk([-40, 0.7, 1.3, 0], 0.01)["risk"].round(2).to_dict()
-    {'ols': 1.0, 'ridge': 0.98}
-    """
-    resolve_loss(results._fit.design, loss)
-    found = accuracy(
-        results, prior_mean, scale, prior_cov=prior_cov, draws=draws, seed=seed, errors=errors
-    )
-    return _noted(results, found.risk(loss), loss, errors)
-
-
-def common_setting(results: Estimators[Fit], errors: str) -> Setting:
-    return Setting.of(results._fit, common_hypothesis(results._fit, results._members), errors)
+    return with_attrs(results, table, loss, errors, noncentrality=estimate, interval=interval)
 
 
 def _risks(
-    results: Estimators[Fit], setting: Setting, loss: LossLike | None, draws: int | None, seed: int
+    results: Estimators[Fit],
+    setting: RiskSetting,
+    loss: LossLike | None,
+    draws: int | None,
+    seed: int,
 ) -> Callable[[Member], RuleRisk]:
-    resolved, options = resolve_loss(results._fit.design, loss), _simulation(draws, seed)
+    resolved, options = resolve_loss(results._fit.design, loss), check_simulation(draws, seed)
     setting.experiment.ols_risk(resolved)
     return lambda member: RuleRisk(setting.experiment, member.rule, resolved, *options)
 
 
-def _each(results: Estimators[Fit], work: Callable[[Member], T], missing: T) -> dict[str, T]:
-    """``work`` for each estimator. One that cannot be run again does not stop the others."""
-    found = {}
-    for name, member in results._members.items():
-        try:
-            found[name] = work(member)
-        except (NotApplicable, NeedsRows) as error:
-            warnings.warn(f"No risk for {name!r}. {error}", ModelWarning, stacklevel=4)
-            found[name] = missing
-    return found
-
-
-def _noted(
-    results: Estimators[Fit],
-    table: pd.DataFrame,
-    loss: LossLike | None,
-    errors: str,
-    **notes: object,
-) -> pd.DataFrame:
-    label = resolve_loss(results._fit.design, loss).label
-    table.attrs = {"loss": label, "assumption": risk_assumption(results._fit, errors), **notes}
-    return table
-
-
-def _points(given: ArrayLike | None, setting: Setting) -> FloatArray:
+def _points(given: ArrayLike | None, setting: RiskSetting) -> FloatArray:
     if given is None:
         rank = setting.ray.hypothesis.rank
         top = max(1.25 * setting.evidence.interval(0.05)[1], 2 * rank + 10)
@@ -486,7 +309,3 @@ def _points(given: ArrayLike | None, setting: Setting) -> FloatArray:
             f"{MAX_NONCENTRALITY:g}; got {points}. Name a loss as loss=."
         )
     return points.astype(float)
-
-
-def _simulation(draws: int | None, seed: int) -> tuple[int | None, int]:
-    return None if draws is None else check_draws(draws), check_count("seed", seed)

@@ -53,7 +53,7 @@ class UnsavedRule(Rule):
 
 def save_fit(fit: RegressionFit, members: dict[str, Member]) -> State:
     """The saved form. What can be found again from the rows is left out if they are in."""
-    if fit.sample is None and fit.remembered is None:
+    if fit.sample is None and fit.row_findings is None:
         fit = fit.without_rows(member.rule for member in members.values())
     check = None if fit.sample else fit.residual_check
     return {
@@ -84,7 +84,7 @@ def load_fit(state: State) -> tuple[RegressionFit, dict[str, Member]]:
         rotation = design.factor @ state["root"]
     covariance = load_covariance(state["covariance"])
     robust = load_robust(state["robust"], rotation, covariance.df_denom(design))
-    outcome, remembered = design.observed, None
+    outcome, row_findings = design.observed, None
     if sample:
         outcome = covariance.applied(design, outcome, sample.rows)
         if robust and outcome.robust:
@@ -94,7 +94,7 @@ def load_fit(state: State) -> tuple[RegressionFit, dict[str, Member]]:
         if check is not None:
             doubted = load_robust(check["robust"], rotation, design.df_resid)
             check = ResidualCheck(check["finding"], check["advice"], doubted)
-        remembered = RowFindings(state["durbin_watson"], check)
+        row_findings = RowFindings(state["durbin_watson"], check)
     outcome = covariance.attach(design, outcome, robust)
     fit = RegressionFit(
         design=design,
@@ -106,7 +106,7 @@ def load_fit(state: State) -> tuple[RegressionFit, dict[str, Member]]:
         stats=stats,
         covariance=covariance,
         sample=sample,
-        remembered=remembered,
+        row_findings=row_findings,
     )
     return fit, {name: load_member(fit, one, rotation) for name, one in state["estimators"].items()}
 

@@ -8,7 +8,7 @@ from ..core.checks import NotApplicable, listing
 from ..core.inference import CAUTIOUS_NOTE, OLS_NOTE
 from ..core.noncentral import pvalue_text
 from ..core.selecting import Terms, find_columns
-from ..report.table import Table, decimals, prose, risk_ratio, significant
+from ..report.table import Table, decimals, numbered_notes, prose, risk_ratio, significant
 from ..risk.quick import QuickRisk
 from .fit import Fit
 from .focus_blocks import FEW_FOCUSED, focus_blocks
@@ -85,7 +85,7 @@ def _estimators(results: Estimators[Fit]) -> Table:
     rows = []
     for name, member in list(results._members.items())[1:]:
         sentences = [member.description, _own_test(member)]
-        # With a focus the worst risks are in the table, and only a claim needs a sentence.
+        # With a focus the table shows the worst risks, so mention only an actual guarantee.
         is_news = member.findings.guarantee.loss or not results._fit.design.focus
         sentences += [member.guarantee.text] if is_news and not member.problem else []
         heading = results._heading(name)
@@ -196,7 +196,7 @@ def _hypothesis(fit: Fit, alpha: float, slim: bool) -> Iterator[Table]:
 def inference_notes(results: Estimators[Fit], *skipped: str) -> Iterator[str]:
     """What the standard errors mean, for each estimator whose note is not ``skipped``."""
     grouped: dict[str, list[str]] = {}
-    usual = list(map(results._fit.design.base.worded, (OLS_NOTE, *skipped)))
+    usual = list(map(results._fit.design.base.relabel, (OLS_NOTE, *skipped)))
     for name, member in results._members.items():
         grouped.setdefault(member.inference.note, []).append(results._heading(name))
     return (f"{', '.join(names)}: {note}" for note, names in grouped.items() if note not in usual)
@@ -204,7 +204,7 @@ def inference_notes(results: Estimators[Fit], *skipped: str) -> Iterator[str]:
 
 def notes(results: Estimators[Fit], further: Iterable[str]) -> Table:
     """The notes that apply to this fit, numbered."""
-    return prose([(f"[{n}]", t) for n, t in enumerate([*_notes(results), *further], 1)], "Notes")
+    return numbered_notes([*_notes(results), *further])
 
 
 def _notes(results: Estimators[Fit]) -> Iterator[str]:
@@ -212,7 +212,7 @@ def _notes(results: Estimators[Fit]) -> Iterator[str]:
     design = fit.design
     if not design.identified.all():
         yield f"* {singularity_note(design)}"
-    # A plain comparison prints no errors but the base's, so only asserted information needs a word.
+    # A comparison without a focus prints only the base's standard errors, so skip the usual note.
     yield from inference_notes(results, *[CAUTIOUS_NOTE] * (results._is_base and not design.focus))
     if design.focus:
         yield (

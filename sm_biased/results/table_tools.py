@@ -43,7 +43,7 @@ def _stargazer_data(results: CoefficientResults[Fit]) -> dict[str, object]:
         names = [one._heading(one.name) if one else "" for one in ours]
         table.custom_columns(names, [1] * len(names))
         is_noted = any(one and is_widened(one) for one in ours)
-        table.add_custom_notes([design.base.worded(WIDENED_NOTE)] * is_noted)
+        table.add_custom_notes([design.base.relabel(WIDENED_NOTE)] * is_noted)
 
     found = pd.DataFrame(inference_table(results._member, 0.05), list(design.names))
     fit = results if isinstance(results, Results) else None

@@ -163,10 +163,10 @@ class RuleRisk:
         along the ray: plain, squared, and weighted by the loss.
         """
         experiment, root, free = self.experiment, self.loss.root, ray.hypothesis.free_basis
-        error, df = experiment.coloured(noise.white), experiment.df_noise
+        error, df = experiment.with_covariance(noise.white), experiment.df_noise
         weighted = root @ free
-        free_risk = np.sum(experiment.coloured(weighted @ free.T) ** 2) / self._ols_risk
-        lines = experiment.coloured(np.array([ray.step, (root @ ray.step) @ root]))
+        free_risk = np.sum(experiment.with_covariance(weighted @ free.T) ** 2) / self._ols_risk
+        lines = experiment.with_covariance(np.array([ray.step, (root @ ray.step) @ root]))
         along, across = divide(lines, lengths(lines, axis=1)[:, None], 0.0) @ noise.white.T
         return np.array(
             [

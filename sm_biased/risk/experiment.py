@@ -80,7 +80,7 @@ class Experiment:
         if errors is None:
             return cls(design, observed, scale, restrictions=hypothesis.rank)
         axes = hypothesis.basis, hypothesis.free_basis
-        covariance = errors.steadied(*axes, float(observed.scale)) * (scale / observed.scale)
+        covariance = errors.denoised(*axes, float(observed.scale)) * (scale / observed.scale)
         estimates = observed.robust and observed.robust.simulated(*axes, covariance)
         return cls(design, observed, scale, covariance, estimates)
 
@@ -104,13 +104,13 @@ class Experiment:
     def _root(self) -> FloatArray:
         return symmetric_power(np.asarray(self.covariance), 0.5)
 
-    def coloured(self, white: FloatArray) -> FloatArray:
-        """Rows times the symmetric root of the scores' covariance."""
+    def with_covariance(self, white: FloatArray) -> FloatArray:
+        """Standard normal rows, transformed to have the covariance of the scores."""
         return white * np.sqrt(self.scale) if self.is_classical else white @ self._root
 
     def ols_risk(self, loss: Loss) -> float:
         """The risk to which all others are relative."""
-        risk = float(np.sum(self.coloured(loss.root) ** 2))
+        risk = float(np.sum(self.with_covariance(loss.root) ** 2))
         if not risk > 0:
             raise ValueError(f"OLS has no risk under {loss.label}, so nothing is relative to it.")
         return risk
@@ -146,10 +146,10 @@ class Experiment:
 
     def errors(self, rule: Rule, truth: FloatArray, noise: Noise) -> FloatArray:
         """A rule's error in the scores, (draws, rank), when the true scores are ``truth``."""
-        design, observed, error = self.design, self.observed, self.coloured(noise.white)
+        design, observed, error = self.design, self.observed, self.with_covariance(noise.white)
         stretch = design.df_resid / (observed.clusters - 1) if observed.clusters else 1.0
         outcome = design.outcome(truth + error, self.scale * stretch * noise.chisquare)
-        robust = self.estimates and self.estimates.in_turn(len(error))
+        robust = self.estimates and self.estimates.cycled_over(len(error))
         outcome = replace(outcome, df_interval=observed.df_interval, robust=robust)
         rule = rule.simulated_as(design)
         if takes_many_draws(rule, design, observed):

@@ -37,7 +37,8 @@ def jackknife(
     if not any(one.replicates for one in assessments):
         return value, np.zeros_like(value)
     batches = zip(*(one.replicates or [one.moments] * BATCHES for one in assessments))
-    # Measured from the value, so that it takes in the way noise spreads eigenvalues apart.
+    # Deviations are from the full-sample value, not from their own mean, so that they include the
+    # bias that noise gives to extreme eigenvalues.
     return value, np.sqrt(sum((statistic(*batch) - value) ** 2 for batch in batches) / BATCHES)
 
 
@@ -53,7 +54,7 @@ class Scenario:
         """By formula, or None. Only a rule that is linear in the response has one under a prior."""
         design, count = self.experiment.design, len(self.spread)
         if rule.is_base:
-            root = self.experiment.coloured(np.eye(design.rank))
+            root = self.experiment.with_covariance(np.eye(design.rank))
             return Assessment(ErrorMoments(np.zeros(design.rank), root.T @ root))
         if not self.experiment.is_exact or (count and not rule.is_linear):
             return None
@@ -90,10 +91,10 @@ class Scenario:
         whole = products.sum(axis=0)
         moments = _regress(whole, known, centre)
         without = (_regress(whole - batch, known, centre) for batch in products)
-        return Assessment(moments, tuple(_stretch(moments, other) for other in without))
+        return Assessment(moments, tuple(_scale_replicate(moments, other) for other in without))
 
 
-def _stretch(centre: ErrorMoments, other: ErrorMoments) -> ErrorMoments:
+def _scale_replicate(centre: ErrorMoments, other: ErrorMoments) -> ErrorMoments:
     """Scale the effect of deleting a batch up to the size of the whole simulation's error."""
     factor = np.sqrt(BATCHES - 1)
     bias, mse = other.bias - centre.bias, other.mse - centre.mse
@@ -105,7 +106,7 @@ def _regress(products: FloatArray, known: int, centre: FloatArray) -> ErrorMomen
     explained = solve_triangular(lower, products[:known, known:], lower=True)
     slopes = solve_triangular(lower.T, explained)
     slopes[0] += centre
-    # Dividing by the draws, not the degrees of freedom, offsets the noise in the squared slopes.
+    # Divide by the number of draws: the downward bias cancels the upward one of the squared slopes.
     rest = (products[known:, known:] - explained.T @ explained) / products[0, 0]
     return ErrorMoments(slopes[0], slopes.T @ slopes + rest)
 

@@ -61,13 +61,15 @@ def quick_risk(risk: RuleRisk, ray: Ray, evidence: Noncentrality, alpha: float) 
         if is_slow or error < TOLERANCE or (count := 2 * count) * rank > MAX_CELLS:
             break
     worst = int(np.argmax(risks := excess.mean(axis=1)))
-    # The estimated direction is also biased, by more the more ways there are for it to stray.
+    # How many standard errors to move the truth: a t quantile, plus an allowance for bias in the
+    # estimated direction, which grows with the number of restrictions.
     reach = rank**0.25 / 2 - special.stdtrit(max(evidence.df_denom, 3), alpha / 2)
     moved = [_uphill(risk, ray, truths[n], errors[n], noise, reach, high) for n in {0, worst}]
     steeper = _excess(risk, _errors(risk, np.array(moved), noise), noise).mean(axis=1)
     cautious = max(risks[worst], steeper.max())
     if experiment.estimates and (matrices := experiment.estimates.estimates).ndim > 2:
-        # More draws reuse the same few covariances, whose own luck is therefore allowed for.
+        # The draws share a few simulated covariances, whose error more draws cannot reduce, so add
+        # one standard error for it.
         turns = np.arange(count := excess.shape[1]) % min(len(matrices), count)
         means = totals(turns, excess[worst]) / np.bincount(turns)
         cautious += means.std() / np.sqrt(len(means))
@@ -105,7 +107,7 @@ def _errors(risk: RuleRisk, truths: FloatArray, noise: Noise) -> FloatArray:
 
 def _excess(risk: RuleRisk, errors: FloatArray, noise: Noise) -> FloatArray:
     """Each draw's loss less that of OLS."""
-    return risk.losses(errors) - risk.losses(risk.experiment.coloured(noise.white))
+    return risk.losses(errors) - risk.losses(risk.experiment.with_covariance(noise.white))
 
 
 def _uphill(
@@ -126,10 +128,10 @@ def _uphill(
     experiment, hypothesis = risk.experiment, ray.hypothesis
     excess, root = _excess(risk, errors, noise), risk.loss.root
     # With the estimates held fixed, moving the truth changes their density and their error.
-    shift = (errors - experiment.coloured(noise.white)).mean(axis=0) @ root.T @ root
+    shift = (errors - experiment.with_covariance(noise.white)).mean(axis=0) @ root.T @ root
     gradient = (excess - excess.mean()) @ noise.white / len(excess)
-    gradient -= 2 * experiment.coloured(shift) / experiment.ols_risk(risk.loss)
-    moved = truth + reach * experiment.coloured(divide(gradient, lengths(gradient), 0.0))
+    gradient -= 2 * experiment.with_covariance(shift) / experiment.ols_risk(risk.loss)
+    moved = truth + reach * experiment.with_covariance(divide(gradient, lengths(gradient), 0.0))
     departure = hypothesis.departure(moved)
     surplus = 1 - divide(np.sqrt(2 * high) * lengths(ray.step), lengths(departure), 1.0)
     return moved - np.maximum(surplus, 0.0) * hypothesis.basis @ departure

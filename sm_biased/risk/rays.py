@@ -26,7 +26,7 @@ class Ray:
         """From the restricted estimate, along a departure ``way`` of any length."""
         observed, basis = experiment.observed, hypothesis.basis
         way = way / lengths(way)
-        variance = np.sum(experiment.coloured(basis.T) ** 2) / hypothesis.rank
+        variance = np.sum(experiment.with_covariance(basis.T) ** 2) / hypothesis.rank
         free = hypothesis.free_basis
         origin = free @ (observed.scores @ free) + basis @ hypothesis.offset
         return cls(hypothesis, origin, basis @ way * np.sqrt(variance))
@@ -68,7 +68,7 @@ def extreme_rays(experiment: Experiment, hypothesis: Hypothesis, loss: Loss) -> 
     if not loss.is_prediction:
         ways += [*axes(loss)[[0, -1]]]
     if not experiment.is_classical:
-        ways += [*axes(Loss("variance", experiment.coloured(np.eye(design.rank))))[[0, -1]]]
+        ways += [*axes(Loss("variance", experiment.with_covariance(np.eye(design.rank))))[[0, -1]]]
     repeats = np.triu(np.abs(np.inner(ways, ways)) > 1 - 1e-12, 1).any(axis=0)
     distinct = np.array(ways)[~repeats]
     rays = [Ray.towards(experiment, hypothesis, way) for way in distinct]

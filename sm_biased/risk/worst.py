@@ -83,7 +83,7 @@ def _is_unbounded(risk: RuleRisk, ray: Ray) -> bool:
 
 
 def _search(risk: RuleRisk, rays: list[Ray]) -> float:
-    """Scout on few draws, and measure the worst spot on fresh ones, so that luck adds nothing."""
+    """Find the worst point on few draws, then measure it on fresh ones to avoid selection bias."""
     scout = replace(risk, draws=max(risk.count // 16, 24), seed=risk.seed + 1)
     points = np.geomspace(1, FAR, 8 if risk.experiment.is_slow(risk.rule) else 22)
     risks = np.array([scout.along(ray, points).risk for ray in rays])

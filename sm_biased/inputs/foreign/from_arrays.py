@@ -12,7 +12,7 @@ from .coefficient_roles import named_constants
 from .record import FittedModel
 
 
-def read_arrays(params: object, cov: object) -> FittedModel:
+def read_pair(params: object, cov: object) -> FittedModel:
     """Names come from either member, or are x1, x2, ... If both have names, they are matched."""
     params = pd.Series(params) if isinstance(params, Mapping) else params
     if isinstance(cov, Mapping) and all(isinstance(row, Mapping) for row in cov.values()):

@@ -15,7 +15,7 @@ from .record import (
     FittedModel,
     Foreign,
     LinearRows,
-    cluster_codes,
+    codes_by_way,
     count_clusters,
     covariance_kind,
     covariance_label,
@@ -41,7 +41,7 @@ def read_linearmodels(result: Foreign) -> FittedModel:
     names = [str(name) for name in result.params.index]
     response = str(_frame(model.dependent).columns[0])
     has_formula = getattr(model, "formula", None)
-    n_clusters = count_clusters(cluster_codes(_groups(result)))
+    n_clusters = count_clusters(codes_by_way(_groups(result)))
     design = _design(result)
     return FittedModel(
         roles.named_layout(response, names) if has_formula else Layout(response, tuple(names)),
@@ -124,5 +124,5 @@ def _linear_rows(result: Foreign, label: str) -> LinearRows:
         residuals=np.ravel(estimator.eps),
         df_resid=result.df_resid,
         kind=kind,
-        clusters=cluster_codes(_groups(result)),
+        clusters=codes_by_way(_groups(result)),
     )

@@ -13,7 +13,7 @@ from .record import (
     FittedModel,
     Foreign,
     LinearRows,
-    cluster_codes,
+    codes_by_way,
     covariance_kind,
     covariance_label,
     not_linear,
@@ -110,5 +110,5 @@ def _linear_rows(result: Foreign) -> LinearRows:
         residuals=np.ravel(result._u_hat),
         df_resid=result._N - result._df_k,
         kind=kind,
-        clusters=cluster_codes(ways),
+        clusters=codes_by_way(ways),
     )

@@ -17,7 +17,7 @@ from .record import (
     FittedModel,
     Foreign,
     LinearRows,
-    cluster_codes,
+    codes_by_way,
     count_clusters,
     covariance_kind,
     covariance_label,
@@ -63,7 +63,7 @@ def read_statsmodels(wrapped: Foreign) -> FittedModel:
             f"The {label} fit has no covariance: its Hessian was skipped or is singular. Refit it, "
             "without any collinear columns."
         ) from error
-    n_clusters = getattr(model, "num_group", None) or count_clusters(cluster_codes(_groups(result)))
+    n_clusters = getattr(model, "num_group", None) or count_clusters(codes_by_way(_groups(result)))
     is_plain = type(model) in (OLS, WLS) and model.exog is not None
     df = getattr(result, "df_resid_inference", getattr(result, "df_resid", math.inf))
     constant, ancillary, unidentified = _roles(result, layout.names)
@@ -217,7 +217,7 @@ def _predict(wrapped: Foreign, params: FloatArray, /, *args: object, **options: 
     result = getattr(wrapped, "_results", wrapped)
     params = np.array(params, dtype=float).reshape(np.shape(result.params))
     if hasattr(result.model, "ssm"):
-        # Filtering writes the coefficients into the model, whose copies ignore new ones.
+        # smooth() changes the model's own coefficients, even through a copy, so restore them.
         try:
             return result.model.smooth(params, cov_type="none").predict(*args, **options)
         finally:
@@ -246,5 +246,5 @@ def linear_rows(result: Foreign) -> LinearRows:
         residuals=(model.endog - model.exog @ np.asarray(result.params)) * root,
         df_resid=result.df_resid,
         kind=covariance_kind(result.cov_type.lower(), KINDS),
-        clusters=cluster_codes(_groups(result)),
+        clusters=codes_by_way(_groups(result)),
     )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import cast
 
-from .from_arrays import read_arrays
+from .from_arrays import read_pair
 from .from_linearmodels import read_linearmodels
 from .from_pyfixest import read_pyfixest
 from .from_sm_biased import read_sm_biased
@@ -45,7 +45,7 @@ def read_result(result: object) -> FittedModel:
     (('a', 'b'), [2.0, 3.0])
     """
     if isinstance(result, tuple | list) and len(result) == 2:
-        return read_arrays(*result)
+        return read_pair(*result)
     for kind in type(result).__mro__:
         reader = READERS.get(kind.__module__.partition(".")[0])
         if reader and kind.__name__ == "FixestMulti":

@@ -193,7 +193,7 @@ def require_convergence(converged: object, label: str) -> None:
         )
 
 
-def cluster_codes(groups: ArrayLike | None) -> list[IntArray]:
+def codes_by_way(groups: ArrayLike | None) -> list[IntArray]:
     """For each way of clustering, the rows' clusters, numbered in order of appearance."""
     if groups is None:
         return []

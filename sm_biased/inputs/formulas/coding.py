@@ -12,7 +12,7 @@ import patsy.builtins
 from ...core.arrays import FloatArray
 from ...core.terms import Factors
 from ..limits import check_cells, check_columns
-from .kinds import Kind, Levels
+from .kinds import FactorLevels, Kind
 
 _NO_NAMES = patsy.EvalEnvironment([])
 
@@ -32,7 +32,7 @@ def find_flags(terms: list[Factors], kinds: Mapping[str, Kind]) -> frozenset[str
     They do when the model also holds the rest of every term that the boolean is in. ``x + x:b``
     has both slopes either way, whereas ``x:b`` alone would lose the slope where ``b`` is false.
     """
-    levelled = {code for code, kind in kinds.items() if isinstance(kind, Levels)}
+    levelled = {code for code, kind in kinds.items() if isinstance(kind, FactorLevels)}
     flags = {code for code in levelled if getattr(kinds[code], "origin", None) == "flag"}
     categorical, families = levelled - flags, defaultdict(list)
     for term in map(frozenset, terms if flags else ()):
@@ -41,8 +41,8 @@ def find_flags(terms: list[Factors], kinds: Mapping[str, Kind]) -> frozenset[str
         for flag in flags & term:
             rest = term - {flag}
             if not any(rest <= other for other in families[rest - categorical]):
-                # As a factor it spans more, which may spare the others.
-                as_factor = Levels([False, True], None, "condition", fixed=True)
+                # Code this one as a factor and start again: the others may then stay as numbers.
+                as_factor = FactorLevels([False, True], None, "condition", fixed=True)
                 return find_flags(terms, {**kinds, flag: as_factor})
     return frozenset(flags)
 

@@ -7,7 +7,7 @@ import numpy as np
 from ...core.arrays import BoolArray, IntArray
 from .data_table import DataTable
 from .expression import Expression, Stage
-from .row_wise import find_offences, is_row_wise
+from .row_wise import cross_row_calls, is_row_wise
 from .stateful import Unlearned
 from .values import Value, gaps, take
 
@@ -61,7 +61,7 @@ def _in_subset(
         raise Unlearned(stop.missing[table.positions]) from None
     except ValueError:
         # The subset may be there to leave out bad cells. Code that goes row by row can do without.
-        if find_offences(expression):
+        if cross_row_calls(expression):
             raise
         selected = table.rows(table.positions, expression.columns.values())
         value = expression.evaluate(selected, keep, stage)

@@ -28,8 +28,8 @@ from .stateful import SPLINES, TE, TransformCall, Unlearned, finished, transform
 from .values import Categories, Value, blanked, cells, classify, declare, gaps
 from .watcher import Watcher
 
-# What a stateful transform does in place of transforming: "probe" stops at it, "memorize" lets it
-# learn, and "made-up" passes over a spline, whose range made-up numbers would leave.
+# What a stateful transform does in place of transforming. "probe" stops at it, and "memorize" lets
+# it learn. "made-up" skips a spline, because a fingerprint's test values may be outside its range.
 Stage = Literal["probe", "memorize", "made-up"] | None
 
 BUILTINS = {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__}
@@ -104,7 +104,7 @@ class Expression:
             typed = roles.promote(column, cast, program.handles_gaps)
             variables[role + name] = np.array(typed) if name in self.arrays else typed
             if column.ndim == 1 and is_boolean(column):
-                if name == program.handed_on:
+                if name == program.returned_column:
                     is_flag = True
                 elif not program.handles_gaps:
                     watcher.undecided |= gaps(column)
@@ -154,7 +154,7 @@ class Expression:
         return f' If that is the name of a column, write Q("{self.code}").' if dotted else ""
 
     def _recall(self, value: object, place: str) -> object:
-        """A mean of the new rows would put them on another scale than the fitted ones.
+        """The value that a summary such as ``x.mean()`` had in the fit, so new rows keep its scale.
 
         Integers are not kept: they count rows, as in ``np.arange(len(x))``.
         """

@@ -23,7 +23,7 @@ _INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
 
 
 @dataclass(frozen=True, eq=False)
-class Levels:
+class FactorLevels:
     """The levels of a factor that occur in the rows used, in order.
 
     ``fixed`` is True if the formula lists them. ``unused`` holds digests of those that occur only
@@ -39,7 +39,7 @@ class Levels:
 
 
 # What a factor is: its levels, or its number of numeric columns.
-Kind = Levels | int
+Kind = FactorLevels | int
 
 
 def survey(values: Mapping[str, Value], keep: BoolArray) -> dict[str, Kind]:
@@ -50,9 +50,9 @@ def survey(values: Mapping[str, Value], keep: BoolArray) -> dict[str, Kind]:
     }
 
 
-def _levels(value: Categories, keep: BoolArray) -> Levels:
+def _levels(value: Categories, keep: BoolArray) -> FactorLevels:
     if value.is_boolean:
-        return Levels([False, True], None, value.origin, fixed=True)
+        return FactorLevels([False, True], None, value.origin, fixed=True)
     known, codes, fixed = value.values.categories, value.values.codes, value.levels is not None
     present = np.bincount(codes[keep], minlength=len(known)) > 0
     occurs = np.zeros(len(known) + 1, dtype=bool)  # The last is for the code of a missing cell.
@@ -61,7 +61,7 @@ def _levels(value: Categories, keep: BoolArray) -> Levels:
         occurs[value.elsewhere] = True
     unused = frozenset(map(digest, known[occurs[:-1] & ~present][:MAX_COLUMNS]))
     levels = known[present].tolist() if value.levels is None else list(value.levels)
-    return Levels(levels, value.contrast, value.origin, fixed, unused, _mixture(known))
+    return FactorLevels(levels, value.contrast, value.origin, fixed, unused, _mixture(known))
 
 
 def _mixture(labels: pd.Index) -> tuple[Hashable, Hashable] | None:
@@ -78,11 +78,11 @@ def is_number(kind: Kind) -> bool:
 
 
 def require_numeric_response(kind: Kind, code: str) -> None:
-    """A boolean counts as zeros and ones."""
-    if kind == 1 or (isinstance(kind, Levels) and kind.origin in BOOLEANS):
+    """Refuse a response that is not one column of numbers or booleans."""
+    if kind == 1 or (isinstance(kind, FactorLevels) and kind.origin in BOOLEANS):
         return
     holds = "several"
-    if isinstance(kind, Levels):
+    if isinstance(kind, FactorLevels):
         holds = f"text or categories, such as {odd_cell(kind.levels)!r}"
     raise ValueError(
         f"The response {code!r} must be one column of numbers; it holds {holds}. Convert it, as "
@@ -90,7 +90,7 @@ def require_numeric_response(kind: Kind, code: str) -> None:
     )
 
 
-def require_meant_levels(kind: Levels, code: str) -> None:
+def require_meant_levels(kind: FactorLevels, code: str) -> None:
     """Refuse levels that nobody would want a dummy for, unless ``C()`` asks for them."""
     if kind.origin not in ("text", "categorical"):
         return
@@ -109,7 +109,7 @@ def require_one_spelling(levels: list[str], code: str) -> None:
     """Refuse levels that look alike."""
     joined = "|".join(["", *levels, ""])
     if joined.isascii() and joined.isprintable() and not any(map(joined.count, ("| ", " |", "  "))):
-        return  # The quick way through a million names.
+        return  # A quick check that settles most cases, even for a million levels.
     spellings: dict[str, str] = {}
     for level in levels:
         looks = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", level)).split())

@@ -30,7 +30,7 @@ _EQUIVALENTS = {
 }
 
 
-class Names:
+class NameResolver:
     """Finds a name among the data's columns and index levels, then in the caller's ``namespace``.
 
     If the frame is ``whole`` rather than a chunk, a caller's array of its length is a column.

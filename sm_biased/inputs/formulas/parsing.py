@@ -21,8 +21,8 @@ from .encoder import Encoder
 from .evaluation import complete, evaluate
 from .expression import Expression, columns_of
 from .guards import Guard
-from .kinds import Kind, Levels, require_meant_levels, require_numeric_response, survey
-from .names import Names
+from .kinds import FactorLevels, Kind, require_meant_levels, require_numeric_response, survey
+from .names import NameResolver
 from .row_wise import is_arithmetic
 from .values import Value
 
@@ -50,7 +50,7 @@ class Formula:
         """
         if not isinstance(text, str):
             raise TypeError(f"formula must be text such as 'y ~ x'; got {type(text).__name__}.")
-        names = Names(frame, namespace, by_row)
+        names = NameResolver(frame, namespace, by_row)
         try:
             parsed = parse_terms(text)
             left, right = parsed.left, parsed.right
@@ -96,7 +96,7 @@ class Formula:
         return any(expression.is_stateful for expression in self.expressions.values())
 
     @property
-    def doubtful(self) -> dict[str, Expression]:
+    def needing_guards(self) -> dict[str, Expression]:
         """The factors that need a `Guard`, being more than arithmetic on columns."""
         return {code: item for code, item in self.expressions.items() if not is_arithmetic(item)}
 
@@ -116,7 +116,7 @@ class Formula:
         """Refuse factors that, in so many ``rows``, cannot be what the user meant."""
         require_numeric_response(kinds[self.response], self.response)
         for code, kind in kinds.items():
-            if isinstance(kind, Levels) and not kind.fixed:
+            if isinstance(kind, FactorLevels) and not kind.fixed:
                 require_meant_levels(kind, code)
                 check_identifier(code, len(kind.levels), rows, least=100)
 
@@ -124,7 +124,7 @@ class Formula:
         self, kinds: Mapping[str, Kind], guards: dict[str, Guard], rows: int = 0
     ) -> Encoder:
         """Have patsy code every term, given what each factor is and how many rows must be held."""
-        unused = {c: k.unused for c, k in kinds.items() if isinstance(k, Levels) and k.unused}
+        unused = {c: k.unused for c, k in kinds.items() if isinstance(k, FactorLevels) and k.unused}
         flags = find_flags(self.terms, kinds)
         kinds = {**kinds, **dict.fromkeys([*flags, self.response], 1)}
         codings, names = code_terms(self.terms, kinds, rows)

@@ -8,7 +8,7 @@ import pandas as pd
 from ...core.arrays import BoolArray, IntArray
 from .data_table import DataTable
 from .expression import Expression
-from .row_wise import COUNTED_BINS, find_offences, is_row_wise
+from .row_wise import COUNTED_BINS, cross_row_calls, is_row_wise
 from .stateful import Unlearned
 from .values import Categories, Value, agree, cells, gaps
 
@@ -25,20 +25,18 @@ def find_reach(expression: Expression, table: DataTable, value: Value, keep: Boo
     """The reach of a factor that has this ``value``, of which the rows in ``keep`` are used."""
     if not (keep.any() and expression.columns):
         return "row"
-    offences = find_offences(expression)
-    found = (
-        {"all"} if NEED_ALL.intersection(offences) else _try_runs(expression, table, value, keep)
-    )
+    calls = cross_row_calls(expression)
+    found = {"all"} if NEED_ALL.intersection(calls) else _try_runs(expression, table, value, keep)
     if "all" in found or "neighbours" in found:
         return "all" if "all" in found else "neighbours"
-    # The trial among made-up rows renumbers them, which would upset code that reads the index.
-    by_row = None if "index" in offences else is_row_wise(expression, table, value, keep)
+    # `is_row_wise` renumbers the rows, so it cannot judge code that reads the index.
+    by_row = None if "index" in calls else is_row_wise(expression, table, value, keep)
     is_shown = "row" in found if by_row is None else by_row
-    return "row" if is_shown and "groupby" not in offences else "all"
+    return "row" if is_shown and "groupby" not in calls else "all"
 
 
 def reads_labels(expression: Expression) -> bool:
-    """pandas matches a caller's Series to the rows by label, which means nothing in new data."""
+    """Whether the code uses a Series or frame of the caller's, which pandas matches by label."""
     return any(isinstance(v, pd.Series | pd.DataFrame) for v in expression.scope.values())
 
 

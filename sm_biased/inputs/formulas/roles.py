@@ -66,7 +66,7 @@ def promote(
         for place in (place for place, dtype in enumerate(column.dtypes) if dtype.kind in "iu"):
             frame.isetitem(place, promote(column.iloc[:, place], CODE, handles_gaps))
         return frame
-    # Widening 0.1 would make it unequal to the 0.1 with which it is compared.
+    # A float32 0.1 converted to float64 no longer equals the 0.1 in the formula.
     if not is_numeric(column) or (role == COMPARED and column.dtype == np.float32):
         return column.copy()
     if is_boolean(column) and role in (CODE, COUNT, PASSED):

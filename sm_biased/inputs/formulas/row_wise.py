@@ -1,7 +1,7 @@
 """Whether an expression goes row by row, as it must if the data come in chunks.
 
 Well-known ones are refused by name before any row is read. Code that is not known either way, such
-as the caller's own function, is tried on a few rows of every chunk in other company.
+as the caller's own function, is tested: a few rows must keep their values among other rows.
 """
 
 import ast
@@ -45,17 +45,19 @@ def across_rows(code: str, reason: str = "its value in a row depends on the othe
 def require_row_wise(expressions: Mapping[str, Expression]) -> None:
     """Refuse code that applies one of `ACROSS_ROWS` to a data column."""
     for code, expression in expressions.items():
-        for name in find_offences(expression):
+        for name in cross_row_calls(expression):
             raise across_rows(code, f"it uses {name}")
 
 
-def find_offences(expression: Expression) -> list[str]:
+def cross_row_calls(expression: Expression) -> list[str]:
     """Those of `ACROSS_ROWS` that the code applies to a data column."""
     nodes = ast.walk(ast.parse(expression.code, mode="eval")) if expression.is_computed else ()
-    return [name for node in nodes if (name := _offence(node)) and _reads_data(node, expression)]
+    return [
+        name for node in nodes if (name := _cross_row_call(node)) and _reads_data(node, expression)
+    ]
 
 
-def _offence(node: ast.AST) -> str | None:
+def _cross_row_call(node: ast.AST) -> str | None:
     if isinstance(node, ast.Attribute):  # Text has methods of the same names: g.str.count("a").
         return node.attr if node.attr in ACROSS_ROWS and name_of(node.value) != "str" else None
     if not isinstance(node, ast.Call) or name_of(getattr(node.func, "value", node)) == "str":

@@ -78,22 +78,22 @@ class Program:
     """Compiled ``code``, and each role and column that it ``reads``.
 
     ``handles_gaps`` is True if it asks where cells are missing or fills them in, and
-    ``passes_numbers`` if it gives data to a caller's function. ``handed_on`` is the column, if any,
-    whose values it returns unchanged.
+    ``passes_numbers`` if it gives data to a caller's function. ``returned_column`` is the column,
+    if any, whose values it returns unchanged.
     """
 
     code: CodeType
     reads: frozenset[tuple[str, str]]
     handles_gaps: bool
     passes_numbers: bool
-    handed_on: str | None
+    returned_column: str | None
 
 
 @lru_cache(maxsize=4096)
 def rewrite(code: str, columns: frozenset[str], own: frozenset[str], legacy: bool) -> Program:
     """Compile a factor. ``own`` are the caller's names; ``legacy`` asks for format 1's rules."""
     tree = parse(code)
-    handed_on = None if legacy else _handed_on(tree.body)
+    returned_column = None if legacy else _returned_column(tree.body)
     parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
     methods = {getattr(node, "attr", None) for node in parents}
     asks = not methods.isdisjoint(_ASKS_FOR_GAPS)
@@ -115,11 +115,11 @@ def rewrite(code: str, columns: frozenset[str], own: frozenset[str], legacy: boo
         frozenset(reads),
         asks or "fillna" in methods,
         roles.PASSED in passed,
-        handed_on,
+        returned_column,
     )
 
 
-def _handed_on(node: ast.AST) -> str | None:
+def _returned_column(node: ast.AST) -> str | None:
     """The variable in ``b``, ``I(b)``, ``b.shift()`` or ``b.groupby(g).shift()``."""
     match node:
         case ast.Name(id=name):
@@ -129,7 +129,7 @@ def _handed_on(node: ast.AST) -> str | None:
             | ast.Call(func=ast.Attribute(ast.Call(ast.Attribute(inner, "groupby")), "shift"))
             | ast.Call(func=ast.Attribute(inner, "shift"))
         ):
-            return _handed_on(inner)
+            return _returned_column(inner)
     return None
 
 

@@ -33,7 +33,7 @@ from .absorbing import LevelsSoFar, as_sums, chunk_sums, merge_sums
 from .levels import FactorSoFar
 from .partitions import Partitions
 from .sources import Chunks, Pass, Source, Whole, is_chunked, is_dask, require_column_names
-from .transforms import merge_learning, thin
+from .transforms import keep_spline_ranges, merge_learning
 
 
 def open_source(data: Data, recipe: Recipe, progress: bool) -> Source:
@@ -105,10 +105,10 @@ def read_source(
     example = source.example()
     formula = Formula.parse(text, example, namespace)
     require_row_wise(formula.expressions)
-    doubtful = formula.doubtful
-    columns = {label: get_column(example, label).copy() for label in columns_of(doubtful)}
+    guarded = formula.needing_guards
+    columns = {label: get_column(example, label).copy() for label in columns_of(guarded)}
     del example  # A chunk is large, and would stay in memory through every pass.
-    guards = {code: Guard.of_types(item, columns) for code, item in doubtful.items()}
+    guards = {code: Guard.of_types(item, columns) for code, item in guarded.items()}
     explore = partial(_explore, formula, guards, source.recipe, {})
     job = Pass("Reading", formula.columns, explore, ChunkSummary.merge, _finish_learning)
     while isinstance(summary := source.run(job) or ChunkSummary(), dict):
@@ -117,7 +117,7 @@ def read_source(
     require_rows(summary.kept, summary.gaps, summary.count)
     kinds = {code: factor.settled(code) for code, factor in summary.factors.items()}
     formula.check(kinds, summary.nobs)
-    guards = {code: guards[code].with_fingerprint(item, columns) for code, item in doubtful.items()}
+    guards = {code: guards[code].with_fingerprint(item, columns) for code, item in guarded.items()}
     encoder = formula.encoder(kinds, guards)
     if summary.levels:
         return encoder, _absorb_source(encoder, source, summary.levels.levels)
@@ -147,7 +147,7 @@ def _explore(
     if formula.is_stateful:
         formula.memorize(variables.table, variables.usable, variables.errors.counts)
         if any(expression.pending for expression in formula.expressions.values()):
-            thin(formula)
+            keep_spline_ranges(formula)
             return ChunkSummary(learner=formula)
     values, gaps, keep = evaluate_rows(formula.expressions, variables)
     _check_chunk(formula.expressions, guards, variables.table, values, keep)
@@ -176,10 +176,10 @@ def _absorb_source(encoder: Encoder, source: Source, levels: Levels) -> ChunkSum
     sums = as_sums(source.run(Pass("Absorbing", columns, add, merge_sums, most_held=1)))
     effects = AbsorbedEffects.solve(levels, sums)
     del sums
-    found = reduce_source(encoder, source, effects.light())
+    found = reduce_source(encoder, source, effects.without_system())
     assert found.reduced and found.response
     total = found.response.spread[0] ** 2
-    return replace(found, reduced=effects.within.marked(found.reduced, total), effects=effects)
+    return replace(found, reduced=effects.within.with_cost(found.reduced, total), effects=effects)
 
 
 def _sum(

@@ -27,7 +27,7 @@ class ValueType:
 
     @classmethod
     def of_labels(cls, labels: pd.Index, where: str) -> "ValueType":
-        """The type of some levels or clusters. The number 1 and the text "1" must not meet."""
+        """The type of some levels or clusters, so that chunks cannot mix 1 with "1"."""
         sort = "numeric" if is_numeric(labels) else types.infer_dtype(labels)
         return cls(f"{sort} labels", where)
 
@@ -120,9 +120,7 @@ def _common_ranking(
     if not any(isinstance(level, str) for level in levels) and all(
         pd.Index(chain).is_monotonic_increasing for chain in chains
     ):
-        chains.append(
-            pd.Index(levels).sort_values().tolist()
-        )  # Numbers have an order of their own.
+        chains.append(pd.Index(levels).sort_values().tolist())  # Numbers have their own order.
     steps = {step for chain in chains for step in pairwise(chain)}
     for lower, higher in steps:
         sorter.add(higher, lower)

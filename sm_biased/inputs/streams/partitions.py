@@ -13,7 +13,7 @@ from patsy.util import no_pickling
 from ...core.checks import import_extra
 from ...core.progress import with_progress
 from ..columns import get_column
-from .sources import ChunkError, Pass, Source, T, blaming
+from .sources import ChunkError, Pass, Source, T, naming_chunk
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 FAN_IN = 8
 
 # A count of rows, and the packed summary of those rows if there are any.
-Part = tuple[int, bytes | None]
+PackedPart = tuple[int, bytes | None]
 
 
 class Partitions(Source):
@@ -50,7 +50,9 @@ class Partitions(Source):
             count, result = self._on_this_machine(root, leaves, job.label)
         return count, result and pickle.loads(result)
 
-    def _on_cluster(self, client: Client, root: Delayed, leaves: list[Delayed], label: str) -> Part:
+    def _on_cluster(
+        self, client: Client, root: Delayed, leaves: list[Delayed], label: str
+    ) -> PackedPart:
         from distributed import as_completed
 
         # Watching a marker after each leaf, and not the leaf, lets the cluster free its result.
@@ -61,13 +63,13 @@ class Partitions(Source):
         try:
             for future in with_progress(finished, len(futures), label, self.progress):
                 if future.status == "error":
-                    with blaming(f"partition {numbers[future.key]}"):
+                    with naming_chunk(f"partition {numbers[future.key]}"):
                         future.result()
             return answer.result()
         finally:
             client.cancel([answer, *futures])
 
-    def _on_this_machine(self, root: Delayed, leaves: list[Delayed], label: str) -> Part:
+    def _on_this_machine(self, root: Delayed, leaves: list[Delayed], label: str) -> PackedPart:
         from dask.callbacks import Callback
 
         waiting = {leaf.key: (number, leaf) for number, leaf in enumerate(leaves)}
@@ -85,25 +87,25 @@ class Partitions(Source):
         except Exception:
             # These schedulers do not say which partition failed to load, so try those left.
             for number, leaf in waiting.values():
-                with blaming(f"partition {number}"):
+                with naming_chunk(f"partition {number}"):
                     leaf.compute()
             raise
 
 
-def _read(job: bytes, frame: pd.DataFrame, number: int) -> Part:
+def _read(job: bytes, frame: pd.DataFrame, number: int) -> PackedPart:
     where = f"partition {number}"
-    with blaming(where):
+    with naming_chunk(where):
         return len(frame), _pack(pickle.loads(job).read(frame, where)) if len(frame) else None
 
 
-def _merge(job: bytes, *parts: Part) -> Part:
+def _merge(job: bytes, *parts: PackedPart) -> PackedPart:
     merge, total = pickle.loads(job).merge, None
     for summary in (pickle.loads(summary) for _, summary in parts if summary):
         total = summary if total is None else merge(total, summary)
     return sum(count for count, _ in parts), None if total is None else _pack(total)
 
 
-def _finish(job: bytes, part: Part) -> Part:
+def _finish(job: bytes, part: PackedPart) -> PackedPart:
     count, summary = part
     return count, summary and _pack(pickle.loads(job).finish(pickle.loads(summary)))
 

@@ -22,7 +22,7 @@ class ChunkError(ValueError):
 
 
 @contextmanager
-def blaming(where: str) -> Iterator[None]:
+def naming_chunk(where: str) -> Iterator[None]:
     """Name the chunk in any error that does not name one yet."""
     try:
         yield
@@ -116,7 +116,7 @@ class Chunks(Source):
             )
         chunks, end = iter(chunks), object()
         for where in map("chunk {}".format, itertools.count()):
-            with blaming(where):
+            with naming_chunk(where):
                 if (chunk := next(chunks, end)) is end:
                     return
                 if not (hasattr(chunk, "columns") or isinstance(chunk, dict)):
@@ -131,7 +131,7 @@ class Chunks(Source):
         steps = with_progress(frames, None, job.label, self.progress)
         for number, (where, frame) in enumerate(steps, start=1):
             count += len(frame)
-            with blaming(where):
+            with naming_chunk(where):
                 stack.append(job.read(frame, where))
             # Merging pairs of equal size keeps rounding small, and the work on many clusters too.
             while len(stack) > (1 if number % 2 == 0 else job.most_held):
@@ -162,7 +162,7 @@ def is_chunked(data: object) -> bool:
 
 
 def require_column_names(recipe: Recipe) -> None:
-    """Values could not be lined up with chunks."""
+    """Refuse weights and the like given as values, which cannot be lined up with chunks."""
     for name in BY_ROW:
         if name not in recipe.portable:
             raise ValueError(

@@ -14,8 +14,8 @@ from ..formulas.parsing import Formula
 from ..formulas.stateful import SPLINES
 
 
-def thin(formula: Formula) -> None:
-    """A spline keeps every value that it has seen, but with given knots only the range matters."""
+def keep_spline_ranges(formula: Formula) -> None:
+    """Cut the values that a spline has seen down to their range, if its knots are given."""
     for expression in formula.expressions.values():
         if expression.pending and issubclass(expression.pending[0], SPLINES):
             seen = expression.pending[1]["_tmp"]

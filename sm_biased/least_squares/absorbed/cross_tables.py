@@ -68,7 +68,8 @@ class CrossTable:
             firsts = stripe.indices[stripe.indptr[:-1][degrees > 0]]
             anchors[span][degrees > 0] = firsts
             partners, enough = np.repeat(firsts, degrees[degrees > 0]), 20 * count
-            for cells in (np.s_[:enough], np.s_[enough:]):  # The first few often join them all.
+            # Try a few cells first: they often connect every column.
+            for cells in (np.s_[:enough], np.s_[enough:]):
                 if count == 1:
                     break
                 ends = labels[partners[cells]], labels[stripe.indices[cells]]
@@ -95,7 +96,8 @@ class GrowingTable:
         """Add rows with these codes and weights, which are copied."""
         self._last_codes = np.maximum(self._last_codes, [first.max(), second.max()])
         rows, columns = self._last_codes[::-1] if self._transposed else self._last_codes
-        if columns > 1.5 * rows:  # Stripes run over the larger factor, and turning late is dear.
+        # Keep the larger factor in the rows, and transpose while that is cheap.
+        if columns > 1.5 * rows:
             self._turn()
         self._queue(first, second, weights)
 

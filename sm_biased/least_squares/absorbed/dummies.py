@@ -20,7 +20,7 @@ from .within import less_effects
 
 
 @dataclass(frozen=True, eq=False)
-class Widened:
+class WithDummies:
     """A design with the dummies beside its slopes. ``axes`` takes its scores to the slopes' own."""
 
     design: RegressionDesign
@@ -28,7 +28,7 @@ class Widened:
     axes: FloatArray
 
     @classmethod
-    def of(cls, design: RegressionDesign, rows: Rows, nested: Sequence[bool]) -> "Widened":
+    def of(cls, design: RegressionDesign, rows: Rows, nested: Sequence[bool]) -> "WithDummies":
         """The factors that are ``nested`` stay absorbed."""
         written = [codes for codes, stays in zip(rows.codes, nested) if not stays]
         dummies = np.vstack([np.unique(codes)[:, None] == codes for codes in written])
@@ -59,7 +59,7 @@ class Widened:
         """The part of a covariance that concerns the slopes."""
         calibration, alone = robust.calibration, robust.undetermined
         if isinstance(calibration, SketchCalibration):
-            calibration = _Narrowed(calibration, self.axes)
+            calibration = _SlopeCalibration(calibration, self.axes)
         return RobustCovariance(
             self.axes @ robust.estimates @ self.axes.T,
             calibration,
@@ -67,7 +67,7 @@ class Widened:
         )
 
 
-class _Narrowed(Calibration):
+class _SlopeCalibration(Calibration):
     def __init__(self, wide: SketchCalibration, axes: FloatArray):
         super().__init__(wide.df_test)
         self._wide, self._axes = wide, axes

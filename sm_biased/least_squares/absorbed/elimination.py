@@ -97,7 +97,8 @@ class Elimination:
         while True:
             precondition, steps = self._stage
             scale = self.matrix.scale if self._is_formed else self.weights
-            with np.errstate(all="ignore"):  # A search that breaks down does not converge.
+            # Overflow only means that this method does not converge.
+            with np.errstate(all="ignore"):
                 change, converged = conjugate_gradients(
                     self.times, precondition, self._clean, residual, scale, tolerance, steps,
                     may_stall=len(self.rest) > 1,
@@ -167,7 +168,8 @@ class Elimination:
         """Ever dearer ways to precondition, each with the steps that it is allowed."""
         reciprocal = 1 / self.diagonal[:, None]
         method: Operator = reciprocal.__mul__
-        if not self._is_formed:  # The dearer the matrix would be, the longer we do without it.
+        # The more the matrix would cost to form, the more steps are tried without it.
+        if not self._is_formed:
             ratio = self.matrix_cells / self.table_cells
             yield method, min(int(DIAGONAL_STEPS * ratio / 4), LAST_STEPS)
         elif not self.matrix.is_cheap:

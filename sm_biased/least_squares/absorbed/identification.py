@@ -13,7 +13,8 @@ from .elimination import Elimination
 
 # Random probes are cheap up to this number, or while cells times probes stay within this work.
 CHEAP_PROBES, PROBE_WORK = 32, 1e8
-# What is missed has singular values near one in the null space. The others are rounding.
+# The unrecovered part of the probes has singular values near 1 in the null space, and of the size
+# of rounding elsewhere.
 SURELY_NULL, SURELY_ROUNDING = 1e-3, 1e-5
 # A contrast that is zero for a few random null vectors is almost surely zero for all.
 KEPT_PROBES = 3
@@ -30,7 +31,8 @@ def identify(
         rows, columns = table.components
         vectors[first][:, column], vectors[second][:, column] = rows, -columns
         n_groups[first, second] = len(np.unique(columns[crossings.weights[second] > 0]))
-    # Each factor loses as many levels as it has groups with a larger one, and perhaps more.
+    # A factor has one redundant level for each connected group that it forms with a larger factor.
+    # With three or more factors there may be others.
     shifts = sum(n_groups[needed[0], factor] for factor in needed[1:])
     in_pairs = sum(
         max(n_groups[larger, factor] for larger in needed[:position])

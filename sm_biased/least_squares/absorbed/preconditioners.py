@@ -87,7 +87,8 @@ class LevelMatrix:
             heaviest = np.argsort(-scale, kind="stable")
             redundant[heaviest[np.unique(self.blocks[order][heaviest], return_index=True)[1]]] = 1
         else:
-            # A redundant level's pivot is all due to the shift, and so grows in step with it.
+            # Factorise with two tiny ridges. A pivot that grows with the ridge marks a redundant
+            # level.
             trials = [factorise(np.full(len(order), times * SHIFT)) for times in (1, 10)]
             small, large = (trial.U.diagonal()[trial.perm_c] for trial in trials)
             redundant[large > 5 * small] = 1
@@ -104,7 +105,7 @@ class LevelMatrix:
             return self.inverse
         matrix = self.matrix
         totals = abs(matrix).sum(axis=1)
-        # A row of nothing but rounding is a whole group merged. Dividing by it would amplify noise.
+        # Once a whole group is merged its row is only rounding, and must not be divided by.
         is_genuine = totals > (0.0 if self.is_laplacian else SHIFT) * self.scale
         damped = divide(1.4 * is_genuine, totals, 0.0)[:, None]
         count, merged = csgraph.connected_components(self._strongest_links(), directed=False)

@@ -125,7 +125,7 @@ def _exact(
     """The variances from the columns of the inverse, or None if these are too dear or inexact."""
     if system.matrix_cells > EXACT_CELLS or system.matrix.factor_work > EXACT_WORK:
         return None
-    slots = _slots(system, loadings, centring.groups)
+    slots = _shared_solves(system, loadings, centring.groups)
     if (slots.max() + 1) * system.matrix.factor_cells > EXACT_WORK:
         return None
     if not _inverse_is_accurate(system, loadings, centring):
@@ -148,7 +148,7 @@ def _exact(
     return centring.variances(own, with_mean)
 
 
-def _slots(system: Elimination, loadings: sparse.csr_array, groups: IntArray) -> IntArray:
+def _shared_solves(system: Elimination, loadings: sparse.csr_array, groups: IntArray) -> IntArray:
     """Which solve gives each level's column of the inverse, or -1 if it is not needed.
 
     Parts of the system that neither rows nor a group tie together can share their solves.
@@ -188,8 +188,8 @@ def _simulated(
     """The variances and their error, from the effects that random errors have."""
     squares, slopes = np.zeros((2, len(known)))
     if factor != system.first:
-        # An effect's regression on its own right-hand side has a known variance. Only the
-        # remainder is simulated, and where levels are well mixed that is a small part.
+        # Most of an effect's error comes from the rows at its own level, and that part's variance
+        # is known. Only the rest is simulated.
         slopes = ~centring.is_alone * (1 - centring.shares) / (loadings @ system.diagonal)
         known = slopes * (1 - centring.shares)
     length = np.sqrt(len(system.weights))

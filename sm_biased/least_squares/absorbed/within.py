@@ -33,7 +33,10 @@ class Within:
 
     @classmethod
     def solve(cls, sums: LevelSums, keep_singletons: bool = False) -> tuple["Within", Absorption]:
-        """Also returns the solved system. A constant that is the only regressor is spared."""
+        """Solve for the effects, and return the solved system too.
+
+        If the only regressor is a constant, as in ``y ~ 1 | firm``, it is left in the rows.
+        """
         found, every = absorb(sums), sums.levels.counts
         counts = every if keep_singletons else sums.levels.without_singletons()
         effects = found.effects
@@ -41,7 +44,7 @@ class Within:
         if spared:
             means = sums.origin + sums.sums[0].sum(axis=0) / found.crossings.weights[0].sum()
             effects = replace(effects, origin=effects.origin - means)
-        # A singleton takes one degree of freedom with it.
+        # Dropping a singleton also drops the effect that fitted it.
         rank = found.rank - int(every[0].sum() - counts[0].sum()) - spared
         levels = tuple(int(np.count_nonzero(count)) for count in counts)
         cost = Absorbed(rank, levels, found.rounding, as_columns=spared)
@@ -66,8 +69,8 @@ class Within:
         spread = np.sqrt((values - mean) ** 2 @ weights)
         return Moments(rows.nobs, float(weights.sum()), np.array([mean]), np.array([[spread]]))
 
-    def marked(self, moments: Moments, total: float = 0.0) -> Moments:
-        """The moments of all the demeaned rows, with the cost of that."""
+    def with_cost(self, moments: Moments, total: float = 0.0) -> Moments:
+        """The demeaned rows' moments, with the degrees of freedom that the effects took."""
         return replace(moments, absorbed=replace(self.cost, total=float(total)))
 
 
@@ -77,7 +80,7 @@ def refitted(rows: Rows) -> tuple[Rows, Moments, Within | None]:
         return rows, reduce_rows(rows), None
     within, _ = Within.solve(add_rows(rows), keep_singletons=True)
     rows = within.demeaned(rows)
-    return rows, within.marked(reduce_rows(rows)), within
+    return rows, within.with_cost(reduce_rows(rows)), within
 
 
 def less_effects(rows: Rows, errors: FloatArray) -> FloatArray:

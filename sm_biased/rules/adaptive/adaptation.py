@@ -55,7 +55,7 @@ def adaptation(rho: ArrayLike, method: str = "soft", max_risk: float | None = No
     if method == "soft":
         best = np.interp(z, lookup.SOFT_Z, lookup.table("threshold"))
         return SoftThreshold(rho, np.minimum(best, np.sqrt(allowed)))
-    # Risk is convex in the rule, so a blend of tabulated rules keeps the same blend of their caps.
+    # Interpolating between tabulated rules respects the cap, because risk is convex in the rule.
     uncapped = np.interp(z, lookup.OPTIMAL_Z, lookup.table("excess"))
     share = np.minimum(allowed / uncapped, 1)
     return OptimalShift(rho, lookup.blend("noise", z, share), lookup.blend("bias", z, share))

@@ -91,8 +91,8 @@ class AdaptiveInference(Inference):
             found[..., row] = np.where(pvalues[..., row] > 1e-100, own, ratio[..., which])
         return found
 
-    def defers(self) -> BoolArray:
-        return super().defers() & ~np.isin(np.arange(self.params.shape[-1]), self.columns)
+    def uses_ols_test(self) -> BoolArray:
+        return super().uses_ols_test() & ~np.isin(np.arange(self.params.shape[-1]), self.columns)
 
     def _ratios(
         self, contrasts: FloatArray | None, null: FloatArray | float

@@ -85,7 +85,7 @@ class Adaptive(Rule):
     def _pair(self, design: Design, outcome: Outcome) -> tuple[EstimatePair, FloatArray]:
         """Each focus coefficient's two estimates, and the standard error of OLS's."""
         hypothesis, loadings = self.hypothesis(design), design.root[self._columns(design)]
-        hypothesis.require_something(outcome)
+        hypothesis.require_slopes_and_noise(outcome)
         sizes = lengths(loadings, axis=1)
         own = loadings / sizes[:, None]
         pulled = -(own @ hypothesis.basis)
@@ -122,7 +122,8 @@ class Adaptive(Rule):
         (pair, errors), columns = self._pair(design, outcome), self._columns(design)
         df = np.full(len(columns), float(outcome.df_interval))
         if outcome.robust is not None:
-            # The plain sandwich is too small and too noisy for its usual t, as CR2 also has it.
+            # A robust variance is biased down and noisy. As CR2 does, remove the bias and use
+            # Satterthwaite's degrees of freedom.
             calibration, axes = outcome.robust.calibration, design.root[columns]
             axes = axes / lengths(axes, axis=1)[:, None]
             own = calibration.contrast_df(axes)

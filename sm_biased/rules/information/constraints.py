@@ -55,7 +55,7 @@ class Constraints:
         matrix, value, base = self.rows[:, :-1], self.rows[:, -1], self.base
         normals, limits = matrix @ base.free_loadings, value - matrix @ base.anchor
         size = lengths(normals, axis=1)
-        # A row that the equalities settle cancels, but for rounding.
+        # An inequality that the equalities already decide has a normal of zero, but for rounding.
         settled = size <= 1e-13 * (np.abs(matrix) @ lengths(base.free_loadings, axis=1))
         broken = settled & (limits > 1e-12 * (np.abs(value) + np.abs(matrix) @ np.abs(base.anchor)))
         if broken.any():
@@ -222,7 +222,7 @@ def read_constraints(design: Design, given: RestrictionLike) -> Constraints:
     labels = [_label(row, sign, design.names) for row, sign in zip(rows, signs)]
     rows = np.where(signs == ">=", 1, -1)[:, None] * rows
     constraints = Constraints(design, rows, labels, equalities)
-    # At the origin a contradiction shows at its own size, not beside that of the estimates.
+    # Solve once at zero to detect contradictions, which large estimates could hide in rounding.
     constraints.solve(design.outcome(np.zeros(design.rank), np.zeros(())))
     return constraints
 

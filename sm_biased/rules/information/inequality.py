@@ -13,7 +13,7 @@ from ...core.arrays import FloatArray, divide
 from ...core.checks import NotApplicable, listing
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
-from ...core.inference import Inference, along, cautious_inference
+from ...core.inference import Inference, cautious_inference, on_scores
 from ...core.noncentral import pvalue_text
 from ...core.outcome import ErrorMoments, Outcome, Truth
 from ...core.restriction import RestrictionLike
@@ -120,7 +120,7 @@ class Inequality(Rule):
         return replace(
             inference,
             ols=base.target(outcome.scores),
-            loadings=along(outcome, base.free_loadings, base.free_basis),
+            loadings=on_scores(outcome, base.free_loadings, base.free_basis),
             note=f"{inference.note} {EQUALITIES_NOTE}",
         )
 

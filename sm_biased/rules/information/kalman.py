@@ -9,7 +9,7 @@ from scipy.linalg import block_diag
 
 from ...core.arrays import FloatArray
 from ...core.checks import NotApplicable, check_number, listing
-from ...core.loss import psd_root
+from ...core.loss import psd_root, square_matrix
 from ...core.relations import find_symbol
 from ...core.rows import Rows
 from ...least_squares.regression_design import RegressionDesign
@@ -41,14 +41,14 @@ def recursive_coefficients(
         scale = float(design.observed.scale)
     variance = scale or 1.0  # Without drift or an absolute prior, any value gives the same path.
     basis, means, variances = _start(design, rule, variance)
-    # The state is the scores per root row, so the regressors are orthogonal and near one in size.
+    # The state is the scores over sqrt(nobs), so the regressors are orthogonal and of size 1.
     count, size, known = design.rank, np.sqrt(design.nobs), len(means)
     # A missing first row lets the prior take one step of the drift before the data begin.
     endog, exog = np.full(len(rows) + 1, np.nan), np.zeros((len(rows) + 1, count))
     endog[1:] = rows.whiten(rows.endog)
     for span, block in rows.blocks(design.moments.means):
         exog[1:][span] = block @ (design.row_scores @ basis * size)
-    axes = block_diag(np.eye(known), _early_axes(exog[:, known:]))
+    axes = block_diag(np.eye(known), _diffuse_axes(exog[:, known:]))
     exog, to_params = exog @ axes, design.root @ basis @ axes * size
     to_state = np.linalg.solve(axes, basis.T @ design.factor / size)
 
@@ -57,7 +57,8 @@ def recursive_coefficients(
     model["design"], model["obs_cov"], model["selection"] = exog.T[None], [[1.0]], np.eye(count)
     model["transition"] = np.eye(count)
     if transition is not None:
-        model["transition"] = to_state @ _transition(design, transition) @ to_params
+        matrix = square_matrix("transition", transition, design.names)
+        model["transition"] = to_state @ matrix @ to_params
     if drift is not None:
         steps = _drift_root(design, drift) @ to_state.T
         model["state_cov"] = steps.T @ steps / variance
@@ -97,7 +98,7 @@ def _start(
     if rule is None:
         return np.eye(design.rank), np.zeros(0), np.zeros(0)
     prior, weight = rule.prior(design), rule.fixed_weight or scale
-    # A reading a ten-billionth as precise as the sample is flat to the filter's arithmetic.
+    # Treat the prior as flat where it has under 1e-10 of the sample's precision.
     informed = weight * prior.strengths**2 > 1e-10
     strengths = prior.strengths[informed]
     return (
@@ -107,8 +108,8 @@ def _start(
     )
 
 
-def _early_axes(exog: FloatArray) -> FloatArray:
-    """Axes on which each row that first reveals a direction has a length of one along it.
+def _diffuse_axes(exog: FloatArray) -> FloatArray:
+    """Axes scaled so that each row that first identifies a direction has length one along it.
 
     The diffuse filter has an absolute tolerance, which the first rows of a slow trend fall below.
     """
@@ -136,16 +137,3 @@ def _drift_root(design: RegressionDesign, drift: Mapping[str, float] | ArrayLike
         columns = list(find_symbol(str(name), design.layout).columns)
         deviations[columns] = check_number(f"The drift of {name}", deviation, 0, 1e150)
     return np.diag(deviations)
-
-
-def _transition(design: RegressionDesign, given: ArrayLike) -> FloatArray:
-    names = list(design.names)
-    if isinstance(given, pd.DataFrame) and set(given.index) == set(given.columns) == set(names):
-        given = given.loc[names, names]
-    matrix = np.asarray(given, dtype=float)
-    if matrix.shape != (len(names),) * 2 or not np.isfinite(matrix).all():
-        raise ValueError(
-            f"transition must be a finite {len(names)} by {len(names)} matrix; "
-            f"got shape {matrix.shape}."
-        )
-    return matrix

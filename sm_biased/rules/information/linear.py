@@ -90,7 +90,7 @@ class PriorRule(Rule):
         return self._moments(design, truth, 0.0)
 
     def _moments(self, design: Design, truth: Truth, reading_variance: float) -> ErrorMoments:
-        """Given s2 the rule is linear, and s2 is independent of the scores."""
+        """Exact moments: given s2 the rule is linear, and s2 is independent of the scores."""
         prior = self.prior(design)
         if self.fixed_weight is None:
             ratios, mass = variance_ratios(design.df_resid)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ...core.arrays import FloatArray
 from ...core.checks import check_flag
 from ...core.design import Design
-from ...core.inference import Inference, along, ols_inference
+from ...core.inference import Inference, ols_inference, on_scores
 from ...core.outcome import ErrorMoments, Outcome, Truth
 from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate, Guarantee
@@ -176,6 +176,6 @@ def _sampling_inference(
     """Inference for the sample's part of the error alone, and the loadings of the prior's part."""
     prior = rule.prior(design)
     sample, rest = prior.loadings(rule.weight(outcome))
-    sample = along(outcome, sample, prior.exact.free_basis)
+    sample = on_scores(outcome, sample, prior.exact.free_basis)
     ols = ols_inference(design, outcome)
     return replace(ols, params=estimate.params, loadings=sample), rest

@@ -18,7 +18,9 @@ from .spread import Spread, product, split_rows
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """Independent readings ``values = strengths * free scores + unit error``, and exact rows.
+    """A prior as exact restrictions, and extra observations that are here called readings.
+
+    The readings are independent, with ``values = strengths * free scores + unit error``.
 
     Methods take a ``weight``, with leading axes as draws: the error variance of the data over that
     of the readings. It is s2 for a prior in absolute units and 1 for one in units of sigma.
@@ -98,7 +100,7 @@ class Prior:
     def fvalue(self, design: Design, outcome: Outcome, weight: FloatArray) -> FloatArray:
         """Theil's compatibility statistic over its degrees of freedom, classical or robust."""
         gaps, basis, sampled = self.discrepancies(outcome.scores, weight)
-        # The conditions for a test depend on nothing but its directions.
+        # Whether a test is possible depends only on its directions, so borrow any hypothesis.
         replace(design.zero_slopes, basis=basis).require_testable(outcome)
         if (covariance := outcome.meat) is None:
             return self.distance(outcome.scores, weight) / (self.df * outcome.scale)
@@ -142,7 +144,8 @@ def read_prior(design: Design, restriction: RestrictionLike, spread: Spread) -> 
     system = np.column_stack([matrix @ loadings, white[:, -1] - matrix @ anchor])
     unseen = np.zeros((len(anchor), 0))
     if not design.estimable(matrix).all():
-        # Some readings are spent on what the data cannot see; only the others can be compared.
+        # In a singular design, some readings go to determine what the data cannot. Only the rest
+        # can be compared with the sample.
         hidden = product(matrix, design.null) * ~design.estimable(matrix)[:, None]
         size = lengths(hidden)
         left, values, right = np.linalg.svd(divide(hidden, size, 0.0))

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
-from ...core.inference import Inference, along
+from ...core.inference import Inference, on_scores
 from ...core.outcome import Outcome
 from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate, Guarantee
@@ -65,7 +65,7 @@ class Restricted(ScalarRule):
         df_resid = design.df_resid + hypothesis.rank
         scale = (outcome.rss + hypothesis.distance(outcome.scores)) / df_resid
         df = outcome.df_interval + hypothesis.rank * (outcome.robust is None)
-        loadings = along(outcome, hypothesis.free_loadings, hypothesis.free_basis)
+        loadings = on_scores(outcome, hypothesis.free_loadings, hypothesis.free_basis)
         return Inference(
             estimate.params, loadings, scale, df, df_resid, CONDITIONAL_NOTE, outcome.robust
         )

@@ -1,4 +1,4 @@
-"""Ridge that finds a penalty for each term, and backs off when the data object."""
+"""Ridge with a penalty for each term, whose step from OLS is limited to what noise explains."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -109,7 +109,7 @@ class AutoRidge(Rule):
             unit = np.hypot(np.abs(departure[draws]).max(axis=1), np.sqrt(rss[draws]))
             data = Draws(departure[draws] / unit[:, None], rss[draws] / unit**2, outcome.df_resid)
             slopes, k[draws], removed = _adaptive_ridge(components, terms, data)
-            slopes, step[draws] = _limited(components, data, slopes, removed)
+            slopes, step[draws] = _limit_step(components, data, slopes, removed)
             df[draws] -= step[draws] * removed
             coefficients = np.zeros((len(penalized), len(draws)))
             coefficients[penalized] = slopes.T * unit
@@ -154,7 +154,7 @@ def _adaptive_ridge(
     def normalized(variances: FloatArray) -> FloatArray:
         return variances / np.exp(np.log(variances).mean(axis=-1, keepdims=True))
 
-    # Before any fit, expect more of a term that correlates with the response or with other terms.
+    # The prior variance is larger for a term that correlates with the response or with other terms.
     loads = components.vectors**2
     inflation = term_sums(loads @ (1 / (components.eigenvalues + VIF_PENALTY)))
     inflation = (inflation + 1e-12) / (term_sums(loads.sum(axis=1)) + 1e-12)
@@ -180,7 +180,7 @@ def _average_over_penalties(
     eigenvalues: FloatArray, squares: FloatArray, data: Draws
 ) -> tuple[FloatArray, FloatArray]:
     """Posterior means of the share removed from each component, and of k on the log scale."""
-    # A strong signal wants a k far below the least eigenvalue: near noise over signal.
+    # With a strong signal the best k is near noise over signal, far below the least eigenvalue.
     wanted = np.where(data.rss > 0, data.rss / max(data.df_resid, 1), np.inf) / inner(
         squares, 1 / eigenvalues
     )
@@ -201,7 +201,7 @@ def _average_over_penalties(
     return (weights[:, None] @ removed)[:, 0], np.exp(inner(weights, log_k))
 
 
-def _limited(
+def _limit_step(
     components: Canonical, data: Draws, slopes: FloatArray, removed: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
     """The slopes after a step from OLS that is too long to be noise is shortened, and its share."""

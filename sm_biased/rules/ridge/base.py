@@ -12,7 +12,7 @@ from ...core.canonical import SCALINGS, Canonical, canonical
 from ...core.checks import NotApplicable, check_flag, check_number, choose
 from ...core.design import Design
 from ...core.directions import Directions
-from ...core.inference import Inference, along
+from ...core.inference import Inference, on_scores
 from ...core.outcome import Outcome
 from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate, Rule
@@ -57,7 +57,7 @@ def shrunk_inference(
 ) -> Inference:
     """Inference with each direction's standard deviation multiplied by its factor."""
     loadings = np.hstack([directions.free_loadings, directions.loadings * factors])
-    loadings = along(outcome, loadings, np.hstack([directions.free_basis, directions.basis]))
+    loadings = on_scores(outcome, loadings, np.hstack([directions.free_basis, directions.basis]))
     scale = outcome.scale if outcome.df_resid > 0 else np.array(np.nan)
     return Inference(
         params, loadings, scale, outcome.df_interval, outcome.df_resid, note, outcome.robust
@@ -118,7 +118,8 @@ class ComponentRule(FactorRule):
         components = self.directions(design)
         if design.rank == len(design.names) or not self.resolves_singularity:
             return components.shrink(outcome, factors)
-        # Of the many least-squares fits, a vanishing penalty picks its own.
+        # In a singular design, do not fall back on the OLS solution: ridge tends to another as k ->
+        # 0.
         kept = (factors * components.departure(outcome.scores)) @ components.loadings.T
         return components.target(outcome.scores) + kept
 

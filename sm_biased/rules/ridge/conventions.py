@@ -17,7 +17,7 @@ def penalty_multiple(design: Design, rule: Ridge, program: str) -> FloatArray:
     """The program's penalty for k = 1: a number, or for statsmodels one for each coefficient."""
     program = choose("program", program, [*PROGRAMS, *ALIASES])
     program = ALIASES.get(program, program)
-    _require_common_ground(design, rule)
+    _require_convertible(design, rule)
     moments, standardized = (
         as_regression(design, "Converting k").moments,
         rule.scaling == "correlation",
@@ -49,7 +49,7 @@ def penalty_multiple(design: Design, rule: Ridge, program: str) -> FloatArray:
     return np.array(1.0 if program == "sas" else moments.weight)
 
 
-def _require_common_ground(design: Design, rule: Ridge) -> None:
+def _require_convertible(design: Design, rule: Ridge) -> None:
     """Refuse fits that no value of another program's penalty reproduces."""
     if (
         rule.multiples

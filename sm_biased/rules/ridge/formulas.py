@@ -51,7 +51,7 @@ def _iterated(fit: CanonicalFit) -> FloatArray:
         draws = flat.take(active)
         update = divide(fit.rank * draws.scale, draws.norm(fit.kept(k[active])) ** 2, np.inf)
         rising = update > k[active] * (1 + max(tolerance, 1e-12))
-        # A step this far beyond the eigenvalues is followed by ever larger ones.
+        # Once k is this far above the eigenvalues the iteration diverges.
         update[update > 1e12 * fit.eigenvalues[0]] = np.inf
         k[active[rising]] = update[rising]
         active = active[rising & np.isfinite(update)]

@@ -11,7 +11,7 @@ from ...core.checks import check_number, choose
 from ...core.design import Design
 from ...core.loss import Loss
 from ...core.outcome import Outcome
-from ...core.rule import Estimate, Guarantee
+from ...core.rule import EVERY_LOSS, Estimate, Guarantee
 from ...core.shapes import adaptive_risk_estimate
 from ..stein.judge_bock import component_loss_label
 from .base import ComponentRule, Tuning
@@ -102,7 +102,7 @@ class MinimaxRidge(ComponentRule):
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
         if not self._constant(design):
-            return Guarantee("Equal to OLS.", "every loss")
+            return Guarantee("Equal to OLS.", EVERY_LOSS)
         if self.strength > 2:
             return Guarantee("No guarantee: the strength is above 2.")
         return Guarantee.dominates(component_loss_label(design, self.scaling), outcome)

@@ -140,7 +140,7 @@ def _columns(
 
 
 def _frame(columns: dict[str, FloatArray | pd.DataFrame], index: pd.Index) -> pd.DataFrame:
-    """An empty second label makes pandas hand back a single column as a Series."""
+    """One table. Vectors get an empty second label, so that pandas returns them as Series."""
     parts = {
         name: values if isinstance(values, pd.DataFrame) else pd.DataFrame({"": values})
         for name, values in columns.items()

@@ -67,8 +67,8 @@ def penalized_components(
         return canonical(design, scaling)
     standard = standardize(design, scaling)
     multiple = column_multiples(design, standard, multiples)
-    # A step lists the coefficients and then the scores. The free ones have unit length in the
-    # scores, and the penalised ones cost one unit of penalty.
+    # Each column below is a step: a change in the coefficients, stacked on that in the scores. Free
+    # steps have unit length in the scores, and penalised steps cost one unit of penalty.
     first, is_free = design.rank - design.n_slopes, multiple == 0
     units = np.where(is_free, lengths(standard.factor), np.sqrt(multiple))
     slopes = np.vstack([np.zeros((first, len(units))), standard.factor])
@@ -80,7 +80,7 @@ def penalized_components(
 
     level = np.vstack([design.root[:, :first], np.eye(design.rank, first)])
     free = np.hstack([level, steps(is_free, np.eye(is_free.sum()))])
-    # All the penalised steps of a wide design would fill the memory; their scores do not.
+    # Form penalised steps only on demand: in a wide design all of them would fill the memory.
     penalized, reach = partial(steps, ~is_free), (slopes / units)[:, ~is_free]
     origin = _target(design, target)
     origin = np.concatenate([origin, design.factor @ origin])

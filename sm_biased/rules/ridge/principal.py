@@ -1,18 +1,18 @@
 """Regression on principal components, and the restrictions that it imposes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ...core.arrays import FloatArray, divide
-from ...core.canonical import SCALINGS
+from ...core.canonical import SCALINGS, weak_components_zero
 from ...core.checks import NotApplicable, check_count, check_number, choose
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
 from ...core.outcome import Outcome
 from ...core.relations import spell
-from ...core.rule import Estimate, Guarantee
+from ...core.rule import EVERY_LOSS, Estimate, Guarantee
 from .base import ComponentRule, Tuning
 from .canonical_fit import CanonicalFit, tie_starts
 
@@ -101,27 +101,16 @@ class PrincipalComponents(ComponentRule):
         return design.memo("dropped components", self, lambda: self._hypothesis(design))
 
     def _hypothesis(self, design: Design) -> Hypothesis:
-        components, count = self.directions(design), self.count(design)
-        matrix = components.basis[:, count:].T @ design.factor
+        dropped = weak_components_zero(design, self.directions(design), self.count(design))
+        matrix = dropped.matrix
         weights = np.abs(divide(matrix, design.scales, 0.0))
         weights /= weights.max(axis=1, keepdims=True)
         matrix[weights <= 1e-13] = 0.0
         # Each row is solved for the last coefficient that has much weight in it.
         leading = -1 - np.argmax(weights[:, ::-1] > 0.6, axis=1)
         matrix /= np.take_along_axis(matrix, leading[:, None], axis=1)
-        free_loadings = np.hstack([components.free_loadings, components.loadings[:, :count]])
-        return Hypothesis(
-            basis=components.basis[:, count:],
-            offset=components.offset[count:],
-            loadings=components.loadings[:, count:],
-            free_basis=np.hstack([components.free_basis, components.basis[:, :count]]),
-            free_loadings=free_loadings,
-            anchor=components.anchor,
-            matrix=matrix,
-            value=np.zeros(len(matrix)),
-            labels=tuple(f"{spell(row, design.names)} = 0" for row in matrix),
-            fixed=~np.any(free_loadings, axis=1),
-        )
+        labels = tuple(f"{spell(row, design.names)} = 0" for row in matrix)
+        return replace(dropped, matrix=matrix, value=np.zeros(len(matrix)), labels=labels)
 
     def shares(
         self, design: Design, outcome: Outcome, fit: CanonicalFit
@@ -159,5 +148,5 @@ class PrincipalComponents(ComponentRule):
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
         if not (self.k or self.hypothesis(design).rank):
-            return Guarantee("Equal to OLS.", "every loss")
+            return Guarantee("Equal to OLS.", EVERY_LOSS)
         return Guarantee("No guarantee: its risk has no bound.")

@@ -16,7 +16,7 @@ from .canonical_fit import CanonicalFit, inner
 from .formulas import Selector
 
 # Takes a fit and the shares that are kept and removed.
-Curve = Callable[[CanonicalFit, FloatArray, FloatArray], FloatArray]
+Criterion = Callable[[CanonicalFit, FloatArray, FloatArray], FloatArray]
 
 DECADE = math.log(10)
 BATCH = 4096
@@ -49,7 +49,7 @@ def solve(
     return low + (high - low) * np.clip(divide(start, start - rising(high), 0.5), 0, 1)
 
 
-def minimize(value: Curve, slope: Curve, fit: CanonicalFit) -> FloatArray:
+def minimize(value: Criterion, slope: Criterion, fit: CanonicalFit) -> FloatArray:
     """The k in [0, inf] with the least ``value``; ``slope`` has the sign of its derivative."""
     flat, grid = fit.flattened(), search_grid(fit, per_decade=8, tail_step=1)
     batches = (flat.take(slice(start, start + BATCH)) for start in range(0, fit.rss.size, BATCH))
@@ -57,8 +57,10 @@ def minimize(value: Curve, slope: Curve, fit: CanonicalFit) -> FloatArray:
     return np.concatenate(found).reshape(fit.rss.shape)
 
 
-def _minimize_batch(value: Curve, slope: Curve, fit: CanonicalFit, grid: FloatArray) -> FloatArray:
-    def at(curve: Curve, draws: CanonicalFit, log_k: FloatArray) -> FloatArray:
+def _minimize_batch(
+    value: Criterion, slope: Criterion, fit: CanonicalFit, grid: FloatArray
+) -> FloatArray:
+    def at(curve: Criterion, draws: CanonicalFit, log_k: FloatArray) -> FloatArray:
         k = np.exp(log_k)
         return curve(draws, fit.kept(k), fit.removed(k))
 
@@ -118,7 +120,7 @@ def penalty_for_df(eigenvalues: FloatArray, n_free: int, df: float) -> float:
     def shortfall(log_k: FloatArray) -> FloatArray:
         return np.asarray(wanted - np.sum(eigenvalues / (eigenvalues + np.exp(log_k))))
 
-    # Were all eigenvalues equal, this multiple of them would be the answer.
+    # The answer for equal eigenvalues, at the least and the greatest, brackets the root.
     low, high = np.log(eigenvalues[[-1, 0]] * (count - wanted) / wanted)
     return math.exp(solve(shortfall, low, high))
 
@@ -139,7 +141,7 @@ def penalty_for_rss(fit: CanonicalFit, increase: float) -> FloatArray:
     flat = fit.flattened()
     if not increase:
         return np.zeros(fit.rss.shape)
-    # Were all eigenvalues equal, k would be the eigenvalue over these odds of keeping.
+    # With equal eigenvalues k would be the eigenvalue over these odds, which brackets the root.
     odds = np.sqrt(flat.squares.sum(axis=-1) / increase) - 1
     within = flat.take(odds > 0)
     low, high = np.log(np.outer(fit.eigenvalues[[-1, 0]], 1 / odds[odds > 0]))

@@ -93,7 +93,7 @@ class Search:
                 stack += [(depth, nodes.where(slice(start, start + step))) for start in starts]
 
     def _take(self, nodes: Nodes, term: int) -> Nodes:
-        factor, size = nodes.factor, nodes.size + self.candidates.tolls[term]
+        factor, size = nodes.factor, nodes.size + self.candidates.tie_breakers[term]
         for _ in self.candidates.spans[term]:
             if self.candidates.singular:
                 new = np.abs(factor[0, 0]) > DEPENDENT

@@ -54,7 +54,7 @@ class Candidates:
         self.widths = np.array([len(term.columns) for term in self.terms], dtype=int)
         self.spans = [np.arange(end - n, end) for end, n in zip(self.widths.cumsum(), self.widths)]
         self.dependent = [not design.identified[term.columns].all() for term in self.terms]
-        self.tolls = self.singular * 1e-8 * np.arange(1, len(self.terms) + 1)
+        self.tie_breakers = self.singular * 1e-8 * np.arange(1, len(self.terms) + 1)
         self._free = np.array([column for term in self.terms for column in term.columns], dtype=int)
         self._unit = divide(design.factor, lengths(design.factor), 0.0)
         base = self._independent(self.columns(np.zeros(len(self.terms), dtype=bool)))
@@ -104,9 +104,10 @@ class Candidates:
 class Walk:
     """A subset that changes one term at a time, for one draw of the scores.
 
-    It is the sweep operator without the squaring: ``vectors`` holds the dual vector of each column
-    in the model and the residual of each column outside it. Either way the RSS changes by the
-    squared projection of the response on a term's vectors, so a step costs one pass over them.
+    This is the sweep operator, applied to X and not to X'X. ``vectors`` holds, for each column in
+    the model, its row of the pseudo-inverse (its dual vector), and for each column outside, its
+    residual. Either way the RSS changes by the squared projection of the response on a term's
+    vectors, so a step costs one pass over them.
     """
 
     def __init__(self, candidates: Candidates, scores: FloatArray, full: bool):
@@ -116,7 +117,7 @@ class Walk:
         self.inside = np.full(self.vectors.shape[1], full)
         self.extra = 0.0 if full else float(self.response @ self.response)
         self.size = float(candidates.design.rank if full else candidates.base_size)
-        self.size += full * candidates.tolls.sum()
+        self.size += full * candidates.tie_breakers.sum()
 
     def neighbours(self) -> tuple[FloatArray, FloatArray]:
         """The extra RSS and the size of the model after each term enters or leaves."""
@@ -128,11 +129,12 @@ class Walk:
             basis = np.linalg.qr(self.vectors[:, candidates.spans[term]])[0]
             changes[term] = np.sum((self.response @ basis) ** 2)
         extras = np.maximum(self.extra - signs * changes, 0)
-        sizes = self.size + signs * (candidates.widths + candidates.tolls)
-        for term in np.flatnonzero(candidates.dependent):  # Others may stand in for these.
+        sizes = self.size + signs * (candidates.widths + candidates.tie_breakers)
+        # Refit these: dependent columns can replace each other.
+        for term in np.flatnonzero(candidates.dependent):
             subset = self.chosen ^ (np.arange(len(signs)) == term)
             _, extras[term], rank = candidates.fit(subset, self.scores)
-            sizes[term] = rank + subset @ candidates.tolls
+            sizes[term] = rank + subset @ candidates.tie_breakers
         return extras, sizes
 
     def move(self, term: int, extra: float, size: float) -> None:

@@ -208,7 +208,8 @@ class Stepwise(SelectionRule):
         full = self.direction != "forward"
         walk, seen = Walk(candidates, scores, full), set()
         current = badness(np.array(walk.extra), np.array(walk.size))
-        while (state := walk.chosen.tobytes()) not in seen:  # Rounding must not make it circle.
+        # Stop if rounding leads back to a subset.
+        while (state := walk.chosen.tobytes()) not in seen:
             seen.add(state)
             extras, sizes = walk.neighbours()
             allowed = candidates.movable(walk.chosen)

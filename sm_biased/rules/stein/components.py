@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.canonical import canonical
+from ...core.canonical import canonical, weak_components_zero
 from ...core.checks import NotApplicable, check_count
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
@@ -62,7 +62,11 @@ class SteinComponents(SteinRule):
         return True
 
     def hypothesis(self, design: Design) -> Hypothesis:
-        return design.memo("weak components", self, lambda: _dropping(design, self._kept(design)))
+        def build() -> Hypothesis:
+            kept = self._kept(design)
+            return weak_components_zero(design, canonical(design), kept)
+
+        return design.memo("weak components", self, build)
 
     def _kept(self, design: Design) -> int:
         require_stein_rank(design.n_slopes)
@@ -86,22 +90,3 @@ class SteinComponents(SteinRule):
         shrunk = f"Shrinks the {self.hypothesis(design).rank} weakest of {design.n_slopes}"
         test = f"F = {estimate.tuning['fvalue']:.4g}"
         return f"{shrunk} components ({test}). {super().describe(design, outcome, estimate)}"
-
-
-def _dropping(design: Design, kept: int) -> Hypothesis:
-    """The hypothesis that all but the first ``kept`` components are zero."""
-    components = canonical(design)
-    basis, offset = components.basis[:, kept:], components.offset[kept:]
-    free_loadings = np.hstack([components.free_loadings, components.loadings[:, :kept]])
-    return Hypothesis(
-        basis=basis,
-        offset=offset,
-        loadings=components.loadings[:, kept:],
-        free_basis=np.hstack([components.free_basis, components.basis[:, :kept]]),
-        free_loadings=free_loadings,
-        anchor=components.anchor,
-        matrix=basis.T @ design.factor,
-        value=offset,
-        labels=(f"the {len(offset)} weakest components are zero",),
-        fixed=~np.any(free_loadings, axis=1),
-    )

@@ -134,7 +134,7 @@ class Targets:
         for start in range(0, scores.shape[1], step):
             some = shares[:, start : start + step]
             some[:] = self._shares(some, variances, masses)
-        # A target takes its outer block's share of everything, and corrects that on its inner one.
+        # Each target removes its outer block's share from all scores, then adjusts its inner block.
         corrections = -shares[:count]
         corrections[self.large] += shares[count:]
         by_cut = np.zeros((len(scores) + 1, scores.shape[1]))
@@ -157,8 +157,9 @@ class Targets:
         count = len(self.log_prior)
         ratio = blocks / (np.maximum(self.constants, 1) * variances[:, None, None])
         beyond = np.maximum(ratio, 1)
-        # h is a normal curve up to the Stein threshold, and a harmonic power beyond it. From here
-        # on one array serves for log h and then for the weights, which halves the time.
+        # A target's weight is the product of its blocks' marginal densities: normal up to the Stein
+        # threshold, and a power of the length beyond. One array holds their logs and then the
+        # weights.
         weights = np.minimum(ratio, 1, out=ratio)
         weights += np.log(beyond)
         weights -= 1
