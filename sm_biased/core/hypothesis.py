@@ -10,7 +10,7 @@ from .checks import NotApplicable, listing
 from .coordinates import Coordinates
 from .directions import Directions
 from .noncentral import MANY, Noncentrality, unbiased_noncentrality
-from .outcome import Outcome, Truth
+from .outcome import Outcome
 from .reference import Reference
 from .restriction import Restriction
 
@@ -32,10 +32,6 @@ class Hypothesis(Directions):
         """W, the rise in the residual sum of squares that the restrictions cause."""
         departure = self.departure(scores)
         return np.einsum("...j,...j", departure, departure)
-
-    def noncentrality(self, truth: Truth) -> float:
-        """Judge and Bock's lambda: half of what scipy and R call the noncentrality."""
-        return float(self.distance(truth.scores)) / (2 * truth.scale)
 
     def fvalue(self, outcome: Outcome) -> FloatArray:
         """The F statistic; under a robust covariance, the Wald statistic over J."""
