@@ -127,7 +127,7 @@ def _quoted(name: str, design: Coordinates) -> str:
 def _read(text: str, design: Coordinates) -> list[Relation]:
     response, tilde, _ = text.partition("~")
     if tilde and response.replace(" ", "") in ("", design.layout.endog_name.replace(" ", "")):
-        return smaller_model(text, design.layout, design.constant)
+        return smaller_model(text, design)
     return parse_relations(text, design.layout)
 
 

@@ -8,22 +8,20 @@ import numpy as np
 
 from .arrays import BoolArray, FloatArray
 from .checks import suggest
+from .coordinates import Coordinates
 from .layout import Layout, Term
 from .relations import Relation, find_in, spell
 from .terms import parse_terms
 from .vocabulary import Vocabulary
 
 
-def smaller_model(formula: str, layout: Layout, constant: FloatArray | None) -> list[Relation]:
-    """Zero the terms that the smaller model's column space does not hold.
-
-    ``constant`` holds the coefficients that give a column of ones, if any do.
-    """
+def smaller_model(formula: str, design: Coordinates) -> list[Relation]:
+    """Zero the terms that the smaller model's column space does not hold."""
+    layout, (constant, kept) = design.layout, _constant_and_ancillary(design)
     terms, wants_constant = _find_terms(formula, layout)
     families = defaultdict(list)
     for term in layout.terms:
         families[term.numeric].append(term)
-    kept = np.zeros(len(layout.names), dtype=bool)
     for term in terms:
         # On its own a term is coded in full, and so spans its margins over categorical factors.
         wants_constant |= not term.numeric
@@ -50,6 +48,20 @@ def smaller_model(formula: str, layout: Layout, constant: FloatArray | None) -> 
             f"The model {formula!r} is no smaller than the full one. Leave out a term."
         )
     return relations
+
+
+def _constant_and_ancillary(design: Coordinates) -> tuple[FloatArray | None, BoolArray]:
+    """The coefficients that give a column of ones, and those that no formula lists.
+
+    The second are for another library's model: its dispersion or its cut points.
+    """
+    constant, ancillary = np.zeros(len(design.names)), ~design.slope_columns
+    if design.base.is_exact:
+        return design.constant, constant != 0
+    for term in design.layout.terms:
+        if term.categorical or not term.factors or term.name == "const":
+            constant[term.columns] = ancillary[term.columns]
+    return constant, ancillary & (constant == 0)
 
 
 def _zero(rows: FloatArray, label: str) -> Relation:

@@ -90,6 +90,14 @@ def test_the_default_restriction_spares_constants_and_dispersions():
     assert restricted["alpha"] > 0
 
 
+@pytest.mark.parametrize("name", ["logit", "negative binomial"])
+def test_a_smaller_model_keeps_the_constant_and_the_dispersion(name):
+    source = SOURCES[name]()
+    found, expected = (smb.shrink(source, restriction=text) for text in ("~ x1", DOUBTFUL))
+    assert_frame_equal(found.params_table, expected.params_table)
+    assert smb.shrink(source, restriction="~ 0 + x1").hypothesis.df_num == 6
+
+
 def test_few_clusters_take_hotellings_reference():
     test = smb.shrink(SOURCES["gee"](), restriction=DOUBTFUL).hypothesis
     assert test.pvalue == pytest.approx(stats.f.sf(test.fvalue * 10 / 14, 5, 10))
