@@ -6,7 +6,9 @@ never written again.
 
 from pathlib import Path
 
+import numpy as np  # noqa: F401 (the formulas use it)
 import statsmodels.api as sm
+import statsmodels.formula.api as smf
 
 import sm_biased as smb
 from sm_biased.storage.archive import FORMAT_VERSION
@@ -31,7 +33,22 @@ def samples():
     }
 
 
+def later_samples():
+    """What format 1 could not hold."""
+    counted = PANEL.assign(n=PANEL["year"] % 3 + 1)
+    formula = "invest ~ value + capital + np.log(value) + np.log(capital) | firm + year"
+    absorbed = smb.BiasedRegression.from_formula(formula, counted, groups="firm", freq_weights="n")
+    rowless = absorbed.fit(focus="value", cov_type="CR2")
+    rowless.remove_data()
+    robust = smf.rlm("invest ~ value + capital + C(firm)", PANEL).fit()
+    return {
+        "absorbed": absorbed.fit(),
+        "focus": rowless,
+        "shrunk": smb.shrink(robust, restriction="C(firm) = 0"),
+    }
+
+
 if __name__ == "__main__":
-    for name, sample in samples().items():
+    for name, sample in (samples() | later_samples()).items():
         with (Path(__file__).parent / f"{name}-{FORMAT_VERSION}.smb").open("xb") as file:
             sample.save(file)

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import sm_biased as smb
 from sm_biased.storage.archive import FORMAT_VERSION
-from tests.saved.write import FORMULA, FRAME, PANEL, PANEL_FORMULA, samples
+from tests.saved.write import FORMULA, FRAME, PANEL, PANEL_FORMULA, later_samples, samples
 from tests.support import ROOT
 
 TODAY = samples()
@@ -53,3 +53,14 @@ def test_statistics_and_a_model(load):
     expected = WLS.fit().params
     assert_allclose(smb.compare(load("statistics").update(PANEL)).params, expected, rtol=1e-8)
     assert_allclose(load("model").fit().params, expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
+def test_what_format_1_could_not_hold(version):
+    for name, today in later_samples().items():
+        saved = smb.load(ROOT / "tests" / "saved" / f"{name}-{version}.smb")
+        assert_allclose(figures(saved), figures(today), rtol=1e-4, atol=1e-9)
+        assert "Stein" in str(saved.summary())
+        if name != "shrunk":
+            assert_allclose(saved.predict(PANEL), today.predict(PANEL))
+            assert_allclose(*(fit.group_effects("firm").table for fit in (saved, today)), rtol=1e-4)
