@@ -11,6 +11,8 @@ from sm_biased.core.layout import Layout
 from sm_biased.core.rows import Rows
 from sm_biased.least_squares.reduction import reduce_rows
 from sm_biased.least_squares.regression_design import RegressionDesign
+from tests.nist_values import CERTIFIED
+from tests.packaged_data import LOADERS
 
 ROOT = Path(__file__).resolve().parents[1]
 REFERENCE = ROOT.parent / "shared" / "reference"
@@ -27,14 +29,27 @@ def reference_file(name):
     return REFERENCE / name
 
 
-def reference(name):
-    """A reference case's data and values, with recomputed values replacing inexact ones."""
+def shared_reference(name):
+    """A case's data and values from ../shared, with recomputed values replacing inexact ones."""
 
     def prefer_exact(block):
         return {key: block.get(f"{key}_exact", value) for key, value in block.items()}
 
     values = json.loads(reference_file(f"{name}.json").read_text(), object_hook=prefer_exact)
     return pd.read_csv(reference_file(f"{name}.csv")), values
+
+
+def reference(name):
+    """A reference case's data and values. Without ../shared, data in no package skip the test."""
+    if name not in LOADERS:
+        return shared_reference(name)
+    values = CERTIFIED | json.loads((ROOT / "tests" / "pinned" / "cases.json").read_text())
+    return LOADERS[name](), values[name]
+
+
+def reference_risks():
+    """Exact risks relative to OLS; tests/pinned/risks.R explains the columns."""
+    return pd.DataFrame(json.loads((ROOT / "tests" / "pinned" / "risks.json").read_text()))
 
 
 def collinear_frame(nobs=40, slopes=5, correlation=0.9, seed=0):

@@ -23,7 +23,7 @@ from tests.risk_support import (
     raw_errors,
     textbook_rules,
 )
-from tests.support import LONGLEY, reference_file
+from tests.support import LONGLEY, reference_risks
 
 POINTS = [0, 2, 9]
 
@@ -79,7 +79,7 @@ def test_curves_reproduce_the_reference_risks():
         "stein_positive": lambda strength: rules.Stein(strength=strength),
         "smr": lambda critical: rules.SteinPretest(critical=critical),
     }
-    table = pd.read_csv(reference_file("risk_values.csv"))
+    table = reference_risks()
     rows = table[table["estimator"].isin(makers)].to_numpy()
     assert len(rows) > 20
     for name, restricted, count, df, noncentrality, parameter, expected in rows:

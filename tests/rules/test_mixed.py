@@ -53,9 +53,10 @@ def test_theils_textile_example():
     data, values = reference("theil_textile")
     rule = rules.Mixed("lincome = 1, lprice = -0.7", [[0.0225, -0.01], [-0.01, 0.0225]])
     result = smb.BiasedRegression.from_formula(values["formula"], data).fit_rule(rule)
-    published = values["published"][0]
-    assert_allclose([result.params, result.bse], [published["params"], published["bse"]], rtol=3e-6)
-    assert result.tuning["prior_share"] == pytest.approx(published["share_prior"], rel=1e-5)
+    # Stata's tgmixed, from statsmodels.regression.tests.results.results_theil_textile.
+    assert_allclose(result.params, [1.4666439879147, 1.0893571039001, -0.82054628653043], rtol=3e-6)
+    assert_allclose(result.bse, [0.20347802665937, 0.10338923727975, 0.03496499383295], rtol=3e-6)
+    assert result.tuning["prior_share"] == pytest.approx(0.2064629985014838, rel=1e-5)
     assert "20.6% of the precision" in prose(result)
 
 

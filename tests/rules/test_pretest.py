@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
@@ -23,7 +22,7 @@ from tests.information_support import (
     model_of,
     prose,
 )
-from tests.support import collinear_frame, design_of, draws, reference_file
+from tests.support import collinear_frame, design_of, draws, reference_risks
 
 DESIGN = design_of(FRAME)
 TRUTH = DESIGN.truth(np.array([1, 0.3, 0.2, 0.1, -0.1]), 1.7)
@@ -50,7 +49,7 @@ def relative_risk(name, rank, count, df, noncentrality, parameter):
 
 
 def test_reference_risks():
-    table = pd.read_csv(reference_file("risk_values.csv"))
+    table = reference_risks()
     ours = table[table.estimator.str.match("restricted|mixed|pretest|wtd|inequality")]
     assert len(ours) == 36
     for *case, expected in ours.itertuples(index=False):

@@ -15,7 +15,7 @@ import sm_biased as smb
 from sm_biased.core.outcome import Truth
 from sm_biased.rules import WALS, Liu, PrincipalComponents, Ridge
 from tests.ridge_support import FRAME, WEIGHTS, model_of
-from tests.support import CASES, ROOT, design_of, reference, reference_file
+from tests.support import CASES, ROOT, design_of, reference, reference_risks
 
 pytestmark = pytest.mark.filterwarnings("ignore::sm_biased.InferenceWarning")
 every_case = pytest.mark.parametrize("case", CASES)
@@ -174,7 +174,7 @@ def test_path_matches_recorded_sas_output():
 
 
 def test_exact_risk_matches_the_tabulated_values():
-    table = pd.read_csv(reference_file("risk_values.csv")).query("estimator == 'ridge_orthonormal'")
+    table = reference_risks().query("estimator == 'ridge_orthonormal'")
     assert len(table)
     for row in table.to_dict("records"):
         noise = np.random.default_rng(0).standard_normal((row["dof"] + row["K"], row["K"]))

@@ -1,7 +1,6 @@
 """Exact risks, risk estimates and guarantees of the Stein rules, against simulation."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -9,7 +8,7 @@ from sm_biased import rules
 from sm_biased.core.canonical import canonical
 from sm_biased.core.loss import Loss, resolve_loss
 from tests.stein_support import DESIGNS, excess_loss, simulate, t_ratio, truth_along
-from tests.support import collinear_frame, design_of, draws, reference_file
+from tests.support import collinear_frame, design_of, draws, reference_risks
 
 both_designs = pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
 RESTRICTION = "x1 = x2, x3 = 0.1, x4 + x5 = 0, x6 = x7 = 0"
@@ -44,7 +43,7 @@ def relative_risk(rule, design, noncentrality):
 
 
 def test_exact_risks_match_the_reference_values():
-    table = pd.read_csv(reference_file("risk_values.csv")).rename(columns={"lambda": "nc"})
+    table = reference_risks().rename(columns={"lambda": "nc"})
     table = table[table["estimator"].isin(["stein", "stein_positive", "smr", "baranchik", "king"])]
     assert len(table) >= 38
     for row in table.itertuples():
