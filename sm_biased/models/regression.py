@@ -1,16 +1,18 @@
 """The public models."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..core.checks import choose
+from ..core.loss import LossLike
 from ..core.restriction import RestrictionLike
 from ..core.rule import Rule
 from ..core.selecting import Terms
 from ..results.comparison import Comparison, run_all
 from ..results.regression_fit import RegressionFit
 from ..results.regression_results import Results
-from ..rules import Pretest, Restricted, Ridge, Stein
+from ..rules import CanonicalFit, Pretest, Restricted, Ridge, Stein
+from ..rules.ridge.penalty import Names, TargetLike
 from .model import Model
 
 
@@ -74,6 +76,14 @@ class BiasedRegression(Model, kind="BiasedRegression"):
             If an estimator that you named does not apply to these data.
         ValueError
             If the restriction or an option cannot be read, or there are too few rows.
+        TypeError
+            If ``estimators`` does not map names to rules, or ``cov_type`` does not take a key of
+            ``cov_kwds``.
+
+        Warns
+        -----
+        SingularDesignWarning
+            If some coefficients are not identified.
 
         Examples
         --------
@@ -100,45 +110,201 @@ class BiasedRegression(Model, kind="BiasedRegression"):
 
 
 class _OneRule(Model):
-    def _fit_with(self, rule: type[Rule], *arguments: Any, **options: Any) -> Results:
-        """Covariance options go to the fit, and the others to the rule."""
-        covariance = {
-            key: options.pop(key)
-            for key in ("focus", "cov_type", "cov_kwds", "use_t")
-            if key in options
-        }
-        return self.fit_rule(rule(*arguments, **options), **covariance)
+    def _fit_with(self, kind: type[Rule], arguments: dict[str, Any]) -> Results:
+        """Split the arguments of ``fit`` between the rule and `fit_rule`."""
+        del arguments["self"]
+        shared = {key: arguments.pop(key) for key in ("focus", "cov_type", "cov_kwds", "use_t")}
+        return self.fit_rule(kind(**arguments), **shared)
 
 
 class RidgeRegression(_OneRule, kind="RidgeRegression"):
     """Ridge regression. The data are given as to `BiasedRegression`."""
 
-    def fit(self, k: Any = "hkb", **options: Any) -> Results:
-        """Fit `rules.Ridge`; ``options`` are its own or ``cov_type``, ``cov_kwds``, ``use_t``."""
-        return self._fit_with(Ridge, k, **options)
+    def fit(
+        self,
+        k: float | str | Callable[[CanonicalFit], float] = "hkb",
+        *,
+        scaling: str = "correlation",
+        df: float | None = None,
+        max_norm: float | None = None,
+        rss_increase: float | None = None,
+        min_k: float = 0.0,
+        unpenalized: Names = (),
+        penalty_factors: dict[str, float] | None = None,
+        target: TargetLike = None,
+        subject_to: RestrictionLike = None,
+        almost_unbiased: bool = False,
+        focus: Terms | None = None,
+        cov_type: str | None = None,
+        cov_kwds: Mapping[str, object] | None = None,
+        use_t: bool | None = None,
+    ) -> Results:
+        """Fit ridge regression.
+
+        Parameters
+        ----------
+        k, scaling, df, max_norm, rss_increase, min_k
+            How much to penalise, as for `rules.Ridge`. By default k is Hoerl, Kennard and
+            Baldwin's.
+        unpenalized, penalty_factors, target, subject_to, almost_unbiased
+            What to penalise, as for `rules.Ridge`.
+        focus, cov_type, cov_kwds, use_t
+            As for `BiasedRegression.fit`.
+
+        Returns
+        -------
+        Results
+            ``tuning`` holds ``k`` and the effective ``df``.
+
+        Raises
+        ------
+        NotApplicable
+            If the way of choosing k does not apply, as a formula does not without an error
+            variance.
+        ValueError
+            If a restriction or an option cannot be read.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> model = smb.RidgeRegression(data.endog, sm.add_constant(data.exog))
+        >>> round(model.fit("gcv").tuning["k"], 3)
+        0.051
+        """
+        return self._fit_with(Ridge, dict(locals()))
 
 
 class SteinRegression(_OneRule, kind="SteinRegression"):
     """The positive-part Stein rule. The data are given as to `BiasedRegression`."""
 
-    def fit(self, restriction: RestrictionLike = None, **options: Any) -> Results:
-        """Fit `rules.Stein`; ``options`` are its own or ``cov_type``, ``cov_kwds``, ``use_t``."""
-        return self._fit_with(Stein, restriction, **options)
+    def fit(
+        self,
+        restriction: RestrictionLike = None,
+        *,
+        loss: LossLike = "prediction",
+        positive_part: bool = True,
+        strength: float = 1.0,
+        focus: Terms | None = None,
+        cov_type: str | None = None,
+        cov_kwds: Mapping[str, object] | None = None,
+        use_t: bool | None = None,
+    ) -> Results:
+        """Shrink OLS towards restricted least squares.
+
+        Parameters
+        ----------
+        restriction, loss, positive_part, strength
+            As for `rules.Stein`. By default all slopes are shrunk towards zero.
+        focus, cov_type, cov_kwds, use_t
+            As for `BiasedRegression.fit`.
+
+        Returns
+        -------
+        Results
+            ``tuning`` holds the ``weight`` on OLS.
+
+        Raises
+        ------
+        NotApplicable
+            With fewer than 3 restrictions, or a perfect fit.
+        ValueError
+            If a restriction or an option cannot be read.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> model = smb.SteinRegression(data.endog, sm.add_constant(data.exog))
+        >>> round(model.fit().tuning["weight"], 3)
+        0.995
+        """
+        return self._fit_with(Stein, dict(locals()))
 
 
 class PretestRegression(_OneRule, kind="PretestRegression"):
     """The pre-test estimator. The data are given as to `BiasedRegression`."""
 
     def fit(
-        self, restriction: RestrictionLike = None, alpha: float = 0.05, **options: Any
+        self,
+        restriction: RestrictionLike = None,
+        alpha: float = 0.05,
+        *,
+        critical: float | str | None = None,
+        focus: Terms | None = None,
+        cov_type: str | None = None,
+        cov_kwds: Mapping[str, object] | None = None,
+        use_t: bool | None = None,
     ) -> Results:
-        """Fit `rules.Pretest`; ``options`` are its own or ``cov_type``, ``cov_kwds``, ``use_t``."""
-        return self._fit_with(Pretest, restriction, alpha, **options)
+        """Test the restriction, and impose it unless it is rejected.
+
+        Parameters
+        ----------
+        restriction, alpha, critical
+            As for `rules.Pretest`. By default all slopes are zero, and the level is 5%.
+        focus, cov_type, cov_kwds, use_t
+            As for `BiasedRegression.fit`.
+
+        Returns
+        -------
+        Results
+            ``tuning`` holds the ``fvalue`` and whether it ``rejected``.
+
+        Raises
+        ------
+        NotApplicable
+            If the restriction cannot be tested, as in a perfect fit.
+        ValueError
+            If a restriction or an option cannot be read.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> model = smb.PretestRegression(data.endog, sm.add_constant(data.exog))
+        >>> model.fit("ACIDCONC = 0").tuning["rejected"]
+        False
+        """
+        return self._fit_with(Pretest, dict(locals()))
 
 
 class RestrictedRegression(_OneRule, kind="RestrictedRegression"):
     """Restricted least squares. The data are given as to `BiasedRegression`."""
 
-    def fit(self, restriction: RestrictionLike, **options: Any) -> Results:
-        """Fit `rules.Restricted`; ``options`` are ``cov_type``, ``cov_kwds`` and ``use_t``."""
-        return self._fit_with(Restricted, restriction, **options)
+    def fit(
+        self,
+        restriction: RestrictionLike,
+        *,
+        focus: Terms | None = None,
+        cov_type: str | None = None,
+        cov_kwds: Mapping[str, object] | None = None,
+        use_t: bool | None = None,
+    ) -> Results:
+        """Fit least squares under exact linear restrictions.
+
+        Parameters
+        ----------
+        restriction : str, list of str or (R, r)
+            Such as ``"a + b = 1, c = 0"``.
+        focus, cov_type, cov_kwds, use_t
+            As for `BiasedRegression.fit`.
+
+        Returns
+        -------
+        Results
+            Their inference holds only if the restriction is true.
+
+        Raises
+        ------
+        ValueError
+            If the restrictions cannot be read, contradict each other or are not estimable.
+
+        Examples
+        --------
+        >>> import sm_biased as smb, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas()
+        >>> model = smb.RestrictedRegression(data.endog, sm.add_constant(data.exog))
+        >>> print(model.fit("AIRFLOW = WATERTEMP").params["AIRFLOW"].round(3))
+        0.856
+        """
+        return self._fit_with(Restricted, dict(locals()))

@@ -1,6 +1,9 @@
 """Plots of the ridge path of a fit."""
 
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,12 +14,16 @@ from ..core.checks import NotApplicable, choose
 from ..core.design import Design
 from ..core.selecting import Terms, find_columns
 from ..report import plots_ridge
-from ..report.plots_style import DASHES, Axes, Figure
+from ..report.plots_style import DASHES
 from ..rules import Ridge
 from .figures import standardizers
 from .member import Estimators, Member
 from .regression_fit import RegressionFit
 from .ridge_tables import own_options, ridge_path
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 MAX_ELLIPSES = 12
 CRITERIA = {"gcv": "GCV", "loo": "Leave-one-out"}
@@ -30,7 +37,7 @@ def plot_ridge_trace(
     *,
     terms: Terms | None = None,
     panels: Terms | None = None,
-    ax: Axes | None = None,
+    ax: Axes | Sequence[Axes] | None = None,
 ) -> Figure:
     """Standardised coefficients, VIFs and criteria against k, with the chosen k marked.
 
@@ -45,10 +52,31 @@ def plot_ridge_trace(
         there are axes.
     ax : Axes or sequence of Axes, optional
         One for each panel.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that holds the axes.
+
+    Raises
+    ------
+    NotApplicable
+        If the model has no slopes.
+    ValueError
+        If a term or a panel is unknown, or fewer than two values of k are positive.
+    ImportError
+        If matplotlib is not installed.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+    >>> result.plot_ridge_trace(panels="coefficients").savefig("trace.svg")
     """
     design, chosen = results._fit.design, _chosen_penalties(results)
     if panels is None:
-        panels = list(plots_ridge.PANELS)[: None if ax is None else np.size(ax)]
+        panels = list(plots_ridge.PANELS)[: None if ax is None else np.asarray(ax).size]
     panels = [
         choose("panels", name, plots_ridge.PANELS)
         for name in ([panels] if isinstance(panels, str) else panels)
@@ -89,6 +117,27 @@ def plot_ridge_ellipses(
     k : array_like, optional
         At most 12. By default OLS, the chosen k, and a few that shrink the ellipse by steps.
     ax : Axes, optional
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that holds the axes.
+
+    Raises
+    ------
+    NotApplicable
+        If the model has no slopes, or too few rows to estimate their variance.
+    ValueError
+        Unless there are exactly two slopes to draw, and at most 12 values of k.
+    ImportError
+        If matplotlib is not installed.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+    >>> result.plot_ridge_ellipses(["AIRFLOW", "WATERTEMP"]).savefig("ellipses.svg")
     """
     fit, design, chosen = results._fit, results._fit.design, _chosen_penalties(results)
     path = _path(results, None, chosen)
@@ -128,7 +177,9 @@ def _chosen_penalties(results: Estimators[RegressionFit]) -> dict[str, float]:
     }
 
 
-def _path(results: Estimators[RegressionFit], k: Any, chosen: dict[str, float]) -> pd.DataFrame:
+def _path(
+    results: Estimators[RegressionFit], k: ArrayLike | None, chosen: dict[str, float]
+) -> pd.DataFrame:
     """By default on a grid that is fine enough to look smooth and reaches every chosen k."""
     if not results._fit.design.n_slopes:
         raise NotApplicable("The model has no slopes, so there is no ridge path to draw.")

@@ -3,13 +3,13 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 from statsmodels.tools.sm_exceptions import ModelWarning
 
-from ..core.arrays import IntArray
+from ..core.arrays import FloatArray, IntArray
 from ..core.checks import NotApplicable, check_count, choose
 from ..core.rows import Rows
 from ..core.rule import Rule
@@ -22,16 +22,23 @@ from ..resampling import bootstrap as resample
 from ..resampling import cross_validation
 from ..resampling.cross_validation import CrossValidation
 from ..resampling.refit import Refitter
-from ..resampling.splits import IN_TIME, SPLITS, make_splits, read_splits
+from ..resampling.splits import IN_TIME, SPLITS, Pair, make_splits, read_splits
 from .fit import InferenceWarning
 from .member import Estimators
 from .regression_fit import RegressionFit
 from .saved_fit import UnsavedRule
 
 
+@runtime_checkable
+class Splitter(Protocol):
+    """One of scikit-learn's, such as ``KFold``."""
+
+    def split(self, X: FloatArray, y: FloatArray, groups: IntArray | None, /) -> Iterable[Pair]: ...
+
+
 def cross_validate(
     results: Estimators[RegressionFit],
-    folds: Any = 10,
+    folds: int | Splitter | Iterable[Pair] = 10,
     *,
     split: str | None = None,
     groups: ByRow = None,
@@ -76,6 +83,15 @@ def cross_validate(
         says why, and ``attrs["folds_as_ols"]`` counts those folds. Its ``predictions`` hold
         the held-out predictions, a column for each estimator.
 
+    Raises
+    ------
+    NeedsRows
+        If the rows are not at hand.
+    NotApplicable
+        Under a full ``sigma``, or if an estimator cannot be run again.
+    ValueError
+        If the options do not fit together, or do not give usable folds.
+
     Notes
     -----
     ``mse`` is the mean over all scored rows, weighted if the model is. ``std_err`` is that of
@@ -84,6 +100,14 @@ def cross_validate(
 
     Absorbed effects are estimated from the training rows. Where a fold holds out whole levels,
     such as firms, their effects come from the held-out rows, and only the rest is predicted.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+    >>> result.cross_validate(3, split="blocks")["ratio"].round(2).to_dict()
+    {'ols': 1.0, 'ridge': 1.03}
     """
     fit, refitter = results._fit.repeated, Refitter(runnable_rules(results))
     rows, covariance = _verified_rows(fit, "Cross-validation"), fit.covariance
@@ -92,8 +116,7 @@ def cross_validate(
             "A full sigma makes the held-out errors correlated with the training rows, so "
             "their squares would not measure out-of-sample error. Compare with risk() instead."
         )
-    is_splitter = hasattr(folds, "split")
-    is_listed = (is_splitter or isinstance(folds, Iterable)) and not isinstance(folds, str)
+    is_listed = isinstance(folds, Splitter | Iterable) and not isinstance(folds, str)
     if is_listed and split is not None:
         raise ValueError(f"Give a splitter or split={split!r}, not both.")
     kind = "listed" if is_listed else split and choose("split", split, SPLITS)
@@ -103,9 +126,10 @@ def cross_validate(
         raise ValueError(
             f"gap is for the splits in time, and window for split='rolling'; got {kind!r}."
         )
-    if is_listed:
-        pairs = folds.split(rows.exog, rows.endog, units) if is_splitter else folds
-        splits = read_splits(pairs, len(rows))
+    if is_listed and isinstance(folds, Splitter):
+        folds = folds.split(rows.exog, rows.endog, units)
+    if is_listed and isinstance(folds, Iterable):
+        splits = read_splits(folds, len(rows))
     else:
         splits = make_splits(
             kind,
@@ -153,6 +177,32 @@ def bootstrap(
     -------
     Bootstrap
         With ``std``, ``mean`` and the ``draws`` themselves.
+
+    Raises
+    ------
+    NeedsRows
+        If the rows are not at hand.
+    NotApplicable
+        If the method would break the dependence or the variances that the fit allows for, the fit
+        is perfect, or an estimator cannot be run again.
+    ValueError
+        If ``draws`` or ``method`` is out of range.
+
+    Warns
+    -----
+    InferenceWarning
+        Always, as a reminder that the spread gives no interval.
+
+    Examples
+    --------
+    >>> import sm_biased as smb, statsmodels.api as sm
+    >>> data = sm.datasets.stackloss.load_pandas()
+    >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore"):
+    ...     spread = result.bootstrap(99)
+    >>> spread.draws["ridge"].shape
+    (99, 4)
     """
     fit, refitter = results._fit.repeated, Refitter(runnable_rules(results))
     room = resample.MAX_KEPT_CELLS // (len(refitter.rules) * len(fit.design.names))
