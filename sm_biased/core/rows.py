@@ -1,7 +1,7 @@
 """The rows of a regression, read in whitened blocks that fit the processor's cache."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias, TypeVar
@@ -46,6 +46,19 @@ class Rows:
     landmarks: FloatArray | None = None
     counts: IntArray | None = None
     codes: tuple[IntArray, ...] = ()
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        """Rows that are independent of each other, one part after another."""
+        endog, exog, weights, counts = (
+            None
+            if getattr(parts[0], name) is None
+            else np.concatenate([getattr(p, name) for p in parts])
+            for name in ("endog", "exog", "weights", "counts")
+        )
+        assert endog is not None and exog is not None
+        codes = tuple(map(np.concatenate, zip(*(part.codes for part in parts))))
+        return cls(endog, exog, weights, counts=counts, codes=codes)
 
     def __len__(self) -> int:
         return len(self.exog)

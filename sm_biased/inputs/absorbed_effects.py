@@ -15,7 +15,7 @@ from ..least_squares.absorbed.level_sums import LevelSums
 from ..least_squares.absorbed.variances import effect_variances
 from ..least_squares.absorbed.within import Within
 from ..storage.archive import State
-from .absorbed_levels import Levels, check_spellings
+from .absorbed_levels import Levels, check_labels
 
 # Saving finds the effects' variances, unless the factors meet in more cells than this.
 QUICK_CELLS = 10_000_000
@@ -46,7 +46,7 @@ class AbsorbedEffects:
     @classmethod
     def solve(cls, levels: Levels, sums: LevelSums, rows: Rows | None = None) -> "AbsorbedEffects":
         """From the sums of all the rows."""
-        check_spellings(levels)
+        check_labels(levels)
         within, absorption = Within.solve(sums)
         if not within.counts[0].any():
             raise ValueError(

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core.arrays import BoolArray, IntArray
+from .columns import refuse_rounded_labels
 from .formulas.kinds import require_one_spelling
 from .formulas.values import Labels
 from .selection import Selection
@@ -20,6 +21,9 @@ Levels: TypeAlias = dict[str, pd.Index]
 
 def read_absorb(selection: Selection, given: Absorb) -> Labels:
     """The factors given beside arrays. Those without names are factor1, factor2 and so on."""
+    given = (
+        given.to_frame(index=False).to_dict("list") if isinstance(given, pd.MultiIndex) else given
+    )
     if isinstance(given, Mapping):
         parts = [
             pd.Series(selection.align(part, "absorb"), name=key) for key, part in given.items()
@@ -72,10 +76,11 @@ def _like(labels: pd.Index, known: pd.Index) -> pd.Index:
     return labels.map(str) if known.inferred_type == "string" != labels.inferred_type else labels
 
 
-def check_spellings(levels: Levels) -> None:
-    """Two spellings of a unit would give it two effects."""
+def check_labels(levels: Levels) -> None:
+    """Two spellings of a unit would give it two effects, and rounding would give two units one."""
     for name, labels in levels.items():
         parts = labels.levels if isinstance(labels, pd.MultiIndex) else [labels]
-        for part in parts if "C(" not in name else ():
-            if part.inferred_type == "string":
+        for part in parts:
+            refuse_rounded_labels(part, name)
+            if part.inferred_type == "string" and "C(" not in name:
                 require_one_spelling(part.tolist(), name)

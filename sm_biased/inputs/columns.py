@@ -54,6 +54,15 @@ def to_frame(data: object, name: str = "data") -> pd.DataFrame:
     )
 
 
+def refuse_rounded_labels(labels: pd.Index, name: str) -> None:
+    """Long identifiers become floats beside a missing cell, and then neighbours are equal."""
+    if labels.dtype.kind == "f" and len(labels) and 2.0**53 <= np.abs(labels).max() < np.inf:
+        raise ValueError(
+            f"{name} holds labels too long for a float to tell apart, such as {labels.max():.0f}. "
+            "Drop the rows that lack one, or hold the column as pandas' Int64 or as text."
+        )
+
+
 def variable_names(frame: pd.DataFrame) -> list[Hashable]:
     """The labels of the columns, and the names of the index's levels."""
     return [*frame.columns, *(name for name in frame.index.names if name is not None)]

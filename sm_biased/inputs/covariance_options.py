@@ -126,16 +126,21 @@ class CovarianceOptions:
                 "or values."
             )
         time = np.arange(count) if time is None else time
-        periods = len(pd.unique(time))
-        if isinstance(covariance, NeweyWest) and periods < count:
-            raise ValueError(
-                f"cov_type='HAC' is for one series, and these {count:,} rows have only {periods:,} "
-                "distinct times. For a panel use 'hac-panel' with groups, or 'hac-groupsum'."
-            )
-        if periods < 2:
-            raise ValueError(f"cov_type={self.kind!r} needs at least 2 periods; got 1.")
-        lags = usual_lags(periods) if covariance.maxlags < 0 else covariance.maxlags
-        return replace(covariance, maxlags=lags).placed_at(time)
+        return with_periods(covariance, time)
+
+
+def with_periods(covariance: NeweyWest | DriscollKraay, time: IntArray) -> Covariance:
+    """The covariance for rows at these steps in time, with the usual lags unless it has its own."""
+    periods = len(pd.unique(time))
+    if isinstance(covariance, NeweyWest) and periods < len(time):
+        raise ValueError(
+            f"cov_type='HAC' is for one series, and these {len(time):,} rows have only {periods:,} "
+            "distinct times. For a panel use 'hac-panel' with groups, or 'hac-groupsum'."
+        )
+    if periods < 2:
+        raise ValueError(f"cov_type={covariance.name!r} needs at least 2 periods; got 1.")
+    lags = usual_lags(periods) if covariance.maxlags < 0 else covariance.maxlags
+    return replace(covariance, maxlags=lags).placed_at(time)
 
 
 def read_time(selection: Selection, given: object = None) -> IntArray | None:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
-from .columns import as_matrix
+from .columns import as_matrix, refuse_rounded_labels
 from .limits import check_sigma_rows
 from .selection import Selection
 
@@ -157,7 +157,10 @@ def read_groups(selection: Selection, given: object) -> pd.DataFrame:
 
 def cluster_codes(labels: pd.DataFrame) -> IntArray:
     """A row of codes from zero for each column of labels."""
-    codes = np.array([pd.factorize(column)[0] for _, column in labels.items()])
+    ways = [pd.factorize(column) for _, column in labels.items()]
+    for _, distinct in ways:
+        refuse_rounded_labels(distinct, "groups")
+    codes = np.array([way for way, _ in ways])
     if (codes < 0).any():
         raise ValueError(
             f"groups is missing in row {labels.index[(codes < 0).any(axis=0).argmax()]}, which "

@@ -11,16 +11,17 @@ import pandas as pd
 from ..core.checks import NeedsRows
 from ..core.moments import Moments
 from ..core.robust import RobustCovariance
-from ..core.rows import Audit
+from ..core.rows import Audit, Rows
 from ..least_squares.absorbed.nesting import Nesting, cluster_keys
 from ..least_squares.bias_reduced import BiasReduced
-from ..least_squares.clustered import Clustered
-from ..least_squares.covariance import Covariance, Part, Piece, Sandwich
+from ..least_squares.clustered import Clustered, check_clusters
+from ..least_squares.covariance import FEW_CELLS, Covariance, Part, Piece, Sandwich
 from ..least_squares.heteroskedastic import Heteroskedastic
 from ..least_squares.regression_design import RegressionDesign
 from ..least_squares.serial import DriscollKraay, NeweyWest
+from ..least_squares.time_steps import time_steps
 from .absorbed_effects import AbsorbedEffects
-from .covariance_options import CovarianceOptions
+from .covariance_options import CovarianceOptions, with_periods
 from .error_model import cluster_codes, read_groups
 from .formulas.encoder import Encoder
 from .formulas.expression import columns_of
@@ -56,6 +57,36 @@ class Reread(Generic[Part]):
         )
 
 
+@dataclass(frozen=True, eq=False)
+class Gathered:
+    """The pieces themselves."""
+
+    pieces: list[Piece]
+
+    @classmethod
+    def of(cls, piece: Piece) -> "Gathered":
+        return cls([piece])
+
+    def merge(self, other: "Gathered") -> "Gathered":
+        return Gathered(self.pieces + other.pieces)
+
+
+def _in_memory(
+    covariance: Covariance, design: RegressionDesign, found: Gathered
+) -> tuple[Covariance, RobustCovariance]:
+    rows = Rows.joined([piece.rows for piece in found.pieces])
+    units = [piece.labels[piece.units] for piece in found.pieces if piece.labels is not None]
+    if units and isinstance(covariance, DriscollKraay):
+        covariance = with_periods(covariance, time_steps(units[0].append(units[1:])))
+    elif units:
+        codes, labels = units[0].append(units[1:]).factorize()
+        check_clusters(len(labels))
+        covariance = covariance.placed_at(codes).with_effects(rows)
+    robust = covariance.applied(design, design.observed, rows).robust
+    assert robust is not None
+    return covariance.without_rows(), robust
+
+
 def has_groups(stats: SufficientStats) -> bool:
     """Whether the statistics were made with ``groups``."""
     if stats.sources:
@@ -72,7 +103,13 @@ def second_pass(
     if isinstance(covariance, NeweyWest):
         raise NeedsRows(f"cov_type={covariance.name!r} needs all the rows, in order. {IN_MEMORY}.")
     _require_sources(stats, covariance.name)
-    if stats.effects and isinstance(covariance, Heteroskedastic) and covariance.power:
+    is_small = stats.effects is not None and stats.nobs * 100 < FEW_CELLS
+    if (
+        stats.effects
+        and not is_small
+        and isinstance(covariance, Heteroskedastic)
+        and covariance.power
+    ):
         raise NeedsRows(
             f"With absorbed effects, {covariance.name} needs all the rows. {IN_MEMORY}."
         )
@@ -102,6 +139,8 @@ def second_pass(
     def read(accumulate: Callable[[Piece], Part]) -> Part:
         return cast(Part, reread(accumulate).part)
 
+    if is_small:  # Its calibration needs the levels of single rows, and they are few.
+        return _in_memory(covariance, design, read(Gathered.of))
     # Workers are sent the design, which is lighter without what it has remembered.
     design = design.with_restriction(None)
     first = reread(partial(covariance.accumulate, design, design.observed.params, True))

@@ -1,48 +1,94 @@
 """The error variance behind each level's effect, when errors need not be alike or independent."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
+from scipy.optimize import nnls
 
 from ..core.arrays import FloatArray, IntArray, divide, totals
+from ..core.rows import Rows
+from .absorbed.within import less_effects
+from .orthonormal import orthonormal_rows
+from .regression_design import RegressionDesign
+
+SIMULATED_CELLS = 400_000
 
 
 def level_noise(
-    codes: IntArray,
-    count: int,
-    residuals: FloatArray,
-    weights: FloatArray,
-    clusters: IntArray | None,
-    df_resid: int,
+    design: RegressionDesign, rows: Rows, codes: IntArray, count: int, ways: Sequence[IntArray]
 ) -> FloatArray:
     """For each of ``count`` levels, what takes the place of sigma squared in its variance.
 
-    A level's own residuals are too few to trust alone. So they only move it from a pooled figure,
-    by as much as the levels' variances are seen to differ. Where ``clusters`` divide the levels, as
-    classes do schools, that figure includes a shock for each. ``residuals`` are whitened.
+    A level's own residuals are too few to trust alone. So the errors are first modelled as a sum of
+    three parts: one whose variance the weights describe, one whose variance ignores them, as with
+    sampling weights, and a shock to each cluster within a level, such as a class within a school.
+    A level's residuals then move it from that figure, by as much as levels are seen to differ.
     """
-    rows, present = len(codes), np.count_nonzero(np.bincount(codes))
-    cells = np.arange(rows)
-    if clusters is not None:
-        crossed = pd.factorize(codes * (clusters.max() + 1) + clusters)[0]
-        cells = crossed if crossed.max() >= present else cells
-    level_of = np.zeros(cells.max() + 1, np.intp)
-    level_of[cells] = codes
-    cell_weights, level_weights = totals(cells, weights), totals(codes, weights, count)
-    between = totals(
-        level_of, totals(cells, residuals * np.sqrt(weights)) ** 2 / cell_weights, count
-    )
-    df = np.maximum(np.bincount(level_of, minlength=count) - 1, 0)
-    # The share of the residuals' degrees of freedom that the rest of the model leaves.
-    left = df_resid / (rows - present)
-    typical_cell = divide(totals(level_of, cell_weights**2, count), level_weights, weights.mean())
-    spread = np.maximum(level_weights - typical_cell, 0) * (df > 0)
+    residuals = rows.whitened_residuals(design.observed.params, design.moments.means)
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    cells = _cells(codes, ways)
+    precise, plain, shared = _components(design, rows, residuals, weights, cells)
 
-    own, shared = residuals @ residuals / df_resid, 0.0
-    if len(level_of) < rows:  # Henderson's estimates of the two components of variance.
-        within = (residuals @ residuals - between.sum()) / (left * (rows - len(level_of)))
-        if (excess := between.sum() / left - within * df.sum()) > 0:
-            own, shared = within, excess / spread.sum()
-    ratios = divide(between, left * (own * df + shared * spread), 1.0)
+    def typical(values: FloatArray) -> FloatArray:
+        """The weighted mean at each level."""
+        return divide(totals(codes, weights * values, count), level_weights, values.mean())
+
+    level_weights = totals(codes, weights, count)
+    cell_weights = weights if cells is None else totals(cells, weights)[cells]
+    # The part of each row's variance that fitting the effects leaves in its residual.
+    slack = 1 - weights / level_weights[codes]
+    others = [other for other in rows.codes if not np.array_equal(other, codes)]
+    if others and (largest := max(others, key=np.max)).max() >= count:
+        slack *= 1 - weights / totals(largest, weights)[largest]
+    slack *= design.df_resid / slack.sum()
+    shocks = shared * weights * (1 - cell_weights / level_weights[codes])
+    expected = totals(codes, slack * (precise + plain * weights) + shocks, count)
+    expected *= residuals @ residuals / expected.sum()
+    ratios = divide(totals(codes, residuals**2, count), expected, 1.0)
+    df = totals(codes, slack, count)
     dispersion = max(np.sum(df * (ratios - 1) ** 2 - 2 * (df > 0)) / np.sum(df + 2 * (df > 0)), 0)
     trust = dispersion * df / (dispersion * df + 2 * (1 + dispersion))
-    return (own + shared * typical_cell) * (1 + trust * (ratios - 1))
+    modelled = precise + plain * typical(weights) + (shared and shared * typical(cell_weights))
+    return modelled * (1 + trust * (ratios - 1))
+
+
+def _cells(codes: IntArray, ways: Sequence[IntArray]) -> IntArray | None:
+    """The parts into which clusters divide the levels, unless those are whole or single rows."""
+    found = (pd.factorize(codes * (way.max() + 1) + way)[0] for way in ways)
+    present = np.count_nonzero(np.bincount(codes))
+    useful = [cells for cells in found if present <= cells.max() < len(codes) - 1]
+    return min(useful, key=np.max, default=None)
+
+
+def _components(
+    design: RegressionDesign,
+    rows: Rows,
+    residuals: FloatArray,
+    weights: FloatArray,
+    cells: IntArray | None,
+) -> FloatArray:
+    """The variances of the three parts, by matching sums of squares with simulated ones."""
+    used, found = np.array([True, np.ptp(weights) > 0, cells is not None]), np.zeros(3)
+    if used.sum() == 1:
+        return np.array([residuals @ residuals / design.df_resid, 0.0, 0.0])
+    units, roots = np.arange(len(rows)) if cells is None else cells, np.sqrt(weights)
+    unit_weights, axes = totals(units, weights), orthonormal_rows(design, rows)
+
+    def squares(values: FloatArray) -> FloatArray:
+        between = totals(units, values * roots) ** 2 @ (1 / unit_weights)
+        return np.array([values @ values, values**2 @ weights, between])[used]
+
+    rng, expected = np.random.default_rng(0), []
+    shape = int(np.clip(SIMULATED_CELLS // len(rows), 2, 200)), len(rows)
+    for part in np.flatnonzero(used):
+        signs = rng.choice([-1.0, 1.0], shape)
+        errors = less_effects(
+            rows, (signs[:, units] if part == 2 else signs) * (roots if part else 1)
+        )
+        expected.append(np.mean([squares(one) for one in errors - errors @ axes @ axes.T], axis=0))
+    system = np.transpose(expected) / squares(residuals)[:, None]
+    # A part that the other effects remove entirely cannot be seen, and does no harm.
+    system[:, system[0] < 1e-9 * system[0, 0] * weights.mean() ** np.array([0, 1, 1])[used]] = 0.0
+    found[used] = nnls(system, np.ones(len(system)))[0]
+    return found

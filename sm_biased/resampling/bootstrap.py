@@ -101,7 +101,7 @@ def bootstrap(
     params = np.empty((len(refitter.rules), count, len(design.names)))
     if method == "pairs":
         steps = with_progress(range(count), count, "Bootstrap")
-        for draw, (positions, resampled) in zip(steps, _pairs(covariance, len(rows), rng)):
+        for draw, (positions, resampled) in zip(steps, _pairs(covariance, rows, rng)):
             taken, moments, _ = refitted(rows.take(positions))
             part = PartialDesign(design, moments)
             found = refitter.apply_all(part, refitted_outcome(resampled, part, taken))
@@ -130,10 +130,12 @@ def bootstrap(
 
 
 def _pairs(
-    covariance: Covariance, nobs: int, rng: np.random.Generator
+    covariance: Covariance, rows: Rows, rng: np.random.Generator
 ) -> Iterator[tuple[IntArray, Covariance]]:
     """Endless resamples of whole clusters, or of circular blocks one longer than the HAC lag."""
-    places = np.arange(nobs) if covariance.positions is None else covariance.positions
+    # A unit that lost rows to the resampling would lose its variation, so units stay whole too.
+    units = max(rows.codes, key=np.max) if rows.codes else np.arange(len(rows))
+    places = units if covariance.positions is None else covariance.positions
     codes, steps = np.unique(places, return_inverse=True)[1], np.arange(covariance.maxlags + 1)
     order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
     count, ends = len(sizes), np.cumsum(sizes)

@@ -254,13 +254,17 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
 
     @property
     def ess(self) -> float:
-        """Explained sum of squares."""
+        """Explained sum of squares, that of any absorbed effects included."""
+        return self.centered_tss - self.ssr if self._fit.stats.effects else self._slope_squares
+
+    @property
+    def _slope_squares(self) -> float:
         return float(self._fit.design.zero_slopes.distance(self._fit.outcome.scores))
 
     @property
     def mse_model(self) -> float:
-        """Explained sum of squares per slope."""
-        return float(divide(self.ess, self.df_model, np.nan))
+        """The sum of squares that the slopes explain, per slope."""
+        return float(divide(self._slope_squares, self.df_model, np.nan))
 
     @property
     def mse_resid(self) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import FloatArray, IntArray, lengths
-from ..core.checks import NotApplicable, listing, suggest
+from ..core.checks import NeedsRows, NotApplicable, listing, suggest
 from ..core.inference import ols_inference
 from ..core.layout import Term
 from ..effects.shrinking import shrink_within_groups
@@ -14,6 +14,7 @@ from ..effects.shrunk_effects import ShrunkEffects
 from ..effects.units import ByUnit, Covariates
 from ..least_squares.absorbed.fixed_effects import comparable_groups
 from ..least_squares.absorbed.level_codes import averager
+from ..least_squares.clustered import Clustered
 from ..least_squares.level_noise import level_noise
 from .member import Estimators
 from .regression_fit import RegressionFit
@@ -97,7 +98,8 @@ def group_effects(
             f"No two effects of {name} can be compared: other factors or regressors account for "
             "them. Leave those out, and pass what describes the levels as covariates=."
         )
-    noise, note = _noise(fit, raw)
+    _refuse_row_data(fit, raw, covariates=covariates, weights=weights)
+    noise, note = _noise(fit, raw, name)
     errors = np.sqrt(noise * raw.variances + raw.from_slopes)
     return shrink_within_groups(
         pd.Series(raw.estimates, raw.labels),
@@ -125,6 +127,20 @@ def _find_factor(given: str | None, absorbed: list[str], dummies: list[str]) -> 
         f"group_effects needs the name of a factor, one of {listing(absorbed + dummies)}; got "
         f"{given!r}. {suggest(given, absorbed + dummies)}"
     )
+
+
+def _refuse_row_data(fit: RegressionFit, raw: RawEffects, **arguments: object) -> None:
+    """Row numbers could pass for the labels of levels."""
+    lengths_of_data = {fit.stats.nobs, fit.stats.nobs + fit.stats.dropped} - {len(raw.labels)}
+    if fit.sample:
+        lengths_of_data |= {len(fit.sample.rows), len(fit.sample.selection.index)}
+    for name, given in arguments.items():
+        is_by_row = isinstance(given, pd.Series | pd.DataFrame) and len(given) in lengths_of_data
+        if is_by_row or isinstance(given, str):
+            raise ValueError(
+                f"{name} needs a row for each level, not a column of the data. Collapse it first, "
+                "as data.groupby(factor)[columns].mean() does."
+            )
 
 
 def _centred(values: FloatArray, groups: IntArray) -> FloatArray:
@@ -169,16 +185,21 @@ def _dummy_effects(fit: RegressionFit, term: Term) -> RawEffects:
     loadings[:, term.columns] = term.contrast
     groups = comparable_groups(loadings @ (design.null / np.abs(design.null).max(axis=0)))
     loadings, codes, nobs = _centred(loadings, groups), None, None
-    if fit.sample and not fit.stats.effects:
+    effects = fit.stats.effects
+    if fit.sample:
         rows, key = fit.sample.rows, np.cos(np.arange(len(term.columns)) + 1.0)
         keys, order = term.contrast @ key, np.argsort(term.contrast @ key)
         limits = (keys[order][1:] + keys[order][:-1]) / 2
         found = rows.exog[:, term.columns.start : term.columns.stop] @ key
+        if effects:  # The rows are less their effects, which are put back.
+            solved = effects.within.effects
+            found += solved.origin[term.columns] @ key
+            found += sum(
+                (one[:, term.columns] @ key)[at] for one, at in zip(solved.values, rows.codes)
+            )
         codes = order[np.searchsorted(limits, found)]
         nobs = np.bincount(codes, rows.counts, len(keys)).astype(np.intp)
-    elif not (
-        design.moments.log_weight or fit.stats.effects
-    ):  # The dummies' means give the shares.
+    elif not (design.moments.log_weight or effects):  # The dummies' means give the shares.
         system = np.vstack([np.ones(len(loadings)), term.contrast.T])
         means = np.append(1.0, design.moments.means[term.columns])
         nobs = np.rint(fit.stats.nobs * np.linalg.lstsq(system, means, rcond=None)[0]).astype(
@@ -195,14 +216,32 @@ def _dummy_effects(fit: RegressionFit, term: Term) -> RawEffects:
     )
 
 
-def _noise(fit: RegressionFit, raw: RawEffects) -> tuple[FloatArray, str]:
+def _noise(fit: RegressionFit, raw: RawEffects, name: str) -> tuple[FloatArray, str]:
     """The error variance at each level, and what it assumes."""
-    rows = fit.sample and fit.sample.rows
-    if not fit.covariance.is_robust or not rows or raw.codes is None:
+    covariance, design = fit.covariance, fit.design
+    if not covariance.is_robust:
         return fit.outcome.scale, POOLED
-    if rows.counts is not None or rows.sigma_root is not None:
+    if fit.sample is None or raw.codes is None:
+        if design.moments.log_weight or (
+            covariance.is_clustered and not _has_own_effects(fit, name)
+        ):
+            raise NeedsRows(
+                f"With weights, or with clusters inside the levels of {name}, robust errors of its "
+                "effects need the rows. Call group_effects on a fit in memory, before remove_data."
+            )
         return fit.outcome.scale, POOLED
-    residuals = rows.whitened_residuals(fit.outcome.params, fit.design.moments.means)
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    clusters, df = fit.covariance.clusters, fit.design.df_resid
-    return level_noise(raw.codes, len(raw.labels), residuals, weights, clusters, df), OWN_NOISE
+    codes, rows = raw.codes[fit.sample.rows.copies], fit.sample.repeated.rows
+    positions = fit.repeated.covariance.positions if covariance.is_clustered else None
+    ways = [] if positions is None else list(np.atleast_2d(positions.T))
+    return level_noise(design, rows, codes, len(raw.labels), ways), OWN_NOISE
+
+
+def _has_own_effects(fit: RegressionFit, name: str) -> bool:
+    """Whether the factor lies within the clusters, or another takes up their shocks."""
+    effects, covariance = fit.stats.effects, fit.covariance
+    if effects is None or not isinstance(covariance, Clustered):
+        return False
+    factors = zip(effects.levels, effects.within.cost.levels, covariance.nested)
+    return any(
+        inside and (one == name or size == covariance.n_groups) for one, size, inside in factors
+    )

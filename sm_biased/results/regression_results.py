@@ -143,8 +143,8 @@ class Results(CoefficientResults[RegressionFit]):
 
     @property
     def uncentered_tss(self) -> float:
-        """Sum of squares of the response, less any absorbed effects."""
-        return float(self._fit.design.moments.size[-1] ** 2)
+        """Sum of squares of the response; NaN with absorbed effects, which remove its level."""
+        return np.nan if self._fit.stats.effects else float(self._fit.design.moments.size[-1] ** 2)
 
     @property
     def rsquared(self) -> float:

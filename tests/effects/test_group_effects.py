@@ -76,6 +76,47 @@ def test_standard_errors_and_coverage_by_simulation(errors):
     assert np.mean((table.lower < truth) & (truth < table.upper)) >= 0.95
 
 
+def schools(rng):
+    """Classes within schools, workers who may move between firms, and sampling weights."""
+    room, worker = np.repeat(range(1200), 10), np.repeat(range(3000), 4)
+    moves = (rng.random(3000) < 0.3)[worker] & (np.arange(12_000) % 4 > 1)
+    firm = np.where(moves, *rng.integers(300, size=(2, 3000))[:, worker])
+    data = pd.DataFrame({"room": room, "school": room // 4, "worker": worker, "firm": firm})
+    columns = {"x": rng.normal(size=12_000), "w": rng.lognormal(size=12_000), "one": 1}
+    return data.assign(t=rng.integers(3, size=12_000), **columns)
+
+
+@pytest.mark.parametrize(
+    ("right", "factor", "options"),
+    [
+        ("x | firm + worker", "firm", {"groups": "worker"}),
+        ("x | school", "school", {"groups": "room", "freq_weights": "one"}),
+        ("x + C(school) | t", "school", {"groups": "room"}),
+        ("x | school", "school", {"groups": ["school", "room"]}),
+        ("x | school", "school", {"groups": "school", "weights": "w"}),
+        ("x | school", "school", {"groups": "room", "weights": "w"}),
+    ],
+)
+def test_standard_errors_match_the_actual_errors(right, factor, options):
+    rng = np.random.default_rng(0)
+    data, truth = schools(rng), 0.3 * rng.normal(size=300)
+    shocks = 0.6 * rng.normal(size=1200)[data.room] * ("room" in options["groups"])
+    data["y"] = truth[data[factor]] + shocks + rng.normal(size=12_000)
+    result = smb.BiasedRegression.from_formula(f"y ~ {right}", data, **options).fit({})
+    table = result.group_effects(factor).table.query("std_err > 0")
+    errors = table.estimate - truth[table.index] + truth[table.index].mean()
+    assert np.mean((errors / table.std_err) ** 2) == pytest.approx(1, abs=0.25)
+
+
+def test_what_would_give_wrong_errors_or_covariates_is_refused():
+    result = absorbed("region", groups="worker").fit()
+    with pytest.raises(ValueError, match="a row for each level"):
+        result.group_effects(covariates=PANEL[["x1"]])
+    result.remove_data()
+    with pytest.raises(smb.NeedsRows, match="clusters inside"):
+        result.group_effects()
+
+
 @pytest.mark.parametrize(
     ("formula", "factor", "message"),
     [

@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyfixest
 import pytest
 import statsmodels.api as sm
 from hypothesis import given
@@ -209,7 +210,10 @@ def test_saving(tmp_path, remove_data):
 
 @pytest.mark.parametrize("size", [37, 400])
 @pytest.mark.parametrize("groups", [None, "region", "firm"])
-def test_chunks(size, groups):
+@pytest.mark.parametrize("few_cells", [0, 500_000])
+def test_chunks(size, groups, few_cells, monkeypatch):
+    for module in ("least_squares.covariance", "inputs.second_pass"):
+        monkeypatch.setattr(f"sm_biased.{module}.FEW_CELLS", few_cells)
     data = PANEL.sample(frac=1, random_state=0)
     data = data.assign(x1=data.x1.mask(data.index == 5), year=data.year.mask(data.index == 9))
     source, options = Counted(pieces(data, size)), {"weights": "w", "groups": groups}
@@ -221,6 +225,42 @@ def test_chunks(size, groups):
     assert ours.rsquared == pytest.approx(theirs.rsquared)
     with pytest.raises(ValueError, match="no more rows"):
         stats.update(data)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"cov_type": "HC1"},
+        {"cov_type": "CR2", "cov_kwds": {"groups": "worker"}},
+        {"cov_type": "hac-groupsum", "cov_kwds": {"time": "year"}},
+    ],
+)
+def test_short_chunks_are_tested_as_in_memory(options):
+    stats = smb.SufficientStats.from_formula(f"{MODEL} | worker + year", pieces(PANEL, 70))
+    ours, theirs = smb.compare(stats, **options), absorbed().fit(**options)
+    assert_frame_equal(ours.tidy(), theirs.tidy())
+    assert ours.f_test("x2 = x3 = 0").pvalue == pytest.approx(theirs.f_test("x2 = x3 = 0").pvalue)
+
+
+def test_adapt_takes_absorbed_fits():
+    formulas = [f"{slopes} | worker + year" for slopes in (MODEL, "y ~ x3")]
+    ours = [
+        smb.BiasedRegression.from_formula(one, PANEL, groups="worker").fit() for one in formulas
+    ]
+    theirs = [pyfixest.feols(one, CORE, vcov={"CRV1": "worker"}) for one in formulas]
+    assert smb.adapt(*ours, term="x3").estimate == pytest.approx(
+        smb.adapt(*theirs, term="x3").estimate
+    )
+
+
+def test_identifiers_that_floats_have_rounded_are_refused():
+    data = PANEL.assign(worker=(PANEL.worker + 10**17).mask(PANEL.index == 0))
+    for build in (
+        lambda: absorbed("worker", data),
+        lambda: absorbed("year", data, groups="worker"),
+    ):
+        with pytest.raises(ValueError, match="Int64"):
+            build()
 
 
 def test_dask():
@@ -253,7 +293,13 @@ def test_held_out_units_are_scored_within():
 
 @pytest.mark.parametrize(
     ("method", "cov_type"),
-    [("residual", "nonrobust"), ("wild", "cluster"), ("wild", "CR2"), ("pairs", "cluster")],
+    [
+        ("residual", "nonrobust"),
+        ("wild", "cluster"),
+        ("wild", "CR2"),
+        ("pairs", "cluster"),
+        ("pairs", "HC1"),
+    ],
 )
 def test_the_bootstrap_has_the_fits_spread(method, cov_type):
     result = absorbed(groups="worker").fit({"stein": rules.Stein()}, cov_type=cov_type)

@@ -79,3 +79,43 @@ def test_marginal_effects_of_each_estimator_are_their_derivatives():
     )
     with pytest.raises(ValueError, match="not 'x3'"):
         RESULT.marginal_effects("x3")
+
+
+AWKWARD = DATA.assign(k=DATA.year % 4, d=DATA.year % 2, s=np.exp(8 * DATA.x1))
+
+
+def effect(right, variable, data=None):
+    result = smb.BiasedRegression.from_formula(f"y ~ {right}", AWKWARD).fit({})
+    return result.marginal_effects(variable, data)["estimate"].tolist(), result.params.tolist()
+
+
+def test_marginal_effects_of_awkward_terms():
+    found, params = effect("I(d == 1) + x2 | worker", "d")
+    assert_allclose(found, params[:1])
+    found, params = effect("np.log(s)", "s")
+    assert_allclose(found, params[1] * np.mean(1 / AWKWARD.s), rtol=1e-6)
+    for term in ('C(Q("k"))', "k.astype('category')"):
+        found, params = effect(term, "k", AWKWARD[AWKWARD.k == 2])
+        assert_allclose(found, params[1:])
+    found, params = effect("x1 * x2.groupby(worker).shift()", "x1")
+    assert_allclose(
+        found, params[1] + params[3] * AWKWARD.x2.groupby(AWKWARD.worker).shift().mean()
+    )
+
+
+@pytest.mark.parametrize(
+    ("right", "variable", "message"),
+    [
+        *(
+            (right, "k", "jump")
+            for right in ("k + I(k >= 2)", "C(k // 2)", "np.floor(k)", "np.sqrt(k)")
+        ),
+        ("np.floor(w)", "w", "jump"),
+        ("x1:C(year) | year", "year", "absorbed"),
+        ("x1 + x1:region | worker", "region", "absorbed"),
+        ("x1.shift()", "x1", "other rows"),
+    ],
+)
+def test_marginal_effects_that_do_not_exist_are_refused(right, variable, message):
+    with pytest.raises(ValueError, match=message):
+        effect(right, variable)

@@ -1,14 +1,13 @@
 """Reads this package's own results. They are in a layer above this one, so it cannot name them."""
 
-import copy
 import itertools
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
-from ...core.checks import NeedsRows
-from .from_statsmodels import linear_rows
-from .record import FittedModel, Foreign, LinearRows, not_linear
+from .from_statsmodels import KINDS
+from .record import FittedModel, Foreign, LinearRows, cluster_codes, covariance_kind, not_linear
 
 
 def read_sm_biased(result: Foreign) -> FittedModel:
@@ -39,11 +38,24 @@ def read_sm_biased(result: Foreign) -> FittedModel:
 
 
 def _linear_rows(result: Foreign) -> LinearRows:
-    try:
-        ols = copy.copy(result.ols.to_statsmodels()._results)
-    except NeedsRows:
+    fit = result._fit.repeated
+    if fit.sample is None or fit.sample.rows.sigma_root is not None:
         not_linear()
-    if getattr(ols.model, "sigma", None) is not None:
-        not_linear()
-    ols.cov_kwds = {"groups": result._fit.covariance.positions}
-    return linear_rows(ols)
+    rows, effects, covariance = fit.sample.rows, fit.stats.effects, fit.covariance
+    rows.verify()
+    given = np.column_stack([rows.exog, rows.endog])
+    if effects:
+        solved = effects.within.effects
+        given += solved.origin + sum(one[codes] for one, codes in zip(solved.values, rows.codes))
+    return LinearRows(
+        response=given[:, -1],
+        columns=pd.DataFrame(given[:, :-1], columns=fit.design.layout.index),
+        labels=fit.sample.selection.labels if fit.labelled else None,
+        weights=np.ones(len(rows)) if rows.weights is None else rows.weights,
+        regressors=rows.whiten(rows.exog * (fit.design.factor.any(axis=0))),
+        instruments=None,
+        residuals=rows.whitened_residuals(fit.outcome.params, fit.design.moments.means),
+        df_resid=fit.design.df_resid,
+        kind=covariance_kind(covariance.name.lower(), KINDS),
+        clusters=cluster_codes(covariance.positions if covariance.is_clustered else None),
+    )
