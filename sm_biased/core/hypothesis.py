@@ -127,6 +127,9 @@ def other_slopes_zero(design: Coordinates, focus: tuple[int, ...]) -> Hypothesis
     if design.slope_columns.sum() != design.n_slopes:  # Columns depend on each other.
         kept = np.hstack([slopes.free_basis, design.factor[:, list(focus)]])
         matrix = null_space(divide(kept, lengths(kept), 0.0).T, 1e-10).T @ design.factor
+        matrix[np.abs(matrix) < 1e-10 * lengths(design.factor)] = (
+            0.0  # Or it would seem inestimable.
+        )
     if not len(matrix):
         raise ValueError(
             "focus covers every slope, so none is left to restrict. Name fewer, or a restriction."

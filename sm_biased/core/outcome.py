@@ -93,7 +93,7 @@ class Outcome:
     def reference(self, rank: int) -> Reference:
         """The null distribution of an F statistic, unless the covariance is ``robust``."""
         if self.clusters:
-            return Reference.hotelling(rank, self.clusters - 1)
+            return Reference.hotelling(rank, max(self.clusters - 1, rank))
         # Under classical errors the F-test is exact, whatever the intervals use.
         return Reference(rank, self.df_resid if self.df_resid < MANY else self.df_interval)
 

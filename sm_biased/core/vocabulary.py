@@ -80,8 +80,10 @@ def column_levels(term: Term, layout: Layout) -> list[str]:
     """The level that each column of a term stands for, if just one of its factors varies so."""
     names, found = [layout.names[column] for column in term.columns], []
     for factor in term.categorical:
-        pattern = re.compile(rf"{re.escape(factor)}\[(?:T\.)?(.*?)\](?::|$)")
-        levels = [match[1] for name in names if (match := pattern.search(name))]
+        pattern = re.compile(
+            rf"{re.escape(factor)}(?:\[(?:T\.)?(.*?)\]|::([^:]*))(?::|$)"
+        )  # Or as in pyfixest.
+        levels = [match[1] or match[2] or "" for name in names if (match := pattern.search(name))]
         if len(set(levels)) == len(names) and set(levels) <= set(term.levels or levels):
             found.append(levels)
     return found[0] if found else []

@@ -31,8 +31,8 @@ def level_noise(
     precise, plain, shared = _components(design, rows, residuals, weights, cells)
 
     def typical(values: FloatArray) -> FloatArray:
-        """The weighted mean at each level."""
-        return divide(totals(codes, weights * values, count), level_weights, values.mean())
+        """The weighted mean at each level. A singleton, which has no rows here, is a usual row."""
+        return divide(totals(codes, weights * values, count), level_weights, weights.mean())
 
     level_weights = totals(codes, weights, count)
     cell_weights = weights if cells is None else totals(cells, weights)[cells]

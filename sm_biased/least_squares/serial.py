@@ -41,6 +41,11 @@ class Serial(Sandwich[Sums]):
     def periods(self) -> IntArray | None:
         return self.positions
 
+    @property
+    def n_gaps(self) -> int:
+        """How often the steps in time skip some, if the rows are still at hand."""
+        return 0 if self.periods is None else int(np.sum(np.diff(np.unique(self.periods)) > 1))
+
     def with_lags(self, maxlags: int) -> Self:
         """The same covariance with a longer or shorter kernel."""
         return replace(self, maxlags=maxlags)

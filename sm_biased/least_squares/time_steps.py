@@ -47,7 +47,24 @@ def _as_numbers(distinct: pd.Index) -> np.ndarray:
             f"time must hold dates, periods or numbers; it holds {distinct.inferred_type} values "
             f"such as {distinct[0]!r}. Convert it, for example with pd.to_datetime."
         )
+    if distinct[0] > 16_000 and (coded := _decoded(distinct.to_numpy(dtype=float))) is not None:
+        return coded
     return (distinct - distinct[0]).to_numpy(dtype=float)
+
+
+def _decoded(numbers: np.ndarray) -> np.ndarray | None:
+    """Codes such as 20004, 200012 and 20001231 jump at each new year, where time does not."""
+    for base, parts in ((10, 4), (100, 4), (100, 12), (10_000, 1231)):
+        years, rest = np.divmod(numbers, base)
+        is_coded = np.all((years >= 1600) & (years < 2200) & (rest >= 1) & (rest <= parts))
+        if is_coded and not np.any(rest % 1):
+            if base < 10_000:
+                return years * parts + rest
+            dates = pd.to_datetime(
+                numbers.astype(int).astype(str), format="%Y%m%d", errors="coerce"
+            )
+            return None if dates.hasnans else _calendar_numbers(dates)
+    return None
 
 
 def _calendar_numbers(dates: pd.DatetimeIndex) -> np.ndarray:

@@ -79,7 +79,7 @@ def shrink(
     if not isinstance(result, tuple) and source.is_least_squares:
         keywords = _covariance_keywords(result)
         if keywords is not None:
-            return _as_regression(result).fit(
+            return _as_regression(result, _is_matrix(restriction)).fit(
                 estimators,
                 restriction=restriction,
                 focus=focus,
@@ -99,12 +99,22 @@ def _covariance_keywords(result: Foreign) -> dict[str, object] | None:
     kernel = KERNELS.get(given.get("weights_func", sandwich_covariance.weights_bartlett))
     if allowed is None or kernel is None:
         return None
+    if result.cov_type.lower() == "hac":  # statsmodels takes the rows as they come.
+        given["time"] = np.arange(len(result.model.endog))
     given |= {"kernel": kernel, "df_correction": given.get("adjust_df")}
     return {key: given[key] for key in allowed if given.get(key) is not None}
 
 
-def _as_regression(result: Foreign) -> BiasedRegression:
-    """From the formula, so that it can predict, if that still gives the same fit."""
+def _is_matrix(restriction: RestrictionLike) -> bool:
+    parts = restriction if isinstance(restriction, list | tuple) else [restriction]
+    return not all(isinstance(part, str | Mapping | None) for part in parts)
+
+
+def _as_regression(result: Foreign, needs_order: bool) -> BiasedRegression:
+    """From the formula, so that it can predict, if that still gives the same fit.
+
+    A boolean gets another name and place here, which would misplace a restriction's matrix.
+    """
     model, data = result.model, result.model.data
     weights = (
         None if np.all(model.weights == 1) else np.broadcast_to(model.weights, len(model.endog))
@@ -123,7 +133,8 @@ def _as_regression(result: Foreign) -> BiasedRegression:
             eval_env=ChainMap(*scopes),
         )
         fitted = ours.exog @ ours.stats.design.observed.params
-        if np.allclose(fitted, result.fittedvalues, 0, 1e-6 * np.std(model.endog)):
+        is_in_order = not needs_order or list(ours.stats.names) == list(model.exog_names)
+        if is_in_order and np.allclose(fitted, result.fittedvalues, 0, 1e-6 * np.std(model.endog)):
             return ours
     exog = pd.DataFrame(model.exog, data.row_labels, model.exog_names, copy=True)
     endog = pd.Series(model.endog, exog.index, name=model.endog_names, copy=True)

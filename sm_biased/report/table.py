@@ -38,7 +38,7 @@ def decimals(value: float, places: int = 3) -> str:
 
 def risk_ratio(risk: float) -> str:
     """A relative risk, to two decimals unless it is huge."""
-    return significant(risk, 3) if risk >= 1000 else decimals(risk, 2)
+    return significant(risk, 3) if risk >= 1000 else decimals(abs(risk), 2)
 
 
 @dataclass(frozen=True, eq=False)

@@ -309,7 +309,7 @@ def run_all(fit: RegressionFit, estimators: Mapping[str, Rule] | None) -> Compar
         raise ValueError(
             f"There are too few rows: {fit.stats.nobs} for {count} coefficients, and OLS "
             "needs more rows than independent columns. Add rows, drop columns, or use "
-            "RidgeRegression with a number for k or with k='loo'."
+            "fit_rule with rules.AutoRidge(), or ridge with a number for k or with k='loo'."
         )
     return Comparison(*run_rules(fit, estimators, default_estimators(fit)))
 

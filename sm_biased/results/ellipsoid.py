@@ -108,16 +108,16 @@ def confidence_ellipsoid(results: Estimators[Fit], alpha: float = 0.05) -> Confi
 
 
 def _require_coverage(member: Member) -> None:
-    rule = member.rule
+    rule, instead = member.rule, f"results.{member.fit.base_name}.confidence_ellipsoid()"
     if rule.is_base:
         return
     if not (type(rule) is Stein and rule.is_usual):
         raise NotApplicable(
             f"An ellipsoid moved to the estimate of {rule} can cover far less often than it "
-            "claims. Use Stein with its default options, or results.ols.confidence_ellipsoid()."
+            f"claims. Use Stein with its default options, or {instead}."
         )
     if member.fit.outcome.robust is not None:
         raise NotApplicable(
             "The recentred ellipsoid is known to keep its coverage only under classical errors. "
-            "Use results.ols.confidence_ellipsoid(), which follows cov_type."
+            f"Use {instead}, which follows cov_type."
         )

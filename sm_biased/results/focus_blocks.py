@@ -17,7 +17,7 @@ from .risk_tables import Setting, common_hypothesis, own_hypothesis
 
 FEW_FOCUSED = 3
 DRAWS = 4096
-RISKS = ["risk if true", "at worst"]
+RISKS = ["risk if no bias", "at worst"]
 
 
 def focus_blocks(results: Estimators[Fit], shown: dict[int, str], alpha: float) -> Iterator[Table]:

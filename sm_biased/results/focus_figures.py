@@ -83,7 +83,10 @@ def risk_by_bias(
         for name, member in results._members.items()
     }
     table = pd.DataFrame(curves, pd.Index(biases, name="bias"))
-    table.attrs["observed"] = abs(gap)
+    outcome = results._fit.outcome  # The observed gap is measured as the adaptive rule measures it.
+    axis = hypothesis.basis @ pull
+    seen = outcome.scale * (pull @ pull) if outcome.robust is None else axis @ outcome.meat @ axis
+    table.attrs["observed"] = abs(gap) * float(error / np.sqrt(seen))
     return table
 
 
@@ -196,6 +199,10 @@ def _periods(design: Design, columns: list[int]) -> tuple[list[str], str | None,
         )
         base = [level for level in term.levels or next(kin, ()) if level not in levels]
         labels = [_plain(levels[column - term.columns[0]]) for column in columns]
+        if not base and all(re.fullmatch(r"-?\d+", label) for label in labels):
+            numbers = set(map(int, labels))  # Names alone show the base level only as a hole.
+            base = [str(n + 1) for n in numbers if n + 1 not in numbers and n + 2 in numbers]
+            base = base if len(columns) == len(term.columns) and not term.levels else []
         name = re.sub(r"^C\((\w+).*", r"\1", term.categorical[-1])
         return labels, _plain(base[0]) if len(base) == 1 else None, name
     names = [design.names[column] for column in columns]

@@ -47,7 +47,8 @@ def marginal_effects(
     Raises
     ------
     ValueError
-        If the model has no formula, or its regressors do not use the variable row by row.
+        If the model has no formula, or its regressors do not use the variable row by row; or if
+        the variable is absorbed, or enters through a jump.
     NeedsRows
         If the results keep no frame, and ``data`` is not given.
 
@@ -93,7 +94,9 @@ def _fitted_values(fit: RegressionFit, encoder: Encoder, variable: str) -> pd.Se
         if rows.codes and not is_absorbed:
             numbers = values.to_numpy(float) if is_numeric(values) else pd.factorize(values)[0]
             spread = rows.whiten(np.nan_to_num(numbers - np.nanmean(numbers)))
-            is_absorbed = lengths(less_effects(rows, spread[None])[0]) < ABSORBED * lengths(spread)
+            is_absorbed = bool(
+                lengths(less_effects(rows, spread[None])[0]) < ABSORBED * lengths(spread)
+            )
     if is_absorbed:
         raise ValueError(
             f"Part of the effect of {variable} is in the absorbed effects, so the whole is not "

@@ -11,6 +11,7 @@ from ..core.inference import ols_inference
 from ..diagnostics import INDEX_LIMIT, Collinearity
 from ..inputs.absorbed_effects import AbsorbedEffects
 from ..least_squares.clustered import Clustered
+from ..least_squares.serial import Serial
 from ..report.table import Table, decimals, prose, significant
 from .regression_fit import RegressionFit
 
@@ -117,6 +118,11 @@ def error_notes(fit: RegressionFit) -> Iterator[str]:
         yield (
             "A dash marks a coefficient whose variance the residuals cannot show, as when it "
             "rests on one cluster or one row."
+        )
+    if isinstance(fit.covariance, Serial) and fit.covariance.n_gaps:
+        yield (
+            f"The times have {fit.covariance.n_gaps:,} gaps, which count among the lags. If the "
+            "periods follow each other, number them 1, 2, 3 and pass that as cov_kwds['time']."
         )
     if robust.clipped:
         yield "The two-way covariance had negative eigenvalues, which were set to zero."

@@ -1,7 +1,7 @@
 """A fit whose base estimate is least squares on data, or on their statistics."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,7 +16,6 @@ from ..core.checks import NeedsRows, NotApplicable, check_level, listing, no_row
 from ..core.design import Design
 from ..core.restriction import RestrictionLike
 from ..core.robust import RobustCovariance
-from ..core.rule import Rule
 from ..core.selecting import Terms, find_columns
 from ..inputs.complete_rows import require_rows
 from ..inputs.covariance_options import CovarianceOptions, read_time
@@ -28,6 +27,7 @@ from ..least_squares.covariance import Covariance
 from ..least_squares.regression_design import RegressionDesign
 from ..least_squares.residual_check import ResidualCheck, check_residuals
 from .fit import Fit, Labelled, SingularDesignWarning
+from .member import Member
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +77,10 @@ class RegressionFit(Fit):
         options = CovarianceOptions.read(cov_type, cov_kwds, use_t, grouped)
         columns = () if focus is None else find_columns(focus, stats.layout)
         design, alpha = stats.design.with_restriction(restriction, columns), check_level(alpha)
+        if unknown := [design.names[column] for column in columns if not design.identified[column]]:
+            raise ValueError(
+                f"The focus {listing(unknown)} has no estimate. {singularity_note(design)}"
+            )
         if sample is None and options.kind != "nonrobust":
             design.observed.require_noise()
             design.hypothesis()  # A mistake in the restriction should not wait for a long pass.
@@ -172,17 +176,20 @@ class RegressionFit(Fit):
         robust, is_clustered = self.outcome.robust, isinstance(self.covariance, Clustered)
         return is_clustered and robust is not None and robust.calibration.blind is not None
 
-    def without_rows(self, rules: Iterable[Rule]) -> "RegressionFit":
+    def without_rows(self, members: Collection[Member]) -> "RegressionFit":
         """The same fit, holding nothing that grows with the rows or could reveal one."""
         design, check, effects = self.design, self.residual_check, self.stats.effects
-        owned = [rule.hypothesis(design) for rule in rules]
+        owned = [member.rule.hypothesis(design) for member in members]
         for hypothesis in filter(None, [design.hypothesis(), design.zero_slopes, *owned]):
             with suppress(NotApplicable):  # So that their tests stay exactly as they are.
                 hypothesis.require_testable(self.outcome)
                 hypothesis.reference(self.outcome)
 
+        loadings = (m.inference.loadings[:, : design.rank] for m in members if m.inference.robust)
+        contrasts = np.unique(np.vstack([design.root, *loadings]), axis=0)
+        contrasts = divide(contrasts, lengths(contrasts, axis=1)[:, None], 0.0)
+
         def stored(robust: RobustCovariance | None) -> RobustCovariance | None:
-            contrasts = divide(design.root, lengths(design.root, axis=1)[:, None], 0.0)
             return robust and replace(robust, calibration=robust.calibration.stored(contrasts))
 
         return replace(

@@ -299,7 +299,7 @@ class Results(CoefficientResults[RegressionFit]):
 
     def remove_data(self) -> None:
         """Forget the rows. The tables, tests, risk and predictions for new data remain."""
-        fit = self._fit.without_rows(member.rule for member in self._members.values())
+        fit = self._fit.without_rows(self._members.values())
         members = {name: member.moved_to(fit) for name, member in self._members.items()}
         name = self.name
         vars(self).clear()

@@ -297,7 +297,7 @@ def risk(
 
     is_observed = judged(fit, errors) is not fit.outcome
     guarantees = {
-        member: member.guarantee if is_observed else member.findings.guarantee
+        member: member.guarantee if is_observed or fit.design.focus else member.findings.guarantee
         for member in results._members.values()
     }
 

@@ -54,7 +54,7 @@ class UnsavedRule(Rule):
 def save_fit(fit: RegressionFit, members: dict[str, Member]) -> State:
     """The saved form. What can be found again from the rows is left out if they are in."""
     if fit.sample is None and fit.remembered is None:
-        fit = fit.without_rows(member.rule for member in members.values())
+        fit = fit.without_rows(members.values())
     check = None if fit.sample else fit.residual_check
     return {
         "statistics": fit.stats._to_state(with_rows=fit.sample is not None),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import SimpleNamespace
 from typing import Self
@@ -16,9 +16,11 @@ from ..core.layout import Layout, Term
 from ..core.restriction import RestrictionLike
 from ..core.selecting import Terms, find_columns
 from ..inputs.foreign import FittedModel
+from ..inputs.foreign.record import not_linear
 from ..report.table import Table, decimals
 from ..storage.archive import State
 from .coefficient_results import CoefficientResults, Estimates
+from .effective_clusters import effective_clusters
 from .fit import Fit
 from .saved_fit import load_member, save_member
 from .table_tools import column_heading
@@ -46,6 +48,9 @@ class ForeignFit(Fit):
         )
         columns = () if focus is None else find_columns(focus, source.layout)
         design = Design(base, source.layout).with_restriction(restriction, columns)
+        if (count := effective_clusters(source, design.hypothesis().matrix)) != source.n_clusters:
+            fewer = replace(source, n_clusters=count, linear_rows=not_linear)
+            return cls.build(fewer, restriction, focus, alpha)
         return cls(
             design=design,
             outcome=design.observed,
@@ -119,8 +124,9 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
         """
         if (predict := self._fit.source.predict) is None:
             raise ValueError(
-                "predict needs the source model, and one that can take other coefficients. It is "
-                "not saved, and a pair of arrays has none. Pass results.params to your model."
+                "predict needs a source model that can take other coefficients, which one with "
+                "absorbed effects cannot. It is not saved, and a pair of arrays has none. Use "
+                "results.params instead."
             )
         return predict(self._member.estimate.params.copy(), *data, **options)
 
@@ -136,6 +142,8 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
             f"Tests, risks and guarantees are asymptotic: they take the {label} estimate as normal "
             "with the covariance that it reports. Loss is measured by that covariance's inverse."
         )
+        if clusters := self._fit.outcome.clusters:
+            yield f"Joint tests and risks count that covariance as {clusters} equal clusters."
 
     def _to_state(self) -> State:
         fit, source = self._fit, self._fit.source

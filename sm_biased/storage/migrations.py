@@ -7,6 +7,8 @@ import numpy as np
 
 State = dict[str, Any]
 
+UNCALIBRATED = " (As 0.1.0 found it, with a robust test that was not calibrated: fit again.)"
+
 
 def _from_format_1(state: State) -> State:
     """Fits changed. Models and statistics only gained options."""
@@ -17,7 +19,12 @@ def _from_format_1(state: State) -> State:
     root, matrix = state["robust"] or (None, None)
     count = state["sample"] and len(state["sample"]["labels"])
     estimators = {
-        name: one | {"inference": _inference_from_1(one["inference"], matrix)}
+        name: one
+        | {"inference": _inference_from_1(one["inference"], matrix)}
+        | {
+            "description": one["description"]
+            + UNCALIBRATED * (matrix is not None and one["rule"][0] in ("Stein", "Pretest"))
+        }
         for name, one in state["estimators"].items()
     }
     return state | {

@@ -185,7 +185,7 @@ FIRMS = {"cov_type": "clustered", "clusters": DATA["firm"]}
 LINEARMODELS = {
     "2SLS": (lambda lm: lm.IV2SLS.from_formula(IV, DATA).fit(debiased=True, **FIRMS), 20),
     "OLS": (lambda lm: lm.IV2SLS.from_formula("y ~ 1 + x + C(g)", DATA).fit(), None),
-    "LIML": (lambda lm: lm.IVLIML.from_formula(IV, DATA).fit(cov_type="kernel"), None),
+    "LIML": (lambda lm: lm.IVLIML.from_formula(IV, DATA).fit(cov_type="kernel", bandwidth=7), 31),
     "GMM": (lambda lm: lm.IVGMM.from_formula(IV, DATA).fit(**FIRMS), 20),
     "PanelOLS": (
         lambda lm: lm.PanelOLS.from_formula("y ~ 1 + x + C(g) + EntityEffects", PANEL).fit(

@@ -253,6 +253,13 @@ def test_adapt_takes_absorbed_fits():
     )
 
 
+def test_removing_the_rows_keeps_every_interval():
+    result = absorbed(groups="region").fit(restriction="x2 = x3", cov_type="CR2")
+    before = result.tidy()
+    result.remove_data()
+    assert_frame_equal(result.tidy(), before, rtol=1e-9)
+
+
 def test_identifiers_that_floats_have_rounded_are_refused():
     data = PANEL.assign(worker=(PANEL.worker + 10**17).mask(PANEL.index == 0))
     for build in (

@@ -145,3 +145,23 @@ def test_paper_tables_take_terms_labels_and_stars():
     assert len(result.paper_table(terms=["educ", "train"]).tables[0].rows) == 4
     with pytest.raises(ValueError, match="Did you mean 'train'"):
         result.paper_table(labels={"trian": "x"})
+
+
+@pytest.mark.filterwarnings("ignore::sm_biased.SingularDesignWarning")
+def test_a_focus_in_a_singular_design():
+    for seed in range(40):
+        data = pd.DataFrame(np.random.default_rng(seed).normal(size=(50, 5)), columns=list("yabcd"))
+        model = smb.BiasedRegression.from_formula("y ~ c + a + b + I(a + b) + d", data)
+        assert model.fit(focus="c").hypothesis.df_num == 3
+    with pytest.raises(ValueError, match="focus a has no estimate"):
+        model.fit(focus="a")
+
+
+def test_a_focus_that_the_restriction_fixes_is_not_adapted():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 5)), columns=list("yabcd"))
+    model = smb.BiasedRegression.from_formula("y ~ a + b + c + d", data)
+    result = model.fit(focus=["a", "d"], restriction="a = b = c = 0")
+    adaptive = result.estimates["adaptive"]
+    assert_allclose(adaptive.conf_int().loc["a"], result.conf_int().loc["a"], rtol=1e-4)
+    assert adaptive.params["d"] != result.params["d"]
+    assert result.risk().loc["stein", "guarantee"].startswith("No guarantee")

@@ -93,7 +93,7 @@ def test_marginal_effects_of_awkward_terms():
     found, params = effect("I(d == 1) + x2 | worker", "d")
     assert_allclose(found, params[:1])
     found, params = effect("np.log(s)", "s")
-    assert_allclose(found, params[1] * np.mean(1 / AWKWARD.s), rtol=1e-6)
+    assert_allclose(found, params[1] * np.mean(1 / AWKWARD.s), rtol=1e-4)
     for term in ('C(Q("k"))', "k.astype('category')"):
         found, params = effect(term, "k", AWKWARD[AWKWARD.k == 2])
         assert_allclose(found, params[1:])

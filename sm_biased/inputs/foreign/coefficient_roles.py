@@ -76,11 +76,12 @@ def named_constants(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def constant_columns(names: Sequence[str], exog: FloatArray) -> tuple[str, ...]:
-    """The constant column of a design that spans one, else the columns that add up to it."""
+    """The constant column of a design, else the columns that add up to one, if any do."""
     found = (np.ptp(exog, axis=0) == 0) & (exog[0] != 0)
     if not found.any():
-        weights = np.linalg.lstsq(divide(exog, lengths(exog), 0.0), np.ones(len(exog)))[0]
-        found = np.abs(weights) > 1e-6 * np.abs(weights).max()
+        scaled = divide(exog, lengths(exog), 0.0)
+        weights = np.linalg.lstsq(scaled, np.ones(len(exog)))[0]
+        found = (np.abs(weights) > 1e-6 * np.abs(weights).max()) & np.allclose(scaled @ weights, 1)
     return tuple(itertools.compress(names, found))
 
 

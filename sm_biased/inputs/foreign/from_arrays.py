@@ -7,8 +7,7 @@ import pandas as pd
 
 from ...core.arrays import FloatArray
 from ...core.checks import listing
-from ...core.layout import Layout
-from .coefficient_roles import named_constants
+from .coefficient_roles import named_constants, named_layout
 from .record import FittedModel
 
 
@@ -28,7 +27,7 @@ def read_arrays(params: object, cov: object) -> FittedModel:
         # A matrix that is labelled on one side only has the same order on the other.
         rows, columns = (_positions(axis or other, names) for axis, other in (axes, axes[::-1]))
         matrix = matrix[np.ix_(rows, columns)]
-    return FittedModel(Layout("y", tuple(names)), values, matrix, constant=named_constants(names))
+    return FittedModel(named_layout("y", names), values, matrix, constant=named_constants(names))
 
 
 def _numbers(name: str, given: object) -> FloatArray:

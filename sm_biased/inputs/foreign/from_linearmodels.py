@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import FloatArray
+from ...core.arrays import FloatArray, divide
 from ...core.checks import NotApplicable, listing
 from ...core.layout import Layout
 from ..columns import as_numbers, get_column, to_frame
@@ -19,6 +19,7 @@ from .record import (
     count_clusters,
     covariance_kind,
     covariance_label,
+    kernel_clusters,
     not_linear,
 )
 
@@ -43,19 +44,42 @@ def read_linearmodels(result: Foreign) -> FittedModel:
     has_formula = getattr(model, "formula", None)
     n_clusters = count_clusters(cluster_codes(_groups(result)))
     design = _design(result)
+    constant = roles.constant_columns(names, design.to_numpy()) if model.has_constant else ()
     return FittedModel(
         roles.named_layout(response, names) if has_formula else Layout(response, tuple(names)),
         result.params,
-        result.cov,
+        _covariance(result, constant),
         label,
         covariance_label(str(result._cov_type).lower(), n_clusters),
         nobs=int(result.nobs),
         df=float(result.df_resid) if result._debiased else math.inf,
-        n_clusters=n_clusters,
-        constant=roles.constant_columns(names, design.to_numpy()) if model.has_constant else (),
+        n_clusters=n_clusters or _kernel_clusters(result),
+        constant=constant,
         predict=partial(_predict, design),
         linear_rows=partial(_linear_rows, result, label) if label in LINEAR else not_linear,
     )
+
+
+def _covariance(result: Foreign, constant: tuple[str, ...]) -> FloatArray:
+    """The fit's, made invertible if the effects leave the intercept no variance of its own."""
+    cov = np.array(result.cov, dtype=float)
+    scaled = divide(cov, np.outer(result.std_errors, result.std_errors), 0.0)
+    has_effects = getattr(result, "included_effects", None) and np.isfinite(scaled).all()
+    if has_effects and np.linalg.eigvalsh(scaled)[0] < 1e-8:
+        places = np.flatnonzero(result.params.index.isin(constant))
+        cov[places, places] *= 1 + 1e-7
+    return cov
+
+
+def _kernel_clusters(result: Foreign) -> int | None:
+    if result._cov_type == "Driscoll-Kraay":
+        estimator, periods = _estimator(result), int(result.time_info.total)
+        usual = np.floor(4 * (periods / 100) ** (2 / 9))
+        return kernel_clusters(
+            periods, usual if estimator._bandwidth is None else estimator._bandwidth
+        )
+    lags = getattr(result, "cov_config", {}).get("bandwidth")
+    return None if lags is None else kernel_clusters(int(result.nobs), lags)
 
 
 def _frame(data: Foreign) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from .record import (
     cluster_codes,
     covariance_kind,
     covariance_label,
+    kernel_clusters,
     not_linear,
     require_convergence,
 )
@@ -64,11 +65,26 @@ def read_pyfixest(result: Foreign) -> FittedModel:
         covariance_label("cluster" if method == "did2s" else result._vcov_type_detail, n_clusters),
         nobs=int(result._N),
         df=math.inf if method in LIKELIHOODS else float(result._df_t),
-        n_clusters=n_clusters,
-        constant=roles.named_constants(names),
+        n_clusters=n_clusters or _kernel_clusters(result),
+        constant=_constant(result, names),
         predict=partial(_predict, result) if can_predict else None,
         linear_rows=partial(_linear_rows, result) if is_linear else not_linear,
     )
+
+
+def _constant(result: Foreign, names: list[str]) -> tuple[str, ...]:
+    named = roles.named_constants(names)
+    if named or result._has_fixef or result._method != "feols" or result._has_weights:
+        return named
+    return roles.constant_columns(names, result._X) if hasattr(result, "_X") else ()
+
+
+def _kernel_clusters(result: Foreign) -> int | None:
+    is_one_series = result._vcov_type_detail == "DK" or not getattr(result, "_panel_id", None)
+    if result._vcov_type != "HAC" or not is_one_series:
+        return None
+    periods = int(result._df_t) + 1
+    return kernel_clusters(periods, periods**0.25 if result._lag is None else result._lag)
 
 
 def _design(result: Foreign) -> pd.DataFrame:

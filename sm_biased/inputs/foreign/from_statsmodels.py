@@ -21,6 +21,7 @@ from .record import (
     count_clusters,
     covariance_kind,
     covariance_label,
+    kernel_clusters,
     not_linear,
     require_convergence,
 )
@@ -75,7 +76,7 @@ def read_statsmodels(wrapped: Foreign) -> FittedModel:
         covariance_label(_covariance_name(result, label), n_clusters),
         nobs=_count_rows(result),
         df=float(df) if getattr(result, "use_t", False) else math.inf,
-        n_clusters=n_clusters,
+        n_clusters=n_clusters or _kernel_clusters(result),
         constant=constant,
         ancillary=ancillary,
         unidentified=unidentified,
@@ -204,6 +205,14 @@ def _covariance_name(result: Foreign, label: str) -> str:
     if label == "RLM":
         return str(result.fit_options["cov"]).upper()
     return "kernel" if label == "QuantReg" else str(getattr(result, "cov_type", "nonrobust"))
+
+
+def _kernel_clusters(result: Foreign) -> int | None:
+    keywords = getattr(result, "cov_kwds", None) or {}
+    if (lags := keywords.get("maxlags")) is None or result.cov_type.lower() == "hac-panel":
+        return None
+    periods = np.unique(keywords["time"]).size if "time" in keywords else len(result.model.endog)
+    return kernel_clusters(periods, lags)
 
 
 def _groups(result: Foreign) -> FloatArray | None:

@@ -73,7 +73,7 @@ class FittedModel:
     df : float
         Degrees of freedom of the source's t reference; infinite for a normal one.
     n_clusters : int or None
-        For two ways of clustering, the smaller count.
+        For two ways of clustering, the smaller count; for a HAC covariance, `kernel_clusters`.
     constant : tuple of str
         The intercept, each equation's intercept, or the dummies that stand in for one.
     ancillary : tuple of str
@@ -182,6 +182,11 @@ def _check_estimates(names: pd.Index, params: FloatArray, cov: FloatArray) -> No
             f"The covariance must be symmetric; for {names[row]} and {names[column]} it has "
             f"{cov[row, column]:g} and {cov[column, row]:g}. Pass the whole matrix."
         )
+
+
+def kernel_clusters(periods: int, lags: float) -> int:
+    """The clusters that a Bartlett kernel is worth (Lazarus, Lewis, Stock and Watson, 2018)."""
+    return int(min(1.5 * periods / (lags + 1) + 1, periods))
 
 
 def require_convergence(converged: object, label: str) -> None:

@@ -11,8 +11,8 @@ from ...core.inference import Inference
 from .adaptation import Adaptation, adaptation
 
 ADAPTIVE_NOTE = (
-    "Intervals for the focus cover at every bias of the restricted fit, and its std err is the "
-    "root of the worst MSE."
+    "Intervals for the focus cover at every bias of the restricted fit, as far as the covariance "
+    "can be trusted, and its std err is the root of the worst MSE."
 )
 
 

@@ -88,7 +88,8 @@ class Adaptive(Rule):
         hypothesis.require_something(outcome)
         sizes = lengths(loadings, axis=1)
         own = loadings / sizes[:, None]
-        pulled = -(own @ hypothesis.basis)
+        # A restricted value without error leaves no bound on regret, so that coefficient stays OLS.
+        pulled = -(own @ hypothesis.basis) * ~hypothesis.fixed[self._columns(design), None]
         axes = np.stack([own, pulled @ hypothesis.basis.T], axis=1)
         if (robust := outcome.robust) is None:
             moments = np.multiply.outer(outcome.scale, axes @ axes.swapaxes(1, 2))
@@ -145,8 +146,14 @@ class Adaptive(Rule):
         tuning, columns = estimate.tuning, self._columns(design)
         kind = "Optimal shift" if self.method.lower() == "optimal" else "Soft threshold"
         kind += f", risk capped at {self.max_risk:g}" if self.max_risk else ""
+        fixed = int(self.hypothesis(design).fixed[columns].sum())
+        if fixed == len(columns):
+            return (
+                "Equals OLS: the restriction fixes the focus, so there is no estimate to adapt to."
+            )
         if len(columns) > 1:
-            return f"{kind}, for each of {len(columns)} coefficients."
+            others = f" The {fixed} that the restriction fixes stay at OLS." * bool(fixed)
+            return f"{kind}, for each of {len(columns) - fixed} coefficients.{others}"
         return (
             f"{kind}. The restricted estimate is {abs(tuning['statistic']):.2f} std err of the gap "
             f"from OLS; the risk is at most {tuning['regret']:.2f} times an oracle's."
