@@ -256,13 +256,17 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
 
     @property
     def ess(self) -> float:
-        """Explained sum of squares."""
+        """Explained sum of squares, that of any absorbed effects included."""
+        return self.centered_tss - self.ssr if self._fit.stats.effects else self._slope_squares
+
+    @property
+    def _slope_squares(self) -> float:
         return float(self._fit.design.zero_slopes.distance(self._fit.outcome.scores))
 
     @property
     def mse_model(self) -> float:
-        """Explained sum of squares per slope."""
-        return float(divide(self.ess, self.df_model, np.nan))
+        """The sum of squares that the slopes explain, per slope."""
+        return float(divide(self._slope_squares, self.df_model, np.nan))
 
     @property
     def mse_resid(self) -> float:
@@ -307,7 +311,7 @@ def run_all(fit: RegressionFit, estimators: Mapping[str, Rule] | None) -> Compar
         raise ValueError(
             f"There are too few rows: {fit.stats.nobs} for {count} coefficients, and OLS "
             "needs more rows than independent columns. Add rows, drop columns, or use "
-            "RidgeRegression with a number for k or with k='loo'."
+            "fit_rule with rules.AutoRidge(), or ridge with a number for k or with k='loo'."
         )
     return Comparison(*run_rules(fit, estimators, default_estimators(fit)))
 

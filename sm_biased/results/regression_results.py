@@ -143,8 +143,8 @@ class Results(CoefficientResults[RegressionFit]):
 
     @property
     def uncentered_tss(self) -> float:
-        """Sum of squares of the response, less any absorbed effects."""
-        return float(self._fit.design.moments.size[-1] ** 2)
+        """Sum of squares of the response; NaN with absorbed effects, which remove its level."""
+        return np.nan if self._fit.stats.effects else float(self._fit.design.moments.size[-1] ** 2)
 
     @property
     def rsquared(self) -> float:
@@ -299,7 +299,7 @@ class Results(CoefficientResults[RegressionFit]):
 
     def remove_data(self) -> None:
         """Forget the rows. The tables, tests, risk and predictions for new data remain."""
-        fit = self._fit.without_rows(member.rule for member in self._members.values())
+        fit = self._fit.without_rows(self._members.values())
         members = {name: member.moved_to(fit) for name, member in self._members.items()}
         name = self.name
         vars(self).clear()
