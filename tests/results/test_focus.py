@@ -164,4 +164,5 @@ def test_a_focus_that_the_restriction_fixes_is_not_adapted():
     adaptive = result.estimates["adaptive"]
     assert_allclose(adaptive.conf_int().loc["a"], result.conf_int().loc["a"], rtol=1e-4)
     assert adaptive.params["d"] != result.params["d"]
+    assert_allclose(np.diag(adaptive.cov_params()), adaptive.bse**2)
     assert result.risk().loc["stein", "guarantee"].startswith("No guarantee")

@@ -65,7 +65,7 @@ def _covariance(result: Foreign, constant: tuple[str, ...]) -> FloatArray:
     cov = np.array(result.cov, dtype=float)
     scaled = divide(cov, np.outer(result.std_errors, result.std_errors), 0.0)
     has_effects = getattr(result, "included_effects", None) and np.isfinite(scaled).all()
-    if has_effects and np.linalg.eigvalsh(scaled)[0] < 1e-8:
+    if has_effects and abs(np.linalg.eigvalsh(scaled)[0]) < 1e-8:
         places = np.flatnonzero(result.params.index.isin(constant))
         cov[places, places] *= 1 + 1e-7
     return cov
