@@ -12,12 +12,12 @@ EPSILON = float(np.finfo(float).eps)
 
 def lengths(matrix: FloatArray, axis: int = 0) -> FloatArray:
     """Euclidean lengths along an axis, safe where the squares would overflow or underflow."""
-    if matrix.ndim == 1 or matrix.size < 200:
+    if matrix.ndim == 1 or matrix.size < 600:
         return np.hypot.reduce(matrix, axis, initial=0.0)
     vectors = matrix.T if matrix.ndim == 2 and axis == 0 else np.moveaxis(matrix, axis, -1)
     result = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))  # Ten times as fast.
-    unsafe = (result < 1e-140) | (result > 1e140)
-    if unsafe.any():
+    if not 1e-140 < result.min() <= result.max() < 1e140:
+        unsafe = (result < 1e-140) | (result > 1e140)
         result[unsafe] = np.hypot.reduce(vectors[unsafe], -1, initial=0.0)
     return result
 

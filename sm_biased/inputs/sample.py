@@ -13,7 +13,7 @@ from ..core.layout import Layout
 from ..core.moments import Moments
 from ..core.rows import Rows
 from ..core.threads import one_blas_thread
-from ..least_squares.absorbed.within import Within, add_rows
+from ..least_squares.absorbed.within import Within, add_rows, response_moments
 from ..least_squares.reduction import reduce_rows
 from ..storage.archive import State
 from .absorbed_effects import AbsorbedEffects
@@ -86,6 +86,7 @@ class Reading:
     encoder: Encoder | None = None
     recipe: Recipe | None = None
     effects: AbsorbedEffects | None = None
+    response: Moments | None = None  # Before any effects were removed.
 
 
 def read_hasconst(hasconst: object) -> bool | None:
@@ -115,12 +116,10 @@ def absorb_sample(sample: Sample, layout: Layout, labels: Labels, keep: BoolArra
     if not np.isfinite(sums.size).all():
         refuse_bad_cells(sample, layout)
     effects = AbsorbedEffects.solve({n: own for n, (_, own) in found.items()}, sums, sample.rows)
-    layout = within_layout(layout, effects)
-    reading = reduce_sample(within_sample(sample, effects.within), layout, len(keep))
-    total = effects.within.response(reading.sample.rows).spread[0] ** 2
-    return replace(
-        reading, moments=effects.within.with_cost(reading.moments, total), effects=effects
-    )
+    reading = reduce_within(sample, effects.within, within_layout(layout, effects), len(keep))
+    assert reading is not None and reading.response is not None
+    moments = effects.within.with_cost(reading.moments, reading.response.spread[0] ** 2)
+    return replace(reading, moments=moments, effects=effects)
 
 
 def with_codes(sample: Sample, codes: tuple[IntArray, ...]) -> Sample:
@@ -130,11 +129,13 @@ def with_codes(sample: Sample, codes: tuple[IntArray, ...]) -> Sample:
     return replace(sample, rows=replace(sample.rows, codes=codes))
 
 
-def within_sample(sample: Sample, within: Within) -> Sample:
-    """The rows that are not singletons, less their effects."""
-    if not (kept := within.kept(sample.rows)).all():
-        sample = sample.take(np.flatnonzero(kept))
-    return replace(sample, rows=within.demeaned(sample.rows))
+def reduce_within(sample: Sample, within: Within, layout: Layout, out_of: int) -> Reading | None:
+    """`reduce_sample` for the rows that are not singletons, less their effects; None if all are."""
+    if not (kept := within.kept(sample.rows)).any():
+        return None
+    sample = sample if kept.all() else sample.take(np.flatnonzero(kept))
+    reading = reduce_sample(replace(sample, rows=within.demeaned(sample.rows)), layout, out_of)
+    return replace(reading, response=response_moments(sample.rows))
 
 
 def within_layout(layout: Layout, effects: AbsorbedEffects) -> Layout:

@@ -27,7 +27,14 @@ from ..formulas.parsing import Formula
 from ..formulas.row_wise import across_rows, is_row_wise, require_row_wise
 from ..formulas.stateful import Unlearned
 from ..formulas.values import Value, absorbed_values
-from ..sample import Reading, Sample, reduce_sample, refuse_bad_cells, with_codes, within_sample
+from ..sample import (
+    Reading,
+    Sample,
+    reduce_sample,
+    reduce_within,
+    refuse_bad_cells,
+    with_codes,
+)
 from ..variables import Recipe, Variables
 from .absorbing import LevelsSoFar, as_sums, chunk_sums, merge_sums
 from .levels import FactorSoFar
@@ -213,8 +220,7 @@ def _reduce(
     if reading is None:
         return ChunkSummary(count)
     rows = reading.sample.rows
-    response = effects.within.response(rows) if effects else None
-    return ChunkSummary(count, len(rows), reading.moments, response=response)
+    return ChunkSummary(count, len(rows), reading.moments, response=reading.response)
 
 
 def read_chunk(
@@ -228,10 +234,10 @@ def read_chunk(
     count, sample = _read_sample(
         encoder, recipe, effects.levels if effects else {}, frame, row_wise
     )
-    if sample and effects:
-        sample = within_sample(sample, effects.within)
-    if sample is None or not len(sample.rows):
+    if sample is None:
         return count, None
+    if effects:
+        return count, reduce_within(sample, effects.within, encoder.layout(None), count)
     return count, reduce_sample(sample, encoder.layout(None), count)
 
 

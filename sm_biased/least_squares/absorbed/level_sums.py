@@ -73,10 +73,10 @@ class LevelSums:
         self._grow()
         with np.errstate(all="ignore"):  # `absorb` refuses sums that are not finite.
             for span, block in Rows(endog, exog, weights).blocks(self.origin):
-                root_weights = block[:, 0].copy()
-                for sums, column in zip(self._sums, codes):
-                    add_by_level(sums, column[span], block, root_weights)
                 self.size = np.hypot(self.size, lengths(block)[1:])
+                root_weights, by_row = block[:, 0].copy(), np.ascontiguousarray(block)
+                for sums, column in zip(self._sums, codes):
+                    add_by_level(sums, column[span], by_row, root_weights)
         ones = np.broadcast_to(1.0 if repeats is None else repeats, len(endog))
         for (first, second), table in self._tables.items():
             table.add(codes[first], codes[second], ones if weights is None else weights)

@@ -61,17 +61,20 @@ class Within:
         within = self.effects.demean(rows.codes, rows.exog, rows.endog)
         return replace(rows, endog=within[:, -1], exog=within[:, :-1], expected=None)
 
-    def response(self, rows: Rows) -> Moments:
-        """The moments of the response as it was, from some demeaned rows."""
-        values = rows.endog + self.effects.of_response(rows.codes)
-        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-        mean = values @ weights / weights.sum()
-        spread = np.sqrt((values - mean) ** 2 @ weights)
-        return Moments(rows.nobs, float(weights.sum()), np.array([mean]), np.array([[spread]]))
-
     def with_cost(self, moments: Moments, total: float = 0.0) -> Moments:
         """The demeaned rows' moments, with the degrees of freedom that the effects took."""
         return replace(moments, absorbed=replace(self.cost, total=float(total)))
+
+
+def response_moments(rows: Rows) -> Moments:
+    """The moments of the response alone."""
+    total = float(len(rows) if rows.weights is None else rows.weights.sum())
+    mean = np.average(rows.endog, weights=rows.weights)
+    spread = np.sqrt(
+        (centred := rows.endog - mean)
+        @ (centred if rows.weights is None else centred * rows.weights)
+    )
+    return Moments(rows.nobs, total, np.array([mean]), np.array([[spread]]))
 
 
 def refitted(rows: Rows) -> tuple[Rows, Moments, Within | None]:
