@@ -14,6 +14,7 @@ from ...core.design import Design
 from ...core.outcome import Outcome
 from ...core.rule import Estimate, Guarantee, Rule
 from ...core.standardization import standardize
+from ...core.threads import one_blas_thread
 
 NODES = 3
 # Weights are found for about this many blocks at a time, so that they stay in the cache.
@@ -194,9 +195,12 @@ def _term_axes(columns: FloatArray, terms: IntArray) -> tuple[FloatArray, IntArr
     bases = []
     for term in np.flatnonzero(counts > 1):
         own = columns[terms == term]
-        # Pivoting finds the rank, which for a factor is one less than its levels.
-        upper, order, rank, _ = lapack.dpstrf(own @ own.T, tol=1e-7)
-        bases.append(solve_triangular(upper[:rank, :rank], own[order[:rank] - 1], trans="T"))
+        products = own @ own.T
+        # scipy has BLAS threads of its own, which once woken would take cores from numpy's.
+        with one_blas_thread():
+            # Pivoting finds the rank, which for a factor is one less than its levels.
+            upper, order, rank, _ = lapack.dpstrf(products, tol=1e-7)
+            bases.append(solve_triangular(upper[:rank, :rank], own[order[:rank] - 1], trans="T"))
     return np.concatenate([single, *bases]), np.array([1] * len(single) + [*map(len, bases)])
 
 
