@@ -97,7 +97,9 @@ def sweep(shape):
         formula, data = formula + " + firm", data.assign(firm=[f"firm {n}" for n in levels])
     times = {}
     for source in (interfaces, calls):  # One after the other, to hold fewer copies of the data.
-        times |= {name: seconds(work, 0.3) for name, work in source(formula, data).items()}
+        for name, work in source(formula, data).items():
+            # The first use of fresh memory can cost more than the call, so slow calls run twice.
+            times[name] = min(seconds(work, 0.2) for _ in range(2))
     return times
 
 
