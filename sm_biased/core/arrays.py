@@ -22,6 +22,11 @@ def lengths(matrix: FloatArray, axis: int = 0) -> FloatArray:
     return result
 
 
+def squared_lengths(rows: FloatArray) -> FloatArray:
+    """Of each row. For the rows of an orthonormal X, these are the leverages."""
+    return np.einsum("ij,ij->i", rows, rows)
+
+
 def divide(top: ArrayLike, bottom: ArrayLike, otherwise: float) -> FloatArray:
     """``top / bottom``, and ``otherwise`` where ``bottom`` is zero."""
     if np.count_nonzero(bottom) == np.size(bottom):

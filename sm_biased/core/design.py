@@ -119,6 +119,10 @@ class Design(Coordinates):
         params, base = scores @ self.root.T, self.base
         return Outcome(params, scores, rss, self.df_resid, base.df_interval, clusters=base.clusters)
 
+    def prior_g(self, given: float | None) -> float:
+        """Zellner's g: as given, or else the number of observations."""
+        return given or self.require_nobs("The default g")
+
     def require_nobs(self, purpose: str) -> int:
         """The number of observations, if the base estimate came with it."""
         if self.nobs is None:

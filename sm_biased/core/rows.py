@@ -142,14 +142,14 @@ class Rows:
         self, work: Callable[[Blocks], T], origin: FloatArray, size: int | None = None
     ) -> list[T]:
         """``work`` on the `blocks` of a few consecutive ranges of the rows, side by side."""
+        if self.sigma_root is not None:
+            return [work(self.blocks(origin))]
         audit = self._audit(origin)
 
         def run(span: slice) -> T:
             blocks = self._read(origin, size, span)
             return work(blocks if audit is None else audit.watched(blocks))
 
-        if self.sigma_root is not None:
-            return [work(self.blocks(origin))]
         results = over_ranges(run, len(self), len(origin))
         if audit:
             audit.verify()

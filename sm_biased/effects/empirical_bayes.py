@@ -4,7 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import BoolArray, FloatArray, IntArray, divide, lengths, triangular
+from ..core.arrays import (
+    BoolArray,
+    FloatArray,
+    IntArray,
+    divide,
+    lengths,
+    squared_lengths,
+    triangular,
+)
 from ..least_squares.absorbed.level_codes import averager
 from .critical_values import robust_critical
 
@@ -70,7 +78,7 @@ def shrink_towards_centre(
     noise = (np.minimum(std_errs, 1e30 * unit) / unit) ** 2
     centre = _regress(estimates, covariates, weights, groups)
     residuals, rank = centre.residuals / unit, centre.basis.shape[1]
-    leverage = weights * np.einsum("ij,ij->i", centre.basis, centre.basis)
+    leverage = weights * squared_lengths(centre.basis)
     allows = rank > FEW_COEFFICIENTS or (rank > 1 and leverage.max() > LOW_LEVERAGE)
     # Fitting the regression removes part of each unit's effect and noise from its residual, and
     # mixes in a little of the other units'.
@@ -154,7 +162,7 @@ def _from_others(
     """The variance that each unit's fit takes from the other units, which have these variances."""
     shares = weights**2 * variances
     everyone = np.einsum("ij,ij->i", basis @ (basis.T @ (shares[:, None] * basis)), basis)
-    return np.maximum(everyone - shares * np.einsum("ij,ij->i", basis, basis) ** 2, 0.0)
+    return np.maximum(everyone - shares * squared_lengths(basis) ** 2, 0.0)
 
 
 def _share_left_by_centring(weights: FloatArray, groups: IntArray) -> FloatArray:

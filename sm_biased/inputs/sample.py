@@ -99,7 +99,7 @@ def make_sample(
 ) -> Sample:
     """From a response and a design that have already been cut to ``keep``."""
     weights = None if errors.weights is None else errors.weights[keep]
-    counts = None if errors.counts is None else errors.counts[keep]
+    counts = None if (times := errors.counts) is None else times[keep]
     groups = errors.groups
     if groups is not None:
         groups = cluster_codes(groups if keep.all() else groups[keep])

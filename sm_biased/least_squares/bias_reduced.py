@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from ..core.arrays import FloatArray, IntArray, divide, totals
+from ..core.arrays import FloatArray, IntArray, divide, squared_lengths, totals
 from ..core.calibration import Calibration
 from ..core.checks import NotApplicable
 from ..core.reference import Reference
@@ -16,7 +16,7 @@ from .cluster_sums import ClusterRows, ClusterSums
 from .clustered import Clustered, cluster_chances, recoded
 from .covariance import Piece, Reader
 from .heteroskedastic import inflation
-from .orthonormal import orthonormal_rows, squared_lengths
+from .orthonormal import orthonormal_rows
 from .regression_design import RegressionDesign
 from .sketch import BATCH_CELLS, Sketch, SketchCalibration, by_size, canonical_order
 

@@ -6,13 +6,13 @@ from functools import partial, reduce
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import FloatArray, IntArray, totals
+from ..core.arrays import FloatArray, IntArray, squared_lengths, totals
 from ..core.rows import Blocks, residual_coefficients
 from .absorbed.level_codes import add_by_level
 from .covariance import Piece, Reader
-from .orthonormal import leverage_probe, orthonormal_rows, squared_lengths
+from .orthonormal import leverage_probe, orthonormal_rows
 from .regression_design import RegressionDesign
-from .sketch import by_size
+from .sketch import Sketch, by_size, canonical_order
 
 GATHER_CELLS = 1_000_000
 
@@ -118,11 +118,24 @@ class ClusterSums:
         )
         return cls(scores, totals(units, leverages, count), piece.labels, rows)
 
-    def rows_of(self, design: RegressionDesign, wanted: pd.Index, read: Reader) -> ClusterRows:
-        """The rows of some clusters, read again if they were not kept."""
-        return (
+    def sketch(
+        self,
+        design: RegressionDesign,
+        read: Reader,
+        wanted: pd.Index,
+        chances: FloatArray,
+        multiplier: float,
+    ) -> Sketch:
+        """A sketch of the ``wanted`` clusters, each drawn with its chance.
+
+        Their rows are read again unless they were kept.
+        """
+        found = (
             self.rows.only(wanted) if self.rows else read(partial(ClusterRows.of, design, wanted))
         )
+        order = canonical_order(found.regressors, found.units)
+        regressors, units = found.regressors[order], found.units[order]
+        return Sketch(regressors, regressors * np.sqrt(multiplier), chances[units], (units,))
 
     def merge(self, other: "ClusterSums") -> "ClusterSums":
         labels, places = _joined(self.labels, other.labels)

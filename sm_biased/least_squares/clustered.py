@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..core.arrays import FloatArray, IntArray, symmetric_power
+from ..core.arrays import FloatArray, IntArray, squared_lengths, symmetric_power
 from ..core.robust import RobustCovariance
 from ..core.rows import Rows
 from .absorbed.dummies import WithDummies
 from .cluster_sums import ClusterSums
 from .covariance import Piece, Reader, Sandwich
-from .orthonormal import leverage_probe, orthonormal_rows, squared_lengths
+from .orthonormal import leverage_probe, orthonormal_rows
 from .regression_design import RegressionDesign
 from .sketch import Sketch, canonical_order, chances, is_negligible, priorities, sketch_rows
 
@@ -85,21 +85,12 @@ class Clustered(Sandwich[ClusterSums]):
         if sums.leverages.max() * np.sqrt(1 + design.rank / 15) < 0.014:
             return None
         chance = cluster_chances(design, sums.leverages)
-        found = sums.rows_of(design, sums.labels[chance > 0], read)
-        order = canonical_order(found.regressors, found.units)
-        regressors, units = found.regressors[order], found.units[order]
-        adjusted = regressors * np.sqrt(self.multiplier(design))
-        return Sketch(regressors, adjusted, chance[chance > 0][units], (units,))
+        kept = chance > 0
+        return sums.sketch(design, read, sums.labels[kept], chance[kept], self.multiplier(design))
 
 
-@dataclass(frozen=True, eq=False)
-class TwoWaySums:
-    """The sums within each kind of cluster, and within their intersections."""
-
-    ways: list[ClusterSums]
-
-    def merge(self, other: "TwoWaySums") -> "TwoWaySums":
-        return TwoWaySums([one.merge(two) for one, two in zip(self.ways, other.ways)])
+# The sums within each kind of cluster, and within their intersections.
+TwoWaySums = list[ClusterSums]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -139,7 +130,7 @@ class TwoWayClustered(Sandwich[TwoWaySums]):
 
     def _weights(self, design: RegressionDesign, sums: TwoWaySums) -> list[float]:
         """Rows that share both clusters were counted twice, so the third way is subtracted."""
-        counts = [len(way.labels) for way in sums.ways]
+        counts = [len(way.labels) for way in sums]
         if design.moments.absorbed:  # As in fixest. Otherwise each has its own, as in statsmodels.
             counts = [min(counts)] * 3
         return [sign * self.multiplier(design, count) for sign, count in zip((1, 1, -1), counts)]
@@ -152,10 +143,10 @@ class TwoWayClustered(Sandwich[TwoWaySums]):
         self, design: RegressionDesign, params: FloatArray, survey: bool, piece: Piece
     ) -> TwoWaySums:
         pieces = (Piece(piece.rows, way, pd.RangeIndex(way.max() + 1)) for way in self._ways())
-        return TwoWaySums([ClusterSums.of(design, params, survey, one) for one in pieces])
+        return [ClusterSums.of(design, params, survey, one) for one in pieces]
 
     def _unclipped(self, design: RegressionDesign, sums: TwoWaySums) -> FloatArray:
-        weighted = zip(self._weights(design, sums), sums.ways)
+        weighted = zip(self._weights(design, sums), sums)
         return np.sum([weight * (way.scores.T @ way.scores) for weight, way in weighted], axis=0)
 
     def calibrated(
@@ -170,7 +161,7 @@ class TwoWayClustered(Sandwich[TwoWaySums]):
 
     def sketch(self, design: RegressionDesign, sums: TwoWaySums, read: Reader) -> Sketch | None:
         """Long data are thinned by rows, which keeps the clusters of both ways in proportion."""
-        if is_negligible(max(way.leverages.max() for way in sums.ways), design.rank):
+        if is_negligible(max(way.leverages.max() for way in sums), design.rank):
             return None
 
         def thin(piece: Piece) -> Sketch:

@@ -28,7 +28,7 @@ class Mergeable(Protocol):
     def merge(self, other: Self) -> Self: ...
 
 
-Sums = TypeVar("Sums", bound=Mergeable)
+Sums = TypeVar("Sums")
 Part = TypeVar("Part", bound=Mergeable)
 
 

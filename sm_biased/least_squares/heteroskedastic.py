@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.arrays import FloatArray, cross_products
+from ..core.arrays import FloatArray, cross_products, squared_lengths
 from ..core.robust import RobustCovariance, spanned
 from ..core.rows import Blocks, Rows, residual_coefficients
 from .absorbed.leverages import effect_leverages
@@ -13,7 +13,6 @@ from .orthonormal import (
     can_rotate_last,
     leverage_probe,
     orthonormal_rows,
-    squared_lengths,
 )
 from .regression_design import RegressionDesign
 from .sketch import (
@@ -28,6 +27,8 @@ from .sketch import (
 
 # A leverage this close to 1 is 1 but for rounding.
 SATURATED = 1e-9
+# Each residual is divided by this power of one less its leverage.
+LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}
 
 
 def inflation(leverages: FloatArray, power: float) -> FloatArray:
@@ -85,10 +86,7 @@ class Heteroskedastic(Sandwich[SquaredScores]):
     @classmethod
     def named(cls, name: str, use_t: bool = True) -> "Heteroskedastic":
         """HC0, HC1, HC2 or HC3."""
-        power, correction = (
-            {"HC2": 0.5, "HC3": 1.0}.get(name, 0.0),
-            {"HC1": "hac"}.get(name, "none"),
-        )
+        power, correction = LEVERAGE_POWERS.get(name, 0.0), "hac" if name == "HC1" else "none"
         return cls(name=name, use_t=use_t, power=power, correction=correction)
 
     def accumulate(

@@ -33,11 +33,6 @@ def orthonormal_rows(
     return rotated if positions is None else rotated[positions]
 
 
-def squared_lengths(rows: FloatArray) -> FloatArray:
-    """Of orthonormal rows, these are the leverages."""
-    return np.einsum("ij,ij->i", rows, rows)
-
-
 def leverage_probe(design: RegressionDesign, count: int = PROBES) -> FloatArray:
     """A thin matrix that gives centred rows their leverages, roughly, as `squared_lengths`.
 

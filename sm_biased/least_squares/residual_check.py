@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ..core.arrays import FloatArray, IntArray, divide
+from ..core.arrays import FloatArray, IntArray, divide, squared_lengths
 from ..core.hypothesis import Hypothesis
 from ..core.robust import RobustCovariance
 from ..core.rows import Blocks, Rows
@@ -15,7 +15,7 @@ from .absorbed.within import less_effects
 from .clustered import Clustered, recoded
 from .covariance import Covariance
 from .heteroskedastic import Heteroskedastic, inflation
-from .orthonormal import leverage_probe, residual_blocks, squared_lengths
+from .orthonormal import leverage_probe, residual_blocks
 from .regression_design import RegressionDesign
 from .serial import NeweyWest
 

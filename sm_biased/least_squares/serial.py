@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..core.arrays import FloatArray, IntArray, totals
+from ..core.arrays import FloatArray, IntArray, squared_lengths, totals
 from ..core.rows import Rows
 from .cluster_sums import ClusterSums
 from .clustered import recoded
 from .covariance import Piece, Reader, Sandwich, Sums
-from .orthonormal import orthonormal_rows, residual_blocks, squared_lengths
+from .orthonormal import orthonormal_rows, residual_blocks
 from .regression_design import RegressionDesign
-from .sketch import Sketch, canonical_order, chances, is_negligible, priorities, sketch_rows
+from .sketch import Sketch, chances, is_negligible, priorities, sketch_rows
 from .time_steps import time_steps
 
 KERNELS = ("bartlett", "uniform")
@@ -91,10 +91,6 @@ class LaggedScores:
 
     half: FloatArray
     leverages: FloatArray
-
-    def merge(self, other: "LaggedScores") -> "LaggedScores":
-        """For sets of rows that are independent of each other."""
-        return LaggedScores(self.half + other.half, np.append(self.leverages, other.leverages))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -224,10 +220,6 @@ class DriscollKraay(Serial[ClusterSums]):
         chance = self._chances(design, sums.leverages[order], most)
         if chance is None:
             return None
-        kept = order[chance > 0]
-        found = sums.rows_of(design, sums.labels[kept], read)
-        rows = canonical_order(found.regressors, found.units)
-        regressors, units = found.regressors[rows], found.units[rows]
-        adjusted = regressors * np.sqrt(self.multiplier(design))
-        kernel = self._kernel(steps[kept])
-        return Sketch(regressors, adjusted, chance[chance > 0][units], (units,), kernel)
+        kept, multiplier = order[chance > 0], self.multiplier(design)
+        sketch = sums.sketch(design, read, sums.labels[kept], chance[chance > 0], multiplier)
+        return replace(sketch, kernel=self._kernel(steps[kept]))

@@ -12,9 +12,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..core.arrays import FloatArray, IntArray, symmetric_power
+from ..core.arrays import FloatArray, IntArray, squared_lengths, symmetric_power
 from ..core.calibration import Calibration
-from .orthonormal import squared_lengths
 
 BATCH_CELLS = 500_000
 MAX_DRAWS, NARROW = 4096, 30

@@ -93,7 +93,6 @@ def draw_sequence(
     is_crowded = sum(map(len, params.index[::every])) > 50
     text = dict(AS_TEXT, rotation=45, ha="right") if is_crowded else AS_TEXT
     panel.set_xticks(places[::every], map(shorten, params.index[::every]), **text)
-    panel.use_sticky_edges = False
     panel.set_xlabel(shorten(names[0]), **AS_TEXT)
     panel.set_ylabel(shorten(names[1]), **AS_TEXT)
     add_legend(panel, entries, ax is None)

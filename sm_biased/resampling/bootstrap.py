@@ -9,7 +9,7 @@ from itertools import zip_longest
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import FloatArray, IntArray
+from ..core.arrays import FloatArray, IntArray, squared_lengths
 from ..core.checks import NotApplicable
 from ..core.outcome import Outcome
 from ..core.progress import with_progress
@@ -209,7 +209,7 @@ class _FixedRegressors:
                 )
                 picks = own.integers(len(pool), size=(count, len(block)), dtype=np.uint32)
                 errors = pool.take(picks, mode="wrap")
-                sums += np.column_stack([errors @ block, np.einsum("ij,ij->i", errors, errors)])
+                sums += np.column_stack([errors @ block, squared_lengths(errors)])
             return sums
 
         sums = np.sum(over_ranges(add, len(self.rows), width), axis=0)

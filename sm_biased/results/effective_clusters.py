@@ -8,9 +8,8 @@ and the number of clusters is lowered until Hotelling's reference agrees.
 from bisect import bisect_left
 
 import numpy as np
-from scipy import linalg
 
-from ..core.arrays import FloatArray, divide, lengths
+from ..core.arrays import FloatArray
 from ..core.checks import NotApplicable
 from ..core.layout import Layout
 from ..core.reference import Reference
@@ -47,10 +46,7 @@ def effective_clusters(source: FittedModel, restriction: FloatArray) -> int | No
 
 
 def _simulated_reference(rows: LinearRows, restriction: FloatArray) -> Reference:
-    regressors = np.asarray(rows.regressors, dtype=float)
-    if rows.instruments is not None:
-        basis = linalg.orth(divide(rows.instruments, lengths(rows.instruments), 0.0))
-        regressors = basis @ (basis.T @ regressors)
+    regressors = rows.instrumented
     data, names = Rows(rows.residuals, regressors), tuple(map(str, range(regressors.shape[1])))
     design = RegressionDesign(reduce_rows(data), Layout("y", names, hasconst=False))
     covariance: Covariance = Heteroskedastic.named(rows.kind if "HC" in rows.kind else "HC1")

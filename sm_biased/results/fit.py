@@ -31,10 +31,14 @@ class Fit:
     design: Design
     outcome: Outcome
     alpha: float
-    covariance_label: str
     labelled: bool = True
     has_default_estimators: bool = False
     base_name: ClassVar[str] = "base"
+
+    @property
+    def covariance_label(self) -> str:
+        """The covariance as a table names it."""
+        raise NotImplementedError
 
     @property
     def residual_check(self) -> ResidualCheck | None:

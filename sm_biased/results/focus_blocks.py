@@ -7,13 +7,13 @@ import numpy as np
 
 from ..core.checks import NeedsRows, NotApplicable
 from ..core.loss import Loss, loss_of_columns, resolve_loss
-from ..report.table import Table, prose, risk_ratio, significant
+from ..report.table import Table, risk_ratio, significant
 from ..risk.curves import RuleRisk
 from ..risk.worst import worst_case
 from .fit import Fit
 from .inference_tables import inference_table
 from .member import Estimators, Member
-from .risk_setting import RiskSetting, common_hypothesis, own_hypothesis
+from .risk_setting import RiskSetting, allowance_note, common_hypothesis, own_hypothesis
 
 FEW_FOCUSED = 3
 DRAWS = 4096
@@ -44,8 +44,7 @@ def focus_blocks(results: Estimators[Fit], shown: dict[int, str], alpha: float) 
         ]
         header = ["", "estimate", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]", *RISKS]
         yield Table(rows, header, f"Focus: {shown.get(column, design.names[column])}")
-    if (check := fit.residual_check) and check.robust:
-        yield prose([("", f"These risks allow for the {check.finding} that the residuals show.")])
+    yield from allowance_note(fit)
 
 
 def _risks(results: Estimators[Fit], member: Member, loss: Loss) -> list[str]:

@@ -95,7 +95,6 @@ class RegressionFit(Fit):
             design=design,
             outcome=outcome,
             alpha=alpha,
-            covariance_label=covariance.label,
             labelled=stats.labelled,
             stats=stats,
             covariance=covariance,
@@ -116,6 +115,10 @@ class RegressionFit(Fit):
             return self
         covariance = self.covariance.take(self.sample.rows.copies)
         return replace(self, sample=self.sample.repeated, covariance=covariance)
+
+    @property
+    def covariance_label(self) -> str:
+        return self.covariance.label
 
     @property
     def sample_note(self) -> str:

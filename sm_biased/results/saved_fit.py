@@ -100,7 +100,6 @@ def load_fit(state: State) -> tuple[RegressionFit, dict[str, Member]]:
         design=design,
         outcome=outcome,
         alpha=state["alpha"],
-        covariance_label=covariance.label,
         labelled=stats.labelled,
         has_default_estimators=state["default_estimators"],
         stats=stats,

@@ -32,6 +32,10 @@ class ForeignFit(Fit):
 
     source: FittedModel
 
+    @property
+    def covariance_label(self) -> str:
+        return self.source.cov_label
+
     @classmethod
     def build(
         cls, source: FittedModel, restriction: RestrictionLike, focus: Terms | None, alpha: float
@@ -55,7 +59,6 @@ class ForeignFit(Fit):
             design=design,
             outcome=design.observed,
             alpha=check_level(alpha),
-            covariance_label=source.cov_label,
             source=source,
         )
 

@@ -16,6 +16,7 @@ from .inference_tables import inference_table
 from .member import Estimators, Member
 from .regression_fit import singularity_note
 from .restriction_test import HypothesisTest
+from .risk_setting import allowance_note
 from .risk_tables import summary_risk
 
 MSE_TESTS = {
@@ -107,7 +108,7 @@ def _risk(results: Estimators[Fit], alpha: float) -> Iterator[Table]:
         ],
         ["Method", *(_method(fit, risk.method) for risk in risks)],
     ]
-    shown, check = fit.design.hypothesis().labels, fit.residual_check
+    shown = fit.design.hypothesis().labels
     if any(setting.ray.hypothesis.labels != shown for setting in settings):
         estimates = (significant(setting.evidence.estimate, 4) for setting in settings)
         rows.insert(0, ["Noncentrality of its restriction", *estimates])
@@ -115,8 +116,7 @@ def _risk(results: Estimators[Fit], alpha: float) -> Iterator[Table]:
     kind = "Prediction risk" if base.is_exact else "Risk"
     title = f"Did shrinking help? {kind} relative to {base.label} (below 1 is a gain)"
     yield Table(rows, ["", *map(results._heading, found)], title)
-    if check and check.robust:
-        yield prose([("", f"These risks allow for the {check.finding} that the residuals show.")])
+    yield from allowance_note(fit)
 
 
 def _method(fit: Fit, method: str) -> str:

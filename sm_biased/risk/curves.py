@@ -8,7 +8,7 @@ from itertools import groupby
 
 import numpy as np
 
-from ..core.arrays import FloatArray, divide, lengths
+from ..core.arrays import FloatArray, divide, lengths, squared_lengths
 from ..core.hypothesis import Hypothesis
 from ..core.loss import Loss
 from ..core.outcome import Truth
@@ -129,7 +129,7 @@ class RuleRisk:
             controls = self._controls(ray, noise)
             gram += controls @ controls.T
             cross += controls @ losses.T
-            squares += np.einsum("ij,ij->i", losses, losses)
+            squares += squared_lengths(losses)
         values, vectors = np.linalg.eigh(gram)
         used = values > 1e-10 * values[-1]  # Some controls coincide under some losses.
         inverse = (vectors[:, used] / values[used]) @ vectors[:, used].T

@@ -10,6 +10,7 @@ from ..core.arrays import FloatArray
 from ..core.outcome import Outcome
 from ..core.rows import Rows
 from ..least_squares.covariance import Covariance
+from ..least_squares.orthonormal import orthonormal_rows
 from ..least_squares.reduction import reduce_rows
 from ..least_squares.regression_design import RegressionDesign
 from .experiment import BLOCK_CELLS
@@ -66,8 +67,7 @@ class Population:
     def fixed(self, rng: Generator, sizes: Iterable[int], errors: ErrorDraw) -> Iterator[Block]:
         """New errors on the same regressors."""
         design, signal = self.design, self.exog @ self.params
-        blocks = Rows(signal, self.exog).blocks(design.moments.means)
-        orthonormal = np.vstack([block @ design.row_scores for _, block in blocks])
+        orthonormal = orthonormal_rows(design, Rows(signal, self.exog))
         for size in sizes:
             noise = errors(rng, self.exog, size)
             scores = noise @ orthonormal

@@ -8,13 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
 
 from ...core.arrays import FloatArray, divide, lengths
 from ...core.checks import NotApplicable
-from .record import FittedModel, LinearRows, count_clusters
-
-LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}
+from ...least_squares.heteroskedastic import LEVERAGE_POWERS
+from .record import FittedModel, LinearRows, count_clusters, orthonormal_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,22 +114,15 @@ def _require_same_covariance(one: LinearRows, other: LinearRows) -> None:
 
 
 def _influence(rows: LinearRows, column: int) -> Influence:
-    regressors = rows.regressors
-    if rows.instruments is not None:
-        basis = _orthonormal(rows.instruments)
-        regressors = basis @ (basis.T @ regressors)
+    regressors = rows.instrumented
     # By Frisch and Waugh, only the part of a regressor that the others do not explain counts.
-    others = _orthonormal(np.delete(regressors, column, axis=1))
+    others = orthonormal_columns(np.delete(regressors, column, axis=1))
     part = regressors[:, column] - others @ (others.T @ regressors[:, column])
     loadings = part / (part @ part)
     if rows.kind in LEVERAGE_POWERS:
         slack = 1 - np.sum(others**2, axis=1) - part * loadings
         loadings = divide(loadings, np.maximum(slack, 0) ** LEVERAGE_POWERS[rows.kind], 0.0)
     return Influence(rows, loadings, rows.residuals)
-
-
-def _orthonormal(columns: FloatArray) -> FloatArray:
-    return linalg.orth(divide(columns, lengths(columns), 0.0)) if columns.size else columns
 
 
 def _small_sample_factor(influence: Influence, std_err: float) -> float:

@@ -8,8 +8,9 @@ from typing import Any, NoReturn, Protocol
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import linalg
 
-from ...core.arrays import BoolArray, FloatArray, IntArray, divide
+from ...core.arrays import BoolArray, FloatArray, IntArray, divide, lengths
 from ...core.checks import NotApplicable, listing
 from ...core.layout import Layout
 
@@ -50,6 +51,20 @@ class LinearRows:
     df_resid: float
     kind: str
     clusters: Sequence[IntArray]
+
+    @property
+    def instrumented(self) -> FloatArray:
+        """The regressors; for 2SLS, as the first stage fits them."""
+        regressors = np.asarray(self.regressors, dtype=float)
+        if self.instruments is None:
+            return regressors
+        basis = orthonormal_columns(self.instruments)
+        return basis @ (basis.T @ regressors)
+
+
+def orthonormal_columns(columns: FloatArray) -> FloatArray:
+    """A basis of the columns' span, whatever their units."""
+    return linalg.orth(divide(columns, lengths(columns), 0.0)) if columns.size else columns
 
 
 def not_linear() -> NoReturn:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.arrays import FloatArray, symmetric_power, totals
+from ...core.arrays import FloatArray, squared_lengths, symmetric_power, totals
 from ...core.checks import NotApplicable
 from ...core.rows import BLOCK_CELLS, Rows
 from ..regression_design import RegressionDesign
@@ -37,7 +37,7 @@ def fit_variances(absorption: Absorption, codes: Codes) -> FloatArray:
         gaps = means[codes[first][span]].toarray() @ root
         for factor, levels in zip(system.rest, system.spans):
             gaps -= root[levels][codes[factor][span]]
-        variances[span] += np.einsum("ij,ij->i", gaps, gaps)
+        variances[span] += squared_lengths(gaps)
     return variances
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ...core.arrays import EPSILON, FloatArray, IntArray, divide
+from ...core.arrays import EPSILON, FloatArray, IntArray, divide, squared_lengths
 from ...core.checks import NeedsRows
 from ...core.rows import BLOCK_CELLS
 from .absorption import Absorption
@@ -198,7 +198,7 @@ def _simulated(
         remainder = centring.apply(loadings @ effects)
         if slopes.any():
             remainder -= slopes[:, None] * (loadings @ target)
-        squares += np.einsum("ij,ij->i", remainder, remainder)
+        squares += squared_lengths(remainder)
         variances = known + squares / count
         errors = divide(squares / count, variances, 0.0)[centring.has_mean] / np.sqrt(2 * count)
         typical = float(np.sqrt(np.mean(errors**2)))

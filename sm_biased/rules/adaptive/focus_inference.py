@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -31,7 +32,7 @@ class AdaptiveInference(Inference):
     method: str
     max_risk: float | None
 
-    @property
+    @cached_property
     def _rule(self) -> Adaptation:
         return adaptation(self.rho, self.method, self.max_risk)
 

@@ -172,13 +172,11 @@ class GPrior(ConjugateRule):
 
     def read(self, design: Design) -> Prior:
         hypothesis = design.hypothesis(self.restriction)
-        return proportional_prior(
-            design, hypothesis, self.g or design.require_nobs("The default g")
-        )
+        return proportional_prior(design, hypothesis, design.prior_g(self.g))
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
         estimate = super().apply(design, outcome)
-        g = np.full(np.shape(outcome.rss), float(self.g or design.require_nobs("The default g")))
+        g = np.full(np.shape(outcome.rss), float(design.prior_g(self.g)))
         return Estimate(estimate.params, {"g": g, "weight": g / (1 + g), **estimate.tuning})
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:

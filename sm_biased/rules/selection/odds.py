@@ -67,7 +67,7 @@ class BayesPretest(ScalarRule):
         check_flag("average", self.average)
 
     def _log_factor(self, design: Design, rank: int, ratio: FloatArray) -> FloatArray:
-        g = self.g or design.require_nobs("The default g")
+        g = design.prior_g(self.g)
         explained = np.log1p(ratio) - np.log1p(ratio / (1 + g))
         return ((design.df_resid + rank) * explained - rank * math.log1p(g)) / 2
 
@@ -77,13 +77,13 @@ class BayesPretest(ScalarRule):
 
     def _cutoff(self, design: Design, rank: int) -> float:
         """The x at which the two models are equally likely."""
-        g, total = self.g or design.require_nobs("The default g"), design.df_resid + rank
+        g, total = design.prior_g(self.g), design.df_resid + rank
         needed = (rank * math.log1p(g) + 2 * special.logit(self.prior_probability)) / total
         rise = math.expm1(needed)
         return max(rise * (1 + g) / (g - rise), 0.0) if rise < g else math.inf
 
     def shrinkage(self, design: Design, hypothesis: Hypothesis, df_test: float) -> Shrinkage:
-        rank, g = hypothesis.rank, self.g or design.require_nobs("The default g")
+        rank, g = hypothesis.rank, design.prior_g(self.g)
         if not self.average:
             return Threshold(self._cutoff(design, rank))
 
