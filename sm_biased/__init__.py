@@ -2,9 +2,8 @@
 
 from . import rules
 from ._version import __version__
-from .core.checks import NeedsRows, NotApplicable
-from .core.restriction import polynomial_lag
 from .effects import ShrunkEffects, shrink_effects
+from .fit.base import InferenceWarning, SingularDesignWarning
 from .inputs.stats import SufficientStats
 from .inputs.streams.sources import ChunkError
 from .models.regression import (
@@ -15,13 +14,14 @@ from .models.regression import (
     SteinRegression,
 )
 from .models.shrink import shrink
+from .restrictions.restriction import polynomial_lag
 from .results.adapt import AdaptiveEstimate, adapt
 from .results.comparison import Comparison, compare
-from .results.fit import InferenceWarning, SingularDesignWarning
 from .results.monte_carlo import MonteCarlo, monte_carlo
 from .results.regression_results import Results
 from .results.shrunk_results import ShrunkResults
 from .storage.archive import load, restore
+from .utility.checks import NeedsRows, NotApplicable
 
 __all__ = [
     "AdaptiveEstimate",

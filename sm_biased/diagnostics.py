@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .core.arrays import FloatArray, divide, lengths, triangular
 from .core.canonical import canonical, spectrum
 from .core.design import Design
-from .core.layout import labels
 from .core.standardization import standardize
+from .utility.arrays import FloatArray, divide, lengths, triangular
+from .utility.layout import labels
 
 INDEX_LIMIT = 30
 PROPORTION_LIMIT = 0.5

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from .core.arrays import FloatArray
-from .core.checks import NotApplicable, check_flag, import_extra, suggest
 from .core.rule import Rule
+from .fit.base import SingularDesignWarning
+from .fit.regression import RegressionFit
 from .inputs.array_data import read_arrays
 from .inputs.limits import check_cells
 from .inputs.sample import Reading
 from .inputs.stats import SufficientStats
 from .results.comparison import run_one
-from .results.fit import SingularDesignWarning
-from .results.regression_fit import RegressionFit
 from .rules import Ridge
+from .utility.arrays import FloatArray
+from .utility.checks import NotApplicable, check_flag, import_extra, suggest
 
 if not TYPE_CHECKING:
     import_extra("sklearn", "sklearn")

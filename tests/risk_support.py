@@ -7,8 +7,8 @@ from scipy import stats
 
 import sm_biased as smb
 from sm_biased import rules
-from sm_biased.core.layout import Layout
 from sm_biased.core.moments import Moments
+from sm_biased.utility.layout import Layout
 from tests.support import collinear_frame, formula_of
 
 RESTRICTION = "x1 = x2, x3 = 0, x4 = 0.1"

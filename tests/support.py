@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sm_biased.core.layout import Layout
 from sm_biased.core.rows import Rows
 from sm_biased.least_squares.reduction import reduce_rows
 from sm_biased.least_squares.regression_design import RegressionDesign
+from sm_biased.utility.layout import Layout
 from tests.nist_values import CERTIFIED
 from tests.packaged_data import LOADERS
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import sm_biased as smb
 from sm_biased import rules
-from sm_biased.inputs.covariance_options import KEYWORDS
+from sm_biased.covariance.options import KEYWORDS
 
 DATA = sm.datasets.stackloss.load_pandas().data
 FORMULA = "STACKLOSS ~ AIRFLOW + WATERTEMP + ACIDCONC"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import BoolArray, FloatArray, lengths
+from ..utility.arrays import BoolArray, FloatArray, lengths
 from .noncentral import MANY
 from .null_space import NullSpace
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.linalg import blas, lapack, qr, solve_triangular
 
-from .arrays import FloatArray, IntArray, divide, lengths, triangular
+from ..utility.arrays import FloatArray, IntArray, divide, lengths, triangular
 from .null_space import Dependencies, NullSpace
 
 # A column is dependent when it lies this close to the others, relative to its uncentred length:

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import FloatArray, divide, symmetric_power
-from .checks import NotApplicable
+from ..utility.arrays import FloatArray, divide, symmetric_power
+from ..utility.checks import NotApplicable
 from .reference import Reference, fit_reference
 
 # Where a covariance estimate is on average below this share of the true variance, the residuals say

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import svd
 
-from .arrays import FloatArray, IntArray, lengths
+from ..utility.arrays import FloatArray, IntArray, lengths
+from ..utility.checks import choose
 from .basis import WELL_CONDITIONED
-from .checks import choose
 from .design import Design
 from .directions import Directions
 from .hypothesis import Hypothesis

@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import BoolArray, FloatArray
+from ..utility.arrays import BoolArray, FloatArray
+from ..utility.layout import Layout
 from .base_estimate import BaseEstimate
-from .layout import Layout
 
 
 class Coordinates:

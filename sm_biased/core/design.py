@@ -8,14 +8,14 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from .arrays import FloatArray
+from ..restrictions.restriction import RestrictionLike, parse_restriction
+from ..utility.arrays import FloatArray
+from ..utility.checks import NotApplicable
+from ..utility.layout import Layout
 from .base_estimate import BaseEstimate
-from .checks import NotApplicable
 from .coordinates import Coordinates
 from .hypothesis import Hypothesis, all_slopes_zero, impose, other_slopes_zero
-from .layout import Layout
 from .outcome import Outcome, Truth
-from .restriction import RestrictionLike, parse_restriction
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import FloatArray
+from ..utility.arrays import FloatArray
 from .outcome import ErrorMoments, Outcome, Truth
 
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import null_space, qr
 
-from .arrays import BoolArray, FloatArray, IntArray, divide, lengths
-from .checks import NotApplicable, listing
+from ..restrictions.restriction import Restriction
+from ..utility.arrays import BoolArray, FloatArray, IntArray, divide, lengths
+from ..utility.checks import NotApplicable, listing
 from .coordinates import Coordinates
 from .directions import Directions
 from .noncentral import MANY, Noncentrality, unbiased_noncentrality
 from .outcome import Outcome
 from .reference import Reference
-from .restriction import Restriction
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ from scipy import special
 from scipy.interpolate import CubicSpline
 from scipy.optimize import brentq
 
-from .arrays import BoolArray, FloatArray, divide, lengths
-from .checks import check_level
+from ..utility.arrays import BoolArray, FloatArray, divide, lengths
+from ..utility.checks import check_level
 from .design import Design
 from .noncentral import noncentral_pvalue
 from .outcome import Outcome

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .arrays import FloatArray, divide
+from ..restrictions.selecting import find_columns
+from ..utility.arrays import FloatArray, divide
+from ..utility.checks import choose, listing
 from .canonical import canonical
-from .checks import choose, listing
 from .design import Design
 from .directions import Directions
-from .selecting import find_columns
 
 LossLike: TypeAlias = str | Sequence[str] | FloatArray
 

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import FloatArray, lengths, triangular
+from ..utility.arrays import FloatArray, lengths, triangular
 
 
 @dataclass(frozen=True, eq=False)
-class Absorbed:
+class EffectsCost:
     """What removing fixed effects from the rows has cost.
 
     Attributes
@@ -56,7 +56,7 @@ class Moments:
     remainder : ndarray or float
         What rounding took from the means. Merging uses their differences, which for a column far
         from zero, such as a year or a time stamp, would otherwise lose several digits.
-    absorbed : Absorbed or None
+    absorbed : EffectsCost or None
         Set if these are rows less their fixed effects. Such moments do not merge.
     """
 
@@ -66,7 +66,7 @@ class Moments:
     factor: FloatArray
     log_weight: float = 0.0
     remainder: FloatArray | float = 0.0
-    absorbed: Absorbed | None = None
+    absorbed: EffectsCost | None = None
 
     def __post_init__(self) -> None:
         self.means.flags.writeable = False

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 from scipy.optimize import brentq
 
-from .arrays import FloatArray
+from ..utility.arrays import FloatArray
 
 # Stands in for infinite denominator degrees of freedom, that is, for a chi-squared reference.
 MANY = 1e12

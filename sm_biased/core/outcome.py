@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .arrays import FloatArray
-from .checks import NeedsRows, NotApplicable, no_rows
+from ..utility.arrays import FloatArray
+from ..utility.checks import NeedsRows, NotApplicable, no_rows
 from .noncentral import MANY
 from .reference import Reference
 from .robust import RobustCovariance

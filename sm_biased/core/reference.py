@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from scipy import special
 
-from .arrays import FloatArray
+from ..utility.arrays import FloatArray
 from .noncentral import MANY, f_critical, f_pvalue
 
 # A simulated distribution is tabulated near these tail probabilities.

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .arrays import FloatArray, divide, symmetric_power
+from ..utility.arrays import FloatArray, divide, symmetric_power
+from ..utility.checks import NotApplicable
 from .calibration import BLIND, Calibration
-from .checks import NotApplicable
 
 T = TypeVar("T")
 

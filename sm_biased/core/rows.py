@@ -9,10 +9,10 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from .arrays import BoolArray, FloatArray, IntArray
-from .checks import NotApplicable
+from ..utility.arrays import BoolArray, FloatArray, IntArray
+from ..utility.checks import NotApplicable
+from ..utility.threads import over_ranges
 from .moments import Moments
-from .threads import over_ranges
 
 T = TypeVar("T")
 Blocks: TypeAlias = Iterator[tuple[slice, FloatArray]]

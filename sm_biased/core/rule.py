@@ -10,13 +10,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from .arrays import BoolArray, FloatArray
+from ..restrictions.restriction import RestrictionLike
+from ..utility.arrays import BoolArray, FloatArray
 from .design import Design
 from .hypothesis import Hypothesis
 from .inference import Inference, cautious_inference, ols_inference
 from .loss import Loss
 from .outcome import ErrorMoments, Outcome, Truth
-from .restriction import RestrictionLike
 from .standardization import undetermined_rows
 
 EVERY_LOSS = "every loss"

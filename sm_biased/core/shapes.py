@@ -6,14 +6,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from .arrays import FloatArray
+from ..restrictions.restriction import RestrictionLike
+from ..utility.arrays import FloatArray
 from .design import Design
 from .directions import Directions
 from .hypothesis import Hypothesis
 from .loss import Loss
 from .outcome import ErrorMoments, Outcome, Truth
 from .reference import Reference
-from .restriction import RestrictionLike
 from .rule import Estimate, Rule
 from .shrinkage import Shrinkage, risk_terms
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import FloatArray, divide
-from .checks import NotApplicable
+from ..utility.arrays import FloatArray, divide
+from ..utility.checks import NotApplicable
 from .noncentral import beta_prime_sf, poisson_mixture
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)

@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from .arrays import BoolArray, FloatArray, IntArray, lengths
+from ..utility.arrays import BoolArray, FloatArray, IntArray, lengths
+from ..utility.layout import Term
 from .basis import Basis, column_basis
 from .design import Design
-from .layout import Term
 
 
 @dataclass(frozen=True, eq=False)

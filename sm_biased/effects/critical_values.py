@@ -12,7 +12,7 @@ from scipy.interpolate import CubicSpline
 from scipy.optimize.elementwise import find_root
 from scipy.special import ndtr, ndtri
 
-from ..core.arrays import FloatArray
+from ..utility.arrays import FloatArray
 
 # Beyond these mean squares the critical value, over the root mean squared error, is constant.
 SMALLEST, LARGEST = 1e-9, 1e16

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import (
+from ..least_squares.absorbed.level_codes import averager
+from ..utility.arrays import (
     BoolArray,
     FloatArray,
     IntArray,
@@ -13,7 +14,6 @@ from ..core.arrays import (
     squared_lengths,
     triangular,
 )
-from ..least_squares.absorbed.level_codes import averager
 from .critical_values import robust_critical
 
 # The published formulas treat the regression as known. In simulations that holds up to this many

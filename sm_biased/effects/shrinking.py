@@ -6,8 +6,8 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import BoolArray, FloatArray, IntArray
-from ..core.checks import check_level
+from ..utility.arrays import BoolArray, FloatArray, IntArray
+from ..utility.checks import check_level
 from .empirical_bayes import shrink_towards_centre
 from .shrunk_effects import ShrunkEffects
 from .units import ByUnit, Covariates, Units, encode

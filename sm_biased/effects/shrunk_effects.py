@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ..core.checks import listing
-from ..report.plots_effects import draw_caterpillar
-from ..report.plots_style import shorten
+from ..report.plots.effects import draw_caterpillar
+from ..report.plots.style import shorten
 from ..report.summary import Summary
 from ..report.table import Table, decimals, numbered_notes, significant
+from ..utility.checks import listing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

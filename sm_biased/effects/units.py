@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pandas.api import types
 
-from ..core.arrays import BoolArray, FloatArray, IntArray
-from ..core.checks import listing
 from ..inputs.columns import as_numbers, is_numeric, refuse_disguised_numbers
 from ..inputs.selection import Selection
+from ..utility.arrays import BoolArray, FloatArray, IntArray
+from ..utility.checks import listing
 
 ByUnit: TypeAlias = pd.Series | Mapping[Hashable, float] | ArrayLike
 Covariates: TypeAlias = pd.DataFrame | Mapping[Hashable, ByUnit] | ByUnit

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..core.arrays import FloatArray, IntArray
-from ..core.checks import NeedsRows, listing, suggest
-from ..core.moments import Absorbed
+from ..core.moments import EffectsCost
 from ..core.rows import Rows
-from ..least_squares.absorbed.absorption import Absorption
+from ..least_squares.absorbed.absorption import EffectsSolution
 from ..least_squares.absorbed.fixed_effects import FixedEffects
 from ..least_squares.absorbed.level_sums import LevelSums
 from ..least_squares.absorbed.variances import effect_variances
 from ..least_squares.absorbed.within import Within
 from ..storage.archive import State
+from ..utility.arrays import FloatArray, IntArray
+from ..utility.checks import NeedsRows, listing, suggest
 from .absorbed_levels import Levels, check_labels
 
 # Saving finds the effects' variances, unless the factors meet in more cells than this.
@@ -22,14 +22,14 @@ QUICK_CELLS = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class AbsorbedEffects:
+class LabelledEffects:
     """The effects on every column, from which those under any slopes follow.
 
     Attributes
     ----------
     counts : list of ndarray
         The rows at each level, singletons included.
-    absorption : Absorption or None
+    absorption : EffectsSolution or None
         The solved system, which can be as large as the data and is not saved.
     rows : Rows or None
         Only the codes and weights of all the rows, if three factors' variances may need them.
@@ -39,12 +39,12 @@ class AbsorbedEffects:
     within: Within
     counts: list[IntArray]
     rank_is_exact: bool
-    absorption: Absorption | None = None
+    absorption: EffectsSolution | None = None
     rows: Rows | None = None
     _variances: dict[str, FloatArray] = field(default_factory=dict)
 
     @classmethod
-    def solve(cls, levels: Levels, sums: LevelSums, rows: Rows | None = None) -> "AbsorbedEffects":
+    def solve(cls, levels: Levels, sums: LevelSums, rows: Rows | None = None) -> "LabelledEffects":
         """From the sums of all the rows."""
         check_labels(levels)
         within, absorption = Within.solve(sums)
@@ -84,11 +84,11 @@ class AbsorbedEffects:
             self._variances[name] = found.variances
         return self._variances[name]
 
-    def without_system(self) -> "AbsorbedEffects":
+    def without_system(self) -> "LabelledEffects":
         """The same without anything that grows with the rows."""
         return replace(self, absorption=None, rows=None)
 
-    def without_rows(self) -> "AbsorbedEffects":
+    def without_rows(self) -> "LabelledEffects":
         """`without_system`, after finding the effects' variances where that is quick."""
         system = self.absorption and self.absorption.system
         for name in self.levels if not system or system.table_cells <= QUICK_CELLS else ():
@@ -114,10 +114,10 @@ class AbsorbedEffects:
         }
 
     @classmethod
-    def from_state(cls, state: State) -> "AbsorbedEffects":
+    def from_state(cls, state: State) -> "LabelledEffects":
         """The inverse of `to_state`."""
         sizes = tuple(int(np.count_nonzero(counts)) for counts in state["kept"])
-        cost = Absorbed(state["rank"], sizes, state["rounding"], as_columns=state["constant"])
+        cost = EffectsCost(state["rank"], sizes, state["rounding"], as_columns=state["constant"])
         effects = FixedEffects(state["origin"], state["values"], state["null_vectors"])
         within, is_exact = Within(effects, state["kept"], cost), state["rank_is_exact"]
         return cls(

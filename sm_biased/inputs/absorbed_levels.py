@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core.arrays import BoolArray, IntArray
+from ..utility.arrays import BoolArray, IntArray
 from .columns import refuse_rounded_labels
 from .formulas.kinds import require_one_spelling
 from .formulas.values import Labels

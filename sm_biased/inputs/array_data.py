@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import FloatArray
-from ..core.layout import Layout
+from ..utility.arrays import FloatArray
+from ..utility.layout import Layout
 from .absorbed_levels import Absorb, missing_levels, read_absorb
 from .columns import Data, as_matrix, as_pandas
 from .complete_rows import complete_rows, count_gaps, read_missing, require_rows

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pandas.api import types
 
-from ..core.arrays import FloatArray
-from ..core.checks import suggest
+from ..utility.arrays import FloatArray
+from ..utility.checks import suggest
 
 _NUMERIC_OBJECTS = {"boolean", "integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _NUMBER_TEXT = re.compile(r"[-+(\u2212]?[$€£]?[-+]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s*[%)$€£]?")

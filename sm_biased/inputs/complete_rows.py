@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 from statsmodels.tools.sm_exceptions import MissingDataError
 
-from ..core.arrays import BoolArray
-from ..core.checks import choose, listing
+from ..utility.arrays import BoolArray
+from ..utility.checks import choose, listing
 from .formulas.evaluation import find_missing
 from .selection import Selection
 

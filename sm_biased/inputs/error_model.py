@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..utility.arrays import BoolArray, FloatArray, IntArray
 from .columns import as_matrix, refuse_rounded_labels
 from .limits import check_sigma_rows
 from .selection import Selection

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..core.arrays import BoolArray
+from ..utility.arrays import BoolArray
 from .columns import Data, to_frame, variable_names
 from .complete_rows import complete_rows, count_gaps, require_rows
 from .formulas.encoder import Encoder

@@ -1,6 +1,6 @@
 """Sizes past which a request is refused at once, before it can exhaust memory."""
 
-from ..core.layout import MAX_COLUMNS
+from ..utility.layout import MAX_COLUMNS
 
 MAX_CELLS = 2_000_000_000
 MAX_SIGMA_ROWS = 15_000

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.checks import listing
-from ..core.layout import Layout
+from ..utility.checks import listing
+from ..utility.layout import Layout
 from .formulas.encoder import Encoder
 from .formulas.expression import Expression
 from .formulas.row_wise import across_rows, require_row_wise

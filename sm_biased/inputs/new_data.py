@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import FloatArray, IntArray
-from ..core.checks import listing
-from .absorbed_effects import AbsorbedEffects
+from ..utility.arrays import FloatArray, IntArray
+from ..utility.checks import listing
+from .absorbed_effects import LabelledEffects
 from .absorbed_levels import Absorb, known_codes, missing_levels, read_absorb
 from .array_data import column_name
 from .columns import as_matrix, get_column, to_frame
@@ -78,7 +78,7 @@ def new_rows(
 
 
 def _less_effects(
-    absorbed: AbsorbedEffects, exog: FloatArray, labels: pd.Index | None, levels: Labels
+    absorbed: LabelledEffects, exog: FloatArray, labels: pd.Index | None, levels: Labels
 ) -> NewRows:
     names, effects = list(absorbed.levels), absorbed.within.effects
     if len(levels) != len(names):

@@ -7,16 +7,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import BoolArray, FloatArray, IntArray
-from ..core.checks import check_flag
-from ..core.layout import Layout
 from ..core.moments import Moments
 from ..core.rows import Rows
-from ..core.threads import one_blas_thread
 from ..least_squares.absorbed.within import Within, add_rows, response_moments
 from ..least_squares.reduction import reduce_rows
 from ..storage.archive import State
-from .absorbed_effects import AbsorbedEffects
+from ..utility.arrays import BoolArray, FloatArray, IntArray
+from ..utility.checks import check_flag
+from ..utility.layout import Layout
+from ..utility.threads import one_blas_thread
+from .absorbed_effects import LabelledEffects
 from .absorbed_levels import own_levels
 from .complete_rows import (
     bad_cell,
@@ -85,7 +85,7 @@ class Reading:
     dropped: int
     encoder: Encoder | None = None
     recipe: Recipe | None = None
-    effects: AbsorbedEffects | None = None
+    effects: LabelledEffects | None = None
     response: Moments | None = None  # Before any effects were removed.
 
 
@@ -115,7 +115,7 @@ def absorb_sample(sample: Sample, layout: Layout, labels: Labels, keep: BoolArra
     sums = add_rows(sample.rows)
     if not np.isfinite(sums.size).all():
         refuse_bad_cells(sample, layout)
-    effects = AbsorbedEffects.solve({n: own for n, (_, own) in found.items()}, sums, sample.rows)
+    effects = LabelledEffects.solve({n: own for n, (_, own) in found.items()}, sums, sample.rows)
     reading = reduce_within(sample, effects.within, within_layout(layout, effects), len(keep))
     assert reading is not None and reading.response is not None
     moments = effects.within.with_cost(reading.moments, reading.response.spread[0] ** 2)
@@ -138,7 +138,7 @@ def reduce_within(sample: Sample, within: Within, layout: Layout, out_of: int) -
     return replace(reading, response=response_moments(sample.rows))
 
 
-def within_layout(layout: Layout, effects: AbsorbedEffects) -> Layout:
+def within_layout(layout: Layout, effects: LabelledEffects) -> Layout:
     """The layout after absorbing, in which no combination of slopes counts as the constant."""
     return replace(layout, hasconst=None if effects.within.cost.as_columns else False)
 

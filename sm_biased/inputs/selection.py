@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core.arrays import BoolArray, IntArray
-from ..core.checks import listing
+from ..utility.arrays import BoolArray, IntArray
+from ..utility.checks import listing
 from .columns import as_pandas, get_column, is_boolean
 
 # A boolean mask or the name of one, or row labels.

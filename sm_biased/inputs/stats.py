@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.checks import check_flag, listing
-from ..core.inherited import INHERITED, Inherited, overrides
-from ..core.layout import Layout
 from ..core.moments import Moments
-from ..core.threads import one_blas_thread
 from ..least_squares.regression_design import RegressionDesign
 from ..storage.archive import Saveable, State
-from .absorbed_effects import AbsorbedEffects
+from ..utility.checks import check_flag, listing
+from ..utility.inherited import INHERITED, Inherited, overrides
+from ..utility.layout import Layout
+from ..utility.threads import one_blas_thread
+from .absorbed_effects import LabelledEffects
 from .absorbed_levels import Absorb
 from .array_data import default_names, read_arrays
 from .columns import Data
@@ -65,7 +65,7 @@ class SufficientStats(Saveable, kind="statistics"):
     options: State = field(default_factory=dict)
     # Where to read the rows again. Empty unless these cover every row.
     sources: tuple[Source, ...] = ()
-    effects: AbsorbedEffects | None = None
+    effects: LabelledEffects | None = None
 
     @classmethod
     def from_reading(cls, reading: Reading) -> "SufficientStats":
@@ -409,7 +409,7 @@ class SufficientStats(Saveable, kind="statistics"):
     def _from_state(cls, state: State) -> "SufficientStats":
         encoder = state["formula"] and Encoder.from_state(state["formula"])
         layout = Layout(state["endog_name"], state["names"], hasconst=state["hasconst"])
-        effects = AbsorbedEffects.from_state(state["absorbed"]) if state.get("absorbed") else None
+        effects = LabelledEffects.from_state(state["absorbed"]) if state.get("absorbed") else None
         moments = Moments(*(state[key] for key in _MOMENTS))
         return cls(
             effects.within.with_cost(moments, state["total_squares"]) if effects else moments,

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from ..core.arrays import BoolArray
 from ..storage.archive import State
+from ..utility.arrays import BoolArray
 from .columns import get_column
 from .error_model import ByRow, ErrorModel, Groups
 from .formulas.data_table import DataTable

@@ -4,9 +4,9 @@ from typing import cast
 
 import numpy as np
 
-from ..core.arrays import FloatArray, cross_products
 from ..core.rows import BLOCK_CELLS, Blocks, Rows
-from ..core.threads import WIDE, over_ranges
+from ..utility.arrays import FloatArray, cross_products
+from ..utility.threads import WIDE, over_ranges
 
 
 def shifted_gram(rows: Rows, origin: FloatArray) -> FloatArray:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..core.arrays import FloatArray, IntArray
 from ..core.rows import Rows, residual_coefficients
+from ..utility.arrays import FloatArray, IntArray
 from .regression_design import RegressionDesign
 
 PROBES = 8

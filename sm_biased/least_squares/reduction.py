@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from ..core.arrays import FloatArray, lengths, triangular, with_positive_diagonal
 from ..core.moments import Moments, rounded_sum
 from ..core.rows import Rows
-from ..core.threads import one_blas_thread
+from ..utility.arrays import FloatArray, lengths, triangular, with_positive_diagonal
+from ..utility.threads import one_blas_thread
 from .gram import direct_gram, shifted_gram
 
 # Below this many cells QR is quick anyway, and it is the more accurate route.

@@ -4,13 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.arrays import EPSILON, BoolArray, FloatArray
 from ..core.base_estimate import BaseEstimate
-from ..core.checks import NotApplicable, listing
 from ..core.design import Design
-from ..core.layout import Layout
 from ..core.moments import Moments
-from ..core.restriction import RestrictionLike
+from ..restrictions.restriction import RestrictionLike
+from ..utility.arrays import EPSILON, BoolArray, FloatArray
+from ..utility.checks import NotApplicable, listing
+from ..utility.layout import Layout
 from .solution import find_basis
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..core.arrays import FloatArray, divide
 from ..core.basis import RANK_TOLERANCE, Basis, null_space_of, solve_basis
 from ..core.moments import Moments
+from ..utility.arrays import FloatArray, divide
 
 
 def find_basis(moments: Moments, hasconst: bool | None) -> Basis:

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from statsmodels.regression.linear_model import OLS, RegressionModel
 
-from ..core.arrays import FloatArray
 from ..core.rule import Rule
-from ..core.selecting import Terms
+from ..fit.regression import RegressionFit
 from ..inputs.absorbed_levels import Absorb
 from ..inputs.array_data import read_arrays
 from ..inputs.columns import Data
@@ -22,12 +21,13 @@ from ..inputs.sample import Reading, Sample
 from ..inputs.selection import Subset
 from ..inputs.stats import SufficientStats
 from ..inputs.variables import Recipe
+from ..restrictions.selecting import Terms
 from ..results import statsmodels_bridge as bridge
 from ..results.comparison import run_one
-from ..results.regression_fit import RegressionFit
 from ..results.regression_results import Results
 from ..rules import Adaptive
 from ..storage.archive import Saveable, State
+from ..utility.arrays import FloatArray
 from .recursive import RecursiveMixin
 
 FROM_STATSMODELS = (

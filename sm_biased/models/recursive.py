@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core.checks import NotApplicable
-from ..core.restriction import RestrictionLike
 from ..inputs.sample import Sample
 from ..inputs.stats import SufficientStats
+from ..restrictions.restriction import RestrictionLike
 from ..rules.information.kalman import recursive_coefficients
 from ..rules.information.mixed import Mixed
+from ..utility.checks import NotApplicable
 
 
 class RecursiveMixin:

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..core.checks import choose
 from ..core.loss import LossLike
-from ..core.restriction import RestrictionLike
 from ..core.rule import Rule
-from ..core.selecting import Terms
+from ..fit.regression import RegressionFit
+from ..restrictions.restriction import RestrictionLike
+from ..restrictions.selecting import Terms
 from ..results.comparison import Comparison, run_all
-from ..results.regression_fit import RegressionFit
 from ..results.regression_results import Results
 from ..rules import CanonicalFit, Pretest, Restricted, Ridge, Stein
 from ..rules.ridge.penalty import Names, TargetLike
+from ..utility.checks import choose
 from .model import Model
 
 

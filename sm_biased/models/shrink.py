@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 from statsmodels.stats import sandwich_covariance
 
-from ..core.checks import check_level
-from ..core.restriction import RestrictionLike
 from ..core.rule import Rule
-from ..core.selecting import Terms, find_columns
-from ..inputs.covariance_options import KEYWORDS
-from ..inputs.foreign import read_result
-from ..inputs.foreign.record import Foreign
+from ..covariance.options import KEYWORDS
+from ..fit.defaults import default_estimators
+from ..fit.member import run_rules
+from ..interop import read_result
+from ..interop.record import Foreign
+from ..restrictions.restriction import RestrictionLike
+from ..restrictions.selecting import Terms, find_columns
 from ..results.comparison import Comparison, run_all
-from ..results.defaults import default_estimators
-from ..results.member import run_rules
 from ..results.shrunk_results import ForeignFit, ShrunkResults
+from ..utility.checks import check_level
 from .regression import BiasedRegression
 
 KERNELS = {

@@ -9,17 +9,17 @@ from itertools import zip_longest
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import FloatArray, IntArray, squared_lengths
-from ..core.checks import NotApplicable
 from ..core.outcome import Outcome
-from ..core.progress import with_progress
 from ..core.rows import Rows
-from ..core.threads import over_ranges
+from ..covariance.base import Covariance
+from ..covariance.clustered import TwoWayClustered
 from ..least_squares.absorbed.within import less_effects, refitted
-from ..least_squares.clustered import TwoWayClustered
-from ..least_squares.covariance import Covariance
 from ..least_squares.regression_design import RegressionDesign
 from ..risk.experiment import require_finite, takes_many_draws
+from ..utility.arrays import FloatArray, IntArray, squared_lengths
+from ..utility.checks import NotApplicable
+from ..utility.progress import with_progress
+from ..utility.threads import over_ranges
 from .refit import PartialDesign, Refitter, refitted_outcome
 
 METHODS = ("residual", "wild", "pairs")

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import FloatArray, divide
 from ..core.inference import ols_inference
-from ..core.layout import Layout
 from ..core.rows import Rows
-from ..least_squares.covariance import Covariance
+from ..covariance.base import Covariance
 from ..least_squares.reduction import reduce_rows
 from ..least_squares.regression_design import RegressionDesign
+from ..utility.arrays import FloatArray, divide
+from ..utility.layout import Layout
 from .folds import folds_of
 from .refit import PartialDesign, Refitter, refitted_outcome
 from .splits import Splits

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.arrays import IntArray
 from ..core.moments import Moments
 from ..core.rows import Rows
 from ..least_squares.absorbed.fixed_effects import FixedEffects
 from ..least_squares.absorbed.within import Within, add_rows, refitted
+from ..utility.arrays import IntArray
 from .splits import Splits
 
 

@@ -6,19 +6,19 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..core.arrays import FloatArray
 from ..core.calibration import Calibration
-from ..core.checks import NotApplicable
 from ..core.hypothesis import Hypothesis, impose
 from ..core.moments import Moments
 from ..core.outcome import Outcome
-from ..core.restriction import Restriction, RestrictionLike, parse_restriction
 from ..core.robust import RobustCovariance
 from ..core.rows import Rows
 from ..core.rule import Rule
-from ..least_squares.covariance import Covariance
+from ..covariance.base import Covariance
 from ..least_squares.regression_design import RegressionDesign
+from ..restrictions.restriction import Restriction, RestrictionLike, parse_restriction
 from ..risk.experiment import require_finite
+from ..utility.arrays import FloatArray
+from ..utility.checks import NotApplicable
 
 
 class PartialDesign(RegressionDesign):

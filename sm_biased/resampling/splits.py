@@ -8,13 +8,13 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.arrays import IntArray
-from ..core.checks import check_count, check_number
 from ..core.moments import Moments
 from ..core.rows import Rows
-from ..core.threads import over_ranges
-from ..least_squares.clustered import recoded
+from ..covariance.clustered import recoded
 from ..least_squares.reduction import reduce_rows
+from ..utility.arrays import IntArray
+from ..utility.checks import check_count, check_number
+from ..utility.threads import over_ranges
 
 MAX_FOLDS = 10_000
 STRETCH_CELLS = 6_000_000

@@ -9,16 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core.arrays import FloatArray, divide
-from ..core.checks import check_number, listing, suggest
-from ..core.design import Design
-from ..core.loss import LossLike, psd_root, resolve_loss
-from ..core.outcome import ErrorMoments
-from ..risk.experiment import Experiment
-from ..risk.matrices import Assessment, Scenario, jackknife, mse_shares
-from .fit import Fit
-from .member import Estimators, Member
-from .risk_setting import (
+from ..analysis.risk_setting import (
     check_simulation,
     common_hypothesis,
     each_estimator,
@@ -26,6 +17,15 @@ from .risk_setting import (
     risk_outcome,
     with_attrs,
 )
+from ..core.design import Design
+from ..core.loss import LossLike, psd_root, resolve_loss
+from ..core.outcome import ErrorMoments
+from ..fit.base import Fit
+from ..fit.member import BaseResults, Member
+from ..risk.experiment import Experiment
+from ..risk.matrices import Assessment, Scenario, jackknife, mse_shares
+from ..utility.arrays import FloatArray, divide
+from ..utility.checks import check_number, listing, suggest
 
 Coefficients: TypeAlias = ArrayLike | Mapping[str, float]
 TIE, SIMULATED_TIE = 1e-8, 1e-3
@@ -221,7 +221,7 @@ class Accuracy:
 
 
 def accuracy(
-    results: Estimators[Fit],
+    results: BaseResults[Fit],
     params: Coefficients,
     scale: float | None = None,
     *,
@@ -285,7 +285,7 @@ def accuracy(
 
 
 def bayes_risk(
-    results: Estimators[Fit],
+    results: BaseResults[Fit],
     prior_mean: Coefficients,
     prior_cov: Coefficients,
     loss: LossLike | None = None,

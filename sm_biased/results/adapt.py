@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..core.checks import check_level, check_number, choose
 from ..core.noncentral import f_pvalue
-from ..report.plots_bias import draw_risk_by_bias
+from ..fit.base import InferenceWarning
+from ..report.plots.bias import draw_risk_by_bias
 from ..report.summary import Summary
+from ..report.summary.adapt import adaptive_summary
 from ..rules.adaptive import (
     METHODS,
     Adaptation,
@@ -24,9 +25,8 @@ from ..rules.adaptive import (
     adaptation,
     oracle_risk,
 )
+from ..utility.checks import check_level, check_number, choose
 from .adapt_inputs import TwoEstimates, read_estimates
-from .adapt_summary import adaptive_summary
-from .fit import InferenceWarning
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..core.checks import NotApplicable, check_flag, check_number, listing
-from ..core.relations import find_symbol
-from ..inputs.foreign import FittedModel, estimate_correlation, read_result
+from ..interop import FittedModel, estimate_correlation, read_result
+from ..restrictions.relations import find_symbol
+from ..utility.checks import NotApplicable, check_flag, check_number, listing
 
 ROLES = ("unrestricted", "restricted")
 

@@ -13,34 +13,39 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from statsmodels.base.model import LikelihoodModelResults
 
-from ..core.arrays import FloatArray
-from ..core.checks import choose, suggest
+from ..analysis import contrasts, risk_tables
+from ..analysis.inference_tables import combination_table, inference_table
 from ..core.inference import Inference
-from ..core.layout import labels
-from ..core.restriction import RestrictionLike, parse_restriction
 from ..core.rule import Guarantee, Rule
-from ..core.selecting import Terms
+from ..fit.base import InferenceWarning, Labelled
+from ..fit.member import AnyFit, BaseResults, with_one_blas_thread
+from ..report import paper_table
+from ..report.plots import figures
+from ..report.plots import focus as focus_figures
 from ..report.summary import Summary
+from ..report.summary import blocks as summary_blocks
 from ..report.table import Table
+from ..restrictions.restriction import RestrictionLike, parse_restriction
+from ..restrictions.selecting import Terms
 from ..storage.archive import Saveable
-from . import contrasts, ellipsoid, figures, focus_figures, paper_table, risk_tables, summary_blocks
+from ..utility.arrays import FloatArray
+from ..utility.checks import choose, suggest
+from ..utility.layout import labels
+from . import ellipsoid
 from .accuracy import accuracy, bayes_risk
-from .fit import InferenceWarning, Labelled
-from .inference_tables import combination_table, inference_table
-from .member import AnyFit, Estimators, with_one_blas_thread
 from .restriction_test import HypothesisTest
 
 Own = TypeVar("Own")
 
 
-class Estimates(dict[str, Own]):
+class ResultsByName(dict[str, Own]):
     """Each estimator's results by name."""
 
     def __missing__(self, name: str) -> Own:
         raise KeyError(f"There is no estimator {name!r}. {suggest(name, self)}")
 
 
-class CoefficientResults(Estimators[AnyFit], Saveable):
+class CoefficientResults(BaseResults[AnyFit], Saveable):
     """The results of one estimator, whatever the model.
 
     Standard errors, intervals and p-values allow for the bias, or are conditional on information

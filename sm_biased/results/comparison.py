@@ -15,20 +15,20 @@ from statsmodels.regression.linear_model import (
 )
 from statsmodels.stats.contrast import ContrastResults
 
-from ..core.arrays import divide
-from ..core.restriction import RestrictionLike
 from ..core.rule import OLS, Rule
-from ..core.selecting import Terms
-from ..core.threads import one_blas_thread
+from ..fit.base import Labelled
+from ..fit.defaults import default_estimators
+from ..fit.member import BaseResults, Member, run_rules
+from ..fit.regression import RegressionFit
 from ..inputs.error_model import ByRow, Groups
 from ..inputs.stats import SufficientStats
+from ..interop import table_tools
+from ..restrictions.restriction import RestrictionLike
+from ..restrictions.selecting import Terms
+from ..utility.arrays import divide
+from ..utility.threads import one_blas_thread
 from . import statsmodels_bridge as bridge
-from . import table_tools
-from .coefficient_results import Estimates
-from .defaults import default_estimators
-from .fit import Labelled
-from .member import Estimators, Member, run_rules
-from .regression_fit import RegressionFit
+from .coefficient_results import ResultsByName
 from .regression_results import Results
 
 # statsmodels' own methods that work through our t_test and wald_test, and so share their refusals.
@@ -126,7 +126,7 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
     __dir__ = object.__dir__
 
     def __init__(self, fit: RegressionFit, members: dict[str, Member]):
-        Estimators.__init__(self, fit, members, "ols")
+        BaseResults.__init__(self, fit, members, "ols")
 
     __repr__ = Results.__repr__
 
@@ -185,7 +185,7 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
     @cached_property
     def estimates(self) -> Mapping[str, Results]:
         """Each estimator's own results, by name."""
-        found: Estimates[Results] = Estimates(ols=self.ols)
+        found: ResultsByName[Results] = ResultsByName(ols=self.ols)
         for name, member in list(self._members.items())[1:]:
             found[name] = BiasedResults(self._fit, {"ols": self._base, name: member}, name)
         return found

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core.arrays import lengths
-from ..core.checks import NotApplicable, check_level, listing
-from ..core.relations import spell
+from ..fit.base import Fit
+from ..fit.member import BaseResults, Member
+from ..restrictions.relations import spell
 from ..rules import Stein
-from .fit import Fit
-from .member import Estimators, Member
+from ..utility.arrays import lengths
+from ..utility.checks import NotApplicable, check_level, listing
 
 
 class ConfidenceEllipsoid:
@@ -79,7 +79,7 @@ class ConfidenceEllipsoid:
         return bool(white @ white <= self.critical)
 
 
-def confidence_ellipsoid(results: Estimators[Fit], alpha: float = 0.05) -> ConfidenceEllipsoid:
+def confidence_ellipsoid(results: BaseResults[Fit], alpha: float = 0.05) -> ConfidenceEllipsoid:
     """A joint confidence set for the combinations of coefficients in the restriction.
 
     For OLS it inverts the F-test. For the positive-part Stein rule it is the same set moved to the

@@ -7,21 +7,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core.arrays import FloatArray
-from ..core.checks import check_count, check_level, check_number, choose
 from ..core.loss import LossLike, resolve_loss
-from ..core.progress import with_progress
-from ..core.restriction import RestrictionLike
 from ..core.rule import Rule
+from ..fit.regression import RegressionFit
 from ..inputs.array_data import read_arrays
 from ..inputs.stats import SufficientStats
 from ..least_squares.regression_design import RegressionDesign
+from ..restrictions.restriction import RestrictionLike
 from ..risk.experiment import check_draws, takes_many_draws
 from ..risk.records import Record
 from ..risk.samples import ErrorDraw, Generator, Population
+from ..utility.arrays import FloatArray
+from ..utility.checks import check_count, check_level, check_number, choose
+from ..utility.progress import with_progress
 from .accuracy import Coefficients, read_params
 from .comparison import run_all
-from .regression_fit import RegressionFit
 
 ERRORS = ("normal", "t", "heteroskedastic")
 MEASURES = ("bias", "mse", "coverage", "length")

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 from statsmodels.regression.linear_model import PredictionResults
 
-from ..core.arrays import BoolArray, FloatArray
-from ..core.checks import NotApplicable
 from ..core.rows import BLOCK_CELLS, MIN_BLOCK_ROWS
+from ..fit.base import SingularDesignWarning
+from ..fit.member import Member
+from ..fit.regression import RegressionFit
 from ..inputs.absorbed_levels import Absorb
 from ..inputs.error_model import ByRow, ErrorModel
 from ..inputs.new_data import NewRows, new_rows
 from ..inputs.selection import Selection
 from ..least_squares.absorbed.leverages import effect_leverages, fit_variances
-from .fit import SingularDesignWarning
-from .member import Member
-from .regression_fit import RegressionFit
+from ..utility.arrays import BoolArray, FloatArray
+from ..utility.checks import NotApplicable
 
 WITHOUT_DATA = "Predicting without new data"
 

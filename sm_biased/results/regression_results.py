@@ -9,31 +9,27 @@ import numpy as np
 import pandas as pd
 from statsmodels.regression.linear_model import RegressionModel
 
-from ..core.arrays import divide
-from ..core.checks import NotApplicable, Unavailable, no_rows
+from ..analysis import ridge_tables, sensitivity, validation
+from ..analysis.marginal_effects import marginal_effects
 from ..core.rows import Rows
 from ..diagnostics import Collinearity, diagnose
+from ..effects.group_effects import group_effects
+from ..fit import saved as saved_fit
+from ..fit.base import Labelled
+from ..fit.member import BaseResults, with_one_blas_thread
+from ..fit.regression import RegressionFit
 from ..inputs.absorbed_levels import Absorb
 from ..inputs.error_model import ByRow
+from ..report.plots import figures
+from ..report.plots import ridge as ridge_figures
+from ..report.summary import regression as regression_blocks
 from ..report.table import Table
 from ..storage.archive import File, Saveable, State
-from . import (
-    figures,
-    prediction,
-    regression_blocks,
-    ridge_figures,
-    ridge_tables,
-    saved_fit,
-    sensitivity,
-    validation,
-)
+from ..utility.arrays import divide
+from ..utility.checks import NotApplicable, Unavailable, no_rows
+from . import prediction
 from . import statsmodels_bridge as bridge
 from .coefficient_results import CoefficientResults
-from .fit import Labelled
-from .group_effects import group_effects
-from .marginal_effects import marginal_effects
-from .member import Estimators, with_one_blas_thread
-from .regression_fit import RegressionFit
 from .restriction_test import HypothesisTest
 
 
@@ -303,7 +299,7 @@ class Results(CoefficientResults[RegressionFit]):
         members = {name: member.moved_to(fit) for name, member in self._members.items()}
         name = self.name
         vars(self).clear()
-        Estimators.__init__(self, fit, members, name)
+        BaseResults.__init__(self, fit, members, name)
 
     def save(self, fname: File, remove_data: bool = False) -> None:
         """Write to a file, without the rows if ``remove_data``. These results keep theirs.
@@ -339,5 +335,5 @@ class Results(CoefficientResults[RegressionFit]):
     @classmethod
     def _from_state(cls, state: State) -> Self:
         results = cls.__new__(cls)
-        Estimators.__init__(results, *saved_fit.load_fit(state), state["name"])
+        BaseResults.__init__(results, *saved_fit.load_fit(state), state["name"])
         return results

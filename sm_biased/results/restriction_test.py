@@ -5,10 +5,10 @@ from functools import cached_property
 import pandas as pd
 
 from ..core import noncentral
-from ..core.checks import check_level
 from ..core.hypothesis import Hypothesis
 from ..core.loss import resolve_loss
-from .fit import Fit
+from ..fit.base import Fit
+from ..utility.checks import check_level
 
 
 class HypothesisTest:

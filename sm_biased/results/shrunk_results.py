@@ -10,20 +10,20 @@ from typing import Self
 import numpy as np
 
 from ..core.base_estimate import BaseEstimate
-from ..core.checks import check_level
 from ..core.design import Design
-from ..core.layout import Layout, Term
-from ..core.restriction import RestrictionLike
-from ..core.selecting import Terms, find_columns
-from ..inputs.foreign import FittedModel
-from ..inputs.foreign.record import not_linear
+from ..fit.base import Fit
+from ..fit.saved import load_member, save_member
+from ..interop import FittedModel
+from ..interop.effective_clusters import effective_clusters
+from ..interop.record import not_linear
+from ..interop.table_tools import column_heading
 from ..report.table import Table, decimals
+from ..restrictions.restriction import RestrictionLike
+from ..restrictions.selecting import Terms, find_columns
 from ..storage.archive import State
-from .coefficient_results import CoefficientResults, Estimates
-from .effective_clusters import effective_clusters
-from .fit import Fit
-from .saved_fit import load_member, save_member
-from .table_tools import column_heading
+from ..utility.checks import check_level
+from ..utility.layout import Layout, Term
+from .coefficient_results import CoefficientResults, ResultsByName
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -82,7 +82,7 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
     @cached_property
     def estimates(self) -> Mapping[str, "ShrunkResults"]:
         """Each estimator's own results, by name."""
-        found: Estimates[ShrunkResults] = Estimates()
+        found: ResultsByName[ShrunkResults] = ResultsByName()
         for name, member in self._members.items():
             found[name] = ShrunkResults(self._fit, {"base": self._base, name: member}, name)
         return found

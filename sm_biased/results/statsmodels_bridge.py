@@ -12,10 +12,9 @@ import statsmodels.formula
 from statsmodels.base.data import ModelData, PandasData
 from statsmodels.regression import linear_model
 
-from ..core.arrays import FloatArray
-from ..core.checks import Unavailable, no_rows
 from ..core.inference import ols_inference
-from ..core.layout import Layout
+from ..fit.base import Labelled
+from ..fit.regression import RegressionFit
 from ..inputs.columns import to_frame
 from ..inputs.formulas.encoder import Encoder
 from ..inputs.formulas.expression import columns_of
@@ -24,8 +23,9 @@ from ..inputs.sample import Sample
 from ..inputs.stats import SufficientStats
 from ..least_squares.orthonormal import orthonormal_rows
 from ..storage.archive import File, write_whole
-from .fit import Labelled
-from .regression_fit import RegressionFit
+from ..utility.arrays import FloatArray
+from ..utility.checks import Unavailable, no_rows
+from ..utility.layout import Layout
 
 
 def caller(depth: int = 1) -> str:

@@ -8,14 +8,14 @@ from itertools import groupby
 
 import numpy as np
 
-from ..core.arrays import FloatArray, divide, lengths, squared_lengths
 from ..core.hypothesis import Hypothesis
 from ..core.loss import Loss
 from ..core.outcome import Truth
-from ..core.progress import with_progress
 from ..core.rule import Rule
 from ..core.shapes import ScalarRule
 from ..core.shrinkage import Shrinkage, risk_terms
+from ..utility.arrays import FloatArray, divide, lengths, squared_lengths
+from ..utility.progress import with_progress
 from .experiment import Experiment, Noise
 from .rays import Ray, both_ways, extreme_rays
 

@@ -7,8 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.arrays import FloatArray, lengths, symmetric_power
-from ..core.checks import check_count
 from ..core.design import Design
 from ..core.hypothesis import Hypothesis
 from ..core.loss import Loss
@@ -19,6 +17,8 @@ from ..core.rule import Rule, is_built_in
 from ..least_squares.absorbed.within import less_effects
 from ..least_squares.orthonormal import orthonormal_rows
 from ..least_squares.regression_design import as_regression
+from ..utility.arrays import FloatArray, lengths, symmetric_power
+from ..utility.checks import check_count
 
 MIN_DRAWS, MAX_DRAWS = 100, 10_000_000
 COSTLY_DRAWS = 256

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from ..core.arrays import FloatArray
 from ..core.outcome import ErrorMoments, Truth
-from ..core.progress import with_progress
 from ..core.rule import Rule
+from ..utility.arrays import FloatArray
+from ..utility.progress import with_progress
 from .experiment import Experiment
 
 BATCHES = 16

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
-from ..core.arrays import FloatArray, divide, lengths, totals
 from ..core.noncentral import Noncentrality
+from ..utility.arrays import FloatArray, divide, lengths, totals
 from .curves import RuleRisk
 from .experiment import Noise
 from .rays import Ray, grid

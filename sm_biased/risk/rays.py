@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import FloatArray, lengths
 from ..core.hypothesis import Hypothesis
 from ..core.loss import Loss, resolve_loss
+from ..utility.arrays import FloatArray, lengths
 from .experiment import Experiment
 
 MAX_NONCENTRALITY = 1e18

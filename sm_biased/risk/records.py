@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..core.arrays import FloatArray
 from ..core.design import Design
 from ..core.loss import LossLike, resolve_loss
 from ..core.outcome import Outcome
 from ..core.rule import Rule
+from ..utility.arrays import FloatArray
 from .experiment import require_finite
 from .samples import Block
 

@@ -6,13 +6,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..core.arrays import FloatArray
 from ..core.outcome import Outcome
 from ..core.rows import Rows
-from ..least_squares.covariance import Covariance
+from ..covariance.base import Covariance
 from ..least_squares.orthonormal import orthonormal_rows
 from ..least_squares.reduction import reduce_rows
 from ..least_squares.regression_design import RegressionDesign
+from ..utility.arrays import FloatArray
 from .experiment import BLOCK_CELLS
 
 Generator: TypeAlias = np.random.Generator

@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from ..core.arrays import FloatArray, lengths
-from ..core.checks import NotApplicable
 from ..core.rule import Guarantee
+from ..utility.arrays import FloatArray, lengths
+from ..utility.checks import NotApplicable
 from .curves import RuleRisk
 from .experiment import Noise
 from .rays import Ray, both_ways, extreme_rays, grid

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import sm_biased as smb
 from sm_biased.core.hypothesis import impose
-from sm_biased.core.restriction import parse_restriction
+from sm_biased.restrictions.restriction import parse_restriction
 from tests.support import collinear_frame
 
 DATA = collinear_frame(60).assign(g=list("abcd") * 15, flag=np.arange(60) % 5 == 0)

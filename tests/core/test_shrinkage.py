@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
-from sm_biased.core.checks import NotApplicable
 from sm_biased.core.shrinkage import Smooth, Threshold
+from sm_biased.utility.checks import NotApplicable
 
 pytestmark = [
     pytest.mark.parametrize("noncentrality", [0, 0.5, 199, 201, 1e4, 1e7]),

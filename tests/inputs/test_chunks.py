@@ -285,7 +285,7 @@ def test_a_source_without_usable_rows_is_explained():
 def test_a_long_read_shows_progress(monkeypatch, capsys):
     pytest.importorskip("tqdm")
     from_formula("y ~ x", pieces(DATA, 120))
-    monkeypatch.setattr("sm_biased.core.progress.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("sm_biased.utility.progress.PATIENCE_SECONDS", 0)
     from_formula("y ~ x", pieces(DATA, 120), progress=False)
     assert not capsys.readouterr().err
     from_formula("y ~ x", pieces(DATA, 120))

@@ -98,7 +98,7 @@ def test_a_transform_that_cannot_merge_is_refused():
 
 def test_a_long_read_shows_progress(scheduler, monkeypatch, capsys):
     pytest.importorskip("tqdm")
-    monkeypatch.setattr("sm_biased.core.progress.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("sm_biased.utility.progress.PATIENCE_SECONDS", 0)
     from_formula("y ~ x", dd.from_pandas(DATA, npartitions=3))
     assert "/3" in capsys.readouterr().err
 

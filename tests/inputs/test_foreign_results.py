@@ -17,8 +17,8 @@ from scipy import stats
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import sm_biased as smb
-from sm_biased.core.relations import parse_relations
-from sm_biased.inputs.foreign import read_result
+from sm_biased.interop import read_result
+from sm_biased.restrictions.relations import parse_relations
 from tests.inputs.foreign_support import DATA
 from tests.support import ROOT
 

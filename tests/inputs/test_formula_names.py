@@ -8,7 +8,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import sm_biased as smb
-from sm_biased.core.terms import parse_terms
+from sm_biased.restrictions.terms import parse_terms
 from tests.chunk_support import pieces
 from tests.inputs.frames import PANEL, fit, reloaded, statistics
 

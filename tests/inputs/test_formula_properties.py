@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import sm_biased as smb
-from sm_biased.core.terms import parse_terms
+from sm_biased.restrictions.terms import parse_terms
 from tests.core.test_rule_contract import FORMULA, FRAME, KINDS, example
 from tests.inputs.frames import fit, make_panel, reloaded
 

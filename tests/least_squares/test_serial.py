@@ -8,7 +8,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import sm_biased as smb
-from sm_biased.least_squares.time_steps import time_steps
+from sm_biased.inputs.time_steps import time_steps
 
 MACRO = sm.datasets.macrodata.load_pandas().data[:60]
 FORMULA, LAGS = "infl ~ unemp + tbilrate", {"maxlags": 4}

@@ -30,7 +30,7 @@ def both(formula=MODEL, **options):
 @pytest.mark.parametrize("written_out", [True, False])
 def test_the_fit_is_that_of_repeated_rows(options, formula, weights, written_out, monkeypatch):
     if not written_out:
-        monkeypatch.setattr("sm_biased.least_squares.covariance.FEW_CELLS", 0)
+        monkeypatch.setattr("sm_biased.covariance.base.FEW_CELLS", 0)
     ours, theirs = (model.fit(**options) for model in both(formula, weights=weights))
     for name in ("nobs", "df_resid", "params", "bse", "pvalues", "fvalue", "llf", "rsquared_adj"):
         assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-7, err_msg=name)

@@ -66,7 +66,7 @@ def test_the_dummy_variable_fit(effects, weights):
 @pytest.mark.parametrize("cov_type", ["HC0", "HC1", "HC2", "HC3", "CR2", "CR3", "hac-panel"])
 @pytest.mark.parametrize("effects", ["worker", "worker + year"])
 def test_robust_errors_are_the_dummy_variable_fits(effects, cov_type, few_cells, monkeypatch):
-    monkeypatch.setattr("sm_biased.least_squares.covariance.FEW_CELLS", few_cells)
+    monkeypatch.setattr("sm_biased.covariance.base.FEW_CELLS", few_cells)
     keywords = None if cov_type.startswith("HC") else {"groups": "worker"}
     options = {"estimators": {}, "cov_type": cov_type, "cov_kwds": keywords}
     ours = absorbed(effects, weights="w").fit(**options)

@@ -117,7 +117,7 @@ def test_memory_does_not_grow_with_the_draws(exog):
 def test_progress_shows_only_after_a_wait(exog, capsys, monkeypatch):
     pytest.importorskip("tqdm")
     for patience, shown in [(1000, False), (0, True)]:
-        monkeypatch.setattr("sm_biased.core.progress.PATIENCE_SECONDS", patience)
+        monkeypatch.setattr("sm_biased.utility.progress.PATIENCE_SECONDS", patience)
         monte_carlo(exog, TRUTH, draws=100)
         assert ("Monte Carlo" in capsys.readouterr().err) == shown
 

@@ -9,7 +9,7 @@ from statsmodels.tools.sm_exceptions import ModelWarning
 
 import sm_biased as smb
 from sm_biased import rules
-from sm_biased.results.risk_tables import summary_risk
+from sm_biased.analysis.risk_tables import summary_risk
 from tests.risk_support import (
     MATRIX,
     RESTRICTION,

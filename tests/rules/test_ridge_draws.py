@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from sm_biased.core.layout import Layout
 from sm_biased.core.rows import Rows
 from sm_biased.least_squares.reduction import reduce_rows
 from sm_biased.least_squares.regression_design import RegressionDesign
 from sm_biased.rules import Liu, Ridge
+from sm_biased.utility.layout import Layout
 from tests.support import collinear_frame
 
 

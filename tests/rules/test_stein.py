@@ -10,9 +10,9 @@ from scipy import integrate, linalg, stats
 
 from sm_biased import rules
 from sm_biased.core.calibration import Calibration
-from sm_biased.core.checks import NotApplicable
 from sm_biased.core.loss import resolve_loss
 from sm_biased.core.robust import RobustCovariance
+from sm_biased.utility.checks import NotApplicable
 from tests.stein_support import FRAMES, fitted, least_squares, with_covariance
 from tests.support import collinear_frame, design_of
 

@@ -9,8 +9,8 @@ import numpy as np
 import patsy
 import patsy.builtins
 
-from ...core.arrays import FloatArray
-from ...core.terms import Factors
+from ...restrictions.terms import Factors
+from ...utility.arrays import FloatArray
 from ..limits import check_cells, check_columns
 from .kinds import FactorLevels, Kind
 

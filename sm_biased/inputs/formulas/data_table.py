@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import IntArray
+from ...utility.arrays import IntArray
 
 Columns = Mapping[Hashable, pd.Series | pd.DataFrame]
 

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 import patsy
 
-from ...core.arrays import BoolArray, FloatArray, IntArray
-from ...core.checks import listing
-from ...core.layout import Layout, Term
-from ...core.terms import Factors
+from ...restrictions.terms import Factors
 from ...storage.archive import State
+from ...utility.arrays import BoolArray, FloatArray, IntArray
+from ...utility.checks import listing
+from ...utility.layout import Layout, Term
 from ..columns import get_column, variable_names
 from ..limits import check_cells
 from ..selection import Selection

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...core.arrays import BoolArray, IntArray
+from ...utility.arrays import BoolArray, IntArray
 from .data_table import DataTable
 from .expression import Expression, Stage
 from .row_wise import cross_row_calls, is_row_wise

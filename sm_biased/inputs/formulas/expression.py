@@ -17,8 +17,8 @@ import numpy as np
 import pandas as pd
 import patsy.builtins
 
-from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...storage.archive import State
+from ...utility.arrays import BoolArray, FloatArray, IntArray
 from ..columns import is_boolean
 from . import roles, syntax
 from .data_table import Columns

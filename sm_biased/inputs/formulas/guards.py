@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import BoolArray
-from ...core.checks import listing
 from ...storage.archive import State
+from ...utility.arrays import BoolArray
+from ...utility.checks import listing
 from .data_table import Columns, DataTable
 from .digests import digest
 from .expression import Expression

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import BoolArray
-from ...core.layout import MAX_COLUMNS
-from ...core.terms import Factors
+from ...restrictions.terms import Factors
+from ...utility.arrays import BoolArray
+from ...utility.layout import MAX_COLUMNS
 from ..columns import odd_cell, refuse_disguised_numbers
 from ..limits import check_identifier
 from .digests import digest

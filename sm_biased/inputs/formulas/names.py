@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 import patsy.builtins
 
-from ...core.checks import suggest
-from ...core.terms import QUOTED_TEXT
+from ...restrictions.terms import QUOTED_TEXT
+from ...utility.checks import suggest
 from ..columns import variable_names
 from . import syntax
 from .expression import BUILTINS, Expression

@@ -11,9 +11,9 @@ from typing import Any
 
 import pandas as pd
 
-from ...core.arrays import BoolArray, IntArray
 from ...core.rows import check_repeats
-from ...core.terms import Factors, parse_terms
+from ...restrictions.terms import Factors, parse_terms
+from ...utility.arrays import BoolArray, IntArray
 from ..limits import check_identifier
 from .coding import code_terms, find_flags
 from .data_table import DataTable

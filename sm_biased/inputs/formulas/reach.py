@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import BoolArray, IntArray
+from ...utility.arrays import BoolArray, IntArray
 from .data_table import DataTable
 from .expression import Expression
 from .row_wise import COUNTED_BINS, cross_row_calls, is_row_wise

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import BoolArray, IntArray
+from ...utility.arrays import BoolArray, IntArray
 from .data_table import DataTable
 from .expression import BUILTINS, Expression
 from .stateful import Unlearned

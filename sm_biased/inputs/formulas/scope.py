@@ -13,8 +13,8 @@ import numpy as np
 from pandas.api.types import is_list_like, is_scalar
 from patsy import EvalEnvironment
 
-from ...core.checks import check_count
 from ...storage.archive import State, is_plain
+from ...utility.checks import check_count
 from .digests import ARRAYS, COLLECTIONS, digest
 
 _LIBRARIES = {"builtins", "math", "numpy", "pandas", "patsy", "scipy", "sm_biased", "statsmodels"}

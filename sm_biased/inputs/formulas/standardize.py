@@ -3,8 +3,8 @@
 import numpy as np
 import patsy.state
 
-from ...core.arrays import FloatArray
 from ...storage.archive import State
+from ...utility.arrays import FloatArray
 
 
 class Standardize(patsy.state.Standardize):

@@ -11,8 +11,8 @@ import pandas as pd
 from patsy.mgcv_cubic_splines import CC, CR, TE
 from patsy.splines import BS
 
-from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...storage.archive import State
+from ...utility.arrays import BoolArray, FloatArray, IntArray
 from ..limits import check_cells, check_columns
 from .values import gaps
 

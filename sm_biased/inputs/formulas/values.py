@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from ...core.arrays import BoolArray, FloatArray, IntArray
+from ...utility.arrays import BoolArray, FloatArray, IntArray
 from ..columns import as_matrix, as_numbers, is_boolean, is_numeric
 
 # Why a factor has levels: it is in C(), it holds text, it has a categorical dtype, it is a boolean

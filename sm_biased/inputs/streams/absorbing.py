@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ...core.arrays import BoolArray
 from ...core.rows import Rows
 from ...least_squares.absorbed.level_sums import LevelSums
 from ...least_squares.absorbed.within import add_rows
+from ...utility.arrays import BoolArray
 from ..absorbed_levels import Levels, own_levels
 from ..formulas.values import Labels
 from .levels import ValueType

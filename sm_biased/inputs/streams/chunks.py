@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import BoolArray
 from ...core.moments import Moments
 from ...core.rows import Rows
+from ...covariance.base import Part
 from ...least_squares.absorbed.level_sums import LevelSums
-from ...least_squares.covariance import Part
-from ..absorbed_effects import AbsorbedEffects
+from ...utility.arrays import BoolArray
+from ..absorbed_effects import LabelledEffects
 from ..absorbed_levels import Levels, known_codes
 from ..columns import Data, get_column
 from ..complete_rows import count_gaps, read_missing, require_rows
@@ -69,7 +69,7 @@ class ChunkSummary:
     factors: dict[str, FactorSoFar] = field(default_factory=dict)
     learner: Formula | None = None
     levels: LevelsSoFar | None = None
-    effects: AbsorbedEffects | None = None
+    effects: LabelledEffects | None = None
     response: Moments | None = None
     nobs: int = 0
 
@@ -181,7 +181,7 @@ def _explore(
 def _absorb_source(encoder: Encoder, source: Source, levels: Levels) -> ChunkSummary:
     add, columns = partial(_sum, encoder, source.recipe, levels), columns_of(encoder.expressions)
     sums = as_sums(source.run(Pass("Absorbing", columns, add, merge_sums, most_held=1)))
-    effects = AbsorbedEffects.solve(levels, sums)
+    effects = LabelledEffects.solve(levels, sums)
     del sums
     found = reduce_source(encoder, source, effects.without_system())
     assert found.reduced and found.response
@@ -201,7 +201,7 @@ def _sum(
 
 
 def reduce_source(
-    encoder: Encoder, source: Source, effects: AbsorbedEffects | None = None
+    encoder: Encoder, source: Source, effects: LabelledEffects | None = None
 ) -> ChunkSummary:
     """Reduce all the chunks with an encoder that has learned, less any ``effects``."""
     read = partial(_reduce, encoder, source.recipe, effects)
@@ -212,7 +212,7 @@ def reduce_source(
 def _reduce(
     encoder: Encoder,
     recipe: Recipe,
-    effects: AbsorbedEffects | None,
+    effects: LabelledEffects | None,
     frame: pd.DataFrame,
     where: str,
 ) -> ChunkSummary:
@@ -226,7 +226,7 @@ def _reduce(
 def read_chunk(
     encoder: Encoder,
     recipe: Recipe,
-    effects: AbsorbedEffects | None,
+    effects: LabelledEffects | None,
     frame: pd.DataFrame,
     row_wise: bool = True,
 ) -> tuple[int, Reading | None]:

@@ -9,8 +9,8 @@ from itertools import pairwise
 import pandas as pd
 from pandas.api import types
 
-from ...core.checks import listing
-from ...core.layout import MAX_COLUMNS
+from ...utility.checks import listing
+from ...utility.layout import MAX_COLUMNS
 from ..columns import is_numeric
 from ..formulas.kinds import Kind
 from ..formulas.values import Categories, Value

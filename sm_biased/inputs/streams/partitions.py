@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from patsy.util import no_pickling
 
-from ...core.checks import import_extra
-from ...core.progress import with_progress
+from ...utility.checks import import_extra
+from ...utility.progress import with_progress
 from ..columns import get_column
 from .sources import ChunkError, Pass, Source, T, naming_chunk
 

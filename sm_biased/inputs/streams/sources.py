@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 
 import pandas as pd
 
-from ...core.progress import with_progress
+from ...utility.progress import with_progress
 from ..columns import to_frame
 from ..variables import BY_ROW, Recipe
 

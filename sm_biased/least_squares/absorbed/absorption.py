@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import FloatArray, divide
 from ...core.basis import RANK_TOLERANCE
+from ...utility.arrays import FloatArray, divide
 from .cross_tables import Crossings
 from .elimination import Elimination
 from .fixed_effects import FixedEffects
@@ -17,7 +17,7 @@ ABSORBED = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
-class Absorption:
+class EffectsSolution:
     """The fixed effects, and what absorbing them costs.
 
     Attributes
@@ -44,7 +44,7 @@ class Absorption:
     system: Elimination | None
 
 
-def absorb(sums: LevelSums) -> Absorption:
+def absorb(sums: LevelSums) -> EffectsSolution:
     """Solve for the fixed effects. Rows added to ``sums`` later do not change the result.
 
     Singletons may be left in. They change no other row's residuals, and each adds one to the rank.
@@ -91,7 +91,7 @@ def absorb(sums: LevelSums) -> Absorption:
         identify(unweighted, _eliminate(unweighted)) if unweighted else identify(crossings, system)
     )
     solved = FixedEffects(sums.origin, effects, null_vectors)
-    return Absorption(solved, rank, is_exact, rounding, crossings, system)
+    return EffectsSolution(solved, rank, is_exact, rounding, crossings, system)
 
 
 def _eliminate(crossings: Crossings) -> Elimination | None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...core.arrays import FloatArray, divide
+from ...utility.arrays import FloatArray, divide
 from .preconditioners import Operator
 
 # A residual this small, beside data of unit length, may be nothing but their rounding.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ...core.arrays import FloatArray, IntArray
+from ...utility.arrays import FloatArray, IntArray
 
 Cells = tuple[NDArray[np.integer], NDArray[np.integer], FloatArray]  # Two codes and a weight.
 

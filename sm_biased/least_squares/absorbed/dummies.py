@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.arrays import FloatArray
 from ...core.basis import RANK_TOLERANCE
 from ...core.calibration import Calibration
-from ...core.layout import Layout
 from ...core.reference import Reference
 from ...core.robust import RobustCovariance, spanned
 from ...core.rows import Rows
+from ...covariance.sketch import SketchCalibration
+from ...utility.arrays import FloatArray
+from ...utility.layout import Layout
 from ..reduction import reduce_rows
 from ..regression_design import RegressionDesign
-from ..sketch import SketchCalibration
 from .within import less_effects
 
 

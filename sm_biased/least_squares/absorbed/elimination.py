@@ -12,7 +12,7 @@ from itertools import combinations, combinations_with_replacement, pairwise
 import numpy as np
 from scipy import sparse
 
-from ...core.arrays import FloatArray, IntArray, divide
+from ...utility.arrays import FloatArray, IntArray, divide
 from .conjugate_gradients import NOISE, conjugate_gradients
 from .cross_tables import Crossings, CrossTable
 from .level_codes import averager, indicator

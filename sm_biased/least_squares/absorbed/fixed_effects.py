@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.rows import BLOCK_CELLS
+from ...utility.arrays import BoolArray, FloatArray, IntArray
 from .level_codes import Codes, check_codes
 
 # Entries of a null vector that differ by less than this are equal.

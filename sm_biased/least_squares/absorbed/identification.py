@@ -7,7 +7,7 @@ trying to recover random effects from their own fit: what is missed lies in the 
 
 import numpy as np
 
-from ...core.arrays import FloatArray
+from ...utility.arrays import FloatArray
 from .cross_tables import Crossings
 from .elimination import Elimination
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ...core.arrays import FloatArray, IntArray, divide
+from ...utility.arrays import FloatArray, IntArray, divide
 
 Codes = Sequence[IntArray]  # For each factor, the level of each row: 0, 1, 2, ...
 Scalar = TypeVar("Scalar", bound=np.generic)

@@ -6,7 +6,7 @@ from itertools import permutations
 
 import numpy as np
 
-from ...core.arrays import BoolArray, IntArray
+from ...utility.arrays import BoolArray, IntArray
 from .level_codes import Codes, with_room
 
 

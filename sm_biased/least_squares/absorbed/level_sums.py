@@ -5,9 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
-from ...core.arrays import FloatArray, IntArray, lengths
-from ...core.checks import check_count
 from ...core.rows import Rows
+from ...utility.arrays import FloatArray, IntArray, lengths
+from ...utility.checks import check_count
 from .cross_tables import Crossings, GrowingTable
 from .level_codes import Codes, add_by_level, check_codes, with_room
 from .level_counts import LevelCounts

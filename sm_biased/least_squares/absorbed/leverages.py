@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.arrays import FloatArray, squared_lengths, symmetric_power, totals
-from ...core.checks import NotApplicable
 from ...core.rows import BLOCK_CELLS, Rows
+from ...utility.arrays import FloatArray, squared_lengths, symmetric_power, totals
+from ...utility.checks import NotApplicable
 from ..regression_design import RegressionDesign
-from .absorption import Absorption, absorb
+from .absorption import EffectsSolution, absorb
 from .level_codes import Codes
 from .variances import loadings_of
 from .within import add_rows
@@ -16,7 +16,7 @@ from .within import add_rows
 MAX_LEVELS, MAX_PRODUCTS = 3000, 2e11
 
 
-def fit_variances(absorption: Absorption, codes: Codes) -> FloatArray:
+def fit_variances(absorption: EffectsSolution, codes: Codes) -> FloatArray:
     """The variance of the sum of each row's effects, over the error variance."""
     crossings, system = absorption.crossings, absorption.system
     first = crossings.needed[0]

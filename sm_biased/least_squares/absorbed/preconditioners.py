@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import SuperLU, splu
 
-from ...core.arrays import FloatArray, IntArray, divide
+from ...utility.arrays import FloatArray, IntArray, divide
 from .cross_tables import CrossTable
 from .level_codes import indicator
 

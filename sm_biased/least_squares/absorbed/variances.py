@@ -12,10 +12,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ...core.arrays import EPSILON, FloatArray, IntArray, divide, squared_lengths
-from ...core.checks import NeedsRows
 from ...core.rows import BLOCK_CELLS
-from .absorption import Absorption
+from ...utility.arrays import EPSILON, FloatArray, IntArray, divide, squared_lengths
+from ...utility.checks import NeedsRows
+from .absorption import EffectsSolution
 from .elimination import Elimination
 from .level_codes import Codes, add_by_level, averager, check_codes, indicator
 
@@ -54,7 +54,7 @@ class EffectVariances:
 
 
 def effect_variances(
-    absorption: Absorption,
+    absorption: EffectsSolution,
     factor: int,
     centre_weights: FloatArray | None = None,
     codes: Codes | None = None,

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.arrays import BoolArray, FloatArray, IntArray
-from ...core.moments import Absorbed, Moments
+from ...core.moments import EffectsCost, Moments
 from ...core.rows import Rows
+from ...utility.arrays import BoolArray, FloatArray, IntArray
 from ..reduction import reduce_rows
-from .absorption import Absorption, absorb
+from .absorption import EffectsSolution, absorb
 from .fixed_effects import FixedEffects
 from .level_counts import rows_outside
 from .level_sums import LevelSums
@@ -29,10 +29,12 @@ class Within:
 
     effects: FixedEffects
     counts: list[IntArray]
-    cost: Absorbed
+    cost: EffectsCost
 
     @classmethod
-    def solve(cls, sums: LevelSums, keep_singletons: bool = False) -> tuple["Within", Absorption]:
+    def solve(
+        cls, sums: LevelSums, keep_singletons: bool = False
+    ) -> tuple["Within", EffectsSolution]:
         """Solve for the effects, and return the solved system too.
 
         If the only regressor is a constant, as in ``y ~ 1 | firm``, it is left in the rows.
@@ -47,7 +49,7 @@ class Within:
         # Dropping a singleton also drops the effect that fitted it.
         rank = found.rank - int(every[0].sum() - counts[0].sum()) - spared
         levels = tuple(int(np.count_nonzero(count)) for count in counts)
-        cost = Absorbed(rank, levels, found.rounding, as_columns=spared)
+        cost = EffectsCost(rank, levels, found.rounding, as_columns=spared)
         return cls(effects, counts, cost), found
 
     def kept(self, rows: Rows) -> BoolArray:

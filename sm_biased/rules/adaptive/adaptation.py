@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ...core.arrays import FloatArray, divide
-from ...core.checks import check_level, check_number, choose
+from ...utility.arrays import FloatArray, divide
+from ...utility.checks import check_level, check_number, choose
 from . import lookup
 from .oracle import BIASES, combined_risk, worst_regret
 from .statistic_moments import soft_threshold_error, spline_error_terms

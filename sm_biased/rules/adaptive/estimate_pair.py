@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core.arrays import FloatArray, divide
+from ...utility.arrays import FloatArray, divide
 from .oracle import BIASES, worst_regret
 from .statistic_moments import inner_moments
 

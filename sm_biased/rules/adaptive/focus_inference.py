@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from ...core.arrays import BoolArray, FloatArray, IntArray, divide
 from ...core.inference import Inference
+from ...utility.arrays import BoolArray, FloatArray, IntArray, divide
 from .adaptation import Adaptation, adaptation
 
 ADAPTIVE_NOTE = (

@@ -5,15 +5,15 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from ...core.arrays import FloatArray, divide, lengths
-from ...core.checks import NotApplicable, listing
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis, other_slopes_zero
 from ...core.inference import Inference, cautious_inference
 from ...core.outcome import Outcome
-from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate, Guarantee, Rule
-from ...core.selecting import Terms, find_columns
+from ...restrictions.restriction import RestrictionLike
+from ...restrictions.selecting import Terms, find_columns
+from ...utility.arrays import FloatArray, divide, lengths
+from ...utility.checks import NotApplicable, listing
 from .adaptation import adaptation
 from .estimate_pair import EstimatePair
 from .focus_inference import ADAPTIVE_NOTE, AdaptiveInference

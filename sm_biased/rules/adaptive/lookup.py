@@ -6,7 +6,7 @@ from importlib import resources
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from ...core.arrays import FloatArray, IntArray
+from ...utility.arrays import FloatArray, IntArray
 
 FILE_NAME = "adaptive_tables.npz"
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline
 
-from ...core.arrays import FloatArray, divide
+from ...utility.arrays import FloatArray, divide
 from .lookup import BOUNDS, table
 
 # Every rule here has all but reached its limiting risk by the last of these.

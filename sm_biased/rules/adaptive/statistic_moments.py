@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from ...core.arrays import FloatArray
+from ...utility.arrays import FloatArray
 from .lookup import spline_basis
 
 # The trapezoid rule on these nodes integrates a spline in T to five digits.

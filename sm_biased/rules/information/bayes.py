@@ -5,13 +5,13 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from ...core.arrays import divide
-from ...core.checks import check_number
 from ...core.design import Design
 from ...core.inference import Inference
 from ...core.outcome import Outcome
-from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate
+from ...restrictions.restriction import RestrictionLike
+from ...utility.arrays import divide
+from ...utility.checks import check_number
 from .linear import PriorRule
 from .mixed import StatedPrior
 from .prior import Prior, proportional_prior

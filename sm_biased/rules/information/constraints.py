@@ -6,15 +6,15 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import linprog
 
-from ...core.arrays import BoolArray, FloatArray, divide, lengths, triangular
-from ...core.checks import NotApplicable, listing
 from ...core.design import Design
 from ...core.directions import Directions
 from ...core.hypothesis import Hypothesis, impose, require_estimable
 from ...core.outcome import Outcome
 from ...core.reference import Reference
-from ...core.relations import parse_relations, spell
-from ...core.restriction import Restriction, RestrictionLike, parse_restriction
+from ...restrictions.relations import parse_relations, spell
+from ...restrictions.restriction import Restriction, RestrictionLike, parse_restriction
+from ...utility.arrays import BoolArray, FloatArray, divide, lengths, triangular
+from ...utility.checks import NotApplicable, listing
 from .fbar import fbar_pvalue, project, slack_probabilities
 from .patterns import groups
 from .prior import no_restriction

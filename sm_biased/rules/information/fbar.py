@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 from scipy.optimize import nnls
 
-from ...core.arrays import FloatArray, triangular
 from ...core.noncentral import f_pvalue
 from ...core.reference import Reference
+from ...utility.arrays import FloatArray, triangular
 
 MAX_EXACT = 7  # Constraints up to which the weights are integrated rather than simulated.
 SIMULATED_DRAWS = 20_000

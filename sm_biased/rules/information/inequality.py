@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ...core.arrays import FloatArray, divide
-from ...core.checks import NotApplicable, listing
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
 from ...core.inference import Inference, cautious_inference, on_scores
 from ...core.noncentral import pvalue_text
 from ...core.outcome import ErrorMoments, Outcome, Truth
-from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate, Guarantee, Rule
+from ...restrictions.restriction import RestrictionLike
+from ...utility.arrays import FloatArray, divide
+from ...utility.checks import NotApplicable, listing
 from .constraints import TESTS, Constraints, read_constraints
 from .quadrature import variance_ratios
 

@@ -7,12 +7,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 
-from ...core.arrays import FloatArray
-from ...core.checks import NotApplicable, check_number, listing
 from ...core.loss import psd_root, square_matrix
-from ...core.relations import find_symbol
 from ...core.rows import Rows
 from ...least_squares.regression_design import RegressionDesign
+from ...restrictions.relations import find_symbol
+from ...utility.arrays import FloatArray
+from ...utility.checks import NotApplicable, check_number, listing
 from .linear import PriorRule
 
 

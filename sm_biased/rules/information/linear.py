@@ -5,14 +5,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from ...core.arrays import FloatArray
-from ...core.checks import NotApplicable, listing
 from ...core.design import Design
 from ...core.loss import Loss
 from ...core.noncentral import pvalue_text
 from ...core.outcome import ErrorMoments, Outcome, Truth
-from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate, Guarantee, Rule
+from ...restrictions.restriction import RestrictionLike
+from ...utility.arrays import FloatArray
+from ...utility.checks import NotApplicable, listing
 from .prior import Prior
 from .quadrature import variance_ratios
 

@@ -5,13 +5,13 @@ from dataclasses import KW_ONLY, dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core.arrays import FloatArray
-from ...core.checks import check_flag
 from ...core.design import Design
 from ...core.inference import Inference, ols_inference, on_scores
 from ...core.outcome import ErrorMoments, Outcome, Truth
-from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate, Guarantee
+from ...restrictions.restriction import RestrictionLike
+from ...utility.arrays import FloatArray
+from ...utility.checks import check_flag
 from .linear import PriorRule
 from .prior import Prior, read_prior
 from .spread import Spread

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...core.arrays import BoolArray, IntArray
+from ...utility.arrays import BoolArray, IntArray
 
 
 def groups(choices: BoolArray) -> Iterator[tuple[BoolArray, IntArray]]:

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import lapack
 
-from ...core.arrays import FloatArray, divide, lengths, solve_each
-from ...core.checks import NotApplicable
 from ...core.design import Design
 from ...core.directions import Directions
 from ...core.hypothesis import Hypothesis, impose
 from ...core.outcome import Outcome
 from ...core.reference import Reference
-from ...core.restriction import Restriction, RestrictionLike, parse_restriction
+from ...restrictions.restriction import Restriction, RestrictionLike, parse_restriction
+from ...utility.arrays import FloatArray, divide, lengths, solve_each
+from ...utility.checks import NotApplicable
 from .spread import Spread, product, split_rows
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from ...core.arrays import FloatArray
+from ...utility.arrays import FloatArray
 
 
 def variance_ratios(df_resid: int) -> tuple[FloatArray, FloatArray]:

@@ -9,10 +9,10 @@ from ...core.design import Design
 from ...core.hypothesis import Hypothesis
 from ...core.inference import Inference, on_scores
 from ...core.outcome import Outcome
-from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate, Guarantee
 from ...core.shapes import ScalarRule
 from ...core.shrinkage import Threshold
+from ...restrictions.restriction import RestrictionLike
 
 CONDITIONAL_NOTE = "Standard errors and intervals hold only if the restriction is true."
 

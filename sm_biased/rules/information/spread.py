@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ...core.arrays import FloatArray, lengths
-from ...core.checks import listing
 from ...core.loss import psd_root
-from ...core.relations import spell
-from ...core.restriction import Restriction
+from ...restrictions.relations import spell
+from ...restrictions.restriction import Restriction
+from ...utility.arrays import FloatArray, lengths
+from ...utility.checks import listing
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import BoolArray, FloatArray, IntArray, divide
 from ...core.canonical import Canonical, spectrum
 from ...core.design import Design
 from ...core.outcome import Outcome
 from ...core.rule import Estimate, Rule
 from ...core.standardization import standardize, undetermined_rows
+from ...utility.arrays import BoolArray, FloatArray, IntArray, divide
 from .canonical_fit import inner, slices
 from .penalty import (
     Names,

@@ -7,16 +7,16 @@ from functools import partial
 
 import numpy as np
 
-from ...core.arrays import FloatArray, divide
 from ...core.canonical import SCALINGS, Canonical, canonical
-from ...core.checks import NotApplicable, check_flag, check_number, choose
 from ...core.design import Design
 from ...core.directions import Directions
 from ...core.inference import Inference, on_scores
 from ...core.outcome import Outcome
-from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate, Rule
 from ...core.shapes import FactorRule
+from ...restrictions.restriction import RestrictionLike
+from ...utility.arrays import FloatArray, divide
+from ...utility.checks import NotApplicable, check_flag, check_number, choose
 from ..information.restricted import Restricted
 from .canonical_fit import CanonicalFit
 from .penalty import (

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core.arrays import BoolArray, FloatArray, IntArray, divide
 from ...core.canonical import Canonical, tie_starts
-from ...core.checks import NotApplicable
 from ...core.design import Design
 from ...core.outcome import Outcome
 from ...core.rows import BLOCK_CELLS
+from ...utility.arrays import BoolArray, FloatArray, IntArray, divide
+from ...utility.checks import NotApplicable
 
 
 def inner(left: FloatArray, right: FloatArray) -> FloatArray:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ...core.arrays import FloatArray
-from ...core.checks import NotApplicable, choose, listing
 from ...core.design import Design
 from ...core.standardization import standardize
 from ...least_squares.regression_design import as_regression
+from ...utility.arrays import FloatArray
+from ...utility.checks import NotApplicable, choose, listing
 from .ordinary import Ridge
 
 PROGRAMS = ("mass", "genridge", "lmridge", "glmnet", "scikit-learn", "sas", "statsmodels")

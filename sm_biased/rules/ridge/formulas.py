@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import FloatArray, divide
+from ...utility.arrays import FloatArray, divide
 from .canonical_fit import CanonicalFit, inner
 
 MAX_ITERATIONS = 10_000

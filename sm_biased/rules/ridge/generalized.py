@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import FloatArray, divide
 from ...core.canonical import SCALINGS
-from ...core.checks import check_number, choose
 from ...core.design import Design
 from ...core.loss import Loss
 from ...core.outcome import Outcome
 from ...core.rule import EVERY_LOSS, Estimate, Guarantee
 from ...core.shapes import adaptive_risk_estimate
+from ...utility.arrays import FloatArray, divide
+from ...utility.checks import check_number, choose
 from ..stein.judge_bock import component_loss_label
 from .base import ComponentRule, Tuning
 from .canonical_fit import CanonicalFit, inner

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import Chebyshev, chebyshev
 
-from ...core.arrays import EPSILON, FloatArray, divide, lengths
 from ...core.canonical import Canonical
-from ...core.checks import NotApplicable
 from ...core.design import Design
 from ...core.outcome import Outcome
 from ...least_squares.absorbed.leverages import effect_leverages
 from ...least_squares.regression_design import as_regression
+from ...utility.arrays import EPSILON, FloatArray, divide, lengths
+from ...utility.checks import NotApplicable
 from .canonical_fit import CanonicalFit, slices
 from .search import SEARCHES, search_grid
 

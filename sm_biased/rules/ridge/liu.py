@@ -4,12 +4,12 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from ...core.arrays import FloatArray, divide
-from ...core.checks import NotApplicable, check_number, choose
 from ...core.design import Design
 from ...core.outcome import Outcome
-from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate, Rule
+from ...restrictions.restriction import RestrictionLike
+from ...utility.arrays import FloatArray, divide
+from ...utility.checks import NotApplicable, check_number, choose
 from .base import PenaltyRule, Tuning, padded
 from .canonical_fit import CanonicalFit, inner
 from .leave_one_out import press

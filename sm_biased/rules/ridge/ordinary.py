@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from ...core.arrays import BoolArray, FloatArray
-from ...core.checks import NotApplicable, check_number, choose
 from ...core.design import Design
 from ...core.inference import Inference
 from ...core.outcome import Outcome
-from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate, Rule
 from ...core.standardization import undetermined_rows
+from ...restrictions.restriction import RestrictionLike
+from ...utility.arrays import BoolArray, FloatArray
+from ...utility.checks import NotApplicable, check_number, choose
 from .base import POSTERIOR_NOTE, PenaltyRule, Tuning, padded
 from .canonical_fit import CanonicalFit
 from .formulas import FORMULAS

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ...core.arrays import FloatArray, divide
-from ...core.checks import NotApplicable, check_count, check_number
 from ...core.design import Design
 from ...core.outcome import Outcome
+from ...utility.arrays import FloatArray, divide
+from ...utility.checks import NotApplicable, check_count, check_number
 from .base import SAMPLING_NOTE, PenaltyRule, padded, shrunk_inference
 from .canonical_fit import CanonicalFit, inner
 from .leave_one_out import press

@@ -6,13 +6,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ...core.arrays import BoolArray, FloatArray, divide, lengths
 from ...core.canonical import Canonical, canonical, spectrum
-from ...core.checks import check_number, listing
 from ...core.design import Design
-from ...core.relations import find_symbol
-from ...core.restriction import RestrictionLike, parse_restriction
 from ...core.standardization import Standardization, standardize
+from ...restrictions.relations import find_symbol
+from ...restrictions.restriction import RestrictionLike, parse_restriction
+from ...utility.arrays import BoolArray, FloatArray, divide, lengths
+from ...utility.checks import check_number, listing
 
 Names: TypeAlias = str | Sequence[str]
 TargetLike: TypeAlias = str | Mapping[str, float] | Sequence[float] | FloatArray | None

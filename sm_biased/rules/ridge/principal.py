@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import FloatArray, divide
 from ...core.canonical import SCALINGS, weak_components_zero
-from ...core.checks import NotApplicable, check_count, check_number, choose
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
 from ...core.outcome import Outcome
-from ...core.relations import spell
 from ...core.rule import EVERY_LOSS, Estimate, Guarantee
+from ...restrictions.relations import spell
+from ...utility.arrays import FloatArray, divide
+from ...utility.checks import NotApplicable, check_count, check_number, choose
 from .base import ComponentRule, Tuning
 from .canonical_fit import CanonicalFit, tie_starts
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial import Chebyshev, chebyshev, hermite_e
 
-from ...core.arrays import FloatArray
+from ...utility.arrays import FloatArray
 
 # Beyond this the prior's cusp at zero is too far off to matter, and Gauss-Hermite is exact.
 FAR = 12.0

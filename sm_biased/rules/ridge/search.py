@@ -10,8 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from ...core.arrays import FloatArray, divide
-from ...core.checks import NotApplicable
+from ...utility.arrays import FloatArray, divide
+from ...utility.checks import NotApplicable
 from .canonical_fit import CanonicalFit, inner
 from .formulas import Selector
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import polar, qr
 
-from ...core.arrays import BoolArray, FloatArray, lengths
-from ...core.checks import NotApplicable, check_flag, choose, listing
 from ...core.design import Design
 from ...core.directions import Directions
 from ...core.inference import Inference
 from ...core.outcome import Outcome
-from ...core.relations import find_symbol
 from ...core.rule import Estimate
 from ...core.shapes import FactorRule
+from ...restrictions.relations import find_symbol
+from ...utility.arrays import BoolArray, FloatArray, lengths
+from ...utility.checks import NotApplicable, check_flag, choose, listing
 from .base import POSTERIOR_NOTE, SAMPLING_NOTE, Tuning, shrunk_inference
 from .canonical_fit import tie_starts
 from .penalty import Names, check_names

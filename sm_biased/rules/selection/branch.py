@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import BoolArray, FloatArray, IntArray, triangular
-from ...core.checks import NotApplicable
+from ...utility.arrays import BoolArray, FloatArray, IntArray, triangular
+from ...utility.checks import NotApplicable
 from .candidates import DEPENDENT, Candidates, Walk
 
 BATCH_CELLS = 400_000

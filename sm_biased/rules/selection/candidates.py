@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from ...core.arrays import BoolArray, FloatArray, IntArray, divide, lengths
 from ...core.design import Design
-from ...core.relations import find_symbol
+from ...restrictions.relations import find_symbol
+from ...utility.arrays import BoolArray, FloatArray, IntArray, divide, lengths
 
 # In a singular design, a column of unit length adds nothing if it lies this close to the others.
 DEPENDENT = 1e-11

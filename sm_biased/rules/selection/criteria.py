@@ -6,11 +6,11 @@ import math
 import numpy as np
 from scipy.optimize import brentq, minimize_scalar
 
-from ...core.arrays import FloatArray
 from ...core.design import Design
 from ...core.outcome import Outcome
 from ...core.shrinkage import Threshold, risk_terms
 from ...least_squares.regression_design import as_regression
+from ...utility.arrays import FloatArray
 
 CRITERIA = {
     "cp": "Mallows's Cp",

@@ -5,7 +5,6 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from ...core.checks import check_level, check_number, listing
 from ...core.design import Design
 from ...core.inference import Inference
 from ...core.loss import Loss
@@ -14,6 +13,7 @@ from ...core.outcome import ErrorMoments, Outcome, Truth
 from ...core.reference import Reference
 from ...core.rule import Estimate, Guarantee
 from ...core.shrinkage import Threshold, risk_terms
+from ...utility.checks import check_level, check_number, listing
 from ..information.inequality import Inequality, one_sided_moments
 from ..information.mixed import StatedPrior
 from .pretest import describe_decision

@@ -7,15 +7,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from statsmodels.regression.linear_model import RegressionResultsWrapper
 
-from ...core.checks import NotApplicable, check_count, check_number, suggest
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
 from ...core.noncentral import noncentrality_interval
 from ...core.outcome import Outcome
-from ...core.restriction import RestrictionLike
 from ...core.rule import OLS, Estimate, Rule
 from ...core.shapes import ScalarRule
 from ...core.shrinkage import Shrinkage, Smooth, Threshold, risk_terms
+from ...restrictions.restriction import RestrictionLike
+from ...utility.checks import NotApplicable, check_count, check_number, suggest
 from ..information.restricted import Restricted
 from .pretest import Pretest
 

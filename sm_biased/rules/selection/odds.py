@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ...core.arrays import FloatArray
-from ...core.checks import check_flag, check_number
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
 from ...core.outcome import Outcome
-from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate
 from ...core.shapes import ScalarRule
 from ...core.shrinkage import Shrinkage, Smooth, Threshold
+from ...restrictions.restriction import RestrictionLike
+from ...utility.arrays import FloatArray
+from ...utility.checks import check_flag, check_number
 from ..information.bayes import check_g
 
 

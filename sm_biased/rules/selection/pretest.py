@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ...core.checks import check_level, check_number, choose
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
 from ...core.outcome import Outcome
 from ...core.reference import Reference
-from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate
 from ...core.shapes import ScalarRule
 from ...core.shrinkage import Threshold
+from ...restrictions.restriction import RestrictionLike
+from ...utility.checks import check_level, check_number, choose
 from .criteria import CRITERIA, implied_critical, minimax_regret
 
 NAMED_CRITICAL = {"minimax-regret": "minimax regret", **CRITERIA}

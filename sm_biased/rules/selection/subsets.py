@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from ...core.arrays import BoolArray, FloatArray
-from ...core.checks import NotApplicable, check_count, check_flag, choose, listing
 from ...core.design import Design
 from ...core.outcome import Outcome
 from ...core.rule import Estimate, Rule
+from ...utility.arrays import BoolArray, FloatArray
+from ...utility.checks import NotApplicable, check_count, check_flag, choose, listing
 from ..information.patterns import groups
 from .branch import Badness, Search
 from .candidates import Candidates, Walk

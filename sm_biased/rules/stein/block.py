@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import FloatArray, divide
 from ...core.canonical import Canonical, canonical
 from ...core.design import Design
 from ...core.loss import Loss
 from ...core.outcome import Outcome
 from ...core.rule import Estimate, Guarantee
 from ...core.shapes import FactorRule, adaptive_risk_estimate
+from ...utility.arrays import FloatArray, divide
 from .james_stein import check_strength, guarantee_for, require_stein_rank
 from .weighted import factor_range
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.canonical import canonical, weak_components_zero
-from ...core.checks import NotApplicable, check_count
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
 from ...core.loss import LossLike
 from ...core.outcome import Outcome
 from ...core.rule import Estimate
+from ...utility.checks import NotApplicable, check_count
 from .james_stein import SteinRule, require_stein_rank
 
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import FloatArray, divide
-from ...core.checks import NotApplicable, check_flag, check_number
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
 from ...core.loss import Loss, LossLike, check_loss, resolve_loss
 from ...core.outcome import Outcome
-from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate, Guarantee
 from ...core.shapes import ScalarRule
 from ...core.shrinkage import Threshold
+from ...restrictions.restriction import RestrictionLike
+from ...utility.arrays import FloatArray, divide
+from ...utility.checks import NotApplicable, check_flag, check_number
 
 
 def require_stein_rank(rank: int) -> None:

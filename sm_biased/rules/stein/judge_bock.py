@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import FloatArray, divide
 from ...core.canonical import SCALINGS, canonical
-from ...core.checks import NotApplicable, check_flag, check_number, choose
 from ...core.design import Design
 from ...core.directions import Directions
 from ...core.loss import NAMED_LOSSES, Loss, LossLike, check_loss
 from ...core.outcome import ErrorMoments, Outcome, Truth
-from ...core.restriction import RestrictionLike
 from ...core.rule import Guarantee
 from ...core.shrinkage import Shrinkage, Smooth, Threshold
 from ...core.standardization import standardize
+from ...restrictions.restriction import RestrictionLike
+from ...utility.arrays import FloatArray, divide
+from ...utility.checks import NotApplicable, check_flag, check_number, choose
 from .james_stein import check_strength, guarantee_for, require_stein_rank
 from .weighted import WeightedRule
 

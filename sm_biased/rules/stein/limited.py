@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import FloatArray, divide, lengths
-from ...core.checks import check_number
 from ...core.design import Design
 from ...core.inference import ols_inference
 from ...core.loss import Loss
 from ...core.outcome import Outcome
-from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate, Guarantee, Rule
 from ...core.shapes import adaptive_risk_estimate
 from ...core.shrinkage import Threshold
+from ...restrictions.restriction import RestrictionLike
+from ...utility.arrays import FloatArray, divide, lengths
+from ...utility.checks import check_number
 from .james_stein import check_strength, describe_weight, guarantee_for, stein_constant
 
 

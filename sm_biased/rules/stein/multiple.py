@@ -7,14 +7,14 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from ...core.arrays import FloatArray, IntArray, divide
 from ...core.canonical import canonical, tie_starts
-from ...core.checks import NotApplicable
 from ...core.design import Design
 from ...core.outcome import Outcome
 from ...core.rule import Estimate, Guarantee, Rule
 from ...core.standardization import standardize
-from ...core.threads import one_blas_thread
+from ...utility.arrays import FloatArray, IntArray, divide
+from ...utility.checks import NotApplicable
+from ...utility.threads import one_blas_thread
 
 NODES = 3
 # Weights are found for about this many blocks at a time, so that they stay in the cache.

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ...core.checks import NotApplicable, check_count, check_flag, check_number
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
 from ...core.outcome import ErrorMoments, Outcome, Truth
 from ...core.rule import Estimate, Guarantee
 from ...core.shapes import ScalarRule
 from ...core.shrinkage import Shrinkage, Smooth, Threshold, risk_terms
+from ...utility.checks import NotApplicable, check_count, check_flag, check_number
 from .james_stein import (
     check_strength,
     describe_weight,

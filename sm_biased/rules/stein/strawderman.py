@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ...core.arrays import FloatArray
-from ...core.checks import NotApplicable, check_number
 from ...core.design import Design
 from ...core.loss import LossLike, check_loss
 from ...core.outcome import Outcome
-from ...core.restriction import RestrictionLike
 from ...core.rule import Guarantee
 from ...core.shrinkage import Smooth
+from ...restrictions.restriction import RestrictionLike
+from ...utility.arrays import FloatArray
+from ...utility.checks import NotApplicable, check_number
 from .james_stein import check_strength, guarantee_for, stein_constant
 from .weighted import WeightedRule
 

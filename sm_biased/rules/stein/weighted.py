@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import FloatArray
-from ...core.checks import NotApplicable
 from ...core.design import Design
 from ...core.directions import Directions
 from ...core.loss import Loss, LossLike, resolve_loss
 from ...core.outcome import ErrorMoments, Outcome, Truth
-from ...core.restriction import RestrictionLike
 from ...core.rule import Estimate
 from ...core.shapes import FactorRule, adaptive_risk_estimate, scalar_error_moments
 from ...core.shrinkage import Shrinkage
+from ...restrictions.restriction import RestrictionLike
+from ...utility.arrays import FloatArray
+from ...utility.checks import NotApplicable
 from .james_stein import is_unit_free, require_stein_rank
 
 

@@ -1,0 +1,1 @@
+"""Covariances of least squares, each with the reference that its tests use."""

@@ -1,0 +1,198 @@
+"""One estimator within a fit, and a set of them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, wraps
+from typing import Generic, TypeVar, cast
+
+import numpy as np
+
+from ..core.inference import Inference
+from ..core.loss import NAMED_LOSSES, resolve_loss
+from ..core.rule import EVERY_LOSS, OLS, Estimate, Guarantee, Rule, with_own_arrays
+from ..least_squares.regression_design import as_regression
+from ..utility.checks import NotApplicable
+from ..utility.threads import one_blas_thread
+from .base import Fit
+
+AnyFit = TypeVar("AnyFit", bound=Fit, covariant=True)
+OneFit = TypeVar("OneFit", bound=Fit)
+Method = TypeVar("Method", bound=Callable[..., object])
+
+HEADINGS = {
+    "stein": "Stein",
+    "multiple_stein": "Multi-Stein",
+    "pretest": "Pre-test",
+    "ridge": "Ridge",
+    "restricted": "Restricted",
+    "adaptive": "Adaptive",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What a rule says of its own estimate."""
+
+    inference: Inference
+    description: str
+    guarantee: Guarantee
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """One estimator within a fit.
+
+    A default estimator that cannot apply has OLS for its ``rule``, and says why in ``problem``.
+    """
+
+    fit: Fit
+    rule: Rule
+    estimate: Estimate
+    problem: str | None = None
+    stored: Findings | None = None
+
+    @classmethod
+    def run(cls, fit: Fit, rule: Rule, optional: bool = False) -> "Member":
+        """Apply a rule; if ``optional``, one that does not apply falls back to OLS."""
+        if not isinstance(rule, Rule):
+            raise TypeError(
+                "An estimator must be a rule, such as rules.Stein() with its brackets, or an "
+                f"instance of your own subclass of rules.Rule; got {rule!r}."
+            )
+        rule = with_own_arrays(rule)
+        try:
+            if rule.needs_regressors:
+                as_regression(fit.design, rule)
+            estimate = rule.apply(fit.design, fit.outcome)
+        except NotApplicable as error:
+            error.args = (fit.design.base.relabel(str(error)),)
+            if not optional:
+                raise
+            return cls(fit, OLS(), Estimate(fit.outcome.params, {"weight": 1.0}), str(error))
+        if (
+            np.shape(getattr(estimate, "params", 0)) != fit.outcome.params.shape
+            or not np.isfinite(estimate.params).all()
+        ):
+            raise ValueError(
+                f"{rule} must return an Estimate of {len(fit.design.names)} finite coefficients; "
+                f"got {estimate!r}."
+            )
+        return cls(fit, rule, estimate)
+
+    @cached_property
+    def inference(self) -> Inference:
+        if self.stored:
+            return self.stored.inference
+        inference = self.rule.inference(self.fit.design, self.fit.outcome, self.estimate)
+        return replace(inference, note=self.fit.design.base.relabel(inference.note))
+
+    @cached_property
+    def findings(self) -> Findings:
+        """As they were stored, or else from the rule."""
+        if self.stored:
+            return self.stored
+        design, outcome = self.fit.design, self.fit.outcome
+        description = self.problem and f"Equals OLS. {self.problem}"
+        description = description or self.rule.describe(design, outcome, self.estimate)
+        claim = self.rule.guarantee(design, outcome)
+        if claim.loss not in (None, EVERY_LOSS) and not design.base.is_exact:
+            is_usual = claim.loss == NAMED_LOSSES["prediction"]
+            claim = Guarantee.asymptotic(
+                resolve_loss(design, "prediction").label if is_usual else claim.loss
+            )
+        claim = replace(claim, text=design.base.relabel(claim.text))
+        return Findings(self.inference, design.base.relabel(description), claim)
+
+    @property
+    def description(self) -> str:
+        """What the rule decided."""
+        return self.findings.description
+
+    @cached_property
+    def guarantee(self) -> Guarantee:
+        """The rule's guarantee, or what is left of it for the focus and given the residuals."""
+        claim, design = self.findings.guarantee, self.fit.design
+        if claim.loss in (None, EVERY_LOSS):
+            return claim
+        if design.focus and claim.loss != resolve_loss(design, None).label:
+            names = design.names[design.focus[0]] if len(design.focus) == 1 else "the focus"
+            return Guarantee(
+                f"No guarantee for {names}: its proof concerns all coefficients at once."
+            )
+        if not claim.exact:
+            return claim
+        if not ((check := self.fit.residual_check) and check.robust):
+            return claim
+        hypothesis = self.rule.hypothesis(design) or design.zero_slopes
+        scale = float(self.fit.outcome.scale)
+        truth = check.robust.denoised(hypothesis.basis, hypothesis.free_basis, scale)
+        if self.rule.dominates_despite(design, self.fit.outcome, truth):
+            text = (
+                f"No worse than OLS under {claim.loss} in large samples, despite {check.finding}."
+            )
+            return Guarantee(text, claim.loss, exact=False)
+        return Guarantee(f"No guarantee: the residuals show {check.finding}.")
+
+    def moved_to(self, fit: Fit) -> "Member":
+        """The same findings, attached to a fit that may no longer have the rows behind them."""
+        findings, inference = self.findings, self.inference
+        if inference.robust is not None and inference.robust is self.fit.outcome.robust:
+            findings = replace(findings, inference=replace(inference, robust=fit.outcome.robust))
+        return replace(self, fit=fit, stored=findings)
+
+
+class BaseResults(Generic[AnyFit]):
+    """What all results hold: a fit, and its members with the base estimate first."""
+
+    def __init__(self, fit: AnyFit, members: dict[str, Member], name: str):
+        self._fit, self._members, self.name = fit, members, name
+
+    @property
+    def _member(self) -> Member:
+        return self._members[self.name]
+
+    @property
+    def _base(self) -> Member:
+        return self._members[self._fit.base_name]
+
+    @property
+    def _is_base(self) -> bool:
+        return self.name == self._fit.base_name
+
+    def _heading(self, name: str) -> str:
+        """An estimator's name in print."""
+        return (
+            self._fit.design.base.label if name == self._fit.base_name else HEADINGS.get(name, name)
+        )
+
+
+def run_rules(
+    fit: OneFit, estimators: Mapping[str, Rule] | None, defaults: Mapping[str, Rule]
+) -> tuple[OneFit, dict[str, Member]]:
+    """Apply the user's estimators, or else the default ones, after the base estimate."""
+    fit.design.hypothesis()
+    optional, base = estimators is None, fit.base_name
+    fit = replace(fit, has_default_estimators=optional)
+    estimators = defaults if estimators is None else estimators
+    if not (isinstance(estimators, Mapping) and all(isinstance(name, str) for name in estimators)):
+        raise TypeError(
+            "estimators must map names to rules, as in {'ridge': rules.Ridge(0.1)}; got "
+            f"{estimators!r}. Pass a restriction as restriction=, and one rule to fit_rule."
+        )
+    if not isinstance(estimators.get(base, OLS()), OLS):
+        label = fit.design.base.label
+        raise ValueError(f"The name {base!r} is kept for {label}; give {estimators[base]} another.")
+    rules = {base: OLS(), **estimators}
+    with one_blas_thread(len(fit.design.names)):
+        return fit, {name: Member.run(fit, rule, optional) for name, rule in rules.items()}
+
+
+def with_one_blas_thread(method: Method) -> Method:
+    """Run a method of the results under `one_blas_thread`."""
+
+    @wraps(method)
+    def held(*arguments: object, **options: object) -> object:
+        with one_blas_thread(len(cast(BaseResults[Fit], arguments[0])._fit.design.names)):
+            return method(*arguments, **options)
+
+    return cast(Method, held)

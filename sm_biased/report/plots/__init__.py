@@ -1,0 +1,1 @@
+"""Plots of a fit, a file for each subject."""

@@ -1,0 +1,1 @@
+"""Reading a restriction, or a choice of terms, as the user wrote it."""

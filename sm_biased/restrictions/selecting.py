@@ -1,0 +1,21 @@
+"""Coefficients picked by their names, or by the names of their terms."""
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from ..utility.layout import Layout
+from .relations import find_symbol
+
+Terms: TypeAlias = str | Iterable[str]
+
+
+def find_columns(terms: Terms, layout: Layout) -> tuple[int, ...]:
+    """Positions of the coefficients named, in the order given and each once."""
+    exact = {name: column for column, name in enumerate(layout.names)}
+    names = list(terms) if isinstance(terms, Iterable) and not isinstance(terms, str) else [terms]
+    if not names or not all(isinstance(name, str) for name in names):
+        raise ValueError(f"Expected the names of coefficients or terms; got {terms!r}.")
+    found = (
+        [exact[name]] if name in exact else find_symbol(name, layout).columns for name in names
+    )
+    return tuple(dict.fromkeys(column for columns in found for column in columns))

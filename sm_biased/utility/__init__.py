@@ -1,0 +1,1 @@
+"""Small pieces that every layer uses: array types, argument checks, names, threads."""
