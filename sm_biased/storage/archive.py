@@ -25,7 +25,7 @@ from statsmodels.iolib.openfile import get_file_obj
 
 from .migrations import MIGRATIONS, State
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 File = str | os.PathLike[str] | IO[bytes]
 

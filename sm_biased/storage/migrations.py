@@ -82,5 +82,9 @@ def _had_defaults(state: State) -> bool:
     )
 
 
+def _from_format_2(state: State) -> State:
+    return state
+
+
 # The step from each format to the next.
-MIGRATIONS: dict[int, Callable[[State], State]] = {1: _from_format_1}
+MIGRATIONS: dict[int, Callable[[State], State]] = {1: _from_format_1, 2: _from_format_2}
