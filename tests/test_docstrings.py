@@ -5,6 +5,7 @@ import importlib
 
 import pytest
 
+from docs.pages import EXAMPLE
 from tests.support import ROOT
 
 MODULES = [
@@ -13,10 +14,17 @@ MODULES = [
     if ">>>" in path.read_text()
 ]
 
+# The manual shows, in the first example of its API page, what every docstring may assume.
+SET_UP = EXAMPLE.findall((ROOT / "docs" / "api.md").read_text(encoding="utf-8"))[0][0]
+
 
 @pytest.mark.parametrize("name", MODULES)
 def test_examples(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     module = importlib.import_module(name)
-    failed, attempted = doctest.testmod(module, optionflags=doctest.NORMALIZE_WHITESPACE)
+    names = {}
+    exec(SET_UP, names)
+    failed, attempted = doctest.testmod(
+        module, extraglobs=names, optionflags=doctest.NORMALIZE_WHITESPACE
+    )
     assert attempted and not failed
