@@ -6,6 +6,7 @@ from .effects import ShrunkEffects, shrink_effects
 from .fit.base import InferenceWarning, SingularDesignWarning
 from .inputs.stats import SufficientStats
 from .inputs.streams.sources import ChunkError
+from .models.monte_carlo import monte_carlo
 from .models.regression import (
     BiasedRegression,
     PretestRegression,
@@ -17,7 +18,7 @@ from .models.shrink import shrink
 from .restrictions.restriction import polynomial_lag
 from .results.adapt import AdaptiveEstimate, adapt
 from .results.comparison import Comparison, compare
-from .results.monte_carlo import MonteCarlo, monte_carlo
+from .results.monte_carlo import MonteCarlo
 from .results.regression_results import Results
 from .results.shrunk_results import ShrunkResults
 from .storage.archive import load, restore

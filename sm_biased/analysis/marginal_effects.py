@@ -1,5 +1,6 @@
 """Average marginal effects. In a linear model each is a combination of the coefficients."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -7,7 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ..fit.member import BaseResults
+from ..fit.member import Member
 from ..fit.regression import RegressionFit
 from ..inputs.columns import Data, get_column, is_boolean, is_numeric, to_frame
 from ..inputs.formulas.encoder import Encoder
@@ -26,44 +27,14 @@ JUMPS = (
 
 
 def marginal_effects(
-    results: BaseResults[RegressionFit],
+    fit: RegressionFit,
+    members: Mapping[str, Member],
     variable: str,
-    data: Data | None = None,
-    alpha: float = 0.05,
+    data: Data | None,
+    alpha: float,
 ) -> pd.DataFrame:
-    """The average effect of a variable on the prediction, through every term that uses it.
-
-    Parameters
-    ----------
-    variable : str
-        A column of the data. A number gets its average derivative. Each level of a factor, and the
-        higher of only two values, is compared with the first.
-    data : DataFrame, optional
-        The rows to average over. By default those of the fit.
-    alpha : float
-
-    Returns
-    -------
-    DataFrame
-        The columns of `linear_combination`, with a row for each estimator and effect.
-
-    Raises
-    ------
-    ValueError
-        If the model has no formula, or its regressors do not use the variable row by row; or if
-        the variable is absorbed, or enters through a jump.
-    NeedsRows
-        If the results keep no frame, and ``data`` is not given.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.engel.load_pandas().data
-    >>> model = smb.BiasedRegression.from_formula("foodexp ~ income + I(income**2)", data)
-    >>> print(f"{model.fit().marginal_effects('income').loc[('ols', 'income'), 'estimate']:.3f}")
-    0.580
-    """
-    fit, encoder = results._fit, results._fit.stats.encoder
+    """Each member's inference on the average change in the design as a variable changes."""
+    encoder = fit.stats.encoder
     if encoder is None:
         raise ValueError("Marginal effects need a formula. With arrays, use linear_combination.")
     used = {code: encoder.expressions[code] for term in encoder.codings for code in term}
@@ -81,8 +52,7 @@ def marginal_effects(
     else:
         contrasts = {variable: average.slope(values)}
     matrix, index = np.array(list(contrasts.values())), pd.Index(contrasts, name="effect")
-    shown = results._members if results._is_base else {results.name: results._member}
-    tables = {n: pd.DataFrame(inference_table(m, alpha, matrix), index) for n, m in shown.items()}
+    tables = {n: pd.DataFrame(inference_table(m, alpha, matrix), index) for n, m in members.items()}
     return pd.concat(tables, names=["estimator"])
 
 

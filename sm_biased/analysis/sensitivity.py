@@ -1,7 +1,7 @@
 """How estimates and decisions move with the test level and the HAC lag."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from ..core.rule import Rule, is_built_in
 from ..covariance.options import CovarianceOptions
 from ..covariance.serial import Serial
-from ..fit.member import BaseResults, Member
+from ..fit.member import Member
 from ..fit.regression import RegressionFit
-from ..results.restriction_test import HypothesisTest
 from ..utility.checks import NeedsRows, NotApplicable, check_count, check_level, no_rows
+from .f_tests import FTest
 from .validation import runnable_rules
 
 DECISION = ("fvalue", "critical", "rejected", "weight")
@@ -22,46 +22,13 @@ MAX_SETTINGS = 1_000
 
 
 def sensitivity(
-    results: BaseResults[RegressionFit],
-    alpha: ArrayLike | None = None,
-    maxlags: ArrayLike | None = None,
+    fit: RegressionFit,
+    members: Mapping[str, Member],
+    alpha: ArrayLike | None,
+    maxlags: ArrayLike | None,
 ) -> pd.DataFrame:
-    """How each estimate and decision moves with the test level and the HAC lag.
-
-    Parameters
-    ----------
-    alpha : float or sequence of float, optional
-        Levels for the built-in rules that have one. By default 1%, 5%, 10%, 25% and the fit's.
-    maxlags : int or sequence of int, optional
-        Lags of a HAC covariance, which replaces the fit's. By default a HAC fit is tried with
-        none, half, all and twice its own lags, and any other keeps its covariance.
-
-    Returns
-    -------
-    DataFrame
-        A row for each estimator, lag and level. ``table["params"]`` and ``table["bse"]`` have
-        a column for each coefficient. ``table["decision"]`` has the rule's ``fvalue``, its
-        ``critical`` value, whether it ``rejected``, and its ``weight`` on OLS, where it has
-        them. The OLS rows show the test of the fit's restriction.
-
-    Raises
-    ------
-    NeedsRows
-        If ``maxlags`` is given and the rows are not at hand.
-    NotApplicable
-        If an estimator cannot be run again, or not under a HAC covariance.
-    ValueError
-        If a level or a lag is out of range.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.PretestRegression(data.endog, sm.add_constant(data.exog)).fit("ACIDCONC")
-    >>> result.sensitivity([0.05, 0.5]).loc["pretest", ("decision", "rejected")].tolist()
-    [False, True]
-    """
-    fit, rules = results._fit, runnable_rules(results)
+    """Run each estimator again at each level and lag."""
+    rules = runnable_rules(fit, members)
     own = {rule.alpha for rule in rules.values() if _has_level(rule)}  # type: ignore[attr-defined]
     usual = sorted({0.01, 0.05, 0.1, 0.25, fit.alpha, *own})
     levels = usual if alpha is None else _values("alpha", alpha)
@@ -130,7 +97,7 @@ def _at_level(rule: Any, level: float) -> Rule:
 def _own_test(fit: RegressionFit, level: float) -> dict[str, Any]:
     """The test of the fit's restriction, which the OLS rows show."""
     try:
-        test = HypothesisTest(fit)
+        test = FTest(fit)
     except NotApplicable:
         return {"weight": 1.0}
     critical = test.reference.critical(level)

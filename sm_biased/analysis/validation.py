@@ -1,7 +1,7 @@
 """Cross-validation and the bootstrap of a fit."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Protocol, runtime_checkable
 
@@ -16,7 +16,7 @@ from ..covariance.clustered import Clustered
 from ..covariance.options import read_time
 from ..covariance.residual_check import serial_covariance
 from ..fit.base import InferenceWarning
-from ..fit.member import BaseResults
+from ..fit.member import Member
 from ..fit.regression import RegressionFit
 from ..fit.saved import UnsavedRule
 from ..inputs.error_model import ByRow, cluster_codes, read_groups
@@ -37,79 +37,19 @@ class Splitter(Protocol):
 
 
 def cross_validate(
-    results: BaseResults[RegressionFit],
-    folds: int | Splitter | Iterable[Pair] = 10,
-    *,
-    split: str | None = None,
-    groups: ByRow = None,
-    time: ByRow = None,
-    initial: float = 0.5,
-    gap: int | None = None,
-    window: int | None = None,
-    seed: int | np.random.Generator = 0,
+    fit: RegressionFit,
+    members: Mapping[str, Member],
+    folds: int | Splitter | Iterable[Pair],
+    split: str | None,
+    groups: ByRow,
+    time: ByRow,
+    initial: float,
+    gap: int | None,
+    window: int | None,
+    seed: int | np.random.Generator,
 ) -> CrossValidation:
-    """Out-of-sample squared error of each estimator, tuned afresh in every fold.
-
-    Parameters
-    ----------
-    folds : int, scikit-learn splitter, or iterable of (train, test) positions
-        With fewer groups than folds, each group is a fold.
-    split : {"shuffled", "grouped", "blocks", "expanding", "rolling"}, optional
-        Rows at random; whole groups at random; contiguous blocks of time; or blocks that are
-        each predicted from all the earlier rows, or from a window of them. The default is
-        ``"grouped"`` where there are groups, ``"blocks"`` where the covariance, the index or
-        the residuals show time, and otherwise ``"shuffled"``.
-    groups : str or array_like, optional
-        Rows with the same label stay in one fold, and the standard errors are clustered on
-        it. Blocks follow the labels' sorted order. By default the fit's, or the model's.
-    time : str or array_like, optional
-        Each row's date, period or number. By default the covariance's, or an index of dates,
-        or else the row order.
-    initial : float
-        The share of the periods that only train, before the first forecast.
-    gap : int, optional
-        Steps in time next to a held-out block that do not train it. By default none, unless
-        ``split`` is left out and the residuals are correlated: then as far as that reaches.
-    window : int, optional
-        The length of a rolling window, in steps. By default that of the first.
-    seed : int or Generator
-
-    Returns
-    -------
-    DataFrame
-        A row for each estimator: ``mse``, its ``ratio`` to OLS's, its ``difference`` from
-        OLS's with a ``std_err``, the rows ``scored``, and those ``left_out`` because their
-        training rows cannot predict them. Where a rule cannot apply it equals OLS: a warning
-        says why, and ``attrs["folds_as_ols"]`` counts those folds. Its ``predictions`` hold
-        the held-out predictions, a column for each estimator.
-
-    Raises
-    ------
-    NeedsRows
-        If the rows are not at hand.
-    NotApplicable
-        Under a full ``sigma``, or if an estimator cannot be run again.
-    ValueError
-        If the options do not fit together, or do not give usable folds.
-
-    Notes
-    -----
-    ``mse`` is the mean over all scored rows, weighted if the model is. ``std_err`` is that of
-    the mean of the rows' paired differences, clustered or HAC if the fit is. Where folds train
-    each other every pair of rows enters twice, so its variance is doubled.
-
-    Absorbed effects are estimated from the training rows. Where a fold holds out whole levels,
-    such as firms, their effects come from the held-out rows, and only the rest is predicted.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
-    >>> result.cross_validate(3, split="blocks")["ratio"].round(2).to_dict()
-    {'ols': 1.0, 'ridge': 1.03}
-    """
-    fit, refitter = results._fit.repeated, Refitter(runnable_rules(results))
+    """Choose the folds, and score each estimator on the rows that they hold out."""
+    fit, refitter = fit.repeated, Refitter(runnable_rules(fit, members))
     rows, covariance = _verified_rows(fit, "Cross-validation"), fit.covariance
     if rows.sigma_root is not None:
         raise NotApplicable(
@@ -152,59 +92,14 @@ def cross_validate(
 
 
 def bootstrap(
-    results: BaseResults[RegressionFit],
-    draws: int = 999,
-    *,
-    method: str | None = None,
-    seed: int | np.random.Generator = 0,
+    fit: RegressionFit,
+    members: Mapping[str, Member],
+    draws: int,
+    method: str | None,
+    seed: int | np.random.Generator,
 ) -> resample.Bootstrap:
-    """The sampling spread of each estimator, tuned afresh in every draw.
-
-    It leaves out the bias, so percentiles of the draws are not confidence limits.
-
-    Parameters
-    ----------
-    draws : int
-        At most 100,000.
-    method : {"residual", "wild", "pairs"}, optional
-        Add resampled residuals to the OLS fit (Efron, 1979); give the residuals random signs
-        (Wu, 1986); or resample the rows (Freedman, 1981). The last two keep clusters whole
-        and neighbouring rows together if the covariance does. The default is ``"residual"``
-        under classical errors, and otherwise ``"wild"``.
-    seed : int or Generator
-
-    Returns
-    -------
-    Bootstrap
-        With ``std``, ``mean`` and the ``draws`` themselves.
-
-    Raises
-    ------
-    NeedsRows
-        If the rows are not at hand.
-    NotApplicable
-        If the method would break the dependence or the variances that the fit allows for, the fit
-        is perfect, or an estimator cannot be run again.
-    ValueError
-        If ``draws`` or ``method`` is out of range.
-
-    Warns
-    -----
-    InferenceWarning
-        Always, as a reminder that the spread gives no interval.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
-    >>> import warnings
-    >>> with warnings.catch_warnings(action="ignore"):
-    ...     spread = result.bootstrap(99)
-    >>> spread.draws["ridge"].shape
-    (99, 4)
-    """
-    fit, refitter = results._fit.repeated, Refitter(runnable_rules(results))
+    """Check the options, and run each estimator on resampled data."""
+    fit, refitter = fit.repeated, Refitter(runnable_rules(fit, members))
     room = resample.MAX_KEPT_CELLS // (len(refitter.rules) * len(fit.design.names))
     count = check_count("draws", draws, 2, min(resample.MAX_DRAWS, room))
     usual = "wild" if fit.covariance.is_robust else "residual"
@@ -212,16 +107,16 @@ def bootstrap(
     rows, rng = _verified_rows(fit, "The bootstrap"), np.random.default_rng(seed)
     resample.check_method(method, rows, fit.covariance)
     found = resample.bootstrap(fit.design, rows, fit.covariance, refitter, method, count, rng)
-    warnings.warn(resample.SPREAD_NOTE, InferenceWarning, stacklevel=3)
+    warnings.warn(resample.SPREAD_NOTE, InferenceWarning, stacklevel=4)
     _warn_of_failures(refitter, f"{count} draws")
     return found
 
 
-def runnable_rules(results: BaseResults[RegressionFit]) -> dict[str, Rule]:
-    for member in results._members.values():
+def runnable_rules(fit: RegressionFit, members: Mapping[str, Member]) -> dict[str, Rule]:
+    for member in members.values():
         if isinstance(member.rule, UnsavedRule):  # It raises, and says why.
-            member.rule.apply(results._fit.design, results._fit.outcome)
-    return {name: member.rule for name, member in results._members.items()}
+            member.rule.apply(fit.design, fit.outcome)
+    return {name: member.rule for name, member in members.items()}
 
 
 def _verified_rows(fit: RegressionFit, purpose: str) -> Rows:
@@ -275,5 +170,5 @@ def _warn_of_failures(refitter: Refitter, total: str) -> None:
             f"{name!r} could not apply in {count} of {total}, and equals OLS there. "
             + refitter.reasons[name],
             ModelWarning,
-            stacklevel=4,
+            stacklevel=5,
         )

@@ -1,25 +1,33 @@
 """One estimator's coefficients, with their inference, risk and tables."""
 
+from __future__ import annotations
+
 import copy
+import inspect
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
 from types import SimpleNamespace
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from statsmodels.base.model import LikelihoodModelResults
+from statsmodels.stats.contrast import ContrastResults
 
 from ..analysis import contrasts, risk_tables
+from ..analysis.accuracy import Coefficients, assess
 from ..analysis.inference_tables import combination_table, inference_table
+from ..analysis.risk_setting import risk_assumption
 from ..core.inference import Inference
+from ..core.loss import LossLike, resolve_loss
 from ..core.rule import Guarantee, Rule
 from ..fit.base import InferenceWarning, Labelled
 from ..fit.member import AnyFit, BaseResults, with_one_blas_thread
-from ..report import paper_table
+from ..report.paper_table import paper_table
 from ..report.plots import figures
 from ..report.plots import focus as focus_figures
 from ..report.summary import Summary
@@ -31,9 +39,13 @@ from ..storage.archive import Saveable
 from ..utility.arrays import FloatArray
 from ..utility.checks import choose, suggest
 from ..utility.layout import labels
-from . import ellipsoid
-from .accuracy import accuracy, bayes_risk
+from .accuracy import Accuracy
+from .ellipsoid import ConfidenceEllipsoid
 from .restriction_test import HypothesisTest
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 Own = TypeVar("Own")
 
@@ -57,27 +69,21 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         The estimator's name in tables.
     """
 
-    t_test = contrasts.t_test
-    f_test = contrasts.f_test
-    wald_test = contrasts.wald_test
-    confidence_ellipsoid = ellipsoid.confidence_ellipsoid
-    risk = with_one_blas_thread(risk_tables.risk)
-    risk_curve = with_one_blas_thread(risk_tables.risk_curve)
-    risk_band = with_one_blas_thread(risk_tables.risk_band)
-    accuracy = with_one_blas_thread(accuracy)
-    bayes_risk = with_one_blas_thread(bayes_risk)
-    paper_table = paper_table.paper_table
-    plot_coefficients = figures.plot_coefficients
-    plot_risk = figures.plot_risk
-    risk_by_bias = focus_figures.risk_by_bias
-    plot_risk_by_bias = focus_figures.plot_risk_by_bias
-    plot_event_study = focus_figures.plot_event_study
+    _title = "Biased Regression Results"
+
+    def _call(self, function: Callable[..., Own], *arguments: object, **options: object) -> Own:
+        """Give a function the fit and members, or the results if it still takes those."""
+        known = {"results": self, "fit": self._fit, "members": self._members, "name": self.name}
+        first = takewhile(known.__contains__, inspect.signature(function).parameters)
+        return function(*(known[key] for key in first), *arguments, **options)
 
     def __repr__(self) -> str:
         endog = self._fit.design.layout.endog_name
         if self._is_base:
             return f"<Comparison of {', '.join(self._members)} for {endog}; see summary()>"
         return f"<{self.rule} fitted to {endog}; see summary()>"
+
+    # Coefficients and their inference
 
     @property
     def rule(self) -> Rule:
@@ -153,26 +159,14 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
 
         Raises
         ------
-        ValueError
-            If the rule does not offer this ``kind``, or an option is out of range.
         NotApplicable
             If that kind does not apply to this fit, as ``"bias-aware"`` does not when the data
             chose k.
-        TypeError
-            If an option is given that this kind does not take.
 
         Warns
         -----
         InferenceWarning
             With any ``kind``, to say what it ignores or assumes.
-
-        Examples
-        --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
-        >>> print(result.standard_errors()["AIRFLOW"].round(3))
-        0.163
         """
         return self._identified(self._inference(kind, scale, bound, options).standard_errors())
 
@@ -204,14 +198,6 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         -------
         DataFrame or ndarray
             Labelled if it is the whole matrix and the data had labels.
-
-        Examples
-        --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
-        >>> print(result.cov_params().loc["AIRFLOW", "WATERTEMP"].round(3))
-        -0.039
         """
         program, scale = (scale, None) if isinstance(scale, str) else (None, scale)
         inference, design = self._inference(kind, program, bound, options), self._fit.design
@@ -248,19 +234,6 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         -------
         DataFrame or ndarray
             A row for each coefficient: the lower limit, then the upper.
-
-        Raises
-        ------
-        ValueError
-            If ``alpha`` is not between 0 and 1.
-
-        Examples
-        --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
-        >>> result.conf_int().loc["AIRFLOW"].round(2).tolist()
-        [0.28, 1.0]
         """
         limits = self._inference(kind, scale, bound, options).interval(alpha)
         return self._identified(np.column_stack(limits))
@@ -292,27 +265,11 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         return self._fit.by_name(self._fit.design.identified)
 
     def is_estimable(self, combination: RestrictionLike) -> bool:
-        """Whether the data determine a combination such as ``"a - b"``, or all of several.
-
-        Returns
-        -------
-        bool
-
-        Raises
-        ------
-        ValueError
-            If the combination cannot be read.
-
-        Examples
-        --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
-        >>> result.is_estimable("AIRFLOW - WATERTEMP")
-        True
-        """
+        """Whether the data determine a combination such as ``"a - b"``, or all of several."""
         design = self._fit.design
         return bool(design.estimable(parse_restriction(combination, design).matrix).all())
+
+    # Tests and combinations
 
     @cached_property
     def hypothesis(self) -> HypothesisTest:
@@ -327,25 +284,317 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         DataFrame
             ``estimate``, ``std_err``, ``statistic``, ``pvalue``, ``lower`` and ``upper``, with a
             row for each combination, and in a comparison for each estimator.
-
-        Raises
-        ------
-        ValueError
-            If the combination cannot be read, or is not estimable.
-
-        Examples
-        --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
-        >>> result.linear_combination("AIRFLOW + WATERTEMP")["estimate"].round(2).to_dict()
-        {'ols': 2.01, 'stein': 2.0, 'multiple_stein': 1.99, 'pretest': 2.01, 'ridge': 2.0}
         """
         if not self._is_base:
             return combination_table(self._member, combination, alpha)
         tables = {n: combination_table(m, combination, alpha) for n, m in self._members.items()}
         table = pd.concat(tables, names=["estimator"])
         return table.droplevel(1) if len(table) == len(tables) else table
+
+    def t_test(
+        self,
+        r_matrix: RestrictionLike,
+        cov_p: ArrayLike | None = None,
+        use_t: bool | None = None,
+    ) -> ContrastResults:
+        """t tests of the OLS fit, row by row. For an estimator's own see `linear_combination`.
+
+        Parameters
+        ----------
+        r_matrix : str, list of str or (R, r)
+            The restrictions.
+        cov_p : array_like, optional
+            A covariance to use in place of the fit's.
+        use_t : bool, optional
+            Whether to use a t reference or the normal; by default as in the fit.
+
+        Returns
+        -------
+        ContrastResults
+            statsmodels' object, with ``statistic`` and ``pvalue``.
+        """
+        return self._call(contrasts.t_test, r_matrix, cov_p, use_t)
+
+    def f_test(
+        self,
+        r_matrix: RestrictionLike,
+        cov_p: ArrayLike | None = None,
+        invcov: None = None,
+    ) -> ContrastResults:
+        """The F-test of a restriction, on the OLS fit: `wald_test` with ``use_f=True``."""
+        return self.wald_test(r_matrix, cov_p, invcov, use_f=True)
+
+    def wald_test(
+        self,
+        r_matrix: RestrictionLike,
+        cov_p: ArrayLike | None = None,
+        invcov: None = None,
+        use_f: bool | None = None,
+        df_constraints: None = None,
+        scalar: bool = True,
+    ) -> ContrastResults:
+        """The Wald test of a restriction, on the OLS fit.
+
+        Parameters
+        ----------
+        r_matrix : str, list of str or (R, r)
+            The restrictions.
+        cov_p : array_like, optional
+            A covariance to use in place of the fit's.
+        use_f : bool, optional
+            Whether to report F or chi-squared; by default F if the fit uses t.
+        invcov, df_constraints, scalar
+            For statsmodels' tools. The first two must be None, and the statistic is always a
+            scalar.
+
+        Returns
+        -------
+        ContrastResults
+            statsmodels' object, with ``statistic`` and ``pvalue``.
+
+        Raises
+        ------
+        NotApplicable
+            If the fit is perfect, or a robust covariance cannot support the test.
+        """
+        return self._call(
+            contrasts.wald_test, r_matrix, cov_p, invcov, use_f, df_constraints, scalar
+        )
+
+    def confidence_ellipsoid(self, alpha: float = 0.05) -> ConfidenceEllipsoid:
+        """A joint confidence set for the combinations of coefficients in the restriction.
+
+        For OLS it inverts the F-test. For the positive-part Stein rule it is the same set moved to
+        the Stein estimate (Hwang and Casella, 1982), which covers more often near the restriction.
+        With an estimated error variance, that it never covers less rests on simulation.
+
+        Returns
+        -------
+        ConfidenceEllipsoid
+            With ``center``, ``covariance``, ``critical`` and ``contains(values)``.
+
+        Raises
+        ------
+        NotApplicable
+            For any other rule, for Stein under a robust covariance, or if there is no F-test.
+        """
+        return ConfidenceEllipsoid(self._member, alpha)
+
+    # Risk
+
+    @with_one_blas_thread
+    def risk(
+        self,
+        loss: LossLike | None = None,
+        *,
+        alpha: float = 0.05,
+        draws: int | None = None,
+        seed: int = 0,
+        errors: str = "observed",
+    ) -> pd.DataFrame:
+        """What each estimator is likely to gain on OLS, and what it could lose.
+
+        The arguments are those of `risk_curve`; ``alpha`` sets the noncentrality's interval.
+
+        Returns
+        -------
+        DataFrame
+            A row for each estimator. All risks are relative to OLS.
+
+            - ``risk``, ``std_err``, ``method``: at the estimated ``noncentrality``, which is that
+              of the rule's own restriction if it has one.
+            - ``lower``, ``upper``: its least and greatest value across the interval. ``upper`` also
+              allows for the uncertain direction of the truth, where that matters.
+            - ``worst``: the greatest risk at any coefficients. ``worst_is`` says ``"exact"``,
+              ``"unbounded"``, ``"guaranteed"`` (a proved bound), or ``"found"`` (by a search, so
+              the true worst case may be higher).
+            - ``unbiased``: Stein's (1981) estimate, which is noisy and can be negative. NaN where
+              none is valid, as for a pre-test or under a robust covariance.
+            - ``guarantee``: what is proved about the rule, and under which loss.
+        """
+        return self._call(
+            risk_tables.risk, loss, alpha=alpha, draws=draws, seed=seed, errors=errors
+        )
+
+    @with_one_blas_thread
+    def risk_curve(
+        self,
+        noncentrality: ArrayLike | None = None,
+        loss: LossLike | None = None,
+        *,
+        detail: bool = False,
+        draws: int | None = None,
+        seed: int = 0,
+        errors: str = "observed",
+    ) -> pd.DataFrame:
+        """Each estimator's risk relative to OLS, against the noncentrality of the restriction.
+
+        The true coefficients leave the restricted estimate in the direction of the OLS estimate,
+        and the error variance is at its estimate. All the curves share one restriction, which
+        ``attrs`` names: the fit's, or if it was given none, one that the rules have in common.
+
+        Parameters
+        ----------
+        noncentrality : float or array_like, optional
+            Judge and Bock's, which is half of scipy's. By default 51 points from zero to beyond
+            its 95% interval.
+        loss : {"prediction", "coefficients", "standardized"}, names or matrix, optional
+            Names mean the sum of those coefficients' squared errors. By default the fit's focus,
+            and without one prediction loss.
+        detail : bool
+            Give a row for each estimator and point, with ``risk``, ``std_err`` and ``method``.
+        draws : int, optional
+            For rules without a formula: 100 to 10,000,000. By default up to 20,000, fewer on wide
+            designs, and 256 for a costly rule.
+        seed : int
+        errors : {"observed", "classical"}
+            Whether to allow for unequal variances or correlation that the residuals of a fit
+            without ``cov_type`` show, as the summary does, or to take the textbook's errors.
+
+        Returns
+        -------
+        DataFrame
+            A column for each estimator. ``attrs`` holds each one's ``method`` (``"exact"`` or
+            ``"simulated"``) and ``std_err``, and the ``assumption`` behind the figures.
+
+        Raises
+        ------
+        NotApplicable
+            If the noncentrality cannot be estimated: there is no slope, the fit is perfect, or a
+            robust covariance says nothing about a restricted effect.
+
+        Warns
+        -----
+        ModelWarning
+            If an estimator cannot be run again. Its risk is then NaN.
+        """
+        return self._call(
+            risk_tables.risk_curve,
+            noncentrality,
+            loss,
+            detail=detail,
+            draws=draws,
+            seed=seed,
+            errors=errors,
+        )
+
+    @with_one_blas_thread
+    def risk_band(
+        self,
+        noncentrality: ArrayLike | None = None,
+        loss: LossLike | None = None,
+        *,
+        draws: int | None = None,
+        seed: int = 0,
+        errors: str = "observed",
+    ) -> pd.DataFrame:
+        """The best and the worst of `risk_curve` over the directions of departure.
+
+        The arguments are those of `risk_curve`.
+
+        Returns
+        -------
+        DataFrame
+            ``band["best"]`` and ``band["worst"]`` are each shaped like the curve.
+            ``attrs["method"]`` is ``"exact"`` for a rule that shrinks towards the fit's restriction
+            by one factor. For any other it is ``"searched, exact"`` or ``"searched, simulated"``:
+            the band then spans the estimated direction and a few principal axes, both ways, and the
+            true one may be wider.
+        """
+        return self._call(
+            risk_tables.risk_band, noncentrality, loss, draws=draws, seed=seed, errors=errors
+        )
+
+    def risk_by_bias(self, term: str | None = None, bias: ArrayLike | None = None) -> pd.DataFrame:
+        """Each estimator's MSE for one coefficient, relative to OLS's, against the bias.
+
+        Parameters
+        ----------
+        term : str, optional
+            The coefficient. By default the focus.
+        bias : array_like, optional
+            That of the restricted estimate, in standard errors of its gap from OLS. By default from
+            0 to 8. The restriction fails only in the one direction that causes this bias, which for
+            Stein and the pre-test is the worst case.
+
+        Returns
+        -------
+        DataFrame
+            A column for each estimator. ``attrs["observed"]`` is the gap in the data, on that
+            scale.
+
+        Raises
+        ------
+        NotApplicable
+            If the restriction does not move that coefficient, or as for `risk_curve`.
+        """
+        return self._call(focus_figures.risk_by_bias, term, bias)
+
+    @with_one_blas_thread
+    def accuracy(
+        self,
+        params: Coefficients,
+        scale: float | None = None,
+        *,
+        prior_cov: Coefficients | None = None,
+        draws: int | None = None,
+        seed: int = 0,
+        errors: str = "observed",
+    ) -> Accuracy:
+        """Each estimator's bias vector and MSE matrix, if the true coefficients were ``params``.
+
+        Parameters
+        ----------
+        params : array_like, Series or dict
+        scale : float, optional
+            The true error variance; by default its estimate. A robust covariance is rescaled in
+            proportion.
+        prior_cov : matrix, variances or one variance, optional
+            Average over true coefficients that are normal around ``params`` with this covariance.
+            The figures are then exact only for linear estimators.
+        draws : int, optional
+            For rules without a formula; by default up to 100,000, and 1,024 for a costly rule.
+            It is rounded up to fill 16 batches, and to ten for each random variable.
+        seed, errors
+            As for `risk_curve`.
+
+        Returns
+        -------
+        Accuracy
+            With ``bias``, ``mse[name]``, ``risk(loss)`` and ``compare(name, other)``.
+        """
+        found = assess(self._fit, self._members, params, scale, prior_cov, draws, seed, errors)
+        return Accuracy(self._fit.design, found, risk_assumption(self._fit, errors))
+
+    def bayes_risk(
+        self,
+        prior_mean: Coefficients,
+        prior_cov: Coefficients,
+        loss: LossLike | None = None,
+        *,
+        scale: float | None = None,
+        draws: int | None = None,
+        seed: int = 0,
+        errors: str = "observed",
+    ) -> pd.DataFrame:
+        """Risk relative to OLS, averaged over a normal prior for the coefficients.
+
+        Short for ``accuracy(prior_mean, scale, prior_cov=prior_cov, ...).risk(loss)``.
+
+        Returns
+        -------
+        DataFrame
+            As from `Accuracy.risk`.
+        """
+        label = resolve_loss(self._fit.design, loss).label
+        found = self.accuracy(
+            prior_mean, scale, prior_cov=prior_cov, draws=draws, seed=seed, errors=errors
+        )
+        table = found.risk(loss)
+        table.attrs = {"loss": label, "assumption": found.assumption}
+        return table
+
+    # Tables
 
     @cached_property
     def params_table(self) -> pd.DataFrame:
@@ -364,19 +613,6 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
             A row for each ``estimator`` and ``term``, with the columns of `linear_combination`. A
             shrunken estimate reports the less significant of its own test and that of OLS, and
             ``test`` names the estimator whose ``statistic`` and ``pvalue`` are shown.
-
-        Raises
-        ------
-        ValueError
-            If ``alpha`` is not between 0 and 1.
-
-        Examples
-        --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
-        >>> result.tidy().query("term == 'AIRFLOW'")["estimate"].round(3).tolist()
-        [0.716, 0.623]
         """
         names, frames = list(self._fit.design.names), []
         for name, member in self._members.items():
@@ -413,19 +649,6 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         -------
         Summary
             It prints as text, and has ``as_html``, ``as_latex`` and ``as_csv``.
-
-        Raises
-        ------
-        ValueError
-            If a term is unknown, or ``xname`` has the wrong length.
-
-        Examples
-        --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
-        >>> "Did shrinking help?" in result.summary().as_text()
-        True
         """
         shown = summary_blocks.shown_names(self._fit, terms, xname)
         header = self._header()
@@ -435,13 +658,11 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         slim = slim or bool(self._fit.design.focus)
         tables = [
             header,
-            *summary_blocks.findings(self, shown, alpha, slim),
+            *self._call(summary_blocks.findings, shown, alpha, slim),
             *([] if slim else self._diagnostics()),
-            summary_blocks.notes(self, self._source_notes()),
+            self._call(summary_blocks.notes, self._source_notes()),
         ]
         return Summary(title or self._title, tables)
-
-    _title = "Biased Regression Results"
 
     def _header(self) -> Table:
         """The first table of the summary, which starts with the response's name."""
@@ -452,3 +673,140 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
 
     def _source_notes(self) -> Iterator[str]:
         yield from ()
+
+    def paper_table(
+        self,
+        *,
+        title: str = "Estimates",
+        digits: int = 4,
+        terms: Terms | None = None,
+        labels: Mapping[str, str] | None = None,
+        stars: bool | Sequence[float] = False,
+    ) -> Summary:
+        """Only the coefficients, each above its standard error, for ``as_latex`` and the like.
+
+        Parameters
+        ----------
+        title : str
+        digits : int
+        terms : str or list of str, optional
+            The coefficients or terms to show, in this order. By default the focus, or else all.
+        labels : dict, optional
+            Names to print for coefficients, estimators or the response.
+        stars : bool or sequence of float
+            The levels below which a p-value earns a star. True stands for 0.1, 0.05 and 0.01.
+
+        Returns
+        -------
+        Summary
+            A column for each estimator, and notes on what the standard errors mean.
+        """
+        return self._call(
+            paper_table, title=title, digits=digits, terms=terms, labels=labels, stars=stars
+        )
+
+    # Plots
+
+    def plot_coefficients(
+        self,
+        terms: Terms | None = None,
+        *,
+        scale: str | None = None,
+        alpha: float = 0.05,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Each estimator's coefficients, over the OLS confidence intervals.
+
+        Parameters
+        ----------
+        terms : list of str, optional
+            Coefficients, or terms of the formula. By default the focus, or all but the intercept.
+        scale : {"standardized", "original", "se"}
+            Standard deviations of the response for one of the regressor; the original units; or
+            OLS standard errors. By default the first for a regression without a focus, else the
+            second.
+        alpha : float
+        ax : Axes, optional
+
+        Returns
+        -------
+        Figure
+        """
+        return self._call(figures.plot_coefficients, terms, scale=scale, alpha=alpha, ax=ax)
+
+    def plot_risk(
+        self,
+        noncentrality: ArrayLike | None = None,
+        loss: LossLike | None = None,
+        *,
+        band: bool = False,
+        alpha: float | None = 0.05,
+        ax: Axes | None = None,
+        draws: int | None = None,
+        seed: int = 0,
+        errors: str = "observed",
+    ) -> Figure:
+        """`risk_curve`, with the estimated noncentrality and its interval marked.
+
+        Parameters
+        ----------
+        noncentrality, loss, draws, seed, errors
+            As for `risk_curve`.
+        band : bool
+            Shade `risk_band`, from the best direction of departure to the worst.
+        alpha : float or None
+            Of the interval. None leaves out the estimate and its interval.
+        ax : Axes, optional
+
+        Returns
+        -------
+        Figure
+        """
+        return self._call(
+            figures.plot_risk,
+            noncentrality,
+            loss,
+            band=band,
+            alpha=alpha,
+            ax=ax,
+            draws=draws,
+            seed=seed,
+            errors=errors,
+        )
+
+    def plot_risk_by_bias(self, term: str | None = None, *, ax: Axes | None = None) -> Figure:
+        """Draw `risk_by_bias` for a coefficient, by default the focus.
+
+        Returns
+        -------
+        Figure
+        """
+        return self._call(focus_figures.plot_risk_by_bias, term, ax=ax)
+
+    def plot_event_study(
+        self,
+        terms: Terms | None = None,
+        *,
+        reference: object = None,
+        alpha: float = 0.05,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Leads and lags from left to right, each estimator's over the OLS confidence intervals.
+
+        Parameters
+        ----------
+        terms : str or list of str, optional
+            A factor such as the time since an event, or the coefficients of a distributed lag in
+            their order. By default the focus.
+        reference : optional
+            The period that is zero by construction. By default a factor's base level.
+        alpha : float
+        ax : Axes, optional
+
+        Returns
+        -------
+        Figure
+        """
+        return self._call(
+            focus_figures.plot_event_study, terms, reference=reference, alpha=alpha, ax=ax
+        )

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..fit.base import Fit
-from ..fit.member import BaseResults, Member
+from ..fit.member import Member
 from ..restrictions.relations import spell
 from ..rules import Stein
 from ..utility.arrays import lengths
@@ -54,17 +53,7 @@ class ConfidenceEllipsoid:
         )
 
     def contains(self, values: ArrayLike | Mapping[str, float]) -> bool:
-        """Whether the set holds these values: J numbers, one for all, or a Series by label.
-
-        Returns
-        -------
-        bool
-
-        Raises
-        ------
-        ValueError
-            If a value is absent or not finite.
-        """
+        """Whether the set holds these values: J numbers, one for all, or a Series by label."""
         if isinstance(values, pd.Series | dict):
             values = pd.Series(values).reindex(self.center.index)
         point = np.asarray(values, dtype=float)
@@ -77,34 +66,6 @@ class ConfidenceEllipsoid:
         gap = (point - self.center.to_numpy()) / units
         white = np.linalg.solve(self._root / units[:, None], gap)
         return bool(white @ white <= self.critical)
-
-
-def confidence_ellipsoid(results: BaseResults[Fit], alpha: float = 0.05) -> ConfidenceEllipsoid:
-    """A joint confidence set for the combinations of coefficients in the restriction.
-
-    For OLS it inverts the F-test. For the positive-part Stein rule it is the same set moved to the
-    Stein estimate (Hwang and Casella, 1982), which covers more often near the restriction. With an
-    estimated error variance, that it never covers less rests on simulation.
-
-    Returns
-    -------
-    ConfidenceEllipsoid
-        With ``center``, ``covariance``, ``critical`` and ``contains(values)``.
-
-    Raises
-    ------
-    NotApplicable
-        For any other rule, for Stein under a robust covariance, or if there is no F-test.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
-    >>> result.estimates["stein"].confidence_ellipsoid().contains([0.7, 1.3, 0.0])
-    True
-    """
-    return ConfidenceEllipsoid(results._member, alpha)
 
 
 def _require_coverage(member: Member) -> None:

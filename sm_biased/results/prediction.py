@@ -51,11 +51,6 @@ class Prediction(PredictionResults):
         -------
         ndarray
             A row for each prediction: the lower limit, then the upper.
-
-        Raises
-        ------
-        ValueError
-            If ``alpha`` is not between 0 and 1.
         """
         noise = self._effect_variances + (self.var_resid if obs else 0.0)
         noise = np.broadcast_to(noise, len(self._exog))

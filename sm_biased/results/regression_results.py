@@ -1,36 +1,56 @@
 """What an estimator of a regression has besides its coefficients: fit, residuals, predictions."""
 
+from __future__ import annotations
+
 import copy
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from statsmodels.regression.linear_model import RegressionModel
 
-from ..analysis import ridge_tables, sensitivity, validation
+from ..analysis import ridge_tables, validation
 from ..analysis.marginal_effects import marginal_effects
+from ..analysis.sensitivity import sensitivity
+from ..analysis.validation import Splitter
 from ..core.rows import Rows
 from ..diagnostics import Collinearity, diagnose
 from ..effects.group_effects import group_effects
+from ..effects.shrunk_effects import ShrunkEffects
+from ..effects.units import ByUnit, Covariates
 from ..fit import saved as saved_fit
 from ..fit.base import Labelled
 from ..fit.member import BaseResults, with_one_blas_thread
 from ..fit.regression import RegressionFit
 from ..inputs.absorbed_levels import Absorb
+from ..inputs.columns import Data
 from ..inputs.error_model import ByRow
 from ..report.plots import figures
 from ..report.plots import ridge as ridge_figures
 from ..report.summary import regression as regression_blocks
 from ..report.table import Table
+from ..resampling.bootstrap import Bootstrap
+from ..resampling.cross_validation import CrossValidation
+from ..resampling.splits import Pair
+from ..restrictions.restriction import RestrictionLike
+from ..restrictions.selecting import Terms
+from ..rules.ridge import path
+from ..rules.ridge.penalty import Names, TargetLike
 from ..storage.archive import File, Saveable, State
 from ..utility.arrays import divide
 from ..utility.checks import NotApplicable, Unavailable, no_rows
+from ..utility.inherited import INHERITED, Inherited
 from . import prediction
 from . import statsmodels_bridge as bridge
 from .coefficient_results import CoefficientResults
 from .restriction_test import HypothesisTest
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 class Results(CoefficientResults[RegressionFit]):
@@ -38,38 +58,9 @@ class Results(CoefficientResults[RegressionFit]):
 
     They inherit nothing from statsmodels' results, most of which would be wrong for a biased
     estimator.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
-    >>> result.params.round(2).to_dict()
-    {'const': -41.8, 'AIRFLOW': 0.62, 'WATERTEMP': 1.32, 'ACIDCONC': -0.07}
     """
 
-    cross_validate = with_one_blas_thread(validation.cross_validate)
-    bootstrap = with_one_blas_thread(validation.bootstrap)
-    group_effects = with_one_blas_thread(group_effects)
-    marginal_effects = marginal_effects
-    sensitivity = with_one_blas_thread(sensitivity.sensitivity)
-    ridge_path = with_one_blas_thread(ridge_tables.ridge_path)
-    liu_path = with_one_blas_thread(ridge_tables.liu_path)
-    ridge_penalties = ridge_tables.ridge_penalties
-    k_to = ridge_tables.k_to
-    k_from = ridge_tables.k_from
-    plot_collinearity = figures.plot_collinearity
-    plot_ridge_trace = ridge_figures.plot_ridge_trace
-    plot_ridge_ellipses = ridge_figures.plot_ridge_ellipses
-
-    def _header(self) -> Table:
-        return regression_blocks.model_block(self._fit)
-
-    def _diagnostics(self) -> Iterator[Table]:
-        return regression_blocks.collinearity_blocks(self._fit, self.collinearity)
-
-    def _source_notes(self) -> Iterator[str]:
-        return regression_blocks.error_notes(self._fit)
+    # The model and how well it fits
 
     @cached_property
     def model(self) -> RegressionModel:
@@ -150,7 +141,7 @@ class Results(CoefficientResults[RegressionFit]):
     @property
     def rsquared_within(self) -> float:
         """The same for what absorbed effects leave of the response; NaN if there are none."""
-        total = self._fit.design.moments.spread[-1] ** 2 * bool(self._fit.stats.effects)
+        total = self._fit.design.moments.spread[-1] ** 2 if self._fit.stats.effects else np.nan
         return float(1 - divide(self._residual_squares(), total, np.nan))
 
     @property
@@ -173,6 +164,8 @@ class Results(CoefficientResults[RegressionFit]):
     def collinearity(self) -> Collinearity:
         """Belsley's condition indexes and variance proportions, and VIFs."""
         return diagnose(self._fit.design)
+
+    # Residuals and predictions
 
     @cached_property
     def wresid(self) -> Labelled:
@@ -226,22 +219,11 @@ class Results(CoefficientResults[RegressionFit]):
         ------
         ValueError
             If a column is absent, a cell is infinite, or a factor has a level that the fit lacks.
-        NeedsRows
-            If there are no new data, and the fit's rows are not at hand.
 
         Warns
         -----
         SingularDesignWarning
             If the fitted data do not determine some predictions, which are then NaN.
-
-        Examples
-        --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
-        >>> new = {"const": 1, "AIRFLOW": 60, "WATERTEMP": 20, "ACIDCONC": 85}
-        >>> result.predict(new).round(1).tolist()
-        [15.9]
         """
         rows = prediction.prediction_rows(self._fit, exog, transform, eval_env, absorb)
         predicted = prediction.predict(self._fit, self._member, rows)
@@ -274,24 +256,479 @@ class Results(CoefficientResults[RegressionFit]):
 
         Raises
         ------
-        ValueError, NeedsRows
-            As for `predict`.
         NotApplicable
             With absorbed effects, under a robust covariance or once the rows are removed.
-
-        Examples
-        --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
-        >>> new = {"const": 1, "AIRFLOW": 60, "WATERTEMP": 20, "ACIDCONC": 85}
-        >>> result.get_prediction(new).conf_int(obs=True).round(1).tolist()
-        [[8.8, 23.0]]
         """
         rows = prediction.prediction_rows(self._fit, exog, transform, eval_env, absorb)
         given = prediction.prediction_weights(self._fit, exog, weights, rows)
         labels = rows.labels if row_labels is None else row_labels
         return prediction.Prediction(self._fit, self._member, rows, labels, given)
+
+    # Effects of variables and of levels
+
+    def marginal_effects(
+        self,
+        variable: str,
+        data: Data | None = None,
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """The average effect of a variable on the prediction, through every term that uses it.
+
+        Parameters
+        ----------
+        variable : str
+            A column of the data. A number gets its average derivative. Each level of a factor, and
+            the higher of only two values, is compared with the first.
+        data : DataFrame, optional
+            The rows to average over. By default those of the fit.
+        alpha : float
+
+        Returns
+        -------
+        DataFrame
+            The columns of `linear_combination`, with a row for each estimator and effect.
+
+        Raises
+        ------
+        ValueError
+            If the model has no formula, or its regressors do not use the variable row by row; or if
+            the variable is absorbed, or enters through a jump.
+        NeedsRows
+            If the results keep no frame, and ``data`` is not given.
+        """
+        shown = self._members if self._is_base else {self.name: self._member}
+        return marginal_effects(self._fit, shown, variable, data, alpha)
+
+    @with_one_blas_thread
+    def group_effects(
+        self,
+        factor: str | None = None,
+        *,
+        covariates: Covariates | None = None,
+        weights: ByUnit | None = None,
+        alpha: float = 0.05,
+    ) -> ShrunkEffects:
+        """The effect of each level of a factor, shrunk by its own precision and ranked.
+
+        The raw effects are those of OLS, less their mean. Levels that no rows connect are in
+        different groups, and are not compared.
+
+        Parameters
+        ----------
+        factor : str, optional
+            An absorbed factor, or one with dummies. By default the only absorbed one.
+        covariates : DataFrame or Series, optional
+            Indexed by level. Effects are shrunk towards their regression on these.
+        weights : Series, optional
+            Each level's weight in that regression and in the variance of the effects; by default
+            equal.
+        alpha : float
+            The intervals cover at least ``1 - alpha`` of the true effects on average across levels.
+
+        Returns
+        -------
+        ShrunkEffects
+            As from `shrink_effects`, with each level's ``nobs`` in its ``table``.
+
+        Raises
+        ------
+        NotApplicable
+            If the fit is perfect, the factor is in an interaction, or other terms account for it.
+        """
+        return self._call(
+            group_effects, factor, covariates=covariates, weights=weights, alpha=alpha
+        )
+
+    # Resampling and sensitivity
+
+    @with_one_blas_thread
+    def cross_validate(
+        self,
+        folds: int | Splitter | Iterable[Pair] = 10,
+        *,
+        split: str | None = None,
+        groups: ByRow = None,
+        time: ByRow = None,
+        initial: float = 0.5,
+        gap: int | None = None,
+        window: int | None = None,
+        seed: int | np.random.Generator = 0,
+    ) -> CrossValidation:
+        """Out-of-sample squared error of each estimator, tuned afresh in every fold.
+
+        Parameters
+        ----------
+        folds : int, scikit-learn splitter, or iterable of (train, test) positions
+            With fewer groups than folds, each group is a fold.
+        split : {"shuffled", "grouped", "blocks", "expanding", "rolling"}, optional
+            Rows at random; whole groups at random; contiguous blocks of time; or blocks that are
+            each predicted from all the earlier rows, or from a window of them. The default is
+            ``"grouped"`` where there are groups, ``"blocks"`` where the covariance, the index or
+            the residuals show time, and otherwise ``"shuffled"``.
+        groups : str or array_like, optional
+            Rows with the same label stay in one fold, and the standard errors are clustered on
+            it. Blocks follow the labels' sorted order. By default the fit's, or the model's.
+        time : str or array_like, optional
+            Each row's date, period or number. By default the covariance's, or an index of dates,
+            or else the row order.
+        initial : float
+            The share of the periods that only train, before the first forecast.
+        gap : int, optional
+            Steps in time next to a held-out block that do not train it. By default none, unless
+            ``split`` is left out and the residuals are correlated: then as far as that reaches.
+        window : int, optional
+            The length of a rolling window, in steps. By default that of the first.
+        seed : int or Generator
+
+        Returns
+        -------
+        DataFrame
+            A row for each estimator: ``mse``, its ``ratio`` to OLS's, its ``difference`` from
+            OLS's with a ``std_err``, the rows ``scored``, and those ``left_out`` because their
+            training rows cannot predict them. Where a rule cannot apply it equals OLS: a warning
+            says why, and ``attrs["folds_as_ols"]`` counts those folds. Its ``predictions`` hold
+            the held-out predictions, a column for each estimator.
+
+        Raises
+        ------
+        NotApplicable
+            Under a full ``sigma``, or if an estimator cannot be run again.
+
+        Notes
+        -----
+        ``mse`` is the mean over all scored rows, weighted if the model is. ``std_err`` is that of
+        the mean of the rows' paired differences, clustered or HAC if the fit is. Where folds train
+        each other every pair of rows enters twice, so its variance is doubled.
+
+        Absorbed effects are estimated from the training rows. Where a fold holds out whole levels,
+        such as firms, their effects come from the held-out rows, and only the rest is predicted.
+        """
+        return validation.cross_validate(
+            self._fit, self._members, folds, split, groups, time, initial, gap, window, seed
+        )
+
+    @with_one_blas_thread
+    def bootstrap(
+        self,
+        draws: int = 999,
+        *,
+        method: str | None = None,
+        seed: int | np.random.Generator = 0,
+    ) -> Bootstrap:
+        """The sampling spread of each estimator, tuned afresh in every draw.
+
+        It leaves out the bias, so percentiles of the draws are not confidence limits.
+
+        Parameters
+        ----------
+        draws : int
+            At most 100,000.
+        method : {"residual", "wild", "pairs"}, optional
+            Add resampled residuals to the OLS fit (Efron, 1979); give the residuals random signs
+            (Wu, 1986); or resample the rows (Freedman, 1981). The last two keep clusters whole
+            and neighbouring rows together if the covariance does. The default is ``"residual"``
+            under classical errors, and otherwise ``"wild"``.
+        seed : int or Generator
+
+        Returns
+        -------
+        Bootstrap
+            With ``std``, ``mean`` and the ``draws`` themselves.
+
+        Raises
+        ------
+        NotApplicable
+            If the method would break the dependence or the variances that the fit allows for, the
+            fit is perfect, or an estimator cannot be run again.
+
+        Warns
+        -----
+        InferenceWarning
+            Always, as a reminder that the spread gives no interval.
+        """
+        return validation.bootstrap(self._fit, self._members, draws, method, seed)
+
+    @with_one_blas_thread
+    def sensitivity(
+        self,
+        alpha: ArrayLike | None = None,
+        maxlags: ArrayLike | None = None,
+    ) -> pd.DataFrame:
+        """How each estimate and decision moves with the test level and the HAC lag.
+
+        Parameters
+        ----------
+        alpha : float or sequence of float, optional
+            Levels for the built-in rules that have one. By default 1%, 5%, 10%, 25% and the fit's.
+        maxlags : int or sequence of int, optional
+            Lags of a HAC covariance, which replaces the fit's. By default a HAC fit is tried with
+            none, half, all and twice its own lags, and any other keeps its covariance.
+
+        Returns
+        -------
+        DataFrame
+            A row for each estimator, lag and level. ``table["params"]`` and ``table["bse"]`` have
+            a column for each coefficient. ``table["decision"]`` has the rule's ``fvalue``, its
+            ``critical`` value, whether it ``rejected``, and its ``weight`` on OLS, where it has
+            them. The OLS rows show the test of the fit's restriction.
+        """
+        return sensitivity(self._fit, self._members, alpha, maxlags)
+
+    # Ridge paths and penalties
+
+    @with_one_blas_thread
+    def ridge_path(
+        self,
+        k: ArrayLike | None = None,
+        *,
+        df: ArrayLike | None = None,
+        scaling: str | Inherited = INHERITED,
+        unpenalized: Names | Inherited = INHERITED,
+        penalty_factors: dict[str, float] | Inherited | None = INHERITED,
+        target: TargetLike | Inherited = INHERITED,
+        subject_to: RestrictionLike | Inherited = INHERITED,
+        almost_unbiased: bool | Inherited = INHERITED,
+    ) -> pd.DataFrame:
+        """Ridge estimates and diagnostics, with a row for each k.
+
+        Parameters
+        ----------
+        k : array_like, optional
+            By default 0, if the design has full rank, and a grid that spans its eigenvalues.
+        df : array_like, optional
+            In place of k, effective degrees of freedom, the intercept included.
+        scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
+            As for `rules.Ridge`. By default those of this fit's ridge estimate, if it has one.
+
+        Returns
+        -------
+        DataFrame
+            ``path["params"]``, ``["standardized"]``, ``["sampling_se"]`` and ``["vif"]`` have a
+            column for each coefficient. ``df``, ``norm``, ``rss``, ``rmse``, ``variance``,
+            ``bias2``, ``mse``, ``gcv``, ``cp``, ``aic`` and ``bic`` are single columns, and so is
+            ``loo`` where the rows are at hand and leave-one-out is defined.
+        """
+        options = scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
+        rule = ridge_tables.ridge_rule(self._members, options)
+        return path.ridge_path(self._fit.design, self._fit.outcome, rule, k, df)
+
+    @with_one_blas_thread
+    def liu_path(
+        self,
+        d: ArrayLike | None = None,
+        *,
+        k: float | Inherited = INHERITED,
+        scaling: str | Inherited = INHERITED,
+        unpenalized: Names | Inherited = INHERITED,
+        penalty_factors: dict[str, float] | Inherited | None = INHERITED,
+        target: TargetLike | Inherited = INHERITED,
+        subject_to: RestrictionLike | Inherited = INHERITED,
+        almost_unbiased: bool | Inherited = INHERITED,
+    ) -> pd.DataFrame:
+        """Liu estimates and diagnostics, with a row for each d.
+
+        Parameters
+        ----------
+        d : array_like, optional
+            By default 51 values from 0 to 1.
+        k, scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
+            As for `rules.Liu`. By default those of this fit's Liu estimate, if it has one.
+
+        Returns
+        -------
+        DataFrame
+            With the columns of `ridge_path`.
+        """
+        options = scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
+        rule = ridge_tables.liu_rule(self._members, k, options)
+        return path.liu_path(self._fit.design, self._fit.outcome, rule, d)
+
+    def ridge_penalties(
+        self,
+        *,
+        df_resid: int | None = None,
+        scaling: str | Inherited = INHERITED,
+        unpenalized: Names | Inherited = INHERITED,
+        penalty_factors: dict[str, float] | Inherited | None = INHERITED,
+        target: TargetLike | Inherited = INHERITED,
+        subject_to: RestrictionLike | Inherited = INHERITED,
+        almost_unbiased: bool | Inherited = INHERITED,
+    ) -> pd.DataFrame:
+        """The penalty that each named way of choosing k would give.
+
+        Parameters
+        ----------
+        df_resid : int, optional
+            Replaces the divisor of the error variance. R's lmridge uses one more than OLS does.
+        scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
+            As for `ridge_path`.
+
+        Returns
+        -------
+        DataFrame
+            ``k`` and the effective ``df``, with a row for each way that applies to these data.
+        """
+        options = scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
+        rule = ridge_tables.ridge_rule(self._members, options)
+        return path.ridge_penalties(self._fit.design, self._fit.outcome, rule, df_resid)
+
+    def k_to(
+        self,
+        program: str,
+        k: float | None = None,
+        *,
+        scaling: str | Inherited = INHERITED,
+        unpenalized: Names | Inherited = INHERITED,
+        penalty_factors: dict[str, float] | Inherited | None = INHERITED,
+        target: TargetLike | Inherited = INHERITED,
+        subject_to: RestrictionLike | Inherited = INHERITED,
+        almost_unbiased: bool | Inherited = INHERITED,
+    ) -> float | Labelled:
+        """The penalty at which another program gives the same coefficients.
+
+        Parameters
+        ----------
+        program : {"mass", "genridge", "lmridge", "glmnet", "scikit-learn", "sas", "statsmodels"}
+            On the correlation scale, scikit-learn's ``alpha`` is for use after its
+            ``StandardScaler``. That of statsmodels has a value for each coefficient.
+        k : float, optional
+            By default that of this fit's ridge estimate.
+        scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
+            As for `ridge_path`.
+
+        Returns
+        -------
+        float, or a Series or ndarray for statsmodels
+
+        Raises
+        ------
+        NotApplicable
+            If no penalty of that program gives this fit, as with factors, a focus or any option but
+            ``scaling``.
+        """
+        options = scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
+        return ridge_tables.k_to(self._fit, self._members, program, k, options)
+
+    def k_from(
+        self,
+        program: str,
+        penalty: ArrayLike,
+        *,
+        scaling: str | Inherited = INHERITED,
+        unpenalized: Names | Inherited = INHERITED,
+        penalty_factors: dict[str, float] | Inherited | None = INHERITED,
+        target: TargetLike | Inherited = INHERITED,
+        subject_to: RestrictionLike | Inherited = INHERITED,
+        almost_unbiased: bool | Inherited = INHERITED,
+    ) -> float:
+        """The k that reproduces another program's penalty: the inverse of `k_to`.
+
+        Parameters
+        ----------
+        program : str
+            As for `k_to`.
+        penalty : float or array_like
+            That of statsmodels may have a value for each coefficient.
+        scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
+            As for `ridge_path`.
+
+        Raises
+        ------
+        NotApplicable
+            As for `k_to`.
+        """
+        options = scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
+        return ridge_tables.k_from(self._fit, self._members, program, penalty, options)
+
+    # Plots, and the regression's part of the summary
+
+    def plot_collinearity(
+        self,
+        terms: Terms | None = None,
+        *,
+        largest: int = 10,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """The variance proportions of Belsley, Kuh and Welsch (1980), shaded by size.
+
+        Parameters
+        ----------
+        terms : list of str, optional
+            Coefficients, or terms of the formula. By default all.
+        largest : int
+            How many of the largest condition indexes to show.
+        ax : Axes, optional
+
+        Returns
+        -------
+        Figure
+        """
+        return self._call(figures.plot_collinearity, terms, largest=largest, ax=ax)
+
+    def plot_ridge_trace(
+        self,
+        k: ArrayLike | None = None,
+        *,
+        terms: Terms | None = None,
+        panels: Terms | None = None,
+        ax: Axes | Sequence[Axes] | None = None,
+    ) -> Figure:
+        """Standardised coefficients, VIFs and criteria against k, with the chosen k marked.
+
+        Parameters
+        ----------
+        k : array_like, optional
+            As for `ridge_path`. Zero has no place on the logarithmic axis.
+        terms : list of str, optional
+            The coefficients to name; the others are grey. By default the eight largest.
+        panels : str or list of str, optional
+            Any of ``"coefficients"``, ``"vif"`` and ``"criteria"``. By default all, or as many as
+            there are axes.
+        ax : Axes or sequence of Axes, optional
+            One for each panel.
+
+        Returns
+        -------
+        Figure
+        """
+        return self._call(ridge_figures.plot_ridge_trace, k, terms=terms, panels=panels, ax=ax)
+
+    def plot_ridge_ellipses(
+        self,
+        terms: Terms | None = None,
+        k: ArrayLike | None = None,
+        *,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """How two standardised coefficients move, and vary less, as k grows (Friendly, 2013).
+
+        Each ellipse spans one sampling standard error at a fixed k. It leaves out the bias, and so
+        is no confidence region.
+
+        Parameters
+        ----------
+        terms : two str, optional
+            By default the coefficient with the largest VIF, and the one most correlated with it.
+        k : array_like, optional
+            At most 12. By default OLS, the chosen k, and a few that shrink the ellipse by steps.
+        ax : Axes, optional
+
+        Returns
+        -------
+        Figure
+        """
+        return self._call(ridge_figures.plot_ridge_ellipses, terms, k, ax=ax)
+
+    def _header(self) -> Table:
+        return regression_blocks.model_block(self._fit)
+
+    def _diagnostics(self) -> Iterator[Table]:
+        return regression_blocks.collinearity_blocks(self._fit, self.collinearity)
+
+    def _source_notes(self) -> Iterator[str]:
+        return regression_blocks.error_notes(self._fit)
+
+    # Saving
 
     def remove_data(self) -> None:
         """Forget the rows. The tables, tests, risk and predictions for new data remain."""
@@ -314,15 +751,6 @@ class Results(CoefficientResults[RegressionFit]):
         ------
         OSError
             If the file cannot be written. An older file of that name is then left intact.
-
-        Examples
-        --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> result = smb.RidgeRegression(data.endog, sm.add_constant(data.exog)).fit(0.1)
-        >>> result.save("ridge.fit", remove_data=True)
-        >>> smb.load("ridge.fit").tuning["k"]
-        0.1
         """
         saved = copy.copy(self)
         if remove_data:

@@ -20,3 +20,8 @@ INHERITED = Inherited.INHERITED
 def overrides(arguments: Mapping[str, object], names: Iterable[str]) -> dict[str, Any]:
     """Those of the named arguments that the caller gave."""
     return {name: arguments[name] for name in names if arguments[name] is not INHERITED}
+
+
+def given(**options: object) -> dict[str, Any]:
+    """Those of the options that the caller gave."""
+    return {name: value for name, value in options.items() if value is not INHERITED}

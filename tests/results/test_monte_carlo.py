@@ -6,8 +6,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 import sm_biased as smb
-from sm_biased import rules
-from sm_biased.results.monte_carlo import monte_carlo
+from sm_biased import monte_carlo, rules
 from tests.risk_support import RESTRICTION, OneSamplePretest, RowPretest, model, textbook_rules
 from tests.support import collinear_frame
 
