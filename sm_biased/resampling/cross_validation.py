@@ -81,7 +81,7 @@ def cross_validate(
     table = CrossValidation(
         {
             "mse": ols_mse + difference,
-            "ratio": divide(ols_mse + difference, ols_mse * (not is_perfect), np.nan),
+            "ratio": divide(ols_mse + difference, 0.0 if is_perfect else ols_mse, np.nan),
             "difference": difference,
             "std_err": [0.0, *(errors * np.sqrt(1 + splits.trains_both_ways))],
             "scored": len(scored),
@@ -105,8 +105,8 @@ def _error_of_mean(values: FloatArray, shares: FloatArray, dependence: Covarianc
         return np.nan
     values = values / size  # They are squares already, and are about to be squared again.
     if dependence.positions is None:
-        scores = shares * (values - values @ shares)
-        return float(size * np.sqrt(scores @ scores * count / (count - 1)))
+        deviations = shares * (values - values @ shares)
+        return float(size * np.sqrt(deviations @ deviations * count / (count - 1)))
     rows = Rows(values, np.ones((count, 1)), shares)
     design = RegressionDesign(reduce_rows(rows), Layout("loss", ("mean",)))
     outcome = refitted_outcome(dependence, design, rows)

@@ -108,14 +108,9 @@ def polynomial_lag(lags: Sequence[str], degree: int) -> str:
     str
         The restrictions, to pass as ``restriction``.
 
-    Raises
-    ------
-    ValueError
-        Unless ``degree`` is a whole number and there are at least ``degree + 2`` lags.
-
     Examples
     --------
-    >>> polynomial_lag(["x0", "x1", "x2", "x3"], degree=1)
+    >>> smb.polynomial_lag(["x0", "x1", "x2", "x3"], degree=1)
     'x0 - 2*x1 + x2 = 0, x1 - 2*x2 + x3 = 0'
     """
     names = [] if isinstance(lags, str) else list(lags)

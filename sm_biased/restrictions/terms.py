@@ -74,8 +74,8 @@ def _sides(text: str) -> tuple[list[Factors], list[Factors]]:
         hint = "\nFor a power write **, not ^." if "^" in text else ""
         raise ValueError(f"Cannot read the formula: {_show_marks(str(error))}{hint}") from None
     return (
-        [()] * bool(left_intercept) + list(left.values()),
-        [()] * (intercept is not False) + list(right.values()),
+        [(), *left.values()] if left_intercept else list(left.values()),
+        list(right.values()) if intercept is False else [(), *right.values()],
     )
 
 
@@ -107,8 +107,9 @@ def _expand(node: ParseNode) -> tuple[_Terms, bool | None]:
             intercept = adds
         if adds:
             _add(terms, others.values())
-        for key in () if adds else others:
-            terms.pop(key, None)
+        else:
+            for key in others:
+                terms.pop(key, None)
     return terms, intercept
 
 

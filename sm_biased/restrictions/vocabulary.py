@@ -80,9 +80,8 @@ def column_levels(term: Term, layout: Layout) -> list[str]:
     """The level that each column of a term stands for, if just one of its factors varies so."""
     names, found = [layout.names[column] for column in term.columns], []
     for factor in term.categorical:
-        pattern = re.compile(
-            rf"{re.escape(factor)}(?:\[(?:T\.)?(.*?)\]|::([^:]*))(?::|$)"
-        )  # Or as in pyfixest.
+        # patsy writes g[T.a] or g[a], and pyfixest g::a.
+        pattern = re.compile(rf"{re.escape(factor)}(?:\[(?:T\.)?(.*?)\]|::([^:]*))(?::|$)")
         levels = [match[1] or match[2] or "" for name in names if (match := pattern.search(name))]
         if len(set(levels)) == len(names) and set(levels) <= set(term.levels or levels):
             found.append(levels)
@@ -111,7 +110,7 @@ def _spellings(layout: Layout) -> dict[str, Symbol]:
         elif term.categorical and (inner := re.match(r"(?:C\()?(\w+)[^:]*$", term.name)):
             aliases[inner[1]] = aliases[f"C({inner[1]})"] = symbol
         for name in (layout.names[column] for column in term.columns if term.flags):
-            parts = [part + "[T.True]" * (part in term.flags) for part in name.split(":")]
+            parts = [f"{part}[T.True]" if part in term.flags else part for part in name.split(":")]
             aliases[":".join(parts)] = proper[name]  # As statsmodels names it.
     taken = set(map(_squeeze, proper))
     return {
@@ -132,7 +131,7 @@ def _pattern(name: str) -> str:
         if token.isspace():
             piece = r"\s*" if depth else r"\s+"
         elif depth or token == ":":
-            piece = rf"\s*{piece}" + (r"\s*" if token == ":" else "")
+            piece = r"\s*:\s*" if token == ":" else rf"\s*{piece}"
         pieces.append(piece)
         depth -= token in ")]" and depth > 0
     return "".join(pieces) + (r"(?![\w.(\[])" if re.search(r"\w$", name) else r"(?!\[)")
