@@ -1,5 +1,7 @@
 """Array types and small numerical helpers."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -74,3 +76,10 @@ def symmetric_power(matrix: FloatArray, power: float, floor: float = 0.0) -> Flo
 def totals(codes: IntArray, values: FloatArray, count: int = 0) -> FloatArray:
     """The sum of the values that have each code, for at least ``count`` codes."""
     return np.bincount(codes, values, count).astype(float, copy=False)
+
+
+def equal_rows(choices: BoolArray) -> Iterator[tuple[BoolArray, IntArray]]:
+    """Each distinct row of ``choices``, with the positions at which it occurs."""
+    order = np.lexsort([np.zeros(len(choices)), *choices.T])  # The zeros allow for no columns.
+    changes = np.flatnonzero((choices[order[1:]] != choices[order[:-1]]).any(axis=1)) + 1
+    return ((choices[same[0]], same) for same in np.split(order, changes))
