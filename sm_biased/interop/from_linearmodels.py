@@ -55,6 +55,7 @@ def read_linearmodels(result: Foreign) -> FittedModel:
         df=float(result.df_resid) if result._debiased else math.inf,
         n_clusters=n_clusters or _kernel_clusters(result),
         constant=constant,
+        is_instrumented=hasattr(result, "first_stage"),
         predict=partial(_predict, design),
         linear_rows=partial(_linear_rows, result, label) if label in LINEAR else not_linear,
     )

@@ -36,6 +36,7 @@ KINDS = {
     "HC2": "HC2",
     "HC3": "HC3",
     "CRV1": "clustered",
+    "CRV3": "CR3",
 }
 
 
@@ -67,6 +68,7 @@ def read_pyfixest(result: Foreign) -> FittedModel:
         df=math.inf if method in LIKELIHOODS else float(result._df_t),
         n_clusters=n_clusters or _kernel_clusters(result),
         constant=_constant(result, names),
+        is_instrumented=result._is_iv,
         predict=partial(_predict, result) if can_predict else None,
         linear_rows=partial(_linear_rows, result) if is_linear else not_linear,
     )
@@ -114,7 +116,7 @@ def _linear_rows(result: Foreign) -> LinearRows:
     if not hasattr(result, "_X") or (result._has_weights and result._weights_type != "aweights"):
         not_linear()
     kind = covariance_kind(result._vcov_type_detail, KINDS)
-    ways = result._cluster_df.iloc[:, : len(result._clustervar)] if kind == "clustered" else None
+    ways = result._cluster_df.iloc[:, : len(result._clustervar)] if result._is_clustered else None
     data = getattr(result, "_data", pd.DataFrame())
     return LinearRows(
         response=np.ravel(result._Y_untransformed),

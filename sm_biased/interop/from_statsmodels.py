@@ -34,6 +34,8 @@ KINDS = {
     "hc2": "HC2",
     "hc3": "HC3",
     "cluster": "clustered",
+    "cr2": "CR2",
+    "cr3": "CR3",
 }
 BINARY = ("Logit", "Probit", "Binomial")
 COUNTS = ("Poisson", "NegativeBinomial", "NegativeBinomialP", "GeneralizedPoisson")
@@ -81,6 +83,7 @@ def read_statsmodels(wrapped: Foreign) -> FittedModel:
         ancillary=ancillary,
         unidentified=unidentified,
         is_least_squares=is_plain,
+        is_instrumented=hasattr(model, "instrument"),
         predict=partial(_predict, wrapped) if hasattr(result, "predict") else None,
         linear_rows=partial(linear_rows, result) if is_plain or label == "2SLS" else not_linear,
     )

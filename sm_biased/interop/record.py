@@ -38,7 +38,7 @@ class LinearRows:
 
     ``regressors``, ``instruments`` and ``residuals`` are weighted and free of absorbed effects.
     ``response``, ``columns`` and ``labels`` are as the user gave them, and identify the rows.
-    ``kind`` is "classical", "robust", "HC2", "HC3" or "clustered".
+    ``kind`` is "classical", "robust", "HC2", "HC3", "clustered", "CR2" or "CR3".
     """
 
     response: FloatArray
@@ -97,6 +97,8 @@ class FittedModel:
         Coefficients to which the source gave arbitrary values, because of a singular design.
     is_least_squares : bool
         Whether the source is a plain statsmodels OLS or WLS result that still has its rows.
+    is_instrumented : bool
+        Whether it is a 2SLS, LIML or GMM fit with endogenous regressors.
     predict : callable or None
         ``predict(params, ...)`` passes its other arguments to the source's ``predict``.
     linear_rows : callable
@@ -115,6 +117,7 @@ class FittedModel:
     ancillary: tuple[str, ...] = ()
     unidentified: tuple[str, ...] = ()
     is_least_squares: bool = False
+    is_instrumented: bool = False
     predict: Predictor | None = field(default=None, repr=False)
     linear_rows: Callable[[], LinearRows] = field(default=not_linear, repr=False)
 
