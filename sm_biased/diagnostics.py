@@ -44,14 +44,6 @@ class Collinearity:
         above 30.
     dependency_indexes : list of float
         The condition index of each of those.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
-    >>> result.collinearity.vif.round(1).to_dict()
-    {'AIRFLOW': 2.9, 'WATERTEMP': 2.6, 'ACIDCONC': 1.3}
     """
 
     condition_indexes: FloatArray

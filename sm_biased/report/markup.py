@@ -22,9 +22,10 @@ def as_html(title: str, tables: Sequence[Table]) -> str:
             for column, cell in enumerate(row):
                 tag = "th" if position == 0 and table.header else "td"
                 style = "text-align:" + ("left" if table.is_left_aligned(column) else "right")
-                style += ";white-space:nowrap" * (table.style != "prose" or column == 0)
-                gap = 3 if table.style == "pairs" and column == 2 else 0.8 * bool(column)
-                style += f";padding-left:{gap}em"
+                if table.style != "prose" or column == 0:
+                    style += ";white-space:nowrap"
+                gap = 3 if table.style == "pairs" and column == 2 else 0.8
+                style += f";padding-left:{gap if column else 0}em"
                 cells.append(
                     f'<{tag} style="{style};vertical-align:top">{html.escape(cell)}</{tag}>'
                 )
@@ -49,4 +50,6 @@ def _csv(cell: str) -> str:
     if isinstance(cell, Number):
         return repr(cell.value).removesuffix(".0")
     cell = " ".join(cell.split())
-    return "" if cell == "-" else "'" * cell.startswith(("=", "+", "-", "@")) + cell
+    if cell == "-":
+        return ""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...core.design import Design
+from ...restrictions.selecting import Terms, find_columns
+from ...utility.arrays import BoolArray
 from ...utility.checks import import_extra
 
 if TYPE_CHECKING:
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
 
 WIDTH = 6.5  # Inches: the text width of a paper.
 MAX_LABEL = 36
+MAX_ROWS = 150
 # Okabe and Ito's palette, which colour-blind readers can tell apart, less its pale yellow.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#AA4488", "#E69F00", "#56B4E9", "#000000")
 MARKERS = "os^DvPX<>"
@@ -85,3 +89,25 @@ def add_legend(ax: Axes, entries: Sequence[tuple[Artist, str]], beside: bool) ->
     for text, (_, name) in zip(legend.get_texts(), entries):
         text.set(text=shorten(name), **AS_TEXT)
     return legend
+
+
+def chosen_rows(design: Design, terms: Terms | None, usual: BoolArray) -> list[int]:
+    """The coefficients that ``terms`` names, or else the ``usual`` ones, if a plot has room."""
+    shown = (
+        np.flatnonzero(usual).tolist()
+        if terms is None
+        else list(find_columns(terms, design.layout))
+    )
+    if not 0 < len(shown) <= MAX_ROWS:
+        raise ValueError(
+            f"This plot has room for 1 to {MAX_ROWS} coefficients; got {len(shown)}. "
+            "Choose them with terms=."
+        )
+    return shown
+
+
+def brief(value: float) -> str:
+    """A positive number, short enough for a tick or a legend."""
+    if np.isinf(value):
+        return "\N{INFINITY}"
+    return f"{value:.1f}" if value < 100 else f"{value:,.0f}" if value < 1e6 else f"{value:.1e}"

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
+from ...analysis.f_tests import FTest
 from ...analysis.inference_tables import inference_table
 from ...analysis.risk_setting import allowance_note
 from ...analysis.risk_tables import summary_risk
@@ -13,7 +14,6 @@ from ...fit.base import Fit
 from ...fit.member import BaseResults, Member
 from ...fit.regression import singularity_note
 from ...restrictions.selecting import Terms, find_columns
-from ...results.restriction_test import HypothesisTest
 from ...risk.quick import QuickRisk
 from ...utility.checks import NotApplicable, listing
 from ..table import Table, decimals, numbered_notes, prose, risk_ratio, significant
@@ -133,18 +133,18 @@ def _own_test(member: Member) -> str:
         return ""
     text = f"Its restriction: {listing(labels)}"
     try:
-        test = HypothesisTest(member.fit, design.hypothesis(restriction))
+        test = FTest(member.fit, design.hypothesis(restriction))
     except NotApplicable as error:
         return f"{text}. {error}"
     return f"{text}; {_f_sentence(test)}."
 
 
-def _f_sentence(test: HypothesisTest) -> str:
+def _f_sentence(test: FTest) -> str:
     pvalue = pvalue_text(test.pvalue)
     return f"{test.reference} = {significant(test.fvalue, 4)}, {pvalue}"
 
 
-def _reference(test: HypothesisTest, alpha: float) -> str:
+def _reference(test: FTest, alpha: float) -> str:
     reference = test.reference
     source = {"simulated": "Simulated on this design", "Hotelling": "Hotelling's"}
     critical = significant(reference.critical(alpha), 4)
@@ -157,7 +157,7 @@ def _hypothesis(fit: Fit, alpha: float, slim: bool) -> Iterator[Table]:
     rows = [("Restriction", listing(fit.design.hypothesis().labels, 6 if slim else 40))]
     test = None
     try:
-        test = HypothesisTest(fit)
+        test = FTest(fit)
         rows.append(("F-test", _f_sentence(test)))
         if fit.outcome.robust or fit.outcome.clusters:
             rows.append(("Reference", _reference(test, fit.alpha)))

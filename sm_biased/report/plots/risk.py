@@ -1,0 +1,114 @@
+"""Each estimator's risk against the noncentrality of the restriction."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ...analysis.risk_setting import common_setting
+from ...analysis.risk_tables import risk_band, risk_curve
+from ...core.loss import LossLike
+from ...fit.base import Fit
+from ...fit.member import BaseResults
+from ...utility.arrays import FloatArray
+from ...utility.checks import check_flag, check_level
+from ..headings import heading
+from .style import GUIDE, add_legend, brief, canvas, line_style
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+def plot_risk(
+    results: BaseResults[Fit],
+    noncentrality: ArrayLike | None = None,
+    loss: LossLike | None = None,
+    *,
+    band: bool = False,
+    alpha: float | None = 0.05,
+    ax: Axes | None = None,
+    draws: int | None = None,
+    seed: int = 0,
+    errors: str = "observed",
+) -> Figure:
+    """`risk_curve`, with the estimated noncentrality and its interval marked."""
+    fit = results._fit
+    setting, band, estimate = common_setting(results, errors), check_flag("band", band), None
+    if alpha is not None:
+        interval = setting.evidence.interval(check_level(alpha))
+        estimate = (setting.evidence.estimate, *interval, 1 - alpha)
+    curves = risk_curve(results, noncentrality, loss, draws=draws, seed=seed, errors=errors)
+    notes, curves, limits = curves.attrs, curves.sort_index(), None
+    if band:
+        points = curves.index.to_numpy()
+        limits = risk_band(results, points, loss, draws=draws, seed=seed, errors=errors)
+    curves.columns = [
+        heading(fit, name) + ("" if method == "exact" else f" ({method})")
+        for name, method in notes["method"].items()
+    ]
+    is_exact = setting.experiment.is_classical and fit.design.base.is_exact
+    unit = notes["loss"] + ("" if is_exact else ", large samples")
+    return _draw_risk(curves, limits, estimate, unit, ax)
+
+
+def _draw_risk(
+    curves: pd.DataFrame,
+    band: pd.DataFrame | None,
+    estimate: tuple[float, float, float, float] | None,
+    unit: str,
+    ax: Axes | None,
+) -> Figure:
+    """Risk against noncentrality, with OLS first.
+
+    ``estimate`` is the estimated noncentrality, its confidence limits and their level.
+    """
+    figure, (panel,) = canvas(ax, 3.6)
+    points = curves.index.to_numpy()
+    entries: list[tuple[Artist, str]] = [(panel.axhline(1, **GUIDE), curves.columns[0])]
+    for index, (name, risks) in enumerate(curves.iloc[:, 1:].items()):
+        style = line_style(index)
+        entries.append((panel.plot(points, risks, linewidth=1.7, **style)[0], name))
+        if band is not None:
+            best, worst = (band[side].iloc[:, index + 1] for side in ("best", "worst"))
+            panel.fill_between(points, best, worst, color=style["color"], alpha=0.2, linewidth=0)
+    if band is not None:
+        entries.append((panel.fill([], [], color="0.8")[0], "Best to worst direction"))
+    if estimate is not None:
+        entries += _mark_estimate(panel, points, *estimate)
+    if points.max() > 100:  # The curves do most of their turning near zero.
+        linear = 10 ** np.ceil(np.log10(max(points[points > 0].min(), 1)))
+        panel.set_xscale("symlog", linthresh=linear, linscale=0.7)
+    if np.ptp(points):
+        panel.set_xlim(points.min(), points.max())
+    panel.set_ylim(0, 1.08 * _ceiling(curves if band is None else band["worst"]))
+    panel.set(
+        xlabel=r"Noncentrality $\lambda$", ylabel=f"Risk relative to {curves.columns[0]}\n({unit})"
+    )
+    add_legend(panel, entries, ax is None)
+    return figure
+
+
+def _mark_estimate(
+    panel: Axes, points: FloatArray, value: float, low: float, high: float, level: float
+) -> list[tuple[Artist, str]]:
+    span = panel.axvspan(low, high, facecolor="0.93", edgecolor="0.8", linewidth=0.5, zorder=0)
+    entries: list[tuple[Artist, str]] = [
+        (span, f"{100 * level:g}% interval for \N{GREEK SMALL LETTER LAMDA}")
+    ]
+    if np.isfinite(value):
+        mark = panel.axvline(value, color="0.35", linewidth=1, marker="v", markevery=[1])
+        mark.set_clip_on(not points.min() <= value <= points.max())
+        entries.insert(0, (mark, f"Estimated \N{GREEK SMALL LETTER LAMDA} = {brief(value)}"))
+    return entries
+
+
+def _ceiling(curves: pd.DataFrame) -> float:
+    """Show every peak, but let a curve that keeps rising leave the plot."""
+    highest, ends = curves.max(), curves.iloc[curves.index.argmax()]
+    rising = np.minimum(highest, np.maximum(1.5, 1.5 * curves.min()))
+    return float(highest.where(highest > ends, rising).max())
