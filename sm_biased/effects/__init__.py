@@ -1,6 +1,6 @@
 """Empirical Bayes for many noisy effects: shrunken estimates, robust intervals and ranks."""
 
-from .shrinking import shrink_effects, shrink_within_groups
+from ..models.effects import shrink_effects
 from .shrunk_effects import ShrunkEffects
 
-__all__ = ["ShrunkEffects", "shrink_effects", "shrink_within_groups"]
+__all__ = ["ShrunkEffects", "shrink_effects"]

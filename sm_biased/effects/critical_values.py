@@ -22,11 +22,7 @@ GRID, ZOOMS = np.linspace(0, 1, 13)[:, None], 6
 
 
 def robust_critical(mean_squares: FloatArray, kurtosis: float, alpha: float) -> FloatArray:
-    """The critical value for each mean square of the bias; ``kurtosis`` may be infinite.
-
-    >>> robust_critical(np.array([0.0, 4.0]), 3, 0.05).round(4).tolist()
-    [1.96, 4.6195]
-    """
+    """The critical value for each mean square of the bias; ``kurtosis`` may be infinite."""
     logs = np.log(np.clip(mean_squares, SMALLEST, LARGEST))
     # The nodes are fixed, so that one unit's value does not depend on which others there are.
     steps = np.floor(logs / SPACING).astype(np.intp)

@@ -146,14 +146,14 @@ def _regress(
     rank = np.sum(singular > NEGLIGIBLE)
     root, null = directions[:rank].T / singular[:rank], directions[rank:].T
     basis = slopes @ root
-    scores = (weights * residuals) @ basis
-    params, typical = root @ scores / scale, weights @ covariates
+    coordinates = (weights * residuals) @ basis
+    params, typical = root @ coordinates / scale, weights @ covariates
     params = np.append(weights @ estimates - typical @ params, params)
     params[lengths(np.vstack([typical / scale @ null, null]), axis=1) > 1e-8] = np.nan
     # A unit without weight can have covariates about which the others say nothing.
     is_estimable = (weights > 0) | (lengths(slopes @ null, axis=1) < 1e-8)
     with_constant = np.column_stack([np.ones(len(basis)), basis])
-    return _Centre(residuals - basis @ scores, params, with_constant, is_estimable)
+    return _Centre(residuals - basis @ coordinates, params, with_constant, is_estimable)
 
 
 def _from_others(

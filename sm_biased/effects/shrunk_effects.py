@@ -71,20 +71,7 @@ class ShrunkEffects:
         return f"<ShrunkEffects of {len(self.table):,} units, variance {self.variance:.4g}>"
 
     def summary(self, title: str = "Empirical Bayes Effects") -> Summary:
-        """The spread of the effects, the highest and lowest units, and what the intervals promise.
-
-        Returns
-        -------
-        Summary
-            To print, or to write with ``as_html``, ``as_latex`` or ``as_csv``.
-
-        Examples
-        --------
-        >>> from sm_biased import shrink_effects
-        >>> found = shrink_effects([3.0, 2.5, -1.0, -2.0], 0.5)
-        >>> "Variance of Effects" in found.summary().as_text()
-        True
-        """
+        """The spread of the effects, the highest and lowest units, and what is promised."""
         return Summary(title, [self._overview(), self._ranking(), numbered_notes(self._notes())])
 
     def plot(self, ax: Axes | None = None, *, group: int | None = None) -> Figure:
@@ -99,24 +86,6 @@ class ShrunkEffects:
             Where to draw; by default a new figure.
         group : int, optional
             Which connected group to show, if there are several; by default the largest.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
-            The figure that holds the axes.
-
-        Raises
-        ------
-        ValueError
-            If there is no such group.
-        ImportError
-            If matplotlib is not installed.
-
-        Examples
-        --------
-        >>> from sm_biased import shrink_effects
-        >>> found = shrink_effects([3.0, 2.5, -1.0, -2.0], 0.5)
-        >>> found.plot().savefig("effects.svg")
         """
         ranked, scope = self._ranked(group)
         return draw_caterpillar(ranked, _name, 1 - self.alpha, f"Effect{scope}", ax)
@@ -180,11 +149,9 @@ class ShrunkEffects:
             units = f"weights worth {count} units" if self.is_weighted else count
             yield f"That promise is for many units. With {units} it can fail by a few points."
         if self.raw_variance < self.variance:
-            could_weight = not self.is_weighted and table["std_err"].nunique() > 1
-            advice = " Try weights=1/std_errs**2." * could_weight
             yield (
                 f"The variance is a floor, not an estimate: net of noise it is "
-                f"{self.raw_variance:.4g}. The effects may not differ at all.{advice}"
+                f"{self.raw_variance:.4g}. The effects may not differ at all."
             )
         if self.raw_kurtosis < self.kurtosis:
             yield f"The kurtosis is a floor; its estimate is {self.raw_kurtosis:.4g}."

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sm_biased import shrink_effects
-from sm_biased.effects import shrink_within_groups
+from sm_biased.effects.shrinking import shrink_within_groups
 
 
 @pytest.fixture(autouse=True)

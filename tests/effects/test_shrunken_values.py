@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from sm_biased import shrink_effects
-from sm_biased.effects import critical_values, shrink_within_groups
+from sm_biased.effects import critical_values
+from sm_biased.effects.shrinking import shrink_within_groups
 from sm_biased.least_squares.absorbed.absorption import absorb
 from sm_biased.least_squares.absorbed.level_sums import LevelSums
 from sm_biased.least_squares.absorbed.variances import effect_variances
