@@ -15,7 +15,7 @@ from .models.regression import (
     SteinRegression,
 )
 from .models.shrink import shrink
-from .restrictions.restriction import polynomial_lag
+from .restrictions.restriction import all_equal, polynomial_lag
 from .results.adapt import AdaptiveEstimate, adapt
 from .results.comparison import Comparison, compare
 from .results.monte_carlo import MonteCarlo
@@ -44,6 +44,7 @@ __all__ = [
     "SufficientStats",
     "__version__",
     "adapt",
+    "all_equal",
     "compare",
     "load",
     "monte_carlo",

@@ -1,28 +1,24 @@
-"""Linear equations and inequalities read from text.
+"""Linear equations and inequalities read from text."""
 
-Names are recognised here, whatever their spacing, and replaced by plain placeholders; patsy then
-does the algebra.
-"""
-
+import math
 import re
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
-from patsy import DesignInfo, PatsyError
 
 from ..utility.arrays import FloatArray
 from ..utility.checks import suggest
 from ..utility.layout import Layout
+from .algebra import FUNCTIONS, Token, evaluate
 from .vocabulary import Symbol, Vocabulary
 
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_PLACEHOLDER = r"§\d+§"
-_OPERATOR = r"(<=|>=|==|=|<|>)"
-_ALGEBRA = re.compile(rf"{_NUMBER}|[-+*/()=<>,;\s\u2212\u2264\u2265\u00d7]")
-_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2264": "<=", "\u2265": ">=", "\u00d7": "*"})
+_NUMBER = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+_SIGN = re.compile(
+    r"(?:all_equal|sum|mean)(?=\s*\()|\*\*|[<>=]=|[-+*/()=<>,;\n[\]\u2212\u2264\u2265\u00d7]"
+)
+_SYNONYMS = str.maketrans("\u2212\u00d7[];\n", "-*(),,")
+_COMPARISONS = {"=": "=", "==": "=", "<": "<=", "<=": "<=", ">": ">=", ">=": ">="}
+_COMPARISONS |= {"\u2264": "<=", "\u2265": ">="}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +26,8 @@ class Relation:
     """``matrix @ params`` is ``operator`` (``=``, ``<=`` or ``>=``) ``value``, row by row.
 
     A relation about a whole term has a row for each of its columns. ``drops_term`` is True if it
-    asks for the model without that term.
+    asks for a smaller model: one without that term, or with one coefficient for all of it.
+    ``names`` are those that it uses, in order.
     """
 
     matrix: FloatArray
@@ -38,34 +35,19 @@ class Relation:
     value: FloatArray
     label: str
     drops_term: bool = False
+    names: tuple[str, ...] = ()
 
 
 def parse_relations(text: str, layout: Layout) -> list[Relation]:
     """Read clauses such as ``a + b = 1, c = d = 0, 0 <= e <= 1``. A bare ``a`` means ``a = 0``."""
-    coded, symbols = _encode(text, Vocabulary(layout))
-    relations = []
-    for clause in filter(str.strip, re.split(r"[,;\n]", coded)):
-        parts = re.split(_OPERATOR, clause)
-        sides, operators = parts[::2], [sign[0].strip("=") + "=" for sign in parts[1::2]]
-        pairs = list(zip(sides, operators, sides[1:]))
-        if set(operators) <= {"="}:
-            # Equating each side with the last lets terms of different widths share a chain.
-            pairs = [(side, "=", sides[-1]) for side in sides[:-1]] or [(clause, "=", "0")]
-        relations += [_relation(*pair, symbols, len(layout.names), text) for pair in pairs]
+    clauses = filter(None, _split(_tokens(text, Vocabulary(layout)), ","))
+    try:
+        relations = [one for clause in clauses for one in _read_clause(clause, layout.names)]
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"Cannot read {text!r} as linear in the coefficients: {error}.") from None
     if not relations:
         raise ValueError(f"Expected a restriction such as 'a + b = 1'; got {text!r}.")
     return relations
-
-
-@contextmanager
-def _deep_enough(text: str) -> Iterator[None]:
-    """patsy recurses on each operator, so a few hundred terms would pass Python's limit."""
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(limit + len(text))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
 
 
 def spell(coefficients: FloatArray, names: tuple[str, ...] | list[str]) -> str:
@@ -87,80 +69,128 @@ def find_in(vocabulary: Vocabulary, name: str) -> Symbol:
     """`find_symbol`, for looking up many names in one model."""
     if name in vocabulary.symbols:
         return vocabulary.symbols[name]
-    coded, symbols = _encode(name, vocabulary)
-    if not re.fullmatch(_PLACEHOLDER, coded.strip()):
+    tokens = _tokens(name.strip(), vocabulary)
+    if len(tokens) != 1 or not isinstance(tokens[0], Symbol):
         raise ValueError(f"Expected the name of one coefficient or term; got {name!r}.")
-    return symbols[0]
+    return tokens[0]
 
 
-def _encode(text: str, vocabulary: Vocabulary) -> tuple[str, list[Symbol]]:
-    """Replace each name in ``text`` by a placeholder, and refuse what is not a name or algebra."""
-    symbols: dict[Symbol, int] = {}
-    coded, position, after_number = "", 0, False
-    has_range = re.search(r"\[[^\[\]]*:", text)
+def _tokens(text: str, vocabulary: Vocabulary) -> list[Token]:
+    """The names, numbers and signs of a text, with the * that ``2a`` and ``2(a + b)`` leave out."""
+    tokens: list[Token] = []
+    position, has_range = 0, re.search(r"\[[^\[\]]*:", text)
     while position < len(text):
-        if (
-            has_range
-            and not text[position].isspace()
-            and (ranged := vocabulary.match_range(text, position))
-        ):
-            place, position = symbols.setdefault(ranged[0], len(symbols)), ranged[1]
-            coded, after_number = f"{coded}{'*' * after_number}§{place}§", False
-        elif found := vocabulary.match(text, position):
-            name, position = found
-            if re.fullmatch(_NUMBER, name):
-                raise ValueError(
-                    f"In {text!r}, {name} could be a number or the column of that name. Write "
-                    f'Q("{name}") for the column, or {float(name):e} for the number.'
-                )
-            place = symbols.setdefault(vocabulary.symbols[name], len(symbols))
-            coded, after_number = f"{coded}{'*' * after_number}§{place}§", False
-        elif token := _ALGEBRA.match(text, position):
-            number = bool(re.fullmatch(_NUMBER, token[0]))
-            coded += repr(float(token[0])) if number else token[0].translate(_TYPOGRAPHY)
-            position, after_number = token.end(), number or (after_number and token[0].isspace())
-        else:
-            word = re.split(r"(?<![(\[])[\s=<>,;+*/-](?![^(\[]*[)\]])", text[position:])[0]
-            layout = vocabulary.layout
-            known = dict.fromkeys([*layout.names, *(term.name for term in layout.terms)])
+        if text[position].isspace() and text[position] != "\n":
+            position += 1
+            continue
+        ranged = vocabulary.match_range(text, position) if has_range else None
+        token, position = ranged or _next_token(text, position, vocabulary)
+        follows_factor = bool(tokens) and (isinstance(tokens[-1], float) or tokens[-1] == ")")
+        if follows_factor and (isinstance(token, Symbol) or token in ("(", *FUNCTIONS)):
+            tokens.append("*")
+        tokens.append(token)
+    return tokens
+
+
+def _next_token(text: str, position: int, vocabulary: Vocabulary) -> tuple[Token, int]:
+    """What starts at a position, and where it ends. Names come first, as they may hold signs."""
+    if found := vocabulary.match(text, position):
+        name, end = found
+        if _NUMBER.fullmatch(name):
             raise ValueError(
-                f"{word!r} in {text!r} is not a coefficient or term of the model. "
-                + suggest(word, known)
+                f"In {text!r}, {name} could be a number or the column of that name. Write "
+                f'Q("{name}") for the column, or {float(name):e} for the number.'
             )
-    return coded, list(symbols)
+        return vocabulary.symbols[name], end
+    if number := _NUMBER.match(text, position):
+        return float(number[0]), number.end()
+    if sign := _SIGN.match(text, position):
+        return sign[0].translate(_SYNONYMS), sign.end()
+    word = re.match(r"(?:\([^)]*\)+|\[[^]]*\]|[^\s=<>,;+*/)-])*", text[position:])
+    layout = vocabulary.layout
+    known = dict.fromkeys([*layout.names, *(term.name for term in layout.terms)])
+    assert word is not None
+    raise ValueError(
+        f"{word[0]!r} in {text!r} is not a coefficient or term of the model. "
+        + suggest(word[0], known)
+    )
+
+
+def _split(tokens: list[Token], *signs: str) -> list[list[Token]]:
+    """The pieces between those signs that are outside all brackets."""
+    pieces: list[list[Token]] = [[]]
+    depth = 0
+    for token in tokens:
+        depth += (token == "(") - (token == ")")
+        if token in signs and not depth:
+            pieces.append([])
+        else:
+            pieces[-1].append(token)
+    return pieces
+
+
+def _read_clause(clause: list[Token], names: tuple[str, ...]) -> list[Relation]:
+    if clause[0] == "all_equal" and clause[-1] == ")":
+        return [_all_equal(clause[2:-1], names)]
+    operators = [_COMPARISONS[t] for t in clause if isinstance(t, str) and t in _COMPARISONS]
+    sides = _split(clause, *_COMPARISONS)
+    if len(sides) <= len(operators):
+        if clause[0] != "(" or clause[-1] != ")":
+            raise ValueError("a bracket is unmatched")
+        return _read_clause(clause[1:-1], names)  # statsmodels writes "(a = b), (c = 0)".
+    if not operators:
+        return [_relation(clause, "=", [0.0], names)]
+    if set(operators) == {"="}:
+        # Equating each side with the last lets terms of different widths share a chain.
+        return [_relation(side, "=", sides[-1], names) for side in sides[:-1]]
+    return [_relation(*parts, names) for parts in zip(sides, operators, sides[1:])]
 
 
 def _relation(
-    left: str, operator: str, right: str, symbols: list[Symbol], count: int, text: str
+    left: list[Token], operator: str, right: list[Token], names: tuple[str, ...]
 ) -> Relation:
-    equation = f"{left} = {right}"
-    placeholders = list(dict.fromkeys(re.findall(_PLACEHOLDER, equation)))
-    if not placeholders:
+    difference = evaluate(left, names)
+    for key, weight in evaluate(right, names).items():
+        difference[key] = difference.get(key, 0.0) - weight
+    value = 0.0 - difference.get(None, 0.0)
+    weights = {symbol: weight for symbol, weight in difference.items() if symbol is not None}
+    if not weights:
         raise ValueError(
-            f"A part of {text!r} names no coefficient. Commas separate restrictions, so write "
-            "numbers with a decimal point and without thousands marks."
+            "a part of it names no coefficient. Commas separate restrictions, so write numbers "
+            "with a decimal point and without thousands marks"
         )
-    try:
-        with _deep_enough(equation):
-            parsed = DesignInfo(placeholders).linear_constraint(equation)
-    except (PatsyError, ZeroDivisionError) as error:
-        reason = getattr(error, "message", error)
-        raise ValueError(f"Cannot read {text!r} as linear in the coefficients: {reason}.") from None
-    used = [symbols[int(placeholder.strip("§"))] for placeholder in placeholders]
-    weights, value = parsed.coefs[0], float(parsed.constants[0, 0]) + 0.0
-    if not np.isfinite([*weights, value]).all():
-        raise ValueError(f"The numbers in {text!r} must be finite.")
-    widths = {len(symbol.columns) for symbol in used}
+    if not all(map(math.isfinite, difference.values())):
+        raise ValueError("its numbers must be finite")
+    if not any(weights.values()):
+        raise ValueError("the coefficients cancel, which leaves no variables")
+    widths = {len(symbol.columns) for symbol in weights}
     if len(widths - {1}) > 1 or 0 in widths:
         raise ValueError(
-            f"{text!r} combines terms with {' and '.join(map(str, sorted(widths)))} columns. "
-            "Restrict them separately."
+            f"it combines terms with {' and '.join(map(str, sorted(widths)))} columns. "
+            "Restrict them separately"
         )
-    matrix = np.zeros((max(widths), count))
-    for symbol, weight in zip(used, weights):
+    matrix = np.zeros((max(widths), len(names)))
+    for symbol, weight in weights.items():
         matrix[np.arange(len(matrix)), list(symbol.columns)] += weight
-    label = f"{spell(weights, [symbol.name for symbol in used])} {operator} {value:.10g}"
+    used = tuple(symbol.name for symbol in weights)
+    label = f"{spell(np.array(list(weights.values())), used)} {operator} {value:.10g}"
     if len(matrix) > 1:
         label += f" ({len(matrix)} coefficients)"
     drops_term = len(matrix) > 1 and len(used) == 1 and not value
-    return Relation(matrix, operator, np.full(len(matrix), value), label, drops_term)
+    return Relation(matrix, operator, np.full(len(matrix), value), label, drops_term, used)
+
+
+def _all_equal(arguments: list[Token], names: tuple[str, ...]) -> Relation:
+    symbols = [token for token in arguments if isinstance(token, Symbol)]
+    columns = list(dict.fromkeys(column for symbol in symbols for column in symbol.columns))
+    if len(columns) < 2 or _split(arguments, ",") != [[symbol] for symbol in symbols]:
+        raise ValueError("all_equal takes the names of terms, with 2 or more coefficients in all")
+    matrix = np.zeros((len(columns) - 1, len(names)))
+    matrix[np.arange(len(matrix)), columns[1:]], matrix[:, columns[0]] = 1.0, -1.0
+    label = f"the {len(columns)} coefficients of {abridged([s.name for s in symbols])} are equal"
+    return Relation(matrix, "=", np.zeros(len(matrix)), label, drops_term=True)
+
+
+def abridged(names: list[str]) -> str:
+    """Names in order, without the middle of a long list."""
+    return ", ".join(names if len(names) <= 4 else [*names[:2], "...", names[-1]])

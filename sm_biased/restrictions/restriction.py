@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -13,7 +14,8 @@ import pandas as pd
 
 from ..utility.arrays import BoolArray, FloatArray
 from ..utility.checks import check_count, suggest
-from .relations import Relation, parse_relations, spell
+from .relations import Relation, abridged, parse_relations, spell
+from .selecting import Terms, read_names
 from .smaller_model import smaller_model
 
 if TYPE_CHECKING:
@@ -26,7 +28,8 @@ RestrictionLike: TypeAlias = str | Sequence[Any] | Mapping[str, float] | FloatAr
 class Restriction:
     """``matrix @ params = value``, row for row as given, redundant rows included.
 
-    ``drops_terms`` marks the rows that ask for a model without some whole terms.
+    ``drops_terms`` marks the rows that ask for a smaller model, which a singular design may
+    meet in part already.
     """
 
     matrix: FloatArray
@@ -88,7 +91,7 @@ def parse_restriction(given: RestrictionLike, design: Coordinates) -> Restrictio
         np.vstack([relation.matrix for relation in relations]),
         np.concatenate([relation.value for relation in relations]),
         design.names,
-        tuple(relation.label for relation in relations),
+        _short_labels(relations),
         np.concatenate([[relation.drops_term] * len(relation.value) for relation in relations]),
     )
 
@@ -120,8 +123,53 @@ def polynomial_lag(lags: Sequence[str], degree: int) -> str:
             f"A polynomial of degree {degree} restricts a list of at least {order + 1} names; "
             f"got {lags!r}."
         )
-    weights = np.array([(-1.0) ** step * math.comb(order, step) for step in range(order + 1)])
-    return ", ".join(f"{spell(weights, names[start:])} = 0" for start in range(len(names) - order))
+    return ", ".join(_difference(names[at : at + order + 1]) for at in range(len(names) - order))
+
+
+def all_equal(term: Terms) -> str:
+    """The restriction that a term's coefficients are equal.
+
+    Parameters
+    ----------
+    term : str or sequence of str
+        A term such as ``"treat:C(school)"``, a range of its levels, or several names. A factor's
+        base level has no coefficient: to make all its levels alike, restrict ``"C(school) = 0"``.
+
+    Returns
+    -------
+    str
+        The restriction, to pass as ``restriction``.
+
+    Examples
+    --------
+    >>> model.fit(restriction=smb.all_equal(["AIRFLOW", "WATERTEMP"])).hypothesis.restrictions
+    ('the 2 coefficients of AIRFLOW, WATERTEMP are equal',)
+    """
+    return f"all_equal({', '.join(read_names(term))})"
+
+
+def _difference(names: Sequence[str]) -> str:
+    """That the highest difference of these coefficients is zero."""
+    weights = [(-1.0) ** step * math.comb(len(names) - 1, step) for step in range(len(names))]
+    return f"{spell(np.array(weights), list(names))} = 0"
+
+
+def _short_labels(relations: list[Relation]) -> tuple[str, ...]:
+    """A label for each relation, but only one for a run of them from `polynomial_lag`."""
+    runs = [[relations[0]]]
+    for last, relation in pairwise(relations):
+        is_shifted = len(last.names) > 1 and last.names[1:] == relation.names[:-1]
+        if is_shifted and all(one.label == _difference(one.names) for one in (last, relation)):
+            runs[-1].append(relation)
+        else:
+            runs.append([relation])
+    labels = []
+    for first, *others in runs:
+        lags = abridged([*first.names, *(relation.names[-1] for relation in others)])
+        degree = len(first.names) - 2
+        shape = f"lie on a polynomial of degree {degree}" if degree else "are equal"
+        labels.append(f"{lags} {shape}" if others else first.label)
+    return tuple(labels)
 
 
 def _quoted(name: str, design: Coordinates) -> str:

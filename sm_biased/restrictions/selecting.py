@@ -9,13 +9,19 @@ from .relations import find_symbol
 Terms: TypeAlias = str | Iterable[str]
 
 
-def find_columns(terms: Terms, layout: Layout) -> tuple[int, ...]:
-    """Positions of the coefficients named, in the order given and each once."""
-    exact = {name: column for column, name in enumerate(layout.names)}
+def read_names(terms: Terms) -> list[str]:
+    """One name or several, as a list."""
     names = list(terms) if isinstance(terms, Iterable) and not isinstance(terms, str) else [terms]
     if not names or not all(isinstance(name, str) for name in names):
         raise ValueError(f"Expected the names of coefficients or terms; got {terms!r}.")
+    return names
+
+
+def find_columns(terms: Terms, layout: Layout) -> tuple[int, ...]:
+    """Positions of the coefficients named, in the order given and each once."""
+    exact = {name: column for column, name in enumerate(layout.names)}
     found = (
-        [exact[name]] if name in exact else find_symbol(name, layout).columns for name in names
+        [exact[name]] if name in exact else find_symbol(name, layout).columns
+        for name in read_names(terms)
     )
     return tuple(dict.fromkeys(column for columns in found for column in columns))

@@ -68,12 +68,26 @@ class Vocabulary:
                 raise ValueError(
                     f"{term.name} has no level {unknown[0]!r}. {suggest(unknown[0], order)}"
                 ) from None
+            _require_numbers_in_order(term.name, order)
             span = order[order.index(low) if low else 0 : order.index(high) + 1 if high else None]
             picked = [level in span for level in levels]
         if not any(picked):
             raise ValueError(f"{found[0]} covers none of the levels {listing(levels)}.")
         columns = tuple(itertools.compress(term.columns, picked))
         return Symbol(f"{term.name}[{low}:{high}]", columns), found.end()
+
+
+def _require_numbers_in_order(name: str, levels: list[str]) -> None:
+    """Refuse text that was sorted as "lag1", "lag10", "lag2": a range of it would mislead."""
+    by_stem = defaultdict(list)
+    for level in levels:
+        by_stem[_NUMBER.sub("", level)].append([*map(float, _NUMBER.findall(level))])
+    for numbers in by_stem.values():
+        if numbers not in (sorted(numbers), sorted(numbers, reverse=True)):
+            raise ValueError(
+                f"The levels of {name} are text, in the order {listing(levels)}, so a range would "
+                "not follow their numbers. Make them numbers, or an ordered pd.Categorical."
+            )
 
 
 def column_levels(term: Term, layout: Layout) -> list[str]:
@@ -88,6 +102,7 @@ def column_levels(term: Term, layout: Layout) -> list[str]:
     return found[0] if found else []
 
 
+_NUMBER = re.compile(r"(?:(?<!\d)-)?\d+(?:\.\d+)?")  # The dash in 2000-01 is no minus.
 _VISIBLE = re.compile(r"\S")
 _RANGE = re.compile(r"([^\[\]]+)\[([^\[\]:]*):([^\[\]:]*)\]")
 

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import sm_biased as smb
@@ -231,3 +233,116 @@ def test_main_effects_are_tested_although_one_interaction_is_all_zero():
     assert_allclose(result.estimates["restricted"].fittedvalues, expected.fittedvalues)
     assert np.isfinite(result.cross_validate(4)["mse"]).all()
     assert "black:age = 0" in str(result.summary())
+
+
+@pytest.mark.parametrize(
+    ("text", "weights"),
+    [
+        ("(x1 + x2)/2", {"x1": 0.5, "x2": 0.5}),
+        ("2(x1 + x2) - (1/4)x1", {"x1": 1.75, "x2": 2}),
+        ("[x1 - (x2 - flag)/4]/(1 - 0.5)", {"x1": 2, "x2": -0.5, "flag": 0.5}),
+        ("x1 + (3**2 - 2**2)*I(x1**2)/-2", {"x1": 1, "I(x1 ** 2)": -2.5}),
+        ("-2**2*x1", {"x1": -4}),
+        ("sum(C(g)[b:c])/2 - x1", {"C(g)[T.b]": 0.5, "C(g)[T.c]": 0.5, "x1": -1}),
+        ("6 mean(g)", {f"C(g)[T.{level}]": 2 for level in "bcd"}),
+    ],
+)
+def test_combinations_may_have_brackets_and_division(text, weights):
+    full = smf.ols(FORMULA.replace("flag", "I(1 * flag)"), DATA).fit()
+    row = pd.Series(weights).rename({"flag": "I(1 * flag)"}).reindex(full.params.index).fillna(0)
+    found = smb.BiasedRegression.from_formula(FORMULA, DATA).fit({}).linear_combination(text)
+    expected = full.t_test(row.to_numpy())
+    assert_allclose(found[["estimate", "std_err"]].iloc[0], [*expected.effect, *expected.sd[0]])
+
+
+NUMBERS = st.integers(1, 9).map(str)
+EXPRESSIONS = st.recursive(
+    st.sampled_from(["x1", "x2", "flag"]),
+    lambda inner: st.one_of(
+        st.builds("{} + {}".format, inner, inner),
+        st.builds("{}-({})".format, inner, inner),
+        st.builds("-{}".format, inner),
+        st.builds("{}*({} + {})".format, NUMBERS, inner, NUMBERS),
+        st.builds("({})/{}/{}".format, inner, NUMBERS, NUMBERS),
+    ),
+)
+
+
+@given(EXPRESSIONS)
+def test_the_algebra_is_pythons(expression):
+    design = smb.BiasedRegression.from_formula(FORMULA, DATA).stats.design
+    values = np.sqrt(np.arange(2.0, 2 + len(design.names)))
+    parsed = parse_restriction(f"{expression} = x3:x4", design)
+    named = dict(zip(design.names, values))
+    assert_allclose(parsed.matrix @ values - parsed.value, eval(expression, named) - named["x3:x4"])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x1 / (1 - x2) = 2", "divides by a coefficient.*a = 2\\*b"),
+        ("x1 / (2 - 2)", "divides by zero"),
+        ("(x1 + x2", "unmatched"),
+        ("(x1 = 1", "unmatched"),
+        ("x1 = 1 000", "a sign is missing"),
+        ("x1 + = 1", "a name or a number is missing"),
+        ("x2**2", r"named I\(x\*\*2\)"),
+        ("sum(x1 + x2)", "one term"),
+        ("(x1 + flg)/2", "'flg' in.*Did you mean 'flag'"),
+        (smb.all_equal("x1"), "2 or more coefficients"),
+    ],
+)
+def test_algebra_that_is_not_linear_is_explained(text, message):
+    with pytest.raises(ValueError, match=message):
+        restricted(text)
+
+
+def test_statsmodels_brackets_round_whole_equations_are_read():
+    found = restricted("(x1 = x2), (flag/2 = 1)").hypothesis.restrictions
+    assert found == ("x1 - x2 = 0", "0.5*flag = 1")
+
+
+@pytest.mark.parametrize(
+    ("formula", "term", "smaller"),
+    [
+        ("g + x1:C(g)", "x1:C(g)", "g + x1"),
+        ("g + x1:C(g)", "C(g):x1[b:d]", "g + x1 + I(x1 * (g == 'a'))"),
+        ("0 + g + x1", "g", "x1"),
+        ("x1 + x2 + x3", ["x1", "x2", "x3"], "I(x1 + x2 + x3)"),
+    ],
+)
+def test_all_equal_is_the_model_with_one_common_coefficient(formula, term, smaller):
+    result = restricted(smb.all_equal(term), f"y ~ {formula}")
+    assert_allclose(result.resid, smf.ols(f"y ~ {smaller}", DATA).fit().resid)
+    assert len(result.hypothesis.restrictions) == 1
+
+
+def test_all_equal_passes_over_a_level_that_has_no_slope():
+    data = DATA.assign(x1=DATA["x1"].where(DATA["g"] != "a", 0))
+    with pytest.warns(smb.SingularDesignWarning):
+        result = restricted(smb.all_equal("x1:g"), "y ~ g + x1:g", data)
+    assert_allclose(result.resid, smf.ols("y ~ g + x1", data).fit().resid)
+    assert result.hypothesis.df_num == 2
+
+
+def test_a_polynomial_lag_is_echoed_as_one_restriction():
+    lags = [f"x{number}" for number in range(1, 21)]
+    text = f"{smb.polynomial_lag(lags, 3)}, x20 = 0"
+    test = restricted(text, "y ~ " + " + ".join(lags), collinear_frame(60, 20)).hypothesis
+    assert test.restrictions == ("x1, x2, ..., x20 lie on a polynomial of degree 3", "x20 = 0")
+    assert test.df_num == 17
+
+
+@pytest.mark.parametrize(
+    ("levels", "span"),
+    [
+        (["<-2", "-2", "-1", "0", "1", "2", "10"], "0:2"),
+        (["lag1", "lag2", "lag3", "lag10"], "lag1:lag3"),
+    ],
+)
+def test_a_range_of_text_levels_never_follows_the_alphabet_past_their_numbers(levels, span):
+    data = DATA.assign(time=np.resize(levels, 60))
+    with pytest.raises(ValueError, match="would not follow their numbers"):
+        restricted(f"C(time)[{span}] = 0", "y ~ 0 + C(time)", data)
+    data["time"] = pd.Categorical(data["time"], levels, ordered=True)
+    assert restricted(f"C(time)[{span}] = 0", "y ~ 0 + C(time)", data).hypothesis.df_num == 3
