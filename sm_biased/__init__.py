@@ -2,10 +2,11 @@
 
 from . import rules
 from ._version import __version__
-from .effects import ShrunkEffects, shrink_effects
+from .effects.shrunk_effects import ShrunkEffects
 from .fit.base import InferenceWarning, SingularDesignWarning
 from .inputs.stats import SufficientStats
 from .inputs.streams.sources import ChunkError
+from .models.effects import shrink_effects
 from .models.monte_carlo import monte_carlo
 from .models.regression import (
     BiasedRegression,

@@ -8,10 +8,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..fit.base import Labelled
-from ..fit.member import BaseResults, Member
+from ..fit.member import Member
 from ..fit.regression import RegressionFit
 from ..rules import Liu, Ridge
-from ..rules.ridge import path
 from ..rules.ridge.conventions import penalty_multiple
 from ..utility.arrays import FloatArray
 from ..utility.checks import NotApplicable, check_number
@@ -91,12 +90,3 @@ def _multiple(fit: RegressionFit, rule: Ridge, program: str) -> FloatArray:
     if (rows := fit.outcome.rows) is not None and rows.sigma_root is not None:
         raise NotApplicable("A fit with sigma has no known equivalent in other programs.")
     return penalty_multiple(fit.design, rule, program)
-
-
-def own_options(results: BaseResults[RegressionFit], kind: type) -> dict[str, Any]:
-    return inherited_options(results._members, kind)
-
-
-def ridge_path(results: BaseResults[RegressionFit], k: ArrayLike | None = None) -> pd.DataFrame:
-    rule = ridge_rule(results._members, ())
-    return path.ridge_path(results._fit.design, results._fit.outcome, rule, k, None)

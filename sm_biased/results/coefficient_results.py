@@ -28,8 +28,9 @@ from ..core.rule import Guarantee, Rule
 from ..fit.base import InferenceWarning, Labelled
 from ..fit.member import AnyFit, BaseResults, with_one_blas_thread
 from ..report.paper_table import paper_table
-from ..report.plots import figures
 from ..report.plots import focus as focus_figures
+from ..report.plots.coefficients import plot_coefficients
+from ..report.plots.risk import plot_risk
 from ..report.summary import Summary
 from ..report.summary import blocks as summary_blocks
 from ..report.table import Table
@@ -732,7 +733,7 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         -------
         Figure
         """
-        return self._call(figures.plot_coefficients, terms, scale=scale, alpha=alpha, ax=ax)
+        return plot_coefficients(self._fit, self._members, terms, scale=scale, alpha=alpha, ax=ax)
 
     def plot_risk(
         self,
@@ -763,7 +764,7 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         Figure
         """
         return self._call(
-            figures.plot_risk,
+            plot_risk,
             noncentrality,
             loss,
             band=band,

@@ -28,8 +28,8 @@ from ..fit.regression import RegressionFit
 from ..inputs.absorbed_levels import Absorb
 from ..inputs.columns import Data
 from ..inputs.error_model import ByRow
-from ..report.plots import figures
-from ..report.plots import ridge as ridge_figures
+from ..report.plots.collinearity import plot_collinearity
+from ..report.plots.ridge import plot_ridge_ellipses, plot_ridge_trace
 from ..report.summary import regression as regression_blocks
 from ..report.table import Table
 from ..resampling.bootstrap import Bootstrap
@@ -663,7 +663,7 @@ class Results(CoefficientResults[RegressionFit]):
         -------
         Figure
         """
-        return self._call(figures.plot_collinearity, terms, largest=largest, ax=ax)
+        return plot_collinearity(self._fit, terms, largest=largest, ax=ax)
 
     def plot_ridge_trace(
         self,
@@ -691,7 +691,7 @@ class Results(CoefficientResults[RegressionFit]):
         -------
         Figure
         """
-        return self._call(ridge_figures.plot_ridge_trace, k, terms=terms, panels=panels, ax=ax)
+        return plot_ridge_trace(self._fit, self._members, k, terms=terms, panels=panels, ax=ax)
 
     def plot_ridge_ellipses(
         self,
@@ -717,7 +717,7 @@ class Results(CoefficientResults[RegressionFit]):
         -------
         Figure
         """
-        return self._call(ridge_figures.plot_ridge_ellipses, terms, k, ax=ax)
+        return plot_ridge_ellipses(self._fit, self._members, terms, k, ax=ax)
 
     def _header(self) -> Table:
         return regression_blocks.model_block(self._fit)
