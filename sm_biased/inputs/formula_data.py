@@ -13,14 +13,7 @@ from .formulas.guards import Guard
 from .formulas.kinds import is_number, refuse_saturation
 from .formulas.parsing import Formula
 from .formulas.values import Value
-from .sample import (
-    Reading,
-    Sample,
-    absorb_sample,
-    make_sample,
-    read_hasconst,
-    reduce_sample,
-)
+from .sample import Reading, Sample, absorb_sample, make_sample, read_hasconst, reduce_sample
 from .variables import Recipe, Variables
 
 
@@ -48,9 +41,7 @@ def read_formula(
     if variables.errors.frequencies is None:
         refuse_saturation(formula.terms, values, keep)
     guards = {
-        code: Guard.of_types(item, table.columns)
-        .with_fingerprint(item, table.columns)
-        .with_reach(item, table, values[code], keep)
+        code: Guard.of_types(item, table.columns).with_reach(item, table, values[code], keep)
         for code, item in formula.needing_guards.items()
     }
     encoder = formula.encoder(kinds, guards, count)

@@ -9,7 +9,7 @@ from ..utility.checks import listing
 from ..utility.layout import Layout
 from .formulas.encoder import Encoder
 from .formulas.expression import Expression
-from .formulas.row_wise import across_rows, require_row_wise
+from .formulas.other_rows import across_rows, require_row_wise
 from .formulas.scope import refer, settings
 from .formulas.syntax import parameters
 
@@ -64,7 +64,7 @@ def require_same_meaning(first: Encoder, second: Encoder) -> None:
             )
         contrasts = [_contrasts(encoder, code) for encoder in (first, second)]
         same_contrasts = first.names != second.names or _equal(*contrasts)
-        if not (same_contrasts and _same_scope(first, second, code)):
+        if not (same_contrasts and _scope_names(mine) == _scope_names(theirs)):
             raise ValueError(
                 f"These statistics cannot be merged: {code} was computed with different values of "
                 f"{listing(mine.scope | theirs.scope)} in each, so its columns differ."
@@ -81,19 +81,12 @@ def _summaries(expression: Expression) -> list[float]:
     return [value for value in found if value is not None]
 
 
-def _same_scope(first: Encoder, second: Encoder, code: str) -> bool:
-    """Data are told apart by their digests, and the caller's functions by their fingerprints."""
-    names, prints = [], []
-    for encoder in (first, second):
-        scope = encoder.expressions[code].scope
-        as_saved = scope | settings(scope, parameters(code)) if scope else {}
-        references = {name: refer(value) for name, value in as_saved.items()}
-        # A function's module differs by process.
-        names.append({name: (r.attribute, r.digest) for name, r in references.items()})
-        prints.append(encoder.guards[code].fingerprint if code in encoder.guards else None)
-    return names[0] == names[1] and not (
-        prints[0] and prints[1] and not prints[0].matches(prints[1])
-    )
+def _scope_names(expression: Expression) -> dict[str, tuple[str | None, str | None]]:
+    """The digests of the caller's data, and the names of functions, whose modules may differ."""
+    scope = expression.scope
+    as_saved = scope | settings(scope, parameters(expression.code)) if scope else {}
+    references = {name: refer(value) for name, value in as_saved.items()}
+    return {name: (one.attribute, one.digest) for name, one in references.items()}
 
 
 def _contrasts(encoder: Encoder, code: str) -> list[Any]:

@@ -18,9 +18,7 @@ from ..utility.layout import Layout
 from ..utility.threads import one_blas_thread
 from .absorbed_effects import LabelledEffects
 from .absorbed_levels import own_levels
-from .complete_rows import (
-    bad_cell,
-)
+from .complete_rows import bad_cell
 from .error_model import ErrorModel, cluster_codes
 from .formulas.encoder import Encoder
 from .formulas.values import Labels

@@ -1,5 +1,6 @@
 """Which of the user's rows are in use, and how other per-row inputs line up with them."""
 
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -14,6 +15,7 @@ from .columns import as_pandas, get_column, is_boolean
 
 # A boolean mask or the name of one, or row labels.
 Subset: TypeAlias = str | slice | ArrayLike | None
+Columns: TypeAlias = Mapping[Hashable, pd.Series | pd.DataFrame]
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,3 +118,28 @@ class Selection:
                 "array in row order."
             )
         return values.iloc[found]
+
+
+@dataclass(frozen=True, eq=False)
+class DataTable:
+    """``columns`` over all the ``count`` rows of a frame, and the ``positions`` of its subset."""
+
+    columns: Columns
+    count: int
+    positions: IntArray | None = None
+
+    def locate(self, rows: IntArray) -> IntArray:
+        """Where some rows of the subset are in the frame."""
+        return rows if self.positions is None else self.positions[rows]
+
+    def spread(self, keep: np.ndarray) -> np.ndarray:
+        """A mask or counts over the subset, as the same over the frame."""
+        everywhere = np.zeros(self.count, keep.dtype)
+        everywhere[self.locate(np.flatnonzero(keep))] = keep[keep > 0]
+        return everywhere
+
+    def rows(
+        self, picked: IntArray | slice, labels: Iterable[Hashable]
+    ) -> dict[Hashable, pd.Series | pd.DataFrame]:
+        """Some columns, in some rows of the frame."""
+        return {label: self.columns[label].iloc[picked] for label in labels}

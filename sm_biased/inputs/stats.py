@@ -10,7 +10,7 @@ from ..core.moments import Moments
 from ..least_squares.regression_design import RegressionDesign
 from ..storage.archive import Saveable, State
 from ..utility.checks import check_flag, listing
-from ..utility.inherited import INHERITED, Inherited, overrides
+from ..utility.inherited import INHERITED, Inherited, given
 from ..utility.layout import Layout
 from ..utility.threads import one_blas_thread
 from .absorbed_effects import LabelledEffects
@@ -47,13 +47,6 @@ class SufficientStats(Saveable, kind="statistics"):
         Rows left out because they were incomplete, had zero weight or were singletons.
     names : tuple of str
         The coefficients.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas().data
-    >>> smb.SufficientStats.from_formula("STACKLOSS ~ AIRFLOW", data)
-    <SufficientStats of STACKLOSS on Intercept, AIRFLOW: 21 rows>
     """
 
     moments: Moments
@@ -86,22 +79,7 @@ class SufficientStats(Saveable, kind="statistics"):
         missing: str = "none",
         hasconst: bool | None = None,
     ) -> "SufficientStats":
-        """Reduce a response and a design, given as to `BiasedRegression`. No rows are kept.
-
-        Returns
-        -------
-        SufficientStats
-
-        Raises
-        ------
-        ValueError
-            If `BiasedRegression` would refuse the data, except that there may be no rows.
-
-        Examples
-        --------
-        >>> SufficientStats.from_arrays([1, 3, 2], [[1, 0], [1, 1], [1, 2]]).names
-        ('const', 'x1')
-        """
+        """Reduce a response and a design, given as to `BiasedRegression`. No rows are kept."""
         reading = read_arrays(
             endog,
             exog,
@@ -146,25 +124,15 @@ class SufficientStats(Saveable, kind="statistics"):
         progress : bool
             Whether to show a bar when reading takes long, if tqdm is installed.
 
-        Returns
-        -------
-        SufficientStats
-
         Raises
         ------
         ChunkError
             If a chunk cannot be read or used. The message says which.
-        ValueError
-            If the formula or the data are refused, or a term needs rows from several chunks.
-        TypeError
-            If ``data`` is a path, or an iterator that can be read only once.
         RuntimeError
             If the number of rows changes between two readings.
 
         Examples
         --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas().data
         >>> smb.SufficientStats.from_formula("STACKLOSS ~ AIRFLOW", lambda: [data[:9], data[9:]])
         <SufficientStats of STACKLOSS on Intercept, AIRFLOW: 21 rows>
         """
@@ -182,10 +150,8 @@ class SufficientStats(Saveable, kind="statistics"):
     def _from_chunks(
         cls, encoder: Encoder, found: ChunkSummary, source: Source, hasconst: bool | None
     ) -> "SufficientStats":
-        moments, layout = (
-            found.reduced or Moments.empty(len(encoder.names)),
-            encoder.layout(hasconst),
-        )
+        moments = found.reduced or Moments.empty(len(encoder.names))
+        layout = encoder.layout(hasconst)
         layout = within_layout(layout, found.effects) if found.effects else layout
         dropped, options = found.count - found.kept, source.recipe.portable
         return cls(moments, layout, encoder, True, dropped, options, (source,), found.effects)
@@ -213,25 +179,8 @@ class SufficientStats(Saveable, kind="statistics"):
     def merge(self, other: "SufficientStats") -> "SufficientStats":
         """The statistics of both sets of rows together.
 
-        Both must have the same response and columns, with the same levels and learned transforms.
-
-        Returns
-        -------
-        SufficientStats
-            New statistics. Both parts stay as they are.
-
-        Raises
-        ------
-        ValueError
-            If the two describe different regressions, or either has absorbed effects.
-        TypeError
-            If ``other`` is not statistics.
-
-        Examples
-        --------
-        >>> early = SufficientStats.from_arrays([1, 3], [[1, 0], [1, 1]])
-        >>> early.merge(SufficientStats.from_arrays([2], [[1, 2]])).nobs
-        3
+        Both must have the same response and columns, with the same levels and learned transforms,
+        and neither may have absorbed effects. Both stay as they are.
         """
         if not isinstance(other, SufficientStats):
             raise TypeError(
@@ -286,7 +235,8 @@ class SufficientStats(Saveable, kind="statistics"):
     ) -> "SufficientStats":
         """New statistics that include more rows; these stay as they are.
 
-        The formula keeps the levels, centres and knots that it has learned. A new level is refused.
+        The formula keeps the levels, centres and knots that it has learned. A new level is refused,
+        and so are absorbed effects and terms that use other rows.
 
         Parameters
         ----------
@@ -296,31 +246,20 @@ class SufficientStats(Saveable, kind="statistics"):
         eval_env : dict, optional
             Functions and tables of your own that a loaded formula uses.
         progress : bool
-
-        Returns
-        -------
-        SufficientStats
-
-        Raises
-        ------
-        ValueError
-            If the statistics came from arrays or have absorbed effects, a term uses other rows, a
-            level is new, or an option that was given as values is not given again.
-
-        Examples
-        --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas().data
-        >>> early = smb.SufficientStats.from_formula("STACKLOSS ~ AIRFLOW", data[:10])
-        >>> early.update(data[10:]).nobs
-        21
         """
         self._refuse_effects()
-        encoder, (source,) = self._reopen([data], eval_env, progress, locals())
-        require_divisible(encoder)
-        added = self._from_chunks(
-            encoder, reduce_source(encoder, source), source, self.layout.hasconst
+        changes = given(
+            subset=subset,
+            weights=weights,
+            sigma=sigma,
+            groups=groups,
+            freq_weights=freq_weights,
+            missing=missing,
         )
+        encoder, (source,) = self._reopen([data], eval_env, progress, changes)
+        require_divisible(encoder)
+        found = reduce_source(encoder, source, guards=encoder.guards)
+        added = self._from_chunks(encoder, found, source, self.layout.hasconst)
         return replace(self, encoder=encoder).merge(added)
 
     def with_source(
@@ -344,26 +283,16 @@ class SufficientStats(Saveable, kind="statistics"):
             statistics when they are read.
         subset, weights, sigma, groups, freq_weights, missing, eval_env, progress
             As for `update`.
-
-        Returns
-        -------
-        SufficientStats
-
-        Raises
-        ------
-        ValueError
-            If the statistics came from arrays, or an option that was given as values is not given
-            again.
-
-        Examples
-        --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas().data
-        >>> smb.SufficientStats.from_formula("STACKLOSS ~ AIRFLOW", data).save("loss.stats")
-        >>> smb.compare(smb.load("loss.stats").with_source(data), cov_type="HC1").cov_type
-        'HC1'
         """
-        encoder, sources = self._reopen(data, eval_env, progress, locals())
+        changes = given(
+            subset=subset,
+            weights=weights,
+            sigma=sigma,
+            groups=groups,
+            freq_weights=freq_weights,
+            missing=missing,
+        )
+        encoder, sources = self._reopen(data, eval_env, progress, changes)
         return replace(self, encoder=encoder, sources=sources)
 
     def _reopen(
@@ -371,14 +300,14 @@ class SufficientStats(Saveable, kind="statistics"):
         data: Iterable[Data],
         eval_env: Mapping[str, object] | None,
         progress: bool,
-        arguments: Mapping[str, object],
+        changes: State,
     ) -> tuple[Encoder, tuple[Source, ...]]:
         if self.encoder is None:
             raise ValueError(
                 "Statistics from arrays have no formula with which to read data. To add rows, use "
                 "stats.merge(SufficientStats.from_arrays(endog, exog))."
             )
-        options = self.options | overrides(arguments, (*BY_ROW, "missing"))
+        options = self.options | changes
         if unknown := [name for name in BY_ROW if name not in options]:
             raise ValueError(
                 f"Pass {unknown[0]}= for these rows too, or {unknown[0]}=None. For the earlier "
@@ -386,10 +315,7 @@ class SufficientStats(Saveable, kind="statistics"):
             )
         recipe, progress = Recipe(**options), check_flag("progress", progress)
         sources = tuple(open_source(item, recipe, progress) for item in data)
-        encoder = self.encoder.supplied(eval_env or {})
-        for code, guard in encoder.guards.items():
-            guard.require_same_functions(encoder.expressions[code])
-        return encoder, sources
+        return self.encoder.supplied(eval_env or {}), sources
 
     def _to_state(self, with_rows: bool = False) -> State:
         """The saved form. Only beside the rows does it hold the caller's lookup tables."""

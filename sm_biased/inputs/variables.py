@@ -9,9 +9,8 @@ from ..storage.archive import State
 from ..utility.arrays import BoolArray
 from .columns import get_column
 from .error_model import ByRow, ErrorModel, Groups
-from .formulas.data_table import DataTable
 from .formulas.evaluation import find_missing
-from .selection import Selection, Subset
+from .selection import DataTable, Selection, Subset
 
 BY_ROW = ("subset", "weights", "sigma", "groups", "freq_weights")
 

@@ -70,10 +70,7 @@ class Saveable:
     def save(self, fname: File) -> None:
         """Write to a path or an open binary file, for `load` to read.
 
-        Raises
-        ------
-        OSError
-            If the file cannot be written. An older file of that name is then left intact.
+        If that fails, an older file of the same name is left intact.
         """
         write_whole(fname, self)
 
@@ -113,17 +110,7 @@ class NewerFormat(ValueError):
 
 
 def restore(payload: bytes) -> Saveable:
-    """Rebuild a saved object from its payload. Pickles call this; use `load` yourself.
-
-    Returns
-    -------
-    results, model or SufficientStats
-
-    Raises
-    ------
-    ValueError
-        If the payload needs a newer version of sm_biased.
-    """
+    """Rebuild a saved object from its payload. Pickles call this; use `load` yourself."""
     with np.load(io.BytesIO(payload), allow_pickle=False) as archive:
         arrays = dict(archive)
     packed = json.loads(arrays["document"].tobytes())
@@ -167,8 +154,6 @@ def load(fname: File) -> Any:
     ------
     ValueError
         If the file is damaged, is of another kind, or needs a newer version of sm_biased.
-    OSError
-        If it cannot be opened.
 
     Notes
     -----
@@ -177,9 +162,6 @@ def load(fname: File) -> Any:
 
     Examples
     --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
     >>> result.save("loss.fit")
     >>> smb.load("loss.fit").nobs
     21.0

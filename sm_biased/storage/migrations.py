@@ -18,15 +18,7 @@ def _from_format_1(state: State) -> State:
         return state
     root, matrix = state["robust"] or (None, None)
     count = state["sample"] and len(state["sample"]["labels"])
-    estimators = {
-        name: one
-        | {"inference": _inference_from_1(one["inference"], matrix)}
-        | {
-            "description": one["description"]
-            + UNCALIBRATED * (matrix is not None and one["rule"][0] in ("Stein", "Pretest"))
-        }
-        for name, one in state["estimators"].items()
-    }
+    estimators = {name: _member_from_1(one, matrix) for name, one in state["estimators"].items()}
     return state | {
         "default_estimators": _had_defaults(state),
         "focus": (),
@@ -38,30 +30,31 @@ def _from_format_1(state: State) -> State:
     }
 
 
-def _inference_from_1(old: State, shared: object) -> State:
-    shares = old["meat"] is not None and old["meat"] is shared
+def _member_from_1(member: State, robust: object) -> State:
+    old, description = member["inference"], member["description"]
+    if robust is not None and member["rule"][0] in ("Stein", "Pretest"):
+        description += UNCALIBRATED
+    shares = old["meat"] is not None and old["meat"] is robust
     own = None if shares else old["meat"]
-    return old | {"shares_robust": shares, "own_robust": own, "base": old["ols"]}
+    inference = old | {"shares_robust": shares, "own_robust": own, "base": old["ols"]}
+    return member | {"inference": inference, "description": description}
 
 
 def _covariance_from_1(old: State, count: int | None) -> State:
     name, groups, counts = old["kind"], old["groups"], old["n_groups"]
     state = old | {"cov_type": name, "kind": "classical"}
     if name.startswith("HC"):
-        power, correction = (
-            {"HC2": 0.5, "HC3": 1.0}.get(name, 0.0),
-            {"HC1": "hac"}.get(name, "none"),
-        )
         return state | {
             "kind": "heteroskedastic",
-            "leverage_power": power,
-            "correction": correction,
+            "leverage_power": {"HC2": 0.5, "HC3": 1.0}.get(name, 0.0),
+            "correction": "hac" if name == "HC1" else "none",
         }
     if name == "HAC":  # It took the rows in their order.
-        positions, correction = count and np.arange(count), "hac" * old["use_correction"] or "none"
+        positions = count and np.arange(count)
+        correction = "hac" if old["use_correction"] else "none"
         return state | {"kind": "series", "positions": positions, "correction": correction}
     if name == "cluster":
-        state |= {"kind": "two-way", "correction": "cluster" * old["use_correction"] or "none"}
+        state |= {"kind": "two-way", "correction": "cluster" if old["use_correction"] else "none"}
         state["positions"] = None if groups is None else np.squeeze(groups.T)
         return state | ({"kind": "clustered", "n_groups": counts[0]} if len(counts) == 1 else {})
     return state

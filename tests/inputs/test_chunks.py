@@ -13,7 +13,8 @@ from numpy.testing import assert_allclose
 
 import sm_biased as smb
 from sm_biased import rules
-from sm_biased.inputs.formulas.standardize import standardize
+from sm_biased.inputs.formulas import stateful
+from sm_biased.inputs.formulas.stateful import standardize
 from tests.chunk_support import LONGLEY_CERTIFIED, Counted, assert_same_fit, panel, pieces
 from tests.support import LONGLEY
 
@@ -305,3 +306,18 @@ def test_what_needs_rows_says_how_to_get_them():
     ):
         with pytest.raises(smb.NeedsRows, match="BiasedRegression"):
             attempt()
+
+
+@pytest.mark.parametrize(
+    ("transform", "options"),
+    [
+        *[(patsy.center, {}), (patsy.standardize, {}), (standardize, {}), (patsy.bs, {"df": 5})],
+        *[(patsy.cr, {"df": 4, "constraints": "center"}), (patsy.cc, {"knots": [2, 3]})],
+    ],
+)
+def test_patsy_keeps_what_it_learns_under_the_names_that_we_merge(transform, options):
+    kind, values = stateful.transform_class(transform), DATA.z.to_numpy()
+    call, early = stateful.TransformCall(kind, {0: values} | options, 240), np.arange(240) < 70
+    state = stateful.merged_states(kind, call.memorize({}, early), call.memorize({}, ~early), "")
+    found = call.apply(stateful.finished(kind, state), np.ones(240, dtype=bool))
+    assert_allclose(found, transform(values, **options), atol=1e-12)

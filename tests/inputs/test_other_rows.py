@@ -1,5 +1,8 @@
 """Terms that look at other rows: under a subset, and in new data."""
 
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,6 +19,11 @@ NAMES = {
     "demeaned": lambda values: values - values.mean(),
     "imputed": lambda values: values.fillna(values.mean()),
     "trimmed": lambda values: values.clip(upper=values.quantile(0.97)),
+    "floored": lambda values: values.clip(lower=values.quantile(0.03)),
+    "share": lambda values: values / values.max(),
+    "excess": lambda values: values - values.min(),
+    "outlier": lambda values: values > values.mean() + 2 * values.std(),
+    "within": lambda values, units: values.groupby(units).transform("mean"),
     "lagged": lambda values: values.shift(2),
     "population": pd.Series(np.arange(1.0, 101)),
 }
@@ -46,6 +54,7 @@ def test_a_summary_of_a_column_is_that_of_the_fitted_rows(code):
     [
         *("x.rank()", "pd.qcut(x, 3)", "pd.cut(x, 3)", "x.groupby(firm).transform('mean')"),
         *("demeaned(x)", "imputed(gappy)", "trimmed(x)", "np.arange(len(x))", "x.cumsum()"),
+        *("floored(x)", "share(x)", "excess(x)", "outlier(x)", "within(x, firm)"),
         *("rank.cat.codes", "pd.factorize(g)[0]", "I(x / population)", "x.diff().fillna(0)"),
     ],
 )
@@ -182,3 +191,39 @@ def test_a_level_that_occurs_only_in_rows_left_out_predicts_nan(cause, factor, c
 def test_a_spline_beyond_its_range_names_the_bounds(far):
     with pytest.raises(ValueError, match=f"{far} is outside.*lower_bound= and upper_bound="):
         fit("y ~ bs(x, 4)").predict({"x": [0, far]})
+
+
+@pytest.mark.parametrize("data", [DATA, pieces(DATA, 9)], ids=["frame", "chunks"])
+def test_the_callers_function_sees_only_rows_of_the_data(data):
+    calls = []
+
+    def product(first, second):
+        calls.append(set(zip(first, second)))
+        return first * second
+
+    result = smb.compare(statistics("y ~ product(x, i)", data, {"product": product}), {})
+    assert len(calls) == 2 + (1 if data is DATA else len(data))
+    result.predict(DATA[:5])
+    assert calls[-1] == set(zip(DATA.x[:5], DATA.i))
+    assert set().union(*calls) == set(zip(DATA.x, DATA.i))
+
+
+def test_a_function_of_a_column_that_is_constant_in_each_chunk_is_judged_across_them():
+    by_year = [part for _, part in DATA.groupby("year")]
+    for code in ("demeaned(year)", "share(year)", "excess(year)"):
+        with pytest.raises(ValueError, match="not computed row by row"):
+            statistics(f"y ~ x + {code}", by_year, NAMES)
+        with pytest.raises(ValueError, match="not computed row by row"):
+            statistics(f"y ~ x + {code}", by_year[0], NAMES).update(by_year[1:])
+
+
+def test_fits_on_threads_leave_the_warning_filters_alone():
+    before = list(warnings.filters)
+
+    def unchanged(values):
+        assert warnings.filters == before
+        return values
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: fit("y ~ f(x)", DATA, {"f": unchanged}), range(12)))
+    assert warnings.filters == before

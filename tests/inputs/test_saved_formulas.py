@@ -1,12 +1,6 @@
 """What a file keeps of the caller's variables and functions, and formulas saved in format 1."""
 
-import importlib
-import os
 import pickle
-import subprocess
-import sys
-from functools import partial
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -78,76 +72,15 @@ def test_levels_of_rows_left_out_are_not_spelt_in_a_file():
     assert b"firm 4" in content and b"firm 3" not in content
 
 
-def scaled(factor):
-    return lambda values: factor * values
-
-
-def after(year):
-    return lambda years: 1.0 * (years > year)
-
-
-def recoded(table):
-    return lambda labels: labels.map(table)
-
-
-def strict_log(shift):
-    def function(values):
-        assert (values > 1900).all()
-        return np.log(values - shift)
-
-    return function
-
-
-PAIRS = [
-    ("f(x)", partial(scaled, 2), partial(scaled, 3)),
-    ("f(year)", partial(after, 2004), partial(after, 2005)),
-    ("f(year)", partial(strict_log, 1900), partial(strict_log, 1901)),
-    (
-        "bs(f(x), knots=[0], lower_bound=-20, upper_bound=20)",
-        partial(scaled, 2),
-        partial(scaled, 3),
-    ),
-    ("x.apply(f)", lambda: lambda v: max(v, 0), lambda: lambda v: max(v, 0.5)),
-    ("f(x, z)", lambda: lambda a, b: a - b, lambda: lambda a, b: b - a),
-    ("f(x)", lambda: lambda v: v.fillna(0), lambda: lambda v: v.fillna(1)),
-    ("f(firm)", lambda: recoded(dict(INCOME)), lambda: recoded(INCOME | {"firm 2": 0.0})),
-    ("f(g)", lambda: lambda v: v == "b", lambda: lambda v: v == "c"),
-    ("I(x * f.rate)", lambda: SimpleNamespace(rate=2), lambda: SimpleNamespace(rate=3)),
-]
-
-
-@pytest.mark.parametrize(("code", "original", "other"), PAIRS)
-def test_another_function_of_the_same_name_is_refused(code, original, other):
-    formula, (early, late) = f"y ~ {code}", (PANEL[::2], PANEL[1::2])
-    result = fit(formula, names={"f": original()})
-    loaded, stats = reloaded(result), statistics(formula, pieces(early, 20), {"f": original()})
-    assert_allclose(loaded.predict(PANEL, eval_env={"f": original()}), result.fittedvalues)
-    for attempt in (
-        lambda: loaded.predict(PANEL, eval_env={"f": other()}),
-        lambda: reloaded(stats).update(late, eval_env={"f": other()}),
-        lambda: reloaded(stats).with_source(early, eval_env={"f": other()}),
+def test_a_function_is_given_again_after_loading():
+    names, (early, late) = {"f": lambda values: values**2}, (PANEL[::2], PANEL[1::2])
+    expected = smf.ols("y ~ I(x**2)", PANEL).fit()
+    loaded = reloaded(statistics("y ~ f(x)", pieces(early, 20), names))
+    for stats in (
+        loaded.update(late, eval_env=names),
+        loaded.merge(reloaded(statistics("y ~ f(x)", late, names))),
     ):
-        with pytest.raises(ValueError, match="f in .* is not the function that was fitted"):
-            attempt()
-    for keep in (lambda part: part, reloaded):
-        merged = keep(stats).merge(keep(statistics(formula, late, {"f": original()})))
-        assert_allclose(smb.compare(merged).params, result.params)
-        with pytest.raises(ValueError, match="different values of f"):
-            keep(stats).merge(keep(statistics(formula, late, {"f": other()})))
-
-
-def test_a_function_may_be_rewritten_if_its_values_stay():
-    result = fit("y ~ f(x)", names={"f": lambda values: values**2})
-    predicted = reloaded(result).predict(PANEL, eval_env={"f": lambda v: v * v})
-    assert_allclose(predicted, result.fittedvalues)
-
-
-def test_a_variable_that_changes_behind_a_function_is_noticed():
-    options = {"power": 2}
-    result = fit("y ~ f(x)", names={"f": lambda values: values ** options["power"]})
-    options["power"] = 3
-    with pytest.raises(ValueError, match="not the function that was fitted"):
-        result.predict(PANEL)
+        assert_allclose(smb.compare(stats).predict(PANEL, eval_env=names), expected.fittedvalues)
 
 
 def test_statistics_with_different_tables_do_not_merge_after_loading():
@@ -158,38 +91,6 @@ def test_statistics_with_different_tables_do_not_merge_after_loading():
     assert first.merge(same).nobs == 160
     with pytest.raises(ValueError, match="different values of table"):
         first.merge(other)
-
-
-def test_a_fresh_process_checks_the_functions_that_it_imports(tmp_path, monkeypatch):
-    source = "def f(x): return x ** {}\ndef h(g): return g.isin({{'b', '{}'}})\n"
-    module = tmp_path / "own_terms.py"
-    module.write_text(source.format(2, "c"))
-    monkeypatch.syspath_prepend(tmp_path)
-    result = fit("y ~ f(x) + h(g)", names=vars(importlib.import_module("own_terms")))
-    result.save(tmp_path / "fit.smb")
-    script = f"""
-import sm_biased as smb
-for text in {[source.format(*pair) for pair in [(2, "c"), (3, "c"), (2, "d")]]}:
-    import own_terms; exec(text, vars(own_terms))
-    try: print(smb.load("fit.smb").predict({PANEL.loc[0, ["x", "g"]].to_dict()}).item())
-    except ValueError as error: print(str(error)[0])
-"""
-    environment = os.environ | {"PYTHONPATH": str(ROOT)}
-    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
-    same, *refused = printed.split()
-    assert float(same) == pytest.approx(result.fittedvalues[0])
-    assert refused == [b"f", b"h"]
-
-
-def test_another_version_of_python_is_judged_by_values_alone():
-    names = {"f": lambda labels: labels.str.len()}
-    state = statistics("y ~ f(firm) + x - 1", names=names)._to_state()
-    guard = state["formula"]["guards"]["f(firm)"]
-    guard["fingerprint"] |= {"make_up": "other bytecode", "python": "3.99"}
-    loaded = smb.SufficientStats._from_state(state)
-    assert loaded.update(PANEL, eval_env=names).nobs == 160
-    with pytest.raises(ValueError, match="not the function"):
-        loaded.update(PANEL, eval_env={"f": lambda labels: labels.str.len() + 1})
 
 
 OLD = write_formulas.DATA

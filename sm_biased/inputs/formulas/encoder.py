@@ -18,9 +18,8 @@ from ...utility.checks import listing
 from ...utility.layout import Layout, Term
 from ..columns import get_column, variable_names
 from ..limits import check_cells
-from ..selection import Selection
+from ..selection import DataTable, Selection
 from .coding import Subterm
-from .data_table import DataTable
 from .digests import digest
 from .evaluation import evaluate, find_missing
 from .expression import Expression, columns_of
@@ -149,7 +148,6 @@ class Encoder:
         table = DataTable(_new_columns(frame, used, names), len(frame))
         guards = {code: guard for code, guard in self.guards.items() if code in used}
         for code, guard in guards.items():
-            guard.require_same_functions(used[code])
             guard.require_fitted_rows(used[code], table)
             guard.require_same_types(used[code], table)
         values, gaps = evaluate(used, table, np.ones(len(frame), dtype=bool))

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...utility.arrays import BoolArray, IntArray
-from .data_table import DataTable
+from ..selection import DataTable
 from .expression import Expression, Stage
-from .row_wise import cross_row_calls, is_row_wise
+from .other_rows import Excerpt, cross_row_calls
 from .stateful import Unlearned
 from .values import Value, gaps, take
 
@@ -65,8 +65,7 @@ def _in_subset(
             raise
         selected = table.rows(table.positions, expression.columns.values())
         value = expression.evaluate(selected, keep, stage)
-        if not is_row_wise(
-            expression, DataTable(selected, len(keep)), value, (keep > 0) & ~gaps(value)
-        ):
+        part, used = DataTable(selected, len(keep)), (keep > 0) & ~gaps(value)
+        if used.any() and not Excerpt.of(expression, part, value, used).is_row_wise(expression):
             raise
         return value

@@ -7,7 +7,7 @@ stateful transforms learn is plain data.
 
 import ast
 import itertools
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,17 +20,15 @@ import patsy.builtins
 from ...storage.archive import State
 from ...utility.arrays import BoolArray, FloatArray, IntArray
 from ..columns import is_boolean
+from ..selection import Columns
 from . import roles, syntax
-from .data_table import Columns
 from .scope import Placeholder
-from .standardize import standardize
-from .stateful import SPLINES, TE, TransformCall, Unlearned, finished, transform_class
+from .stateful import TransformCall, Unlearned, finished, standardize, transform_class
 from .values import Categories, Value, blanked, cells, classify, declare, gaps
-from .watcher import Watcher
 
 # What a stateful transform does in place of transforming. "probe" stops at it, and "memorize" lets
-# it learn. "made-up" skips a spline, because a fingerprint's test values may be outside its range.
-Stage = Literal["probe", "memorize", "made-up"] | None
+# it learn.
+Stage = Literal["probe", "memorize"] | None
 
 BUILTINS = {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__}
 BUILTINS |= {"C": declare, "np": np, "pd": pd, "scale": standardize, "standardize": standardize}
@@ -53,6 +51,8 @@ class Expression:
         Those ``columns`` that the caller holds as arrays, and that the code must get as arrays.
     legacy : bool
         True if it was saved in format 1, and so is evaluated by the rules of that time.
+    pending : tuple or None
+        The class and the unfinished state of a transform that is still learning.
     """
 
     code: str
@@ -98,7 +98,7 @@ class Expression:
         stage: Stage,
         passed_as: str,
     ) -> Value:
-        variables, watcher, is_flag = {}, Watcher(len(keep)), False
+        variables, tracker, is_flag = {}, GapTracker(len(keep)), False
         for role, name in program.reads:
             column, cast = table[self.columns[name]], passed_as if role == roles.PASSED else role
             typed = roles.promote(column, cast, program.handles_gaps)
@@ -107,18 +107,19 @@ class Expression:
                 if name == program.returned_column:
                     is_flag = True
                 elif not program.handles_gaps:
-                    watcher.undecided |= gaps(column)
+                    tracker.undecided |= gaps(column)
 
         def widen(operand: object, role: str) -> object:
-            return operand if role == roles.PASSED != passed_as else roles.widen(operand)
+            wants_integers = role == roles.PASSED and passed_as == roles.CODE
+            return operand if wants_integers else roles.widen(operand)
 
         functions, calls = BUILTINS | self.resolved_scope(), itertools.count()
         for name, function in functions.items():
             if kind := transform_class(function):
                 functions[name] = partial(self._transform, kind, calls, keep, stage)
         hooks = {
-            syntax.WATCH: watcher.watch,
-            syntax.CARRY: watcher.carry,
+            syntax.WATCH: tracker.watch,
+            syntax.CARRY: tracker.carry,
             syntax.WIDEN: widen,
             syntax.RECALL: self._recall,
             syntax.SUMMED: _checked_sum,
@@ -140,7 +141,7 @@ class Expression:
             raise ValueError(
                 f"{self.code} must give a value for each of {len(keep)} rows; got {count}."
             )
-        return blanked(value, watcher.undecided)
+        return blanked(value, tracker.undecided)
 
     def _hint(self, table: Columns) -> str:
         for label in self.columns.values():
@@ -194,8 +195,6 @@ class Expression:
     ) -> FloatArray | pd.Series:
         position, arguments = next(calls), dict[int | str, Any](enumerate(args)) | kwargs
         call = TransformCall(kind, arguments, len(keep))
-        if stage == "made-up" and kind in (*SPLINES, TE):
-            return np.column_stack(args if kind is TE else [call.first])
         if stage != "probe" and position < len(self.states):
             return call.apply(self.states[position], keep > 0)
         missing = call.missing
@@ -213,6 +212,35 @@ class Expression:
         pending, self.pending = self.pending, None
         self.states.append(finished(*pending))
         return True
+
+
+class GapTracker:
+    """Marks as ``undecided`` the rows, among ``count``, whose result rests on a missing cell."""
+
+    def __init__(self, count: int):
+        self.undecided = np.zeros(count, dtype=bool)
+
+    def watch(self, operand: object, against_number: bool) -> object:
+        """Note the gaps in something that is about to be compared."""
+        if (
+            isinstance(operand, pd.Series | np.ndarray)
+            and operand.shape[:1] == self.undecided.shape
+        ):
+            self.undecided |= gaps(operand)
+            is_text = against_number and pd.api.types.infer_dtype(operand) == "string"
+            if is_text and not self.undecided.all():
+                raise TypeError("it compares text with a number; convert the column to numbers")
+        return operand
+
+    def carry(self, compute: Callable[[], object], _: object) -> object:
+        """Put the gaps into a value that will move to other rows, as in ``(x > 0).shift()``."""
+        outer, self.undecided = self.undecided, np.zeros_like(self.undecided)
+        value = compute()
+        inner, self.undecided = self.undecided, outer
+        if not (inner.any() and isinstance(value, pd.Series) and len(value) == len(inner)):
+            self.undecided |= inner
+            return value
+        return (value.astype("boolean") if value.dtype == bool else value).mask(inner)
 
 
 def _checked_sum(total: object, _: object) -> object:

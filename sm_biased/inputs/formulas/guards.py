@@ -9,13 +9,10 @@ import pandas as pd
 
 from ...storage.archive import State
 from ...utility.arrays import BoolArray
-from ...utility.checks import listing
-from .data_table import Columns, DataTable
+from ..selection import Columns, DataTable
 from .digests import digest
 from .expression import Expression
-from .fingerprint import PROBE_ROWS, Fingerprint, Outline, outline
-from .reach import Reach, find_reach, reads_labels
-from .scope import holds_code
+from .other_rows import Reach, find_reach, reads_labels
 from .stateful import Unlearned
 from .values import Value, agree, cells
 
@@ -31,7 +28,6 @@ class Guard:
     """
 
     integers: dict[Hashable, bool]
-    fingerprint: Fingerprint | None = None
     reach: Reach = "row"
     fitted_rows: tuple[int, str] | None = None
 
@@ -41,13 +37,6 @@ class Guard:
         kinds = {label: _number_kind(columns[label]) for label in expression.columns.values()}
         return cls({label: kind == "integers" for label, kind in kinds.items() if kind})
 
-    def with_fingerprint(self, expression: Expression, columns: Columns) -> "Guard":
-        """The guard of a factor that has been fitted, to data like ``columns``."""
-        if not any(map(holds_code, expression.scope.values())):
-            return self
-        outlines = {label: outline(columns[label]) for label in expression.columns.values()}
-        return replace(self, fingerprint=_fingerprint(expression, outlines))
-
     def with_reach(
         self, expression: Expression, table: DataTable, value: Value, keep: BoolArray
     ) -> "Guard":
@@ -55,19 +44,6 @@ class Guard:
         reach = find_reach(expression, table, value, keep)
         fitted = (table.count, _digest(expression, table, table.count)) if reach == "all" else None
         return replace(self, reach=reach, fitted_rows=fitted)
-
-    def require_same_functions(self, expression: Expression) -> None:
-        """Refuse a function that has been redefined, or whose variables have changed."""
-        if self.fingerprint is None:
-            return
-        if not self.fingerprint.matches(_fingerprint(expression, self.fingerprint.outlines)):
-            names = [
-                name for name, value in expression.resolved_scope().items() if holds_code(value)
-            ]
-            raise ValueError(
-                f"{listing(names)} in {expression.code} is not the function that was fitted: it or "
-                "a variable that it uses has changed. Pass the original in eval_env=, or fit again."
-            )
 
     def require_same_types(self, expression: Expression, table: DataTable) -> None:
         """Refuse floats for integers, or the reverse, if the code tells 1 from 1.0."""
@@ -105,29 +81,12 @@ class Guard:
 
     def to_state(self) -> State:
         """The saved form."""
-        return {
-            "integers": self.integers,
-            "fingerprint": self.fingerprint and self.fingerprint.to_state(),
-            "reach": self.reach,
-            "fitted_rows": self.fitted_rows,
-        }
+        return {"integers": self.integers, "reach": self.reach, "fitted_rows": self.fitted_rows}
 
     @classmethod
     def from_state(cls, state: State) -> "Guard":
         """The inverse of `to_state`."""
-        fingerprint = state["fingerprint"] and Fingerprint.from_state(state["fingerprint"])
-        return cls(state["integers"], fingerprint, state["reach"], state["fitted_rows"])
-
-
-def _fingerprint(expression: Expression, outlines: dict[Hashable, Outline]) -> Fingerprint:
-    def evaluate(probes: Columns) -> Value:
-        try:
-            return expression.evaluate(probes, np.ones(PROBE_ROWS, dtype=bool), "made-up")
-        except Unlearned:
-            raise ValueError("Every made-up row is incomplete.") from None
-
-    code = {name: v for name, v in expression.resolved_scope().items() if holds_code(v)}
-    return Fingerprint.take(evaluate, code, outlines)
+        return cls(state["integers"], state["reach"], state["fitted_rows"])
 
 
 def _number_kind(column: pd.Series | pd.DataFrame) -> str | None:

@@ -15,15 +15,16 @@ from ...core.rows import check_repeats
 from ...restrictions.terms import Factors, parse_terms
 from ...utility.arrays import BoolArray, IntArray
 from ..limits import check_identifier
+from ..selection import DataTable
 from .coding import code_terms, find_flags
-from .data_table import DataTable
 from .encoder import Encoder
 from .evaluation import complete, evaluate
 from .expression import Expression, columns_of
 from .guards import Guard
 from .kinds import FactorLevels, Kind, require_meant_levels, require_numeric_response, survey
 from .names import NameResolver
-from .row_wise import is_arithmetic
+from .other_rows import is_arithmetic
+from .stateful import merged_states
 from .values import Value
 
 
@@ -107,6 +108,16 @@ class Formula:
         if counts is not None:
             check_repeats(int(counts.sum()), 1)
         evaluate(stateful, table, times if counts is None else times * counts, "memorize")
+
+    def merge(self, other: "Formula") -> "Formula":
+        """This formula, having also learned from the rows that ``other`` has seen."""
+        if other is not self:  # Chunks that are read in turn all teach the same one.
+            for mine, theirs in zip(self.expressions.values(), other.expressions.values()):
+                if mine.pending and theirs.pending:
+                    kind, state = mine.pending
+                    mine.pending = kind, merged_states(kind, state, theirs.pending[1], mine.code)
+                mine.pending = mine.pending or theirs.pending
+        return self
 
     def finish_learning(self) -> bool:
         """Close a pass of `memorize`; returns whether another is needed."""

@@ -91,13 +91,6 @@ def is_library(value: object) -> bool:
     return not is_data(value) and (refer(value).module or "").partition(".")[0] in _LIBRARIES
 
 
-def holds_code(value: object) -> bool:
-    """Whether a value is or contains the caller's own code, or an object that may change."""
-    if isinstance(value, dict | list | tuple):
-        return any(map(holds_code, value.values() if isinstance(value, dict) else value))
-    return not (is_data(value) or is_library(value))
-
-
 def settings(scope: Mapping[str, Any], parameters: Container[str]) -> dict[str, Any]:
     """The values that any file may hold: scalars, and ``parameters`` such as knots and levels."""
     found = {}

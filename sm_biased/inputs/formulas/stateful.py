@@ -1,4 +1,8 @@
-"""Calls of patsy's stateful transforms, such as ``center`` and ``bs``, on rows with gaps."""
+"""patsy's stateful transforms, such as ``center`` and ``bs``, on rows with gaps and in chunks.
+
+What a transform has learned is the dict of its attributes, which patsy offers no public way to
+read, merge or save. Only this file knows their names, and a test holds patsy to them.
+"""
 
 import inspect
 import math
@@ -10,6 +14,7 @@ import numpy as np
 import pandas as pd
 from patsy.mgcv_cubic_splines import CC, CR, TE
 from patsy.splines import BS
+from patsy.state import Center, Standardize, stateful_transform
 
 from ...storage.archive import State
 from ...utility.arrays import BoolArray, FloatArray, IntArray
@@ -49,8 +54,8 @@ class TransformCall:
     def _is_by_row(self, key: int | str) -> bool:
         value = self.arguments[key]
         # Knots may happen to be as many as the rows.
-        may_be = key in (0, "x") or self.kind not in SPLINES
-        return may_be and np.shape(value)[:1] == (self.count,)
+        may_be_column = key in (0, "x") or self.kind not in SPLINES
+        return may_be_column and np.shape(value)[:1] == (self.count,)
 
     @property
     def missing(self) -> BoolArray:
@@ -78,6 +83,8 @@ class TransformCall:
             check_columns(width)
             check_cells(self.count, width)
         self._call(transform.memorize_chunk, rows)
+        if self.kind in SPLINES:
+            _forget_needless_values(vars(transform)["_tmp"])
         return vars(transform)
 
     def apply(self, state: State, keep: BoolArray) -> FloatArray | pd.Series:
@@ -112,6 +119,14 @@ def _spline_width(call: inspect.BoundArguments) -> int:
     )
 
 
+def _forget_needless_values(seen: State) -> None:
+    """A spline keeps every value that it has seen. With given knots it needs only their range."""
+    is_centred = isinstance(seen["args"].get("constraints"), str)
+    if seen["args"]["knots"] is not None and not is_centred:
+        values = np.concatenate(seen["xs"])
+        seen["xs"] = [np.array([values.min(), values.max()])]
+
+
 def finished(kind: type, state: State) -> State:
     """What a transform has learned, once it has seen all the rows."""
     transform = _restored(kind, state)
@@ -127,3 +142,45 @@ def _restored(kind: type, state: State) -> Any:
     transform = kind()
     vars(transform).update(state)
     return transform
+
+
+class QuickStandardize(Standardize):
+    """Learns the same state as patsy's, without its loop over the rows."""
+
+    def memorize_chunk(self, x: FloatArray, *_: object, **__: object) -> None:
+        values = np.asarray(x, dtype=np.longdouble).reshape(len(x), -1)
+        mean = values.mean(axis=0)
+        squares = np.sum((values - mean) ** 2, axis=0)
+        state = {"current_n": len(values), "current_mean": mean, "current_M2": squares}
+        self.__dict__.update(_pooled(self.__dict__, state) if self.current_n else state)
+
+
+standardize = stateful_transform(QuickStandardize)
+
+
+def _pooled(first: State, second: State) -> State:
+    """The count, mean and sum of squares of two sets of rows (Chan, Golub and LeVeque, 1979)."""
+    count = first["current_n"] + second["current_n"]
+    gap, share = second["current_mean"] - first["current_mean"], second["current_n"] / count
+    between = first["current_n"] * share * gap**2
+    return {
+        "current_n": count,
+        "current_mean": first["current_mean"] + share * gap,
+        "current_M2": first["current_M2"] + second["current_M2"] + between,
+    }
+
+
+def merged_states(kind: type, first: State, second: State, code: str) -> State:
+    """The unfinished state of a transform that has seen the rows of both."""
+    if kind is Center:
+        return {key: first[key] + second[key] for key in ("_sum", "_count")}
+    if kind in (Standardize, QuickStandardize):
+        return first | _pooled(first, second)
+    if kind in (*SPLINES, TE):
+        mine, theirs = first["_tmp"], second["_tmp"]
+        totals = {key: mine[key] + theirs[key] for key in ("xs", "sum", "count") if key in mine}
+        return first | {"_tmp": mine | totals}
+    raise ValueError(
+        f"{code} uses a stateful transform of your own, which cannot learn from partitions side by "
+        "side. Pass a function that yields the chunks in turn, or make it a column first."
+    )

@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from ...core.moments import Moments
 from ...core.rows import Rows
-from ...covariance.base import Part
 from ...least_squares.absorbed.level_sums import LevelSums
 from ...utility.arrays import BoolArray
 from ..absorbed_effects import LabelledEffects
@@ -19,28 +18,26 @@ from ..absorbed_levels import Levels, known_codes
 from ..columns import Data, get_column
 from ..complete_rows import count_gaps, read_missing, require_rows
 from ..formula_data import encoded_sample, evaluate_rows
-from ..formulas.data_table import DataTable
 from ..formulas.encoder import Encoder
 from ..formulas.expression import Expression, columns_of
 from ..formulas.guards import Guard
+from ..formulas.other_rows import Excerpt, across_rows, require_row_wise
 from ..formulas.parsing import Formula
-from ..formulas.row_wise import across_rows, is_row_wise, require_row_wise
 from ..formulas.stateful import Unlearned
 from ..formulas.values import Value, absorbed_values
-from ..sample import (
-    Reading,
-    Sample,
-    reduce_sample,
-    reduce_within,
-    refuse_bad_cells,
-    with_codes,
-)
+from ..sample import Reading, Sample, reduce_sample, reduce_within, refuse_bad_cells, with_codes
 from ..variables import Recipe, Variables
 from .absorbing import LevelsSoFar, as_sums, chunk_sums, merge_sums
 from .levels import FactorSoFar
 from .partitions import Partitions
 from .sources import Chunks, Pass, Source, Whole, is_chunked, is_dask, require_column_names
-from .transforms import keep_spline_ranges, merge_learning
+
+
+class Mergeable(Protocol):
+    def merge(self, other: Self) -> Self: ...
+
+
+Part = TypeVar("Part", bound=Mergeable)
 
 
 def open_source(data: Data, recipe: Recipe, progress: bool) -> Source:
@@ -54,43 +51,56 @@ def open_source(data: Data, recipe: Recipe, progress: bool) -> Source:
 
 @dataclass(frozen=True, eq=False)
 class ChunkSummary:
-    """What some chunks gave: ``count`` rows in the subset, of which ``kept`` are used.
+    """What some chunks gave.
 
-    ``learner`` is set while a stateful transform is still learning, and the rest is then void.
-    ``reduced`` is None where the columns were not yet known. ``nobs`` counts repeats too. The rest
-    are for absorbed effects: their ``levels``, the solved ``effects``, and the ``response`` before
-    they were removed.
+    Attributes
+    ----------
+    count, kept, nobs : int
+        The rows in the subset, those of them that are used, and the same with their repeats.
+    reduced : Moments or None
+        None while the columns are not yet known.
+    gaps : Counter
+        In how many rows each variable is missing.
+    excerpts : dict
+        A few rows for each factor that may depend on other rows.
+    levels, effects, response
+        The absorbed levels, their solved effects, and the response before those were removed.
+    learner : Formula or None
+        Set while a stateful transform is still learning. Everything else is then empty.
     """
 
     count: int = 0
     kept: int = 0
+    nobs: int = 0
     reduced: Moments | None = None
     gaps: Counter[str] = field(default_factory=Counter)
     factors: dict[str, FactorSoFar] = field(default_factory=dict)
-    learner: Formula | None = None
+    excerpts: dict[str, Excerpt] = field(default_factory=dict)
     levels: LevelsSoFar | None = None
     effects: LabelledEffects | None = None
     response: Moments | None = None
-    nobs: int = 0
+    learner: Formula | None = None
 
     def merge(self, other: "ChunkSummary") -> "ChunkSummary":
         """The summary of both sets of chunks."""
-        if self.learner and other.learner:
-            return ChunkSummary(learner=merge_learning(self.learner, other.learner))
         if self.learner or other.learner:
-            return self if self.learner else other
+            return ChunkSummary(learner=merged(self.learner, other.learner))
         factors = self.factors | other.factors
         for code in (code for code in self.factors if code in other.factors):
             factors[code] = self.factors[code].merge(other.factors[code], code)
+        levels, excerpts = merged(self.levels, other.levels), self.excerpts | other.excerpts
+        for code in (code for code in self.excerpts if code in other.excerpts):
+            excerpts[code] = self.excerpts[code].merge(other.excerpts[code])
         return ChunkSummary(
             self.count + other.count,
             self.kept + other.kept,
+            self.nobs + other.nobs,
             merged(self.reduced, other.reduced),
             self.gaps + other.gaps,
             factors,
-            levels=merged(self.levels, other.levels),
+            excerpts,
+            levels,
             response=merged(self.response, other.response),
-            nobs=self.nobs + other.nobs,
         )
 
 
@@ -117,14 +127,14 @@ def read_source(
     del example  # A chunk is large, and would stay in memory through every pass.
     guards = {code: Guard.of_types(item, columns) for code, item in guarded.items()}
     explore = partial(_explore, formula, guards, source.recipe, {})
-    job = Pass("Reading", formula.columns, explore, ChunkSummary.merge, _finish_learning)
+    finish = partial(_finish, formula.expressions)
+    job = Pass("Reading", formula.columns, explore, ChunkSummary.merge, finish)
     while isinstance(summary := source.run(job) or ChunkSummary(), dict):
         for code, states in summary.items():
             formula.expressions[code].states = states
     require_rows(summary.kept, summary.gaps, summary.count)
     kinds = {code: factor.settled(code) for code, factor in summary.factors.items()}
     formula.check(kinds, summary.nobs)
-    guards = {code: guards[code].with_fingerprint(item, columns) for code, item in guarded.items()}
     encoder = formula.encoder(kinds, guards)
     if summary.levels:
         return encoder, _absorb_source(encoder, source, summary.levels.levels)
@@ -133,12 +143,17 @@ def read_source(
     return encoder, reduce_source(encoder, source)
 
 
-def _finish_learning(summary: ChunkSummary) -> ChunkSummary | dict[str, Any]:
-    """The transforms' states if they have just learned, or else the summary."""
-    if summary.learner is None:
-        return summary
-    summary.learner.finish_learning()
-    return {code: item.states for code, item in summary.learner.expressions.items()}
+def _finish(
+    expressions: Mapping[str, Expression], summary: ChunkSummary
+) -> ChunkSummary | dict[str, Any]:
+    """The transforms' states if they have just learned, or else the summary without its rows."""
+    if summary.learner:
+        summary.learner.finish_learning()
+        return {code: item.states for code, item in summary.learner.expressions.items()}
+    for code, excerpt in summary.excerpts.items():
+        if not excerpt.is_row_wise(expressions[code]):
+            raise across_rows(code)
+    return replace(summary, excerpts={})
 
 
 def _explore(
@@ -154,10 +169,9 @@ def _explore(
     if formula.is_stateful:
         formula.memorize(variables.table, variables.usable, variables.errors.counts)
         if any(expression.pending for expression in formula.expressions.values()):
-            keep_spline_ranges(formula)
             return ChunkSummary(learner=formula)
     values, gaps, keep = evaluate_rows(formula.expressions, variables)
-    _check_chunk(formula.expressions, guards, variables.table, values, keep)
+    excerpts = _check_chunk(formula.expressions, guards, variables, values, keep)
     kinds, missing = formula.survey(values, keep), count_gaps(gaps | variables.errors.gaps)
     factors = {
         code: FactorSoFar.of(values[code], kind, missing[code] == len(keep), where)
@@ -174,7 +188,7 @@ def _explore(
         sample = encoded_sample(encoders[key], values, variables, keep)
         reduced = reduce_sample(sample, encoders[key].layout(None), len(keep)).moments
     return ChunkSummary(
-        len(keep), int(keep.sum()), reduced, missing, factors, levels=levels, nobs=nobs
+        len(keep), int(keep.sum()), nobs, reduced, missing, factors, excerpts, levels
     )
 
 
@@ -192,7 +206,7 @@ def _absorb_source(encoder: Encoder, source: Source, levels: Levels) -> ChunkSum
 def _sum(
     encoder: Encoder, recipe: Recipe, levels: Levels, frame: pd.DataFrame, where: str
 ) -> Rows | LevelSums | None:
-    _, sample = _read_sample(encoder, recipe, levels, frame, row_wise=False)
+    _, sample, _ = _read_sample(encoder, recipe, levels, frame, {})
     if sample is None:
         return None
     if not np.isfinite(sample.rows.exog.sum() + sample.rows.endog.sum()):
@@ -201,26 +215,36 @@ def _sum(
 
 
 def reduce_source(
-    encoder: Encoder, source: Source, effects: LabelledEffects | None = None
+    encoder: Encoder,
+    source: Source,
+    effects: LabelledEffects | None = None,
+    guards: Mapping[str, Guard] | None = None,
 ) -> ChunkSummary:
-    """Reduce all the chunks with an encoder that has learned, less any ``effects``."""
-    read = partial(_reduce, encoder, source.recipe, effects)
-    job = Pass("Reducing", columns_of(encoder.expressions), read, ChunkSummary.merge)
-    return source.run(job) or ChunkSummary()
+    """Reduce all the chunks with an encoder that has learned, less any ``effects``.
+
+    ``guards`` are checked on the way, which rows need only when they are first read.
+    """
+    read = partial(_reduce, encoder, source.recipe, effects, guards or {})
+    columns, finish = columns_of(encoder.expressions), partial(_finish, encoder.expressions)
+    return source.run(Pass("Reducing", columns, read, ChunkSummary.merge, finish)) or ChunkSummary()
 
 
 def _reduce(
     encoder: Encoder,
     recipe: Recipe,
     effects: LabelledEffects | None,
+    guards: Mapping[str, Guard],
     frame: pd.DataFrame,
     where: str,
 ) -> ChunkSummary:
-    count, reading = read_chunk(encoder, recipe, effects, frame)
-    if reading is None:
+    levels = effects.levels if effects else {}
+    count, sample, excerpts = _read_sample(encoder, recipe, levels, frame, guards)
+    if (reading := _reduced(encoder, effects, sample, count)) is None:
         return ChunkSummary(count)
-    rows = reading.sample.rows
-    return ChunkSummary(count, len(rows), reading.moments, response=reading.response)
+    kept, moments = len(reading.sample.rows), reading.moments
+    return ChunkSummary(
+        count, kept, moments.nobs, moments, excerpts=excerpts, response=reading.response
+    )
 
 
 def read_chunk(
@@ -231,47 +255,55 @@ def read_chunk(
     row_wise: bool = True,
 ) -> tuple[int, Reading | None]:
     """The number of rows in the subset, and their reading unless none can be used."""
-    count, sample = _read_sample(
-        encoder, recipe, effects.levels if effects else {}, frame, row_wise
-    )
+    count, sample, _ = _read_sample(encoder, recipe, effects.levels if effects else {}, frame, {})
+    return count, _reduced(encoder, effects, sample, count)
+
+
+def _reduced(
+    encoder: Encoder, effects: LabelledEffects | None, sample: Sample | None, count: int
+) -> Reading | None:
     if sample is None:
-        return count, None
+        return None
     if effects:
-        return count, reduce_within(sample, effects.within, encoder.layout(None), count)
-    return count, reduce_sample(sample, encoder.layout(None), count)
+        return reduce_within(sample, effects.within, encoder.layout(None), count)
+    return reduce_sample(sample, encoder.layout(None), count)
 
 
 def _read_sample(
-    encoder: Encoder, recipe: Recipe, levels: Levels, frame: pd.DataFrame, row_wise: bool
-) -> tuple[int, Sample | None]:
+    encoder: Encoder,
+    recipe: Recipe,
+    levels: Levels,
+    frame: pd.DataFrame,
+    guards: Mapping[str, Guard],
+) -> tuple[int, Sample | None, dict[str, Excerpt]]:
     variables = _variables(encoder.expressions, recipe, frame)
     values, _, keep = evaluate_rows(encoder.expressions, variables)
-    if row_wise:
-        _check_chunk(encoder.expressions, encoder.guards, variables.table, values, keep)
+    excerpts = _check_chunk(encoder.expressions, guards, variables, values, keep)
     if not keep.any():
-        return len(keep), None
+        return len(keep), None, excerpts
     sample = encoded_sample(encoder, values, variables, keep)
     if levels:
         codes = known_codes(encoder.absorbed_values(values), levels, keep)
         if any(column.min() < 0 for column in codes):
             raise ValueError("The data have changed since they were first read: a level is new.")
         sample = with_codes(sample, codes)
-    return len(keep), sample
+    return len(keep), sample, excerpts
 
 
 def _check_chunk(
     expressions: Mapping[str, Expression],
     guards: Mapping[str, Guard],
-    table: DataTable,
+    variables: Variables,
     values: Mapping[str, Value],
     keep: BoolArray,
-) -> None:
-    """Refuse a factor whose values would be others if the data were cut differently."""
+) -> dict[str, Excerpt]:
+    """Check the types that guarded factors get, and keep a few rows to try them on at the end."""
+    excerpts = {}
     for code, guard in guards.items():
-        guard.require_same_types(expressions[code], table)
-    for code, value in values.items():
-        if not is_row_wise(expressions[code], table, value, keep):
-            raise across_rows(code)
+        guard.require_same_types(expressions[code], variables.table)
+        if keep.any():
+            excerpts[code] = Excerpt.of(expressions[code], variables.table, values[code], keep)
+    return excerpts
 
 
 def _variables(

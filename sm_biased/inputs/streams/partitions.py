@@ -29,7 +29,7 @@ class Partitions(Source):
     """Runs on whichever scheduler Dask is set to, such as that of an open ``Client``."""
 
     def example(self) -> pd.DataFrame:
-        return self.data._meta
+        return import_extra("dask.dataframe.utils", "dask").make_meta(self.data)
 
     def _fold(self, job: Pass[T]) -> tuple[int, Any]:
         dask = import_extra("dask", "dask")

@@ -41,8 +41,9 @@ def _unchanged(result: T) -> T:
 class Pass(Generic[T]):
     """One reading of a source.
 
-    ``read`` summarises a frame, given its name; only its ``columns`` need be loaded. ``merge``
-    joins the summaries of neighbouring rows, and ``finish`` runs on the last, where that lies.
+    ``read`` summarises a chunk, and is told what to call it in errors; only ``columns`` need be
+    loaded. ``merge`` joins the summaries of neighbouring chunks. ``finish`` turns the summary of
+    them all into the result; under Dask it runs on a worker, so only the result reaches the client.
     No more than ``most_held`` summaries wait to be joined, which matters if they are large.
     """
 
@@ -133,7 +134,8 @@ class Chunks(Source):
             count += len(frame)
             with naming_chunk(where):
                 stack.append(job.read(frame, where))
-            # Merging pairs of equal size keeps rounding small, and the work on many clusters too.
+            # Merge summaries of equally many chunks, as a binary counter carries. That keeps
+            # rounding errors small, and spares merging many clusters into each new chunk.
             while len(stack) > (1 if number % 2 == 0 else job.most_held):
                 stack[-2:], number = [job.merge(*stack[-2:])], number // 2
         while len(stack) > 1:
