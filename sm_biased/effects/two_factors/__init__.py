@@ -1,0 +1,1 @@
+"""Two factors that only movers tell apart, such as workers and firms, or pupils and teachers."""

@@ -1,0 +1,130 @@
+"""`variance_components`: from a fit with two absorbed factors to a table."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from ...fit.base import InferenceWarning
+from ...fit.regression import RegressionFit
+from ...inputs.absorbed_effects import LabelledEffects
+from ...utility.arrays import FloatArray, IntArray, divide, totals
+from ...utility.checks import NotApplicable, listing
+from .leave_out import Components, leave_out
+from .matches import Matches
+
+# Controls and further factors are taken as known, which is harmless while they use no more than
+# this share of the degrees of freedom.
+FEW_CONTROLS = 0.05
+
+
+def variance_components(fit: RegressionFit, first: str | None, second: str | None) -> pd.DataFrame:
+    """The plug-in and leave-out variances, covariance and correlation of two factors' effects."""
+    effects = fit.stats.effects
+    if effects is None or len(effects.levels) < 2:
+        raise NotApplicable(
+            "variance_components needs two absorbed factors, as in 'wage ~ age | worker + firm'. "
+            "For one factor, use group_effects().variance."
+        )
+    names = _two_names(effects, first, second)
+    rows = fit.require_sample("variance_components").rows
+    fit.outcome.require_noise()
+    # The factor with more levels takes the part of the workers.
+    roles = sorted(names, key=lambda name: (-len(effects.levels[name]), name))
+    worker, firm = map(effects.position, roles)
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    matches, of_row = Matches.of_rows(rows.codes[worker], rows.codes[firm], weights)
+    # A worker with a singleton row was the only link to that row's firm, and so is pruned too.
+    is_whole = effects.counts[worker] == effects.within.counts[worker]
+    kept = matches.leave_out_set(is_whole[matches.workers])
+    if not kept.any():
+        raise NotApplicable(
+            f"No two levels of {roles[1]} stay connected when any one {roles[0]} is left out. "
+            f"Variance components need several levels of {roles[0]} that move between them."
+        )
+
+    response = rows.unwhiten(rows.whitened_residuals(fit.outcome.params, fit.design.moments.means))
+    for name, levels in zip(roles, (matches.workers[kept], matches.firms[kept])):
+        response += _identified_effects(fit, effects, name, levels)[
+            rows.codes[effects.position(name)]
+        ]
+    _warn_of_many_controls(fit, effects, names)
+    means = totals(of_row, weights * response) / matches.weights
+    centre = np.average(means[kept], weights=matches.weights[kept])
+    own_weights = 1.0 if rows.own_weights is None else rows.own_weights
+    shares = own_weights / matches.weights[of_row]
+    squares = divide(shares * weights * (response - means[of_row]) ** 2, 1 - shares, 0.0)
+    within_noise = totals(of_row, squares) / matches.weights
+    matches = matches.take(kept)
+    found = leave_out(matches, means[kept] - centre, within_noise[kept])
+
+    table = _table(found, names, [roles.index(name) for name in names])
+    nobs = int(np.bincount(of_row, rows.counts)[kept].sum())
+    levels = dict(zip(roles, (len(matches.worker_weights), len(matches.firm_weights))))
+    table.attrs = {
+        "nobs": nobs,
+        "pruned_nobs": int(effects.counts[worker].sum()) - nobs,
+        "levels": {name: levels[name] for name in names},
+        "pruned_levels": {name: len(effects.levels[name]) - levels[name] for name in names},
+        "movers": len(np.unique(matches.workers[matches.of_mover])),
+    }
+    return table
+
+
+def _two_names(effects: LabelledEffects, first: str | None, second: str | None) -> list[str]:
+    given = [name and list(effects.levels)[effects.position(name)] for name in (first, second)]
+    others = (name for name in effects.levels if name not in given)
+    names = [name or next(others) for name in given]
+    if names[0] == names[1]:
+        raise ValueError(f"first and second must be different factors; got {first!r} twice.")
+    return names
+
+
+def _identified_effects(
+    fit: RegressionFit, effects: LabelledEffects, name: str, compared: IntArray
+) -> FloatArray:
+    """A factor's effects, if the data determine the differences among the ``compared`` levels."""
+    design, solved, position = fit.design, effects.within.effects, effects.position(name)
+    values, compared = solved.values[position], np.unique(compared)
+    # A regressor that is wholly absorbed has no slope, and its part stays in the effects.
+    loadings = (values - values[compared[0]])[:, :-1] * design.slope_columns
+    if (
+        np.ptp(solved.groups(position)[compared])
+        or not design.estimable_rows(loadings[compared]).all()
+    ):
+        raise NotApplicable(
+            f"The effects of {name} cannot be told from those of the other terms, so their "
+            "variance is not defined. Drop the factor or regressor that overlaps with them, such "
+            "as an industry beside its firms, or an age beside the year."
+        )
+    return values[:, -1] - loadings @ fit.outcome.params
+
+
+def _warn_of_many_controls(fit: RegressionFit, effects: LabelledEffects, names: list[str]) -> None:
+    others = {name: len(levels) for name, levels in effects.levels.items() if name not in names}
+    if (count := fit.design.rank + sum(others.values())) > FEW_CONTROLS * fit.design.df_resid:
+        warnings.warn(
+            f"The controls take {count:,} degrees of freedom and leave {fit.design.df_resid:,.0f}. "
+            f"Their noise is not removed, so the variances of {listing(names)} are too high.",
+            InferenceWarning,
+            stacklevel=4,
+        )
+
+
+def _table(found: Components, names: list[str], order: list[int]) -> pd.DataFrame:
+    """The rows in the user's order, and the correlation with its error by the delta method."""
+    order, pair = [*order, 2], ", ".join(names)
+    plug_in, estimates = (
+        np.append(one[order], one[2] / _spread(one)) for one in (found.plug_in, found.leave_out)
+    )
+    slopes = np.append(divide(-estimates[3] / 2, found.leave_out[:2], 0), 1 / _spread(estimates))
+    variances = np.append(np.diag(found.covariance)[order], slopes @ found.covariance @ slopes)
+    return pd.DataFrame(
+        {"plug_in": plug_in, "leave_out": estimates, "std_err": np.sqrt(variances)},
+        [f"var({names[0]})", f"var({names[1]})", f"cov({pair})", f"corr({pair})"],
+    )
+
+
+def _spread(components: FloatArray) -> float:
+    """The product of the two standard deviations; NaN unless both variances are positive."""
+    return float(np.sqrt(components[:2]).prod()) if components[:2].min() > 0 else np.nan

@@ -1,0 +1,71 @@
+"""The variances of worker and firm effects, less the bias that their noise causes.
+
+Each is a quadratic form in the matches' means, so its bias is a weighted sum of their error
+variances. Kline, Saggio and Sølvsten (2020) estimate each of those from a fit that leaves the
+match out. Arrays of three hold the workers' variance, the firms' variance and the covariance.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...utility.arrays import FloatArray, totals
+from .matches import Matches
+from .moves import Moves
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """The estimates, and a conservative covariance matrix of the leave-out ones."""
+
+    plug_in: FloatArray
+    leave_out: FloatArray
+    covariance: FloatArray
+
+
+def leave_out(matches: Matches, means: FloatArray, within_noise: FloatArray) -> Components:
+    """From a leave-out set's centred ``means``, and their variances as their own rows show them.
+
+    Only stayers use ``within_noise``: without their one match they would have no effect.
+    """
+    workers, firms, moved = matches.workers, matches.firms, matches.of_mover
+    moves, total = Moves(matches.take(moved), matches.firm_weights), matches.weights.sum()
+    firm_effects = moves.effects(means[moved, None])[firms, 0]
+    worker_effects = totals(workers, matches.shares * (means - firm_effects))[workers]
+    residuals = (means - worker_effects - firm_effects)[moved]
+    products = [worker_effects**2, firm_effects**2, worker_effects * firm_effects]
+    plug_in = np.array(products) @ matches.weights / total
+
+    # The coefficient of each match's squared mean in each plug-in estimate.
+    (firm_part, own, shared), slack = moves.forms()
+    loadings = np.zeros((3, len(means)))
+    loadings[:, moved] = [firm_part - own - 2 * shared, firm_part, own + shared - firm_part]
+    loadings[0] += 1 / matches.worker_weights[workers] - 1 / total
+    loadings *= matches.weights**2 / total
+    noise = within_noise.copy()
+    noise[moved] = means[moved] * residuals / slack
+    estimates = plug_in - loadings @ noise
+
+    # The variance is at most the sum of each mean's variance times the squared derivative by it.
+    slopes = _plug_in_slopes(matches, moves, worker_effects, firm_effects) / total
+    scaled, weights = loadings[:, moved].T / slack[:, None], matches.weights[moved, None]
+    slopes[moved] -= scaled * residuals[:, None]
+    slopes[moved] -= weights * moves.residuals(scaled * means[moved, None] / weights)
+    noise[moved] = residuals**2 / slack
+    return Components(plug_in, estimates, slopes.T @ (noise[:, None] * slopes))
+
+
+def _plug_in_slopes(
+    matches: Matches, moves: Moves, worker_effects: FloatArray, firm_effects: FloatArray
+) -> FloatArray:
+    """The derivatives of the three weighted sums of products by each match's mean."""
+    workers, moved, zeros = matches.workers, matches.of_mover, np.zeros(len(firm_effects))
+    mean_firm_effects = totals(workers, matches.shares * firm_effects)[workers]
+    through_worker = np.array([2 * worker_effects, zeros, mean_firm_effects])
+    through_firm = np.array([zeros, 2 * firm_effects, worker_effects]) - through_worker
+    by_firm = np.column_stack(
+        [totals(matches.firms, matches.weights * one) for one in through_firm]
+    )
+    slopes = through_worker.T
+    slopes[moved] += moves.fitted(moves.solve(by_firm))
+    return matches.weights[:, None] * slopes
