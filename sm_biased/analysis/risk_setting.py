@@ -6,15 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-import pandas as pd
 from statsmodels.tools.sm_exceptions import ModelWarning
 
 from ..core.hypothesis import Hypothesis
-from ..core.loss import LossLike, resolve_loss
 from ..core.noncentral import Noncentrality
 from ..core.outcome import Outcome
 from ..fit.base import Fit
-from ..fit.member import BaseResults, Member
+from ..fit.member import Member
 from ..report.table import Table, prose
 from ..risk.experiment import Experiment, check_draws
 from ..risk.rays import Ray
@@ -44,6 +42,11 @@ def allowance_note(fit: Fit) -> Iterator[Table]:
     """The line under a table of risks, if they allow for what the residuals show."""
     if (check := fit.residual_check) and check.robust:
         yield prose([("", f"These risks allow for the {check.finding} that the residuals show.")])
+
+
+def method_label(fit: Fit, method: str) -> str:
+    """A formula is exact only if the base estimate is normal in small samples too."""
+    return method if fit.design.base.is_exact else method.replace("exact", "asymptotic")
 
 
 def risk_outcome(fit: Fit, errors: str) -> Outcome:
@@ -87,36 +90,23 @@ def common_hypothesis(fit: Fit, members: Mapping[str, Member]) -> Hypothesis:
     return fit.design.hypothesis()
 
 
-def common_setting(results: BaseResults[Fit], errors: str) -> RiskSetting:
+def common_setting(fit: Fit, members: Mapping[str, Member], errors: str) -> RiskSetting:
     """The setting of the restriction that all the fit's curves share."""
-    return RiskSetting.of(results._fit, common_hypothesis(results._fit, results._members), errors)
+    return RiskSetting.of(fit, common_hypothesis(fit, members), errors)
 
 
 def each_estimator(
-    results: BaseResults[Fit], work: Callable[[Member], T], missing: T
+    members: Mapping[str, Member], work: Callable[[Member], T], missing: T
 ) -> dict[str, T]:
     """``work`` for each estimator. One that cannot be run again does not stop the others."""
     found = {}
-    for name, member in results._members.items():
+    for name, member in members.items():
         try:
             found[name] = work(member)
         except (NotApplicable, NeedsRows) as error:
             warnings.warn(f"No risk for {name!r}. {error}", ModelWarning, stacklevel=4)
             found[name] = missing
     return found
-
-
-def with_attrs(
-    results: BaseResults[Fit],
-    table: pd.DataFrame,
-    loss: LossLike | None,
-    errors: str,
-    **notes: object,
-) -> pd.DataFrame:
-    """The table, with its loss, assumption and further ``notes`` in ``attrs``."""
-    label = resolve_loss(results._fit.design, loss).label
-    table.attrs = {"loss": label, "assumption": risk_assumption(results._fit, errors), **notes}
-    return table
 
 
 def check_simulation(draws: int | None, seed: int) -> tuple[int | None, int]:

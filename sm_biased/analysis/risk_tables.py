@@ -10,19 +10,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core.loss import LossLike, resolve_loss
+from ..core.loss import LossLike, loss_of_columns, resolve_loss
+from ..core.rule import Guarantee
 from ..fit.base import Fit
-from ..fit.member import BaseResults, Member
+from ..fit.member import Member
+from ..restrictions.selecting import find_columns
 from ..risk.curves import Curve, RuleRisk
 from ..risk.quick import QuickRisk, quick_risk
-from ..risk.rays import MAX_NONCENTRALITY, grid
+from ..risk.rays import MAX_NONCENTRALITY, Ray, grid
 from ..risk.worst import risk_range, worst_case
-from ..utility.arrays import FloatArray
+from ..utility.arrays import FloatArray, divide, lengths
 from ..utility.checks import (
     NeedsRows,
     NotApplicable,
     check_flag,
     check_level,
+    listing,
 )
 from .risk_setting import (
     RiskSetting,
@@ -30,9 +33,10 @@ from .risk_setting import (
     common_hypothesis,
     common_setting,
     each_estimator,
+    method_label,
     own_hypothesis,
+    risk_assumption,
     risk_outcome,
-    with_attrs,
 )
 
 GRID_POINTS, MAX_POINTS = 51, 10_000
@@ -63,7 +67,8 @@ def summary_risk(
 
 
 def risk_curve(
-    results: BaseResults[Fit],
+    fit: Fit,
+    members: Mapping[str, Member],
     noncentrality: ArrayLike | None = None,
     loss: LossLike | None = None,
     *,
@@ -72,71 +77,20 @@ def risk_curve(
     seed: int = 0,
     errors: str = "observed",
 ) -> pd.DataFrame:
-    """Each estimator's risk relative to OLS, against the noncentrality of the restriction.
-
-    The true coefficients leave the restricted estimate in the direction of the OLS estimate,
-    and the error variance is at its estimate. All the curves share one restriction, which
-    ``attrs`` names: the fit's, or if it was given none, one that the rules have in common.
-
-    Parameters
-    ----------
-    noncentrality : float or array_like, optional
-        Judge and Bock's, which is half of scipy's. By default 51 points from zero to beyond
-        its 95% interval.
-    loss : {"prediction", "coefficients", "standardized"}, names or matrix, optional
-        Names mean the sum of those coefficients' squared errors. By default the fit's focus, and
-        without one prediction loss.
-    detail : bool
-        Give a row for each estimator and point, with ``risk``, ``std_err`` and ``method``.
-    draws : int, optional
-        For rules without a formula: 100 to 10,000,000. By default up to 20,000, fewer on wide
-        designs, and 256 for a costly rule.
-    seed : int
-    errors : {"observed", "classical"}
-        Whether to allow for unequal variances or correlation that the residuals of a fit
-        without ``cov_type`` show, as the summary does, or to take the textbook's errors.
-
-    Returns
-    -------
-    DataFrame
-        A column for each estimator. ``attrs`` holds each one's ``method`` (``"exact"`` or
-        ``"simulated"``) and ``std_err``, and the ``assumption`` behind the figures.
-
-    Raises
-    ------
-    NotApplicable
-        If the noncentrality cannot be estimated: there is no slope, the fit is perfect, or a robust
-        covariance says nothing about a restricted effect.
-    ValueError
-        If the loss cannot be read, or an option is out of range.
-
-    Warns
-    -----
-    ModelWarning
-        If an estimator cannot be run again. Its risk is then NaN.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
-    >>> result.risk_curve([0, 5])["stein"].round(2).tolist()
-    [0.68, 0.97]
-    """
+    """Each estimator's risk relative to OLS, against the noncentrality of the restriction."""
     check_flag("detail", detail)
-    setting = common_setting(results, errors)
+    setting = common_setting(fit, members, errors)
     ray, points = setting.ray, _points(noncentrality, setting)
     missing = Curve(points * np.nan, points * np.nan, UNAVAILABLE)
-    risk_of = _risks(results, setting, loss, draws, seed)
-    curves = each_estimator(results, lambda member: risk_of(member).along(ray, points), missing)
+    risk_of = _risks(fit, setting, loss, draws, seed)
+    curves = each_estimator(members, lambda member: risk_of(member).along(ray, points), missing)
+    curves = {name: replace(c, method=method_label(fit, c.method)) for name, c in curves.items()}
     index = pd.Index(points, name="noncentrality")
     if detail:
         parts = {name: pd.DataFrame(vars(curve), index) for name, curve in curves.items()}
-        return with_attrs(
-            results, pd.concat(parts, names=["estimator"]).reset_index(), loss, errors
-        )
-    return with_attrs(
-        results,
+        return _with_attrs(fit, pd.concat(parts, names=["estimator"]).reset_index(), loss, errors)
+    return _with_attrs(
+        fit,
         pd.DataFrame({name: curve.risk for name, curve in curves.items()}, index),
         loss,
         errors,
@@ -147,7 +101,8 @@ def risk_curve(
 
 
 def risk_band(
-    results: BaseResults[Fit],
+    fit: Fit,
+    members: Mapping[str, Member],
     noncentrality: ArrayLike | None = None,
     loss: LossLike | None = None,
     *,
@@ -155,145 +110,127 @@ def risk_band(
     seed: int = 0,
     errors: str = "observed",
 ) -> pd.DataFrame:
-    """The best and the worst of `risk_curve` over the directions of departure.
-
-    The arguments are those of `risk_curve`.
-
-    Returns
-    -------
-    DataFrame
-        ``band["best"]`` and ``band["worst"]`` are each shaped like the curve. ``attrs["method"]``
-        is ``"exact"`` for a rule that shrinks towards the fit's restriction by one factor. For any
-        other it is ``"searched, exact"`` or ``"searched, simulated"``: the band then spans the
-        estimated direction and a few principal axes, both ways, and the true one may be wider.
-
-    Raises
-    ------
-    NotApplicable, ValueError
-        As for `risk_curve`.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.SteinRegression(data.endog, sm.add_constant(data.exog)).fit()
-    >>> result.risk_band(5, "standardized").xs("stein", axis=1, level=1).round(2).values.tolist()
-    [[0.88, 1.09]]
-    """
-    setting = common_setting(results, errors)
+    """The best and the worst of `risk_curve` over the directions of departure."""
+    setting = common_setting(fit, members, errors)
     hypothesis, points = setting.ray.hypothesis, _points(noncentrality, setting)
     missing = np.full((2, len(points)), np.nan), UNAVAILABLE
-    risk_of = _risks(results, setting, loss, draws, seed)
-    bands = each_estimator(
-        results, lambda member: risk_of(member).band(hypothesis, points), missing
-    )
+    risk_of = _risks(fit, setting, loss, draws, seed)
+    bands = each_estimator(members, lambda one: risk_of(one).band(hypothesis, points), missing)
     columns = {
         (side, name): band[row]
         for row, side in enumerate(["best", "worst"])
         for name, (band, _) in bands.items()
     }
     table = pd.DataFrame(columns, pd.Index(points, name="noncentrality"))
-    return with_attrs(
-        results, table, loss, errors, method={name: how for name, (_, how) in bands.items()}
-    )
+    methods = {name: method_label(fit, method) for name, (_, method) in bands.items()}
+    return _with_attrs(fit, table, loss, errors, method=methods)
 
 
 def risk(
-    results: BaseResults[Fit],
-    loss: LossLike | None = None,
+    fit: Fit,
+    members: Mapping[str, Member],
+    loss: LossLike | None,
     *,
-    alpha: float = 0.05,
-    draws: int | None = None,
-    seed: int = 0,
-    errors: str = "observed",
+    alpha: float,
+    draws: int | None,
+    seed: int,
+    errors: str,
 ) -> pd.DataFrame:
-    """What each estimator is likely to gain on OLS, and what it could lose.
-
-    The arguments are those of `risk_curve`; ``alpha`` sets the noncentrality's interval.
-
-    Returns
-    -------
-    DataFrame
-        A row for each estimator. All risks are relative to OLS.
-
-        - ``risk``, ``std_err``, ``method``: at the estimated ``noncentrality``, which is that
-          of the rule's own restriction if it has one.
-        - ``lower``, ``upper``: its least and greatest value across the interval. ``upper`` also
-          allows for the uncertain direction of the truth, where that matters.
-        - ``worst``: the greatest risk at any coefficients. ``worst_is`` says ``"exact"``,
-          ``"unbounded"``, ``"guaranteed"`` (a proved bound), or ``"found"`` (by a search, so
-          the true worst case may be higher).
-        - ``unbiased``: Stein's (1981) estimate, which is noisy and can be negative. NaN where
-          none is valid, as for a pre-test or under a robust covariance.
-        - ``guarantee``: what is proved about the rule, and under which loss.
-
-    Raises
-    ------
-    NotApplicable, ValueError
-        As for `risk_curve`.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.PretestRegression(data.endog, sm.add_constant(data.exog)).fit()
-    >>> result.risk()["worst"].round(2).to_dict()
-    {'ols': 1.0, 'pretest': 1.64}
-    """
-    fit, common, alpha = results._fit, common_setting(results, errors), check_level(alpha)
-    _risks(results, common, loss, draws, seed)
-
+    """What each estimator is likely to gain on OLS, and what it could lose."""
+    common, alpha = common_setting(fit, members, errors), check_level(alpha)
     is_observed = risk_outcome(fit, errors) is not fit.outcome
     guarantees = {
         member: member.guarantee if is_observed or fit.design.focus else member.findings.guarantee
-        for member in results._members.values()
+        for member in members.values()
     }
 
     def row(member: Member) -> dict[str, object]:
         own = own_hypothesis(member)
         setting = RiskSetting.of(fit, own, errors) if own else common
-        of_rule, ray = _risks(results, setting, loss, draws, seed)(member), setting.ray
-        estimate = setting.evidence.estimate
-        point = of_rule.along(ray, np.nan_to_num([estimate]))
-        known = math.nan if math.isnan(estimate) else 1.0
-        lower, upper = risk_range(of_rule, ray, *setting.evidence.interval(alpha))
-        if not of_rule.scalar and not member.rule.is_base and known == 1:
-            quick = quick_risk(of_rule, ray, setting.evidence, alpha)
-            upper = max(upper, quick.cautious if quick else upper)
-        worst, kind = worst_case(of_rule, guarantees[member])
-        unbiased = None
-        if setting.experiment.is_classical:
-            unbiased = member.rule.risk_estimate(fit.design, fit.outcome, of_rule.loss)
-        return {
-            "risk": known * point.risk[0],
-            "lower": lower,
-            "upper": upper,
-            "worst": max(worst, upper, point.risk[0]) if kind == "found" else worst,
-            "worst_is": kind,
-            "unbiased": np.nan if unbiased is None else unbiased / np.sum(of_rule.loss.root**2),
-            "method": point.method,
-            "std_err": known * point.std_err[0],
-            "noncentrality": estimate,
-        }
+        of_rule = _risks(fit, setting, loss, draws, seed)(member)
+        return _risk_row(fit, of_rule, setting, guarantees[member], alpha)
 
     missing: dict[str, object] = {"method": UNAVAILABLE}
-    rows = each_estimator(results, row, missing)
+    rows = each_estimator(members, row, missing)
     table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="estimator"))
     table["guarantee"] = [guarantee.text for guarantee in guarantees.values()]
     estimate, interval = common.evidence.estimate, common.evidence.interval(alpha)
-    return with_attrs(results, table, loss, errors, noncentrality=estimate, interval=interval)
+    return _with_attrs(fit, table, loss, errors, noncentrality=estimate, interval=interval)
+
+
+def _risk_row(
+    fit: Fit, risk: RuleRisk, setting: RiskSetting, guarantee: Guarantee, alpha: float
+) -> dict[str, object]:
+    ray, estimate = setting.ray, setting.evidence.estimate
+    is_known = not math.isnan(estimate)
+    point = risk.along(ray, np.nan_to_num([estimate]))
+    lower, upper = risk_range(risk, ray, *setting.evidence.interval(alpha))
+    if is_known and not risk.scalar and not risk.rule.is_base:
+        quick = quick_risk(risk, ray, setting.evidence, alpha)
+        upper = max(upper, quick.cautious if quick else upper)
+    worst, kind = worst_case(risk, guarantee)
+    unbiased = None
+    if setting.experiment.is_classical:
+        unbiased = risk.rule.risk_estimate(fit.design, fit.outcome, risk.loss)
+    return {
+        "risk": point.risk[0] if is_known else np.nan,
+        "lower": lower,
+        "upper": upper,
+        "worst": max(worst, upper, point.risk[0]) if kind == "found" else worst,
+        "worst_is": method_label(fit, kind),
+        "unbiased": np.nan if unbiased is None else unbiased / np.sum(risk.loss.root**2),
+        "method": method_label(fit, point.method),
+        "std_err": point.std_err[0] if is_known else np.nan,
+        "noncentrality": estimate,
+    }
+
+
+def risk_by_bias(
+    fit: Fit, members: Mapping[str, Member], term: str | None, bias: ArrayLike | None = None
+) -> pd.DataFrame:
+    """Each estimator's relative risk for one coefficient, against the restricted one's bias."""
+    design, outcome = fit.design, fit.outcome
+    columns = design.focus if term is None else find_columns(term, design.layout)
+    if len(columns) != 1:
+        names = listing(design.names[column] for column in columns) or "none"
+        raise ValueError(f"The bias is that of one coefficient; got {names}. Name one as term=.")
+    setting, loss = common_setting(fit, members, "observed"), loss_of_columns(design, columns)
+    experiment, hypothesis = setting.experiment, setting.ray.hypothesis
+    # How far each restricted direction moves the coefficient.
+    pull = loss.root[0] @ hypothesis.basis
+    if lengths(pull) <= 1e-10 * lengths(loss.root[0]):
+        raise NotApplicable(f"The restriction does not move {design.names[columns[0]]} at all.")
+    axis, gap = hypothesis.basis @ pull, float(hypothesis.departure(outcome.scores) @ pull)
+    ray = Ray.towards(experiment, hypothesis, np.copysign(1, gap) * pull)
+    biases = np.linspace(0, 8, 41) if bias is None else np.abs(np.atleast_1d(bias)).astype(float)
+    gap_error = lengths(experiment.with_covariance(axis))
+    points = divide(biases * gap_error, lengths(ray.step) * lengths(pull), 0.0) ** 2 / 2
+    curves = each_estimator(
+        members,
+        lambda member: RuleRisk(experiment, member.rule, loss).along(ray, points).risk,
+        points * np.nan,
+    )
+    table = pd.DataFrame(curves, pd.Index(biases, name="bias"))
+    # The observed gap is measured as the adaptive rule measures it.
+    seen = outcome.scale * (pull @ pull) if outcome.robust is None else axis @ outcome.meat @ axis
+    table.attrs["observed"] = abs(gap) / float(np.sqrt(seen))
+    return table
 
 
 def _risks(
-    results: BaseResults[Fit],
-    setting: RiskSetting,
-    loss: LossLike | None,
-    draws: int | None,
-    seed: int,
+    fit: Fit, setting: RiskSetting, loss: LossLike | None, draws: int | None, seed: int
 ) -> Callable[[Member], RuleRisk]:
-    resolved, options = resolve_loss(results._fit.design, loss), check_simulation(draws, seed)
-    setting.experiment.ols_risk(resolved)
+    resolved, options = resolve_loss(fit.design, loss), check_simulation(draws, seed)
+    setting.experiment.ols_risk(resolved)  # Refuses a loss under which OLS makes no error.
     return lambda member: RuleRisk(setting.experiment, member.rule, resolved, *options)
+
+
+def _with_attrs(
+    fit: Fit, table: pd.DataFrame, loss: LossLike | None, errors: str, **notes: object
+) -> pd.DataFrame:
+    label = resolve_loss(fit.design, loss).label
+    table.attrs = {"loss": label, "assumption": risk_assumption(fit, errors), **notes}
+    return table
 
 
 def _points(given: ArrayLike | None, setting: RiskSetting) -> FloatArray:

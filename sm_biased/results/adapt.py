@@ -6,7 +6,7 @@ import math
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ from ..rules.adaptive import (
     adaptation,
     oracle_risk,
 )
+from ..storage.archive import Saveable, State
 from ..utility.checks import check_level, check_number, choose
 from .adapt_inputs import TwoEstimates, read_estimates
 
@@ -115,7 +116,7 @@ def adapt(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AdaptiveEstimate:
+class AdaptiveEstimate(Saveable, kind="adaptive"):
     """What `adapt` returns.
 
     A risk is a mean squared error over that of the unrestricted estimate. Risks and regrets are
@@ -133,6 +134,13 @@ class AdaptiveEstimate:
 
     def __repr__(self) -> str:
         return f"<Adaptive estimate {self.estimate:.5g}; see summary()>"
+
+    def _to_state(self) -> State:
+        return {"given": self._given.to_state(), "method": self.method, "max_risk": self.max_risk}
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        return cls(TwoEstimates.from_state(state["given"]), state["method"], state["max_risk"])
 
     @cached_property
     def _pair(self) -> EstimatePair:
@@ -191,43 +199,12 @@ class AdaptiveEstimate:
         """The lower and upper limits of an interval that covers whatever the bias.
 
         It is longer than the unrestricted estimate's interval, and need not hold that.
-
-        Returns
-        -------
-        (float, float)
-
-        Raises
-        ------
-        ValueError
-            If ``alpha`` is not between 0 and 1.
-
-        Examples
-        --------
-        >>> turnout = adapt((0.43, 0.14), (0.26, 0.09), corr=0.7236)
-        >>> [round(limit, 2) for limit in turnout.conf_int()]
-        [0.06, 0.67]
         """
         half = float(self._rule.critical_value(alpha, self.df)) * self._given.unrestricted.std_err
         return self.estimate - half, self.estimate + half
 
     def pvalue(self, null: float = 0.0) -> float:
-        """The two-sided p-value: the ``alpha`` at which `conf_int` just reaches ``null``.
-
-        Returns
-        -------
-        float
-
-        Raises
-        ------
-        ValueError
-            If ``null`` is not a number.
-
-        Examples
-        --------
-        >>> turnout = adapt((0.43, 0.14), (0.26, 0.09), corr=0.7236)
-        >>> round(turnout.pvalue(), 3)
-        0.02
-        """
+        """The two-sided p-value: the ``alpha`` at which `conf_int` just reaches ``null``."""
         ratio = (self.estimate - check_number("null", null)) / self._given.unrestricted.std_err
         return float(self._rule.pvalue(ratio, self.df))
 
@@ -241,17 +218,6 @@ class AdaptiveEstimate:
         -------
         DataFrame
             The columns ``unrestricted``, ``restricted``, ``pretest``, ``adaptive`` and ``oracle``.
-
-        Raises
-        ------
-        ValueError
-            If a bias is not finite, or ``alpha`` is not between 0 and 1.
-
-        Examples
-        --------
-        >>> turnout = adapt((0.43, 0.14), (0.26, 0.09), corr=0.7236)
-        >>> turnout.risk([0, 2])["adaptive"].round(2).tolist()
-        [0.6, 1.13]
         """
         bias = np.linspace(0, 8, 161) if bias is None else np.array(bias, dtype=float).ravel()
         if not np.isfinite(bias).all():
@@ -276,17 +242,6 @@ class AdaptiveEstimate:
         DataFrame
             ``estimate``, ``std_err``, ``lower``, ``upper``, ``risk_unbiased``, ``worst_risk`` and
             ``regret``.
-
-        Raises
-        ------
-        ValueError
-            If ``alpha`` is not between 0 and 1.
-
-        Examples
-        --------
-        >>> turnout = adapt((0.43, 0.14), (0.26, 0.09), corr=0.7236)
-        >>> turnout.tidy()["estimate"].round(2).to_dict()
-        {'unrestricted': 0.43, 'restricted': 0.26, 'pretest': 0.26, 'adaptive': 0.36}
         """
         pair, base, other = self._pair, self._given.unrestricted, self._given.restricted
         quantile, critical = _quantile(alpha, self.df), _quantile(alpha, math.inf)
@@ -310,45 +265,12 @@ class AdaptiveEstimate:
         )
 
     def summary(self, *, title: str | None = None, alpha: float = 0.05) -> Summary:
-        """The adaptive estimate beside the other two and the pre-test, with the risk of each.
-
-        Returns
-        -------
-        Summary
-            To print, or to write with ``as_html``, ``as_latex`` or ``as_csv``.
-
-        Raises
-        ------
-        ValueError
-            If ``alpha`` is not between 0 and 1.
-
-        Examples
-        --------
-        >>> turnout = adapt((0.43, 0.14), (0.26, 0.09), corr=0.7236)
-        >>> "worst regret" in turnout.summary().as_text()
-        True
-        """
+        """The adaptive estimate beside the other two and the pre-test, with the risk of each."""
         gap_pvalue = float(f_pvalue(self.statistic**2, 1, self.df)) if self._pair.spread else None
         return adaptive_summary(self, self._given, gap_pvalue, title or "Adaptive Estimate", alpha)
 
     def plot(self, *, alpha: float = 0.05, ax: Axes | None = None) -> Figure:
-        """Draw `risk` against the bias, on ``ax`` or on new axes.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
-            The figure that holds the axes.
-
-        Raises
-        ------
-        ImportError
-            If matplotlib is not installed.
-
-        Examples
-        --------
-        >>> turnout = adapt((0.43, 0.14), (0.26, 0.09), corr=0.7236)
-        >>> turnout.plot().savefig("turnout.svg")
-        """
+        """Draw `risk` against the bias, on ``ax`` or on new axes."""
         size = abs(self.statistic)
         curves = self.risk(np.linspace(0, min(max(8, 1.1 * size), 20), 321), alpha)
         ceiling = max(1.5, curves[["pretest", "adaptive"]].max(axis=None))

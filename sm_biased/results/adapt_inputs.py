@@ -1,13 +1,15 @@
 """Turns what `adapt` is given into two estimates and their correlation."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from ..interop import FittedModel, estimate_correlation, read_result
 from ..restrictions.relations import find_symbol
+from ..storage.archive import State
 from ..utility.checks import NotApplicable, check_flag, check_number, listing
 
 ROLES = ("unrestricted", "restricted")
@@ -40,11 +42,21 @@ class TwoEstimates:
     def headings(self) -> list[str]:
         """The four estimators' names in print. Models are named if that tells them apart."""
         labels = self.unrestricted.label, self.restricted.label
+        differ = all(labels) and labels[0] != labels[1]
         named = [
-            role.capitalize() + f" ({label})" * (all(labels) and labels[0] != labels[1])
+            f"{role.capitalize()} ({label})" if differ else role.capitalize()
             for role, label in zip(ROLES, labels)
         ]
         return [*named, "Pre-test", "Adaptive"]
+
+    def to_state(self) -> State:
+        """As plain data. Files name the fields, so renaming one needs a migration."""
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """The inverse of `to_state`."""
+        return cls(**state | {role: OneEstimate(**state[role]) for role in ROLES})
 
 
 def read_estimates(

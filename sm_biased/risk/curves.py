@@ -83,7 +83,9 @@ class RuleRisk:
     def scalar(self) -> ScalarRisk | None:
         """The closed form, for a rule that has it."""
         rule, design = self.rule, self.experiment.design
-        if not (isinstance(rule, ScalarRule) and rule.has_scalar_risk and self.experiment.is_exact):
+        if not (
+            isinstance(rule, ScalarRule) and rule.has_scalar_risk and self.experiment.has_formulas
+        ):
             return None
         phi = rule.exact_shrinkage(design)
         return ScalarRisk(rule.hypothesis(design), phi, design.df_resid, self.loss)
@@ -106,7 +108,7 @@ class RuleRisk:
         experiment = self.experiment
         if self.rule.is_base:
             return Curve.exact(np.ones(len(points)))
-        if not experiment.is_exact:
+        if not experiment.has_formulas:
             return None
         truths = (Truth(ray.at(point), experiment.scale) for point in points)
         if self.scalar:

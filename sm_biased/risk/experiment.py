@@ -89,7 +89,7 @@ class Experiment:
         return self.covariance is None
 
     @property
-    def is_exact(self) -> bool:
+    def has_formulas(self) -> bool:
         """Whether the formulas for risk apply."""
         return self.is_classical and not self.observed.clusters
 

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from ..core.outcome import Outcome
 from ..core.rows import Rows
-from ..covariance.base import Covariance
 from ..least_squares.orthonormal import orthonormal_rows
 from ..least_squares.reduction import reduce_rows
 from ..least_squares.regression_design import RegressionDesign
 from ..utility.arrays import FloatArray
 from .experiment import BLOCK_CELLS
+
+if TYPE_CHECKING:
+    from ..covariance.base import Covariance
 
 Generator: TypeAlias = np.random.Generator
 # Errors for ``count`` samples on these regressors, (count, rows).
@@ -45,7 +47,7 @@ class Population:
     design: RegressionDesign
     exog: FloatArray
     params: FloatArray
-    covariance: Covariance
+    covariance: "Covariance"
     observed: Outcome
 
     def block_size(self, with_rows: bool) -> int:

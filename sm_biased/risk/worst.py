@@ -47,7 +47,7 @@ def worst_case(risk: RuleRisk, guarantee: Guarantee) -> tuple[float, str]:
     """The greatest risk at any coefficients, and ``"exact"``, ``"unbounded"`` or ``"found"``."""
     # Two matrices share a label, so only a named loss can be matched with a guarantee.
     proved = guarantee.loss == risk.loss.label and risk.loss.is_named
-    if risk.rule.is_base or (proved and risk.experiment.is_exact):
+    if risk.rule.is_base or (proved and risk.experiment.has_formulas):
         return 1.0, "exact" if risk.rule.is_base or risk.scalar else "guaranteed"
     rays = _rays(risk)
     if any(_is_unbounded(risk, ray) for ray in both_ways(rays)):

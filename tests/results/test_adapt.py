@@ -1,5 +1,6 @@
 """``adapt``: the authors' examples, correlations from stacked regressions, and the output."""
 
+import pickle
 import runpy
 
 import numpy as np
@@ -273,6 +274,21 @@ def test_the_plot_draws_each_risk_on_the_users_axes():
     assert line.get_ydata() == approx(result.risk(line.get_xdata())["adaptive"].to_numpy())
     assert ax.get_ylim()[1] > result.tidy()["worst_risk"]["pretest"]
     pyplot.close(figure)
+
+
+def test_it_is_saved_as_plain_data(tmp_path):
+    result = smb.adapt(ols(LONG, groups="firm"), ols(SHORT, groups="firm"), method="optimal")
+    result.save(tmp_path / "adaptive.smb")
+    for loaded in (smb.load(tmp_path / "adaptive.smb"), pickle.loads(pickle.dumps(result))):
+        assert loaded.summary().as_csv() == result.summary().as_csv()
+
+
+def test_pickles_of_version_0_2_open_with_the_figures_that_it_printed():
+    old = pickle.loads((ROOT / "tests" / "results" / "test_adapt-0.2.0.pickle").read_bytes())
+    printed = [(0.289502, 0.033286, 0.545718, 1.283651), (0.359209, 0.028727, 0.689692, 1.467668)]
+    for result, figures in zip([*old, *pickle.loads(pickle.dumps(old))], 2 * printed):
+        assert (result.estimate, *result.conf_int(), result.regret) == approx(figures, abs=1e-6)
+    assert "poverty" in str(old[0].summary())
 
 
 def test_the_schooling_example(tmp_path, monkeypatch):

@@ -253,6 +253,15 @@ def test_bad_arguments_are_explained(options, message):
         model().fit().risk_curve(**options)
 
 
+def test_a_formula_is_not_called_exact_for_an_estimate_that_is_normal_only_in_large_samples():
+    data = sm.datasets.spector.load_pandas()
+    results = smb.shrink(sm.Logit(data.endog, sm.add_constant(data.exog)).fit(disp=0))
+    table = results.risk()
+    assert table.loc["pretest", ["method", "worst_is"]].tolist() == ["asymptotic"] * 2
+    assert results.risk_curve(1).attrs["method"]["stein"] == "asymptotic"
+    assert results.risk_band(1).attrs["method"]["stein"] == "asymptotic"
+
+
 def test_model_without_slopes_has_no_curve():
     with pytest.raises(smb.NotApplicable, match="no slopes"):
         smb.BiasedRegression.from_formula("volume ~ 1", sm.datasets.nile.load().data).fit().risk()

@@ -3,174 +3,60 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from ...analysis.risk_setting import common_setting
+from ...analysis.risk_tables import risk_by_bias
 from ...core.design import Design
-from ...core.loss import loss_of_columns
 from ...fit.base import Fit
-from ...fit.member import BaseResults
+from ...fit.member import Member
 from ...restrictions.selecting import Terms, find_columns
 from ...restrictions.vocabulary import column_levels
-from ...risk.curves import RuleRisk
-from ...risk.rays import Ray
-from ...utility.arrays import divide, lengths
-from ...utility.checks import NotApplicable, listing
 from ...utility.layout import Term
+from ..headings import heading
 from .bias import draw_risk_by_bias
-from .frames import draw_sequence
+from .style import AS_TEXT, GUIDE, add_legend, canvas, marker_style, shorten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
-def risk_by_bias(
-    results: BaseResults[Fit], term: str | None = None, bias: ArrayLike | None = None
-) -> pd.DataFrame:
-    """Each estimator's mean squared error for one coefficient, relative to OLS's, against the bias.
-
-    Parameters
-    ----------
-    term : str, optional
-        The coefficient. By default the focus.
-    bias : array_like, optional
-        That of the restricted estimate, in standard errors of its gap from OLS. By default from 0
-        to 8. The restriction fails only in the one direction that causes this bias, which for
-        Stein and the pre-test is the worst case.
-
-    Returns
-    -------
-    DataFrame
-        A column for each estimator. ``attrs["observed"]`` is the gap in the data, on that scale.
-
-    Raises
-    ------
-    ValueError
-        Unless ``term``, or else the focus, is exactly one coefficient.
-    NotApplicable
-        If the restriction does not move that coefficient, or as for `risk_curve`.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.RestrictedRegression(data.endog, sm.add_constant(data.exog)).fit("ACIDCONC")
-    >>> result.risk_by_bias("AIRFLOW", [0, 2])["restricted"].round(2).tolist()
-    [0.89, 1.34]
-    """
-    design = results._fit.design
-    columns = design.focus if term is None else find_columns(term, design.layout)
-    if len(columns) != 1:
-        names = listing(design.names[column] for column in columns) or "none"
-        raise ValueError(f"The bias is that of one coefficient; got {names}. Name one as term=.")
-    setting, loss = common_setting(results, "observed"), loss_of_columns(design, columns)
-    experiment, hypothesis = setting.experiment, setting.ray.hypothesis
-    pull = loss.root[0] @ hypothesis.basis
-    if lengths(pull) <= 1e-10 * lengths(loss.root[0]):
-        raise NotApplicable(f"The restriction does not move {design.names[columns[0]]} at all.")
-    error = lengths(experiment.with_covariance(hypothesis.basis @ pull))
-    gap = float(hypothesis.departure(results._fit.outcome.scores) @ pull / error)
-    ray = Ray.towards(experiment, hypothesis, np.copysign(1, gap) * pull)
-    biases = np.linspace(0, 8, 41) if bias is None else np.abs(np.atleast_1d(bias)).astype(float)
-    points = divide(biases * error, lengths(ray.step) * lengths(pull), 0.0) ** 2 / 2
-    curves = {
-        name: RuleRisk(experiment, member.rule, loss).along(ray, points).risk
-        for name, member in results._members.items()
-    }
-    table = pd.DataFrame(curves, pd.Index(biases, name="bias"))
-    outcome = results._fit.outcome  # The observed gap is measured as the adaptive rule measures it.
-    axis = hypothesis.basis @ pull
-    seen = outcome.scale * (pull @ pull) if outcome.robust is None else axis @ outcome.meat @ axis
-    table.attrs["observed"] = abs(gap) * float(error / np.sqrt(seen))
-    return table
-
-
 def plot_risk_by_bias(
-    results: BaseResults[Fit], term: str | None = None, *, ax: Axes | None = None
+    fit: Fit, members: Mapping[str, Member], term: str | None, *, ax: Axes | None
 ) -> Figure:
-    """Draw `risk_by_bias` for a coefficient, by default the focus.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
-        The figure that holds the axes.
-
-    Raises
-    ------
-    NotApplicable, ValueError
-        As for `risk_by_bias`.
-    ImportError
-        If matplotlib is not installed.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.PretestRegression(data.endog, sm.add_constant(data.exog)).fit()
-    >>> result.plot_risk_by_bias("AIRFLOW").savefig("bias.svg")
-    """
-    curves = risk_by_bias(results, term)
+    """Draw `risk_by_bias` for a coefficient, by default the focus."""
+    curves = risk_by_bias(fit, members, term)
     # Curves that keep rising may leave the plot, so they do not set its height.
     peaks = curves.max()[curves.iloc[-1] < curves.iloc[-2] + 0.05]
     observed, ceiling = curves.attrs["observed"], min(max(peaks.max(), 1.5), 4)
-    curves.columns = list(map(results._heading, curves))
+    curves.columns = [heading(fit, name) for name in curves]
     return draw_risk_by_bias(curves, None, observed if observed < 8 else None, ceiling, ax)
 
 
 def plot_event_study(
-    results: BaseResults[Fit],
-    terms: Terms | None = None,
+    fit: Fit,
+    members: Mapping[str, Member],
+    terms: Terms | None,
     *,
-    reference: object = None,
-    alpha: float = 0.05,
-    ax: Axes | None = None,
+    reference: object,
+    alpha: float,
+    ax: Axes | None,
 ) -> Figure:
-    """Leads and lags from left to right, each estimator's over the OLS confidence intervals.
-
-    Parameters
-    ----------
-    terms : str or list of str, optional
-        A factor such as the time since an event, or the coefficients of a distributed lag in their
-        order. By default the focus.
-    reference : optional
-        The period that is zero by construction. By default a factor's base level.
-    alpha : float
-    ax : Axes, optional
-
-    Returns
-    -------
-    matplotlib.figure.Figure
-        The figure that holds the axes.
-
-    Raises
-    ------
-    ValueError
-        If there are no ``terms`` and no focus, or the ``reference`` period has a coefficient.
-    ImportError
-        If matplotlib is not installed.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.grunfeld.load_pandas().data
-    >>> result = smb.SteinRegression.from_formula("invest ~ C(year) | firm", data).fit()
-    >>> result.plot_event_study("C(year)").savefig("years.svg")
-    """
-    design = results._fit.design
+    """Leads and lags from left to right, each estimator's over the OLS confidence intervals."""
+    design = fit.design
     columns = list(design.focus if terms is None else find_columns(terms, design.layout))
     if not columns:
         raise ValueError("Name the leads and lags to draw: terms='C(event_time)', or a list.")
     labels, base, name = _periods(design, columns)
     known = np.where(design.identified, 1.0, np.nan)[columns]
-    params = {
-        results._heading(n): m.estimate.params[columns] * known for n, m in results._members.items()
-    }
-    limits = np.column_stack(results._base.inference.interval(alpha))[columns] * known[:, None]
+    params = {heading(fit, n): m.estimate.params[columns] * known for n, m in members.items()}
+    limits = (
+        np.column_stack(members[fit.base_name].inference.interval(alpha))[columns] * known[:, None]
+    )
     table, bounds = pd.DataFrame(params, labels), pd.DataFrame(limits, labels)
     reference = base if reference is None else _plain(str(reference))
     if reference in labels:
@@ -182,7 +68,54 @@ def plot_event_study(
     if numbers.hasnans and (term := _term_of(design, columns)) and term.levels:
         order = [level for level in map(_plain, term.levels) if level in table.index]
     names = name, design.layout.endog_name
-    return draw_sequence(table.loc[order], bounds.loc[order], 1 - alpha, reference, names, ax)
+    return _draw(table.loc[order], bounds.loc[order], 1 - alpha, reference, names, ax)
+
+
+def _draw(
+    params: pd.DataFrame,
+    limits: pd.DataFrame,
+    level: float,
+    reference: str | None,
+    names: tuple[str, str],
+    ax: Axes | None,
+) -> Figure:
+    """Coefficients from left to right. The first column of ``params`` is drawn with its ``limits``.
+
+    ``reference`` is the row that is zero by construction, and ``names`` label the two axes.
+    """
+    figure, (panel,) = canvas(ax, 3.4)
+    numbers = pd.to_numeric(params.index, errors="coerce").to_numpy(dtype=float)
+    places = numbers if np.isfinite(numbers).all() else np.arange(len(params), dtype=float)
+    step, others = (
+        np.diff(places).min(initial=np.inf) if len(places) > 1 else 1.0,
+        params.shape[1] - 1,
+    )
+    lower, upper = limits.to_numpy().T
+    panel.axhline(0, **GUIDE)
+    panel.use_sticky_edges = False  # Or the lowest interval would touch the axis.
+    bars = panel.bar(places, upper - lower, 0.7 * step, lower, color="0.88", zorder=0)
+    panel.hlines(params.iloc[:, 0], places - 0.35 * step, places + 0.35 * step, color="black")
+    (tick,) = panel.plot([], [], "k_", markersize=10, markeredgewidth=1.3)
+    entries = [
+        (tick, params.columns[0]),
+        (bars[0], f"{params.columns[0]} {100 * level:g}% interval"),
+    ]
+    is_shown = params.index != reference
+    for index, (name, values) in enumerate(params.iloc[:, 1:].items()):
+        shifted = places + 0.6 * step * ((index + 0.5) / others - 0.5)
+        (points,) = panel.plot(shifted[is_shown], values[is_shown], **marker_style(index, 4))
+        entries.append((points, name))
+    if reference is not None:
+        (mark,) = panel.plot(places[~is_shown], [0], "kx", markersize=7)
+        entries.append((mark, "Reference"))
+    every = len(params) // 20 + 1
+    is_crowded = sum(map(len, params.index[::every])) > 50
+    text = dict(AS_TEXT, rotation=45, ha="right") if is_crowded else AS_TEXT
+    panel.set_xticks(places[::every], map(shorten, params.index[::every]), **text)
+    panel.set_xlabel(shorten(names[0]), **AS_TEXT)
+    panel.set_ylabel(shorten(names[1]), **AS_TEXT)
+    add_legend(panel, entries, ax is None)
+    return figure
 
 
 def _term_of(design: Design, columns: list[int]) -> Term | None:

@@ -1,16 +1,21 @@
 """What the summary of an adaptive estimate says."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
 from itertools import zip_longest
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ...core.noncentral import pvalue_text
-from ...results.adapt_inputs import TwoEstimates
 from ..table import Number, Table, decimals, numbered_notes, significant
 from . import Summary
+
+if TYPE_CHECKING:
+    from ...results.adapt import AdaptiveEstimate
+    from ...results.adapt_inputs import TwoEstimates
 
 CORR_SOURCES = {
     "given": "The correlation of the estimates was given.",
@@ -19,23 +24,12 @@ CORR_SOURCES = {
 }
 
 
-class Adapted(Protocol):
-    """As much of `AdaptiveEstimate` as the summary reads."""
-
-    @property
-    def max_risk(self) -> float | None: ...
-    @property
-    def statistic(self) -> float: ...
-    @property
-    def rho(self) -> float: ...
-    @property
-    def threshold(self) -> float | None: ...
-    def pvalue(self) -> float: ...
-    def tidy(self, alpha: float) -> pd.DataFrame: ...
-
-
 def adaptive_summary(
-    result: Adapted, given: TwoEstimates, gap_pvalue: float | None, title: str, alpha: float
+    result: AdaptiveEstimate,
+    given: TwoEstimates,
+    gap_pvalue: float | None,
+    title: str,
+    alpha: float,
 ) -> Summary:
     """``gap_pvalue`` tests that there is no bias; it is None if the gap has no sampling error."""
     table = result.tidy(alpha)
@@ -64,7 +58,7 @@ def _ratio(value: float) -> str:
     return Number("inf", value) if math.isinf(value) else decimals(value, 3 if value < 100 else 0)
 
 
-def _facts(result: Adapted, given: TwoEstimates, has_gap: bool) -> Table:
+def _facts(result: AdaptiveEstimate, given: TwoEstimates, has_gap: bool) -> Table:
     def both(field: str) -> str:
         values = (getattr(one, field) for one in (given.unrestricted, given.restricted))
         return " / ".join(dict.fromkeys(str(value) for value in values if value))
@@ -90,7 +84,7 @@ def _facts(result: Adapted, given: TwoEstimates, has_gap: bool) -> Table:
 
 
 def _notes(
-    result: Adapted,
+    result: AdaptiveEstimate,
     given: TwoEstimates,
     table: pd.DataFrame,
     gap_pvalue: float | None,
@@ -112,9 +106,9 @@ def _notes(
         "The oracle is told the size of the bias. Adapting keeps regret low, but is not always "
         "better than the unrestricted estimate. All figures take that estimate to be unbiased and "
         "normal, and risks take the covariance as known."
-        + " Weak instruments would make it neither unbiased nor normal."
-        * (given.unrestricted.label in ("2SLS", "LIML", "GMM"))
     )
+    if given.unrestricted.label in ("2SLS", "LIML", "GMM"):
+        yield "Weak instruments would make it neither unbiased nor normal."
     yield CORR_SOURCES[given.corr_source]
     if given.restricted.std_err > given.unrestricted.std_err:
         yield "The restricted estimate is the less precise. Check the order of the arguments."

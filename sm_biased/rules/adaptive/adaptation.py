@@ -21,29 +21,8 @@ METHODS = ("soft", "optimal")
 def adaptation(rho: ArrayLike, method: str = "soft", max_risk: float | None = None) -> "Adaptation":
     """The rule of least worst-case regret at each correlation.
 
-    Parameters
-    ----------
-    rho : array_like
-        Correlations, from -1 to 1. NaN gives NaN throughout.
-    method : {"soft", "optimal"}
-        The best soft threshold, or the best rule of any shape.
-    max_risk : float, optional
-        A cap on the risk at any bias, such as 1.2.
-
-    Returns
-    -------
-    Adaptation
-
-    Raises
-    ------
-    ValueError
-        If the method is unknown, the cap is below 1, or a correlation is out of range.
-
-    Examples
-    --------
-    >>> rule = adaptation(-0.7616)
-    >>> print(f"{rule.shift(3.0):.3f} {rule.regret:.3f} {rule.critical_value(0.05):.3f}")
-    0.486 1.444 2.170
+    ``rho`` runs from -1 to 1, and NaN gives NaN throughout. ``method`` and ``max_risk`` are as for
+    `sm_biased.adapt`.
     """
     method = choose("method", method, METHODS)
     cap = math.inf if max_risk is None else check_number("max_risk", max_risk, 1)

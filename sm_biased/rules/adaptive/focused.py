@@ -34,13 +34,6 @@ class Adaptive(Rule):
     max_risk : float, optional
         A cap on the mean squared error at any bias, over that of OLS, such as 1.2.
 
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: without a focus, or if the data do not determine a coefficient in it.
-
     Notes
     -----
     Whatever the bias of the restricted estimate, its risk is as near as can be to that of one who
@@ -48,14 +41,6 @@ class Adaptive(Rule):
     coefficient is adapted separately; the others then change so as to move the fit least.
     ``tuning`` holds the ``statistic`` of the gap between the two estimates, its correlation ``rho``
     with OLS, and the ``worst_risk`` and ``regret`` under a known covariance.
-
-    Examples
-    --------
-    >>> import statsmodels.api as sm, sm_biased as smb
-    >>> data = sm.datasets.stackloss.load_pandas().data
-    >>> model = smb.BiasedRegression.from_formula("STACKLOSS ~ AIRFLOW + ACIDCONC", data)
-    >>> print(f"{model.fit_rule(Adaptive('AIRFLOW')).params['AIRFLOW']:.3f}")
-    1.035
     """
 
     focus: Terms | None = None
@@ -147,18 +132,17 @@ class Adaptive(Rule):
         tuning, columns = estimate.tuning, self._columns(design)
         kind = "Optimal shift" if self.method.lower() == "optimal" else "Soft threshold"
         kind += f", risk capped at {self.max_risk:g}" if self.max_risk else ""
-        fixed = int(self.hypothesis(design).fixed[columns].sum())
+        fixed, base = int(self.hypothesis(design).fixed[columns].sum()), design.base.label
         if fixed == len(columns):
-            return (
-                "Equals OLS: the restriction fixes the focus, so there is no estimate to adapt to."
-            )
+            return f"Equals {base}: the restriction fixes the focus, so there is nothing to adapt."
         if len(columns) > 1:
-            others = f" The {fixed} that the restriction fixes stay at OLS." * bool(fixed)
+            others = f" The {fixed} that the restriction fixes stay at {base}." if fixed else ""
             return f"{kind}, for each of {len(columns) - fixed} coefficients.{others}"
         return (
             f"{kind}. The restricted estimate is {abs(tuning['statistic']):.2f} std err of the gap "
-            f"from OLS; the risk is at most {tuning['regret']:.2f} times an oracle's."
+            f"from {base}; the risk is at most {tuning['regret']:.2f} times an oracle's."
         )
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
-        return Guarantee("No guarantee: it can be worse than OLS, by a bounded amount.")
+        base = design.base.label
+        return Guarantee(f"No guarantee: it can be worse than {base}, by a bounded amount.")
