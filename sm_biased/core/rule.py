@@ -50,14 +50,6 @@ class Guarantee:
         The label of the loss under which it holds; None if there is no guarantee.
     exact : bool
         False if it holds only in large samples.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> model.fit_rule(smb.rules.Stein()).guarantee.text
-    'Guaranteed no worse than OLS under prediction loss.'
     """
 
     text: str = "No guarantee: it can be worse than OLS."
@@ -85,12 +77,9 @@ class Rule(ABC):
 
     Examples
     --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> class Halved(Rule):
+    >>> class Halved(rules.Rule):
     ...     def apply(self, design, outcome):
-    ...         return Estimate(design.hypothesis().blend(outcome, 0.5))
+    ...         return rules.Estimate(design.hypothesis().blend(outcome, 0.5))
     >>> print(model.fit_rule(Halved()).params["AIRFLOW"].round(3))
     0.358
     """
@@ -268,16 +257,7 @@ def _brief(value: object) -> str:
 
 @dataclass(frozen=True, eq=False)
 class OLS(Rule):
-    """Least squares, the benchmark for every other rule; or whatever else the base estimate is.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> print(model.fit_rule(OLS()).params["AIRFLOW"].round(3))
-    0.716
-    """
+    """Least squares, the benchmark for every other rule; or whatever else the base estimate is."""
 
     is_base = True
 

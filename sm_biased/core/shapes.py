@@ -23,18 +23,6 @@ class ScalarRule(Rule):
 
     A subclass has a ``restriction`` field and supplies `shrinkage`. Under a robust covariance x
     comes from the robust F.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> class Fading(ScalarRule):
-    ...     restriction = None
-    ...     def shrinkage(self, design, hypothesis, df_test):
-    ...         return smb.rules.Smooth(lambda ratio: np.exp(-ratio))
-    >>> model.fit_rule(Fading()).risk_curve(0)["fading"].round(2).tolist()
-    [0.32]
     """
 
     restriction: RestrictionLike
@@ -144,19 +132,6 @@ class FactorRule(Rule):
 
     A subclass supplies `directions` and `factors`, and `fixed_factors` too when they do not
     depend on the response, which makes the risk exact.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> class Tapered(FactorRule):
-    ...     def directions(self, design):
-    ...         return design.hypothesis()
-    ...     def factors(self, design, outcome):
-    ...         return np.array([1.0, 0.5, 0.0]), {}
-    >>> print(model.fit_rule(Tapered()).params["AIRFLOW"].round(3))
-    0.846
     """
 
     @abstractmethod

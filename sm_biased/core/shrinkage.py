@@ -72,11 +72,6 @@ class Smooth:
         It gives the rule an unbiased estimate of its risk.
     kinks : tuple of float
         The values of x at which phi is not smooth, which exact risks need to know.
-
-    Examples
-    --------
-    >>> Smooth(lambda ratio: 1 / (1 + ratio))(np.array([0.0, 1.0])).tolist()
-    [1.0, 0.5]
     """
 
     function: Callable[[FloatArray], FloatArray]

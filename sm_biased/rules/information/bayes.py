@@ -72,13 +72,6 @@ class Bayes(ConjugateRule, StatedPrior):
     prior_df : float
         How many observations that guess is worth, :math:`\nu_0`.
 
-    Raises
-    ------
-    ValueError
-        If the prior is refused as by `Mixed`, or ``prior_df`` comes without ``prior_scale``.
-    NotApplicable
-        When fitted: under a robust covariance.
-
     Notes
     -----
     With :math:`R\beta \mid \sigma \sim N(r, \sigma^2 \Psi)` the posterior is multivariate t,
@@ -87,10 +80,7 @@ class Bayes(ConjugateRule, StatedPrior):
 
     Examples
     --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> result = model.fit_rule(Bayes("AIRFLOW = 1", sd=0.2))
+    >>> result = model.fit_rule(rules.Bayes("AIRFLOW = 1", sd=0.2))
     >>> result.conf_int().loc["AIRFLOW"].round(2).tolist()
     [0.57, 1.04]
     """
@@ -132,24 +122,9 @@ class GPrior(ConjugateRule):
         The prior covariance over that of OLS. By default the number of rows, which makes the prior
         worth one observation.
 
-    Raises
-    ------
-    ValueError
-        If ``g`` is not positive and finite.
-    NotApplicable
-        When fitted: under a robust covariance.
-
     Notes
     -----
     The weight on OLS is :math:`g / (1 + g)`, and the rest is on restricted least squares.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> round(model.fit_rule(GPrior(g=9)).tuning["weight"], 3)
-    0.9
     """
 
     restriction: RestrictionLike = None

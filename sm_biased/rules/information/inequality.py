@@ -34,11 +34,6 @@ class Inequality(Rule):
     constraints : str, list of str or (R, r)
         Such as ``"price <= 0, 0 <= income <= 1, a + b = 1"``. A pair means ``R @ params >= r``.
 
-    Raises
-    ------
-    ValueError
-        If the constraints are of the wrong type or, when fitted, cannot be read or are infeasible.
-
     Notes
     -----
     If the constraints are true its prediction loss is no more than OLS's in every sample (Judge
@@ -58,10 +53,7 @@ class Inequality(Rule):
 
     Examples
     --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> model.fit_rule(Inequality("ACIDCONC >= 0, AIRFLOW >= 0")).tuning["binding"]
+    >>> model.fit_rule(rules.Inequality("ACIDCONC >= 0, AIRFLOW >= 0")).tuning["binding"]
     [True, False]
     """
 
@@ -197,28 +189,12 @@ class InequalityStein(Inequality):
     constraints : str, list of str or (R, r)
         Three or more linearly independent inequalities, as for `Inequality`.
 
-    Raises
-    ------
-    ValueError
-        As for `Inequality`.
-    NotApplicable
-        When fitted: with fewer than 3 inequalities or dependent ones, or under a robust covariance.
-
     Notes
     -----
     With j constraints slack, the weight on the inequality estimate is
     :math:`(1 - (j - 2)_+ RSS / ((n + 2) W))_+`, where W is the rise in RSS from binding them all.
     It is always feasible. If the constraints are true it dominates the inequality estimate, and so
     OLS, under prediction loss (Judge, Yancey, Bock and Bohrer, 1984).
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> rule = InequalityStein("AIRFLOW >= 0, WATERTEMP >= 0, ACIDCONC <= 0")
-    >>> round(model.fit_rule(rule).tuning["weight"], 3)
-    0.995
     """
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:

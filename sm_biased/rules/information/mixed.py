@@ -64,11 +64,6 @@ class Mixed(StatedPrior):
     relative : bool
         Whether ``cov`` is in units of the error variance, rather than absolute.
 
-    Raises
-    ------
-    ValueError
-        Unless exactly one of ``cov`` and ``sd`` is given, and it is finite and not negative.
-
     Notes
     -----
     The estimate is :math:`(X'X / s^2 + R'V^{-1}R)^{-1} (X'y / s^2 + R'V^{-1}r)`, and the first
@@ -77,15 +72,12 @@ class Mixed(StatedPrior):
 
     Examples
     --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> round(model.fit_rule(Mixed("AIRFLOW = 1", sd=0.2)).tuning["prior_share"], 3)
+    >>> round(model.fit_rule(rules.Mixed("AIRFLOW = 1", sd=0.2)).tuning["prior_share"], 3)
     0.078
 
     Shiller's (1973) smoothness prior on a distributed lag:
 
-    >>> rule = Mixed(smb.polynomial_lag(["x0", "x1", "x2", "x3"], degree=1), sd=0.05)
+    >>> rule = rules.Mixed(smb.polynomial_lag(["x0", "x1", "x2", "x3"], degree=1), sd=0.05)
     """
 
     def inference(self, design: Design, outcome: Outcome, estimate: Estimate) -> Inference:
@@ -118,11 +110,6 @@ class Ellipsoid(PriorRule):
         Whether distances are in units of the error's standard deviation. If so the minimax
         property and the coverage are exact; if not, s stands in for it and they are approximate.
 
-    Raises
-    ------
-    ValueError
-        Unless exactly one of ``radius`` and ``shape`` is given, and it is finite and not negative.
-
     Notes
     -----
     It is the mixed estimate with H for the covariance, and is minimax for each single combination
@@ -131,10 +118,7 @@ class Ellipsoid(PriorRule):
 
     Examples
     --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> result = model.fit_rule(Ellipsoid("AIRFLOW = 1", radius=0.2))
+    >>> result = model.fit_rule(rules.Ellipsoid("AIRFLOW = 1", radius=0.2))
     >>> print(result.params["AIRFLOW"].round(3))
     0.805
     """

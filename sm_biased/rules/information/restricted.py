@@ -26,22 +26,14 @@ class Restricted(ScalarRule):
     restriction : restriction, optional
         By default the one given to ``fit``, else all slopes are zero.
 
-    Raises
-    ------
-    ValueError
-        When fitted: if the restrictions cannot be read, contradict each other or are not estimable.
-
     Notes
     -----
-    Relative to OLS its prediction risk is :math:`(K - J + 2\\lambda) / K`, which has no bound.
+    Relative to OLS its prediction risk is :math:`(K - J + 2\lambda) / K`, which has no bound.
     Inference is conditional on the restriction, and pools the J degrees of freedom that it frees.
 
     Examples
     --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> result = model.fit_rule(Restricted("AIRFLOW = WATERTEMP"))
+    >>> result = model.fit_rule(rules.Restricted("AIRFLOW = WATERTEMP"))
     >>> print(result.params["AIRFLOW"].round(3))
     0.856
     """

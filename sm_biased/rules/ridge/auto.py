@@ -41,11 +41,6 @@ class AutoRidge(Rule):
     unpenalized : str or list of str
         Terms to leave free, as the intercept and the fit's ``focus`` always are.
 
-    Raises
-    ------
-    ValueError
-        If ``unpenalized`` is not a name or a list of names.
-
     Notes
     -----
     Each term has its own prior variance, which a few rounds of EM fit as for a Cauchy prior; the
@@ -59,12 +54,8 @@ class AutoRidge(Rule):
 
     Examples
     --------
-    >>> import statsmodels.api as sm
-    >>> import sm_biased as smb
-    >>> votes = sm.datasets.scotland.load_pandas()
-    >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
-    >>> print(f"{model.fit_rule(smb.rules.AutoRidge()).tuning['df']:.1f}")
-    5.7
+    >>> print(f"{model.fit_rule(rules.AutoRidge()).tuning['df']:.1f}")
+    3.1
     """
 
     unpenalized: Names = ()

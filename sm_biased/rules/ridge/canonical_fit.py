@@ -46,15 +46,6 @@ class CanonicalFit:
         coefficients, the intercept among them.
     residuals : ndarray, (..., rows), or None
         The whitened OLS residuals of simulated draws, which have no response to read them from.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> hkb = smb.rules.Ridge(lambda fit: fit.rank * fit.scale / (fit.alpha @ fit.alpha))
-    >>> round(model.fit_rule(hkb).tuning["k"], 3)
-    0.026
     """
 
     eigenvalues: FloatArray

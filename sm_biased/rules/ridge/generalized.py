@@ -33,27 +33,12 @@ class MinimaxRidge(ComponentRule):
         As for `Ridge`. Judge and Bock work with the raw X'X: that is ``"none"`` in a model with
         ``hasconst=False``.
 
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: if there are too few rows to estimate the error variance.
-
     Notes
     -----
     On the chosen scale :math:`k = a\,RSS / b'b` with :math:`a = (I - 2)_+ / (n + 2)`, where
     Thisted's minimaxity index :math:`I = \sum (l_{min} / l_i)^2` lies between 1 and p. The loss is
     the squared error of the slopes on that scale. Unless several eigenvalues are near the least,
     the index is below 2 and the estimate is OLS. ``tuning`` holds ``k``, ``index`` and ``df``.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> round(model.fit_rule(MinimaxRidge()).tuning["index"], 3)
-    1.108
     """
 
     strength: float = 1.0
@@ -118,27 +103,12 @@ class GeneralizedRidge(ComponentRule):
         A penalty for each component, largest eigenvalue first, or a rule for them.
     scaling : {"correlation", "none"}
 
-    Raises
-    ------
-    ValueError
-        If an option is out of range or, when fitted, there is not one k for each component.
-    NotApplicable
-        When fitted: if a rule chooses k and there are too few rows to estimate the error variance.
-
     Notes
     -----
     ``"hk"`` takes :math:`k_i = s^2 / \alpha_i^2`, so a component with t-ratio t keeps
     :math:`t^2 / (1 + t^2)`. Iterating converges to :math:`1/2 + \sqrt{1/4 - 1/t^2}`, or to zero if
     :math:`|t| < 2` (Hemmerle, 1975). Components with equal eigenvalues are not unique, and share
     their mean :math:`t^2`. Neither rule is guaranteed to beat OLS.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> round(model.fit_rule(GeneralizedRidge()).tuning["df"], 2)
-    3.62
     """
 
     k: str | Sequence[float] = "hk"

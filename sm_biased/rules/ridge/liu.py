@@ -39,25 +39,10 @@ class Liu(PenaltyRule):
     unpenalized, penalty_factors, target, subject_to, almost_unbiased
         As for `Ridge`.
 
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: if there are too few rows for the way of choosing d.
-
     Notes
     -----
     A component with eigenvalue :math:`l` is multiplied by :math:`(l + kd) / (l + k)`. Being linear
     in d, every criterion has its minimum in closed form. It is not guaranteed to beat OLS.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> round(model.fit_rule(Liu()).tuning["d"], 3)
-    0.829
     """
 
     d: float | str = "opt"

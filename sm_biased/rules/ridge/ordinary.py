@@ -58,13 +58,6 @@ class Ridge(PenaltyRule):
     almost_unbiased : bool
         Take off the estimated bias (Singh, Chaubey and Dwivedi, 1986).
 
-    Raises
-    ------
-    ValueError
-        If an option is out of range, or the amount of shrinkage is given in two ways.
-    NotApplicable
-        When fitted: if there are too few rows for the way of choosing k, or no k gives ``df``.
-
     Notes
     -----
     A component with eigenvalue :math:`l` is multiplied by :math:`f = l / (l + k)` (Hoerl and
@@ -75,10 +68,7 @@ class Ridge(PenaltyRule):
 
     Examples
     --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> round(model.fit_rule(Ridge("gcv")).tuning["k"], 3)
+    >>> round(model.fit_rule(rules.Ridge("gcv")).tuning["k"], 3)
     0.051
     """
 

@@ -27,19 +27,12 @@ class PrincipalComponents(ComponentRule):
     Parameters
     ----------
     n_components : int or float
-        How many to keep or, between 0 and 1, the share of the regressors' variance to keep.
+        How many to keep or, between 0 and 1, the share of the regressors' variance to keep. A cut
+        between equal eigenvalues, as a balanced factor produces, is refused.
     k : float
         A ridge penalty on those kept, which gives the r-k class (Baye and Parker, 1984).
     scaling : {"correlation", "none"}
         Components of the correlations or of the covariances.
-
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: if there are fewer components than ``n_components``, or the cut would part tied
-        ones.
 
     Notes
     -----
@@ -51,10 +44,7 @@ class PrincipalComponents(ComponentRule):
 
     Examples
     --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> round(model.fit_rule(PrincipalComponents(2)).tuning["explained"], 3)
+    >>> round(model.fit_rule(rules.PrincipalComponents(2)).tuning["explained"], 3)
     0.931
     """
 

@@ -28,18 +28,11 @@ class WALS(FactorRule):
     Parameters
     ----------
     focus : str or list of str
-        Terms that are in every model, as the intercept always is. The others are auxiliary.
+        Terms that are in every model, as the intercept always is. The others are auxiliary, and
+        must be linearly independent.
     prior : {"weibull", "laplace", "subbotin"}
     symmetric : bool
         Orthonormalise by the symmetric root, not by the eigenvectors.
-
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: if there is no auxiliary regressor or they are linearly dependent, or under a
-        robust covariance.
 
     Notes
     -----
@@ -50,10 +43,7 @@ class WALS(FactorRule):
 
     Examples
     --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> round(model.fit_rule(WALS(focus="AIRFLOW")).tuning["mean_weight"], 3)
+    >>> round(model.fit_rule(rules.WALS(focus="AIRFLOW")).tuning["mean_weight"], 3)
     0.737
     """
 

@@ -36,21 +36,6 @@ class MixedPretest(StatedPrior):
         Level of the test.
     critical : float, optional
         Critical value of the compatibility F, in place of the level.
-
-    Raises
-    ------
-    ValueError
-        If the prior is refused as by `Mixed`, or the level is out of range.
-    NotApplicable
-        When fitted: if the prior cannot be tested, as in a perfect fit.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> model.fit_rule(MixedPretest("AIRFLOW = 2", sd=0.2)).tuning["rejected"]
-    True
     """
 
     _: KW_ONLY
@@ -120,24 +105,9 @@ class InequalityPretest(Inequality):
         Critical value of F-bar, in place of the level. For one inequality it is the square of the
         one-sided t point.
 
-    Raises
-    ------
-    ValueError
-        As for `Inequality`, or if the level is out of range.
-    NotApplicable
-        When fitted: if the inequalities are dependent, or cannot be tested.
-
     Notes
     -----
     Bias and risk are exact for one inequality (Judge and Yancey, 1986).
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> model.fit_rule(InequalityPretest("ACIDCONC >= 0")).tuning["rejected"]
-    False
     """
 
     alpha: float = 0.05

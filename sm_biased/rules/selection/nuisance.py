@@ -35,23 +35,10 @@ class Weighted(ScalarRule):
         Usually one nuisance coefficient, ``"x2 = 0"``. By default the one given to ``fit``, else
         all slopes are zero.
 
-    Raises
-    ------
-    NotApplicable
-        When fitted: if the restriction cannot be tested, as in a perfect fit.
-
     Notes
     -----
     For one restriction it beats OLS when the true t ratio is below about 1.45, and at worst has
     about 1.25 times its MSE (Huntsberger, 1955; Feldstein, 1973).
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> round(model.fit_rule(Weighted("ACIDCONC = 0")).tuning["weight"], 3)
-    0.486
     """
 
     restriction: RestrictionLike = None
@@ -72,11 +59,6 @@ def nuisance_rules(nuisance: str) -> dict[str, Rule]:
     dict of str to rule
         ``omit`` drops it, ``conditional`` drops it when its t ratio is below 1 in size, and
         ``weighted`` is `Weighted`.
-
-    Examples
-    --------
-    >>> print(nuisance_rules("x2")["conditional"])
-    Pretest(restriction='x2 = 0', critical=1)
     """
     restriction = f"{nuisance} = 0"
     return {
@@ -102,11 +84,6 @@ def feldstein_table(t: ArrayLike, df_resid: int, correlation: float = 1.0) -> pd
     DataFrame
         A row for each t, and the columns ``omit``, ``conditional`` and ``weighted``.
 
-    Raises
-    ------
-    ValueError
-        If a number is out of range.
-
     Notes
     -----
     Each entry is :math:`1 + r^2 (\rho - 1)`, where :math:`\rho` is the exact relative MSE of the
@@ -114,7 +91,7 @@ def feldstein_table(t: ArrayLike, df_resid: int, correlation: float = 1.0) -> pd
 
     Examples
     --------
-    >>> feldstein_table([0, 1, 2], df_resid=20)["omit"].round(2).tolist()
+    >>> rules.feldstein_table([0, 1, 2], df_resid=20)["omit"].round(2).tolist()
     [0.0, 1.0, 4.0]
     """
     df = check_count("df_resid", df_resid, 1)
@@ -152,19 +129,9 @@ def nuisance_mse_ratio(
         Rows for the observed size of the nuisance variable's t ratio, and for the limits of the 95%
         interval for its true size.
 
-    Raises
-    ------
-    NotApplicable
-        Unless the results are those of OLS under classical errors, with both standard errors.
-    ValueError
-        If a name is not that of a coefficient.
-
     Examples
     --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
-    >>> nuisance_mse_ratio(result, "AIRFLOW", "ACIDCONC")["omit"].round(2).to_dict()
+    >>> rules.nuisance_mse_ratio(result, "AIRFLOW", "ACIDCONC")["omit"].round(2).to_dict()
     {'lower': 0.89, 'observed': 0.99, 'upper': 1.88}
     """
     if not isinstance(getattr(results, "rule", OLS()), OLS) or results.cov_type != "nonrobust":

@@ -33,27 +33,12 @@ class BayesPretest(ScalarRule):
     average : bool
         Report the posterior mean over both models, rather than least squares in the likelier.
 
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: if the fit is perfect, or under a robust covariance.
-
     Notes
     -----
     With :math:`x = W / RSS`, the Bayes factor of the full model is
     :math:`(1 + g)^{n/2} (1 + g / (1 + x))^{-(n + J)/2}`. If P is the posterior probability of the
     restriction, the posterior mean puts :math:`(1 - P) g / (1 + g)` on OLS (Zellner, 1971;
     Leamer, 1978).
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> round(model.fit_rule(BayesPretest("ACIDCONC = 0")).tuning["probability"], 3)
-    0.747
     """
 
     restriction: RestrictionLike = None

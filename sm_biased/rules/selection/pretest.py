@@ -35,13 +35,6 @@ class Pretest(ScalarRule):
         which is near 2. ``"cp"``, ``"aic"``, ``"bic"``, ``"pc"`` and ``"adjusted-r2"`` give the
         value at which that criterion is indifferent between the two models.
 
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: if the restriction cannot be tested, as in a perfect fit.
-
     Notes
     -----
     Under prediction loss it beats OLS for :math:`\lambda \le J/4` and loses for
@@ -49,10 +42,7 @@ class Pretest(ScalarRule):
 
     Examples
     --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> model.fit_rule(Pretest("ACIDCONC = 0")).tuning["rejected"]
+    >>> model.fit_rule(rules.Pretest("ACIDCONC = 0")).tuning["rejected"]
     False
     """
 

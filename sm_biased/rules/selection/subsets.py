@@ -114,14 +114,6 @@ class BestSubset(SelectionRule):
     size : int, optional
         Compare only the subsets with this many terms besides those kept.
 
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: with more than 40 optional terms or a perfect fit, or if so many subsets fit
-        alike that the search gives up.
-
     Notes
     -----
     A factor's columns enter and leave together. The search is exact, by branch and bound
@@ -130,10 +122,7 @@ class BestSubset(SelectionRule):
 
     Examples
     --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> model.fit_rule(BestSubset("bic")).tuning["dropped"]
+    >>> model.fit_rule(rules.BestSubset("bic")).tuning["dropped"]
     ['ACIDCONC']
     """
 
@@ -175,24 +164,9 @@ class Stepwise(SelectionRule):
         ``"backward"`` drops terms from the full model, and ``"both"`` may also take them back, as
         R's ``step`` does. ``"forward"`` adds terms to those kept.
 
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: if the fit is perfect, or there are too few rows.
-
     Notes
     -----
     It has no limit on the number of terms, but can miss the best subset.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> model.fit_rule(Stepwise(direction="forward")).tuning["terms"]
-    ['const', 'AIRFLOW', 'WATERTEMP']
     """
 
     direction: str = "both"

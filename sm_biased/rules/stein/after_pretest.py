@@ -22,33 +22,14 @@ class SteinPretest(Pretest):
 
     Parameters
     ----------
-    restriction : restriction, optional
-        Three or more. By default those given to ``fit``, else all slopes are zero.
-    alpha : float
-        Level of the test.
-    critical : float or str, optional
-        Critical value of F in place of the level, or a name that `Pretest` takes.
-
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: with fewer than 3 restrictions, or if they cannot be tested.
+    restriction, alpha, critical
+        As for `Pretest`, but with three or more restrictions.
 
     Notes
     -----
     Under prediction loss it dominates `Pretest` with the same critical value (Sclove, Morris and
     Radhakrishnan, 1972). It dominates OLS only if that value is small, which the summary settles
     from the exact risk curve. Under a robust covariance it uses the robust F, with no guarantee.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> votes = sm.datasets.scotland.load_pandas()
-    >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
-    >>> round(model.fit_rule(SteinPretest()).tuning["weight"], 3)
-    0.964
     """
 
     def shrinkage_for(

@@ -25,13 +25,6 @@ class BlockStein(FactorRule):
         Multiple of the Stein constant in each block. The guarantee holds up to 2, which predicted
         best on real data.
 
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: with fewer than 3 slopes, or a perfect fit.
-
     Notes
     -----
     A threshold splits the principal components of the standardised slopes into a strong block and
@@ -43,14 +36,6 @@ class BlockStein(FactorRule):
     average does too. A split has the weight of the gap between eigenvalues that it falls in, so
     tied components are never parted. Under a robust covariance the point estimate is unchanged,
     the intervals are robust and there is no guarantee.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> votes = sm.datasets.scotland.load_pandas()
-    >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
-    >>> round(model.fit_rule(BlockStein()).tuning["df"], 2)
-    6.32
     """
 
     strength: float = 2.0

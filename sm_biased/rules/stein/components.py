@@ -29,21 +29,6 @@ class SteinComponents(SteinRule):
         regressors only: a look at the response voids the guarantee.
     loss, positive_part, strength
         As for `Stein`.
-
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: if fewer than 3 components are left to shrink, or the cut would part tied ones.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> votes = sm.datasets.scotland.load_pandas()
-    >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
-    >>> round(model.fit_rule(SteinComponents(2)).tuning["weight"], 3)
-    0.696
     """
 
     n_components: int | None = None

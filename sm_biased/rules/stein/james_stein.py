@@ -158,19 +158,12 @@ class Stein(SteinRule):
     restriction : restriction, optional
         Three or more. By default those given to ``fit``, else all slopes are zero.
     loss : {"prediction", "coefficients", "standardized"} or matrix
-        The loss under which the rule is to dominate OLS.
+        The loss under which the rule is to dominate OLS. It must leave an effective dimension
+        above 2.
     positive_part : bool
         Stop at the restricted fit rather than pass it. That can only lower the risk.
     strength : float
         Multiple of the constant a. The guarantee holds up to 2.
-
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: with fewer than 3 restrictions or a perfect fit, or if the loss leaves an
-        effective dimension of 2 or less.
 
     Notes
     -----
@@ -183,11 +176,8 @@ class Stein(SteinRule):
 
     Examples
     --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> votes = sm.datasets.scotland.load_pandas()
-    >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
-    >>> round(model.fit_rule(Stein()).tuning["weight"], 3)
-    0.964
+    >>> round(model.fit_rule(rules.Stein()).tuning["weight"], 3)
+    0.995
     """
 
     restriction: RestrictionLike = None

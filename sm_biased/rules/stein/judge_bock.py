@@ -79,7 +79,8 @@ class JudgeBock(JudgeBockRule):
     restriction : restriction, optional
         Three or more. By default those given to ``fit``, else all slopes are zero.
     loss : {"prediction", "coefficients", "standardized"} or matrix
-        The loss under which the rule is to dominate OLS.
+        The loss under which the rule is to dominate OLS. It must weigh three or more restricted
+        directions, and those that it ignores are left alone.
     kappa, omega : {"equal", "weights", "inverse"} or sequence of float
         How hard each direction is shrunk, and how much it counts as evidence against the
         restriction: all alike, in proportion to its weight in the loss, or inversely so. Or give a
@@ -93,14 +94,6 @@ class JudgeBock(JudgeBockRule):
         In place of ``strength``, a function from an array of v to h(v). The rule is minimax if h
         never falls and stays within the bound, which is for you to check. Its risk is simulated.
 
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: if the loss weighs fewer than 3 restricted directions or the minimax bound is
-        zero, or under a robust covariance.
-
     Notes
     -----
     Write the departure from the restriction in independent coordinates :math:`z_i` of variance
@@ -111,15 +104,6 @@ class JudgeBock(JudgeBockRule):
               {(n + 2) \max (q_i \kappa_i^2 / \omega_i)}.
 
     The results' ``tuning`` holds ``h`` and ``minimax_bound``. A robust covariance is refused.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> votes = sm.datasets.scotland.load_pandas()
-    >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
-    >>> rule = JudgeBock(loss="standardized", kappa="inverse")
-    >>> round(model.fit_rule(rule).tuning["min_weight"], 3)
-    0.999
     """
 
     restriction: RestrictionLike = None
@@ -224,27 +208,11 @@ class Berger(JudgeBockRule):
     restriction, loss, positive_part, strength
         As for `JudgeBock`, of which this is the member with :math:`\kappa_i = \omega_i = 1/q_i`.
 
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: if the loss weighs fewer than 3 restricted directions, or under a robust
-        covariance.
-
     Notes
     -----
     Towards zero it is :math:`[I - a\,RSS\,Q^{-1} S / (b' S Q^{-1} S b)]\,b`, with :math:`S = X'X`
     and :math:`a = (J - 2) / (n + 2)`. Under prediction loss that is `Stein`. Under coefficient loss
     it shrinks the well-estimated directions most, so it is no cure for collinearity.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> votes = sm.datasets.scotland.load_pandas()
-    >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
-    >>> round(model.fit_rule(Berger(loss="standardized")).tuning["min_weight"], 3)
-    0.959
     """
 
     restriction: RestrictionLike = None
@@ -268,25 +236,10 @@ class Hill(JudgeBockRule):
         As for `Ridge`. Judge and Bock's S is the raw X'X: that is ``"none"`` in a model with
         ``hasconst=False``.
 
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: with fewer than 3 slopes, or under a robust covariance.
-
     Notes
     -----
     On the chosen scale the slopes are :math:`[I - a\,RSS\,S^{1-m} / (b' S^{2-m} b)]\,b`, with
     :math:`a = (p - 2) / (n + 2)` (Judge and Bock, 1983, eq. 7.10).
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> votes = sm.datasets.scotland.load_pandas()
-    >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
-    >>> round(model.fit_rule(Hill(2)).tuning["min_weight"], 3)
-    0.169
     """
 
     power: float = 2.0

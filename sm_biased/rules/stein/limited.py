@@ -23,20 +23,11 @@ class LimitedTranslation(Rule):
 
     Parameters
     ----------
-    restriction : restriction, optional
-        Three or more. By default those given to ``fit``, else all slopes are zero.
+    restriction, strength
+        As for `Stein`.
     limit : float
         The most that a coefficient may move, in OLS standard errors. The intercept counts, so the
         estimate can depend on the origins of the regressors.
-    strength : float
-        Multiple of the constant a. The guarantee holds up to 2.
-
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: with fewer than 3 restrictions, or if they cannot be tested.
 
     Notes
     -----
@@ -44,14 +35,6 @@ class LimitedTranslation(Rule):
     :math:`\phi = \min(1, a\,RSS / W, L / \max_j |D_j / se_j|)`. Efron and Morris (1972) clip each
     coordinate, which loses the guarantee when regressors are correlated; capping the common factor
     keeps it. A robust covariance supplies both F and the standard errors, with no guarantee.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> votes = sm.datasets.scotland.load_pandas()
-    >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
-    >>> round(model.fit_rule(LimitedTranslation(limit=0.1)).tuning["weight"], 3)
-    0.965
     """
 
     restriction: RestrictionLike = None

@@ -25,12 +25,8 @@ CELLS = 16_000
 class MultipleStein(Rule):
     r"""Shrink towards whichever simple fit the data favour, yet never do worse than OLS.
 
-    It has nothing to tune, and ignores a restriction given to ``fit``.
-
-    Raises
-    ------
-    NotApplicable
-        With fewer than 3 slopes or 4 residual degrees of freedom, or under a robust covariance.
+    It has nothing to tune, and ignores a restriction given to ``fit``. It needs 3 slopes and 4
+    residual degrees of freedom.
 
     Notes
     -----
@@ -42,12 +38,8 @@ class MultipleStein(Rule):
 
     Examples
     --------
-    >>> import statsmodels.api as sm
-    >>> import sm_biased as smb
-    >>> votes = sm.datasets.scotland.load_pandas()
-    >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
-    >>> print(f"{model.fit_rule(smb.rules.MultipleStein()).tuning['kept']:.2f}")
-    0.96
+    >>> print(f"{model.fit_rule(rules.MultipleStein()).tuning['kept']:.2f}")
+    0.99
     """
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:

@@ -70,16 +70,9 @@ class RandomRegressorRule(ScalarRule):
             The ratio r of risks, in the metric of the regressors' covariance. The mean squared
             error in predicting a new case is :math:`\sigma^2 (1 + 1/T)(1 + r p / (T - p - 2))`.
 
-        Raises
-        ------
-        ValueError
-            If a number is out of range.
-        NotApplicable
-            If the rule needs more slopes.
-
         Examples
         --------
-        >>> round(Baranchik().random_regressor_risk(nobs=30, n_slopes=6, rsquared=0.2), 2)
+        >>> round(rules.Baranchik().random_regressor_risk(30, 6, rsquared=0.2), 2)
         0.68
         """
         slopes = check_count("n_slopes", n_slopes, 1)
@@ -120,21 +113,6 @@ class Baranchik(RandomRegressorRule):
     h : callable, optional
         In place of a, a function of an array of :math:`R^2 / (1 - R^2)`. The rule dominates OLS if
         h never falls and stays between 0 and 2a, which is for you to check.
-
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: without an intercept, with fewer than 3 slopes, or under a robust covariance.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> votes = sm.datasets.scotland.load_pandas()
-    >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
-    >>> round(model.fit_rule(Baranchik()).tuning["weight"], 3)
-    0.964
     """
 
     positive_part: bool = True
@@ -170,20 +148,6 @@ class King(RandomRegressorRule):
     For the regressors at hand it dominates OLS under prediction loss when
     :math:`p (n + 2) \le 2 (p - 2)(n - 1)`, with n = T - p - 1, which takes five or more slopes.
     `random_regressor_risk` gives its risk with normal regressors. A robust covariance is refused.
-
-    Raises
-    ------
-    NotApplicable
-        When fitted: without an intercept, with fewer than 2 residual degrees of freedom, or under a
-        robust covariance.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> votes = sm.datasets.scotland.load_pandas()
-    >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
-    >>> round(model.fit_rule(King()).tuning["weight"], 3)
-    0.946
     """
 
     def phi(self, n_slopes: int, df_resid: int) -> Smooth:

@@ -23,21 +23,11 @@ class BergerStrawderman(WeightedRule):
 
     Parameters
     ----------
-    restriction : restriction, optional
-        Three or more. By default those given to ``fit``, else all slopes are zero.
-    loss : {"prediction", "coefficients", "standardized"} or matrix
-        The loss under which the rule is to dominate OLS.
+    restriction, loss
+        As for `JudgeBock`.
     c : float
         The share t that is removed has a prior density proportional to :math:`t^{-c}`, so smaller
         values shrink harder. It must be below 1 + J/2, and the guarantee holds from 3 - J/2.
-
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: if the loss weighs fewer than 3 restricted directions or ``c`` is too large, or
-        under a robust covariance.
 
     Notes
     -----
@@ -45,14 +35,6 @@ class BergerStrawderman(WeightedRule):
     :math:`\kappa_i` times the mean of a density proportional to :math:`t^{J/2 - c} e^{-wt}` on
     (0, 1), where :math:`w = (n + 2) \sum \kappa_i z_i^2 / (2\,RSS)`. With the error variance
     estimated it is minimax but not known to be admissible. A robust covariance is refused.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> votes = sm.datasets.scotland.load_pandas()
-    >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
-    >>> round(model.fit_rule(BergerStrawderman()).tuning["min_weight"], 3)
-    0.964
     """
 
     restriction: RestrictionLike = None
@@ -102,20 +84,8 @@ class Strawderman(WeightedRule):
 
     Parameters
     ----------
-    restriction : restriction, optional
-        Three or more. By default those given to ``fit``, else all slopes are zero.
-    loss : {"prediction", "coefficients", "standardized"} or matrix
-        The loss under which the rule is to dominate OLS.
-    strength : float
-        Multiple of the constant a. The guarantee holds up to 2.
-
-    Raises
-    ------
-    ValueError
-        If an option is out of range.
-    NotApplicable
-        When fitted: if the loss weighs fewer than 3 restricted directions, or under a robust
-        covariance.
+    restriction, loss, strength
+        As for `JudgeBock`.
 
     Notes
     -----
@@ -123,14 +93,6 @@ class Strawderman(WeightedRule):
     :math:`S = X'X`, :math:`g = 2J / (n + 2)` and :math:`a = (J - 2) \min(q) / (n + 2)` for the
     weights q of `JudgeBock`. The loss :math:`Q = S^2` makes it ordinary ridge. Under collinearity
     it is close to OLS except under prediction loss. A robust covariance is refused.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> votes = sm.datasets.scotland.load_pandas()
-    >>> model = smb.BiasedRegression(votes.endog, sm.add_constant(votes.exog))
-    >>> round(model.fit_rule(Strawderman()).tuning["min_weight"], 3)
-    0.968
     """
 
     restriction: RestrictionLike = None
