@@ -71,8 +71,8 @@ def spectrum(
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """The thin SVD of matrices no taller than wide: left vectors, values and right vectors.
 
-    Cross products are the faster route, except for a tiny matrix. They are used if their smallest
-    eigenvalue is at ``least`` that share of the largest.
+    An eigendecomposition of the cross products is faster, except for a tiny matrix, but squares
+    the condition number. It is used if the least eigenvalue over the largest exceeds ``least``.
     """
     if factor.shape[-2] > 15:
         squares, left = np.linalg.eigh(factor @ factor.mT)

@@ -18,8 +18,9 @@ from .directions import Directions
 
 LossLike: TypeAlias = str | Sequence[str] | FloatArray
 
+PREDICTION_LOSS = "prediction loss"
 NAMED_LOSSES = {
-    "prediction": "prediction loss",
+    "prediction": PREDICTION_LOSS,
     "coefficients": "coefficient loss",
     "standardized": "standardized loss",
 }
@@ -55,7 +56,7 @@ class Loss:
         if self.is_prediction:
             return directions.rank
         along = self.root @ directions.basis
-        along = divide(along, np.abs(along).max(initial=0.0), 0.0)  # Or its squares could overflow.
+        along = divide(along, np.abs(along).max(initial=0.0), 0.0)  # Lest its squares overflow.
         thin = min(along, along.T, key=len)
         weights = np.linalg.eigvalsh(thin @ thin.T)
         return float(divide(weights.sum(), weights.max(initial=0.0), 0.0))
@@ -90,7 +91,7 @@ def _resolve(design: Design, loss: LossLike) -> Loss:
         root = psd_root("loss", loss, design.names) @ design.root
         return Loss("the given loss", root, is_named=False)
     if loss == "prediction":
-        label = NAMED_LOSSES["prediction"] if design.base.is_exact else "inverse-covariance loss"
+        label = PREDICTION_LOSS if design.base.is_exact else "inverse-covariance loss"
         return Loss(label, np.eye(design.rank), is_prediction=True)
     if loss == "standardized":
         components = canonical(design)

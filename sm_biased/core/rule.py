@@ -8,14 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 
 from ..restrictions.restriction import RestrictionLike
 from ..utility.arrays import BoolArray, FloatArray
 from .design import Design
 from .hypothesis import Hypothesis
 from .inference import Inference, cautious_inference, ols_inference
-from .loss import Loss
+from .loss import PREDICTION_LOSS, Loss
 from .outcome import ErrorMoments, Outcome, Truth
 from .standardization import undetermined_rows
 
@@ -52,21 +51,36 @@ class Guarantee:
         False if it holds only in large samples.
     """
 
-    text: str = "No guarantee: it can be worse than OLS."
+    text: str = "No guarantee."
     loss: str | None = None
     exact: bool = True
 
     @classmethod
-    def asymptotic(cls, loss: str) -> "Guarantee":
-        """For a rule that dominates in large samples."""
-        return cls(f"No worse than OLS under {loss}, but only asymptotically.", loss, exact=False)
+    def none(cls, design: Design) -> "Guarantee":
+        """For a rule whose risk is above the base estimate's at some coefficients."""
+        return cls(f"No guarantee: it can be worse than {design.base.label}.")
 
     @classmethod
-    def dominates(cls, loss: str, outcome: Outcome) -> "Guarantee":
-        """For a rule whose proof assumes classical errors, and so lapses under robust ones."""
+    def equal(cls, design: Design) -> "Guarantee":
+        """For a rule that returns the base estimate on this design."""
+        return cls(f"Equal to {design.base.label}.", EVERY_LOSS)
+
+    @classmethod
+    def asymptotic(cls, design: Design, loss: str) -> "Guarantee":
+        """For a rule that dominates in large samples."""
+        text = f"No worse than {design.base.label} under {loss}, but only asymptotically."
+        return cls(text, loss, exact=False)
+
+    @classmethod
+    def dominates(
+        cls, design: Design, outcome: Outcome, loss: str = PREDICTION_LOSS, strength: float = 1.0
+    ) -> "Guarantee":
+        """For a rule whose proof needs classical errors, and at most twice its usual constant."""
+        if strength > 2:
+            return cls("No guarantee: the strength is above 2.")
         if outcome.robust is not None:
             return cls("No guarantee: its proof needs classical errors.")
-        return cls(f"Guaranteed no worse than OLS under {loss}.", loss)
+        return cls(f"Guaranteed no worse than {design.base.label} under {loss}.", loss)
 
 
 class Rule(ABC):
@@ -111,7 +125,7 @@ class Rule(ABC):
     def apply_to_draws(
         self, design: Design, outcome: Outcome, residuals: FloatArray
     ) -> FloatArray | None:
-        """For a rule that reads rows: the coefficients of many draws at once, if it can.
+        """The coefficients of many draws at once, for a rule that reads rows; None if it cannot.
 
         ``residuals``, (draws, rows), are whitened and take the place of the rows' response.
         """
@@ -166,11 +180,10 @@ class Rule(ABC):
 
         None for a rule, such as ridge, that has no restriction: the fit's then serves.
         """
-        given = getattr(self, "restriction", self.tested_restriction)
-        if given is None and not hasattr(self, "restriction"):
+        if self.tested_restriction is None and not hasattr(self, "restriction"):
             return None
         try:
-            return design.hypothesis(given)
+            return design.hypothesis(getattr(self, "restriction", self.tested_restriction))
         except ValueError:  # A prior's rows may disagree, or reach what the data cannot.
             return None
 
@@ -195,11 +208,13 @@ class Rule(ABC):
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
         """Whether the rule is never worse than OLS on this design."""
-        return Guarantee()
+        return Guarantee.none(design)
 
     def dominates_despite(self, design: Design, outcome: Outcome, covariance: FloatArray) -> bool:
-        """Whether, applied as if errors were classical, the rule keeps its guarantee in large
-        samples when the scores really have this covariance."""
+        """Whether the guarantee survives, in large samples, errors wrongly taken as classical.
+
+        ``covariance`` is the one that the scores really have.
+        """
         return False
 
     def error_moments(self, design: Design, truth: Truth) -> ErrorMoments | None:
@@ -224,7 +239,7 @@ class Rule(ABC):
         return f"{type(self).__name__}({', '.join(arguments)})"
 
 
-# This package's own rules by name. They are known to keep the whole contract, and can be saved.
+# This package's own rules by name, which is how a saved file refers to them.
 BUILT_IN: dict[str, type[Rule]] = {}
 
 
@@ -234,19 +249,17 @@ def fields_of(rule: object) -> tuple[dataclasses.Field, ...]:
 
 
 def is_built_in(rule: Rule) -> bool:
-    """False also for a user's subclass of a built-in rule."""
+    """Whether it is one of ours, and so keeps the whole contract. A user's subclass is not."""
     return BUILT_IN.get(type(rule).__name__) is type(rule)
 
 
 def with_own_arrays(rule: Rule) -> Rule:
     """A built-in rule with its own copies of any arrays, which the user may later edit."""
-    mutable = np.ndarray | pd.Series | pd.DataFrame | list | tuple | dict
-    given = {name: v for name, v in vars(rule).items() if isinstance(v, mutable)}
-    given = {name: v for name, v in given.items() if not isinstance(v, tuple) or v}
-    if not (given and is_built_in(rule)):
+    if not is_built_in(rule):
         return rule
+    data = {name: value for name, value in vars(rule).items() if not callable(value)}
     rule = copy.copy(rule)
-    rule._set(**copy.deepcopy(given))
+    rule._set(**copy.deepcopy(data))
     return rule
 
 
@@ -268,7 +281,7 @@ class OLS(Rule):
         return ols_inference(design, outcome)
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
-        return Guarantee("Equal to OLS.", EVERY_LOSS)
+        return Guarantee.equal(design)
 
     def error_moments(self, design: Design, truth: Truth) -> ErrorMoments:
         return ErrorMoments(np.zeros(design.rank), truth.scale * np.eye(design.rank))

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import ClassVar
 
 import numpy as np
 
@@ -21,16 +20,17 @@ from .shrinkage import Shrinkage, risk_terms
 class ScalarRule(Rule):
     """``b - phi(x) (b - b_R)``, where x = W / RSS is the F statistic times J / n.
 
-    A subclass has a ``restriction`` field and supplies `shrinkage`. Under a robust covariance x
-    comes from the robust F.
+    b is OLS and b_R the restricted fit. W is the rise in RSS under the J restrictions, and n the
+    residual degrees of freedom. A subclass has a ``restriction`` field and supplies `shrinkage`.
+    Under a robust covariance x comes from the robust F.
     """
 
     restriction: RestrictionLike
-    has_scalar_risk: ClassVar[bool] = True
 
-    def __init_subclass__(cls) -> None:
-        # A subclass's own formula for the moments takes precedence.
-        cls.has_scalar_risk &= "error_moments" not in vars(cls)
+    @property
+    def has_scalar_risk(self) -> bool:
+        """Whether phi alone gives the risk. A subclass's own `error_moments` takes precedence."""
+        return type(self).error_moments is ScalarRule.error_moments
 
     @abstractmethod
     def shrinkage(self, design: Design, hypothesis: Hypothesis, df_test: float) -> Shrinkage:
@@ -59,15 +59,22 @@ class ScalarRule(Rule):
         return Estimate(hypothesis.blend(outcome, weight), {"weight": weight, "fvalue": fvalue})
 
     def error_moments(self, design: Design, truth: Truth) -> ErrorMoments | None:
-        hypothesis = self.hypothesis(design)
         phi = self.exact_shrinkage(design)
-        return scalar_error_moments(hypothesis, phi, design.df_resid, truth)
+        return scalar_error_moments(self.hypothesis(design), phi, design.df_resid, truth)
 
     def risk_estimate(self, design: Design, outcome: Outcome, loss: Loss) -> FloatArray | None:
-        hypothesis = self.hypothesis(design)
-        phi = self.exact_shrinkage(design)
-        change = scalar_risk_change(hypothesis, phi, outcome, loss)
-        return None if change is None else np.sum(loss.root**2) + change
+        if not admits_risk_estimate(outcome):
+            return None
+        hypothesis, phi = self.hypothesis(design), self.exact_shrinkage(design)
+        departure = hypothesis.departure(outcome.scores)
+        ratio = np.sum(departure**2, axis=-1) / outcome.rss
+        value, slope = phi(ratio), phi.slope(ratio)
+        if slope is None:
+            return None
+        weighted = loss.root @ hypothesis.basis
+        moved = np.sum((departure @ weighted.T) ** 2, axis=-1) / outcome.rss
+        curvature = (outcome.df_resid - 2) * value**2 - 4 * slope * (1 + ratio * value)
+        return np.sum(loss.root**2) + moved * curvature - 2 * value * np.sum(weighted**2)
 
 
 def scalar_error_moments(
@@ -80,23 +87,6 @@ def scalar_error_moments(
     gap = basis @ departure
     variance = np.eye(len(gap)) - saving * (basis @ basis.T)
     return ErrorMoments(-pull * gap, truth.scale * variance + cost * np.outer(gap, gap))
-
-
-def scalar_risk_change(
-    directions: Directions, phi: Shrinkage, outcome: Outcome, loss: Loss
-) -> FloatArray | None:
-    """Stein's unbiased estimate of such a rule's risk less OLS's, over the error variance."""
-    if not admits_risk_estimate(outcome):
-        return None
-    departure = directions.departure(outcome.scores)
-    ratio = np.sum(departure**2, axis=-1) / outcome.rss
-    value, slope = phi(ratio), phi.slope(ratio)
-    if slope is None:
-        return None
-    weighted = loss.root @ directions.basis
-    moved = np.sum((departure @ weighted.T) ** 2, axis=-1) / outcome.rss
-    curvature = (outcome.df_resid - 2) * value**2 - 4 * slope * (1 + ratio * value)
-    return moved * curvature - 2 * value * np.sum(weighted**2)
 
 
 def admits_risk_estimate(outcome: Outcome) -> bool:

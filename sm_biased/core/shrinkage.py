@@ -1,10 +1,14 @@
-"""Shrinkage functions phi(x) of the ratio x = W / RSS, and their exact expectations."""
+"""How far a rule steps from OLS to the restricted fit, and the exact risk that follows.
+
+The share of the step is phi(x), where x = W / RSS and W is the rise in RSS under the restriction.
+"""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from ..utility.arrays import FloatArray, divide
 from ..utility.checks import NotApplicable
@@ -82,7 +86,7 @@ class Smooth:
         return self.function(ratio)
 
     def slope(self, ratio: FloatArray) -> FloatArray | None:
-        """The derivative, or None."""
+        """The derivative, if it was given."""
         return None if self.derivative is None else self.derivative(ratio)
 
     def expectations(self, df_num: int, df_denom: int, noncentrality: float) -> tuple[float, float]:
@@ -119,3 +123,22 @@ def risk_terms(
     first, second = phi.expectations(rank + 2, df_resid, noncentrality)
     third, fourth = phi.expectations(rank + 4, df_resid, noncentrality)
     return first, 2 * first - second, 2 * (first - third) + fourth
+
+
+def prediction_gain(phi: Shrinkage, rank: int, df_resid: int, noncentrality: float) -> float:
+    """OLS's prediction risk less the rule's, over the error variance."""
+    _, saving, cost = risk_terms(phi, rank, df_resid, noncentrality)
+    return rank * saving - 2 * noncentrality * cost
+
+
+def variance_ratios(df_resid: int) -> tuple[FloatArray, FloatArray]:
+    """Values of s2 over the true variance, and weights that average a smooth function of it.
+
+    The trapezoidal rule in the logarithm converges geometrically for such integrands.
+    """
+    shape = df_resid / 2
+    ends = np.array([special.gammaincinv(shape, 1e-18), special.gammainccinv(shape, 1e-18)])
+    low, high = np.log(ends / shape)
+    logs = np.linspace(low, high, 800 if df_resid < 10 else 200)
+    weights = np.exp(shape * (logs - np.expm1(logs)))
+    return np.exp(logs), weights / weights.sum()

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar, cast
 import numpy as np
 
 from ..core.inference import Inference
-from ..core.loss import NAMED_LOSSES, resolve_loss
+from ..core.loss import PREDICTION_LOSS, resolve_loss
 from ..core.rule import EVERY_LOSS, OLS, Estimate, Guarantee, Rule, with_own_arrays
 from ..least_squares.regression_design import as_regression
 from ..utility.checks import NotApplicable
@@ -43,6 +43,7 @@ class Member:
     """One estimator within a fit.
 
     A default estimator that cannot apply has OLS for its ``rule``, and says why in ``problem``.
+    ``stored`` holds the findings of a fit that was loaded, or whose rows were removed.
     """
 
     fit: Fit
@@ -65,7 +66,6 @@ class Member:
                 as_regression(fit.design, rule)
             estimate = rule.apply(fit.design, fit.outcome)
         except NotApplicable as error:
-            error.args = (fit.design.base.relabel(str(error)),)
             if not optional:
                 raise
             return cls(fit, OLS(), Estimate(fit.outcome.params, {"weight": 1.0}), str(error))
@@ -92,16 +92,18 @@ class Member:
         if self.stored:
             return self.stored
         design, outcome = self.fit.design, self.fit.outcome
-        description = self.problem and f"Equals OLS. {self.problem}"
-        description = description or self.rule.describe(design, outcome, self.estimate)
+        if self.problem:
+            description = f"Equals {design.base.label}. {self.problem}"
+        else:
+            description = self.rule.describe(design, outcome, self.estimate)
         claim = self.rule.guarantee(design, outcome)
         if claim.loss not in (None, EVERY_LOSS) and not design.base.is_exact:
-            is_usual = claim.loss == NAMED_LOSSES["prediction"]
+            # Any other base estimate is normal only in large samples, and has no X'X.
+            usual = resolve_loss(design, "prediction").label
             claim = Guarantee.asymptotic(
-                resolve_loss(design, "prediction").label if is_usual else claim.loss
+                design, usual if claim.loss == PREDICTION_LOSS else claim.loss
             )
-        claim = replace(claim, text=design.base.relabel(claim.text))
-        return Findings(self.inference, design.base.relabel(description), claim)
+        return Findings(self.inference, description, claim)
 
     @property
     def description(self) -> str:
@@ -119,18 +121,14 @@ class Member:
             return Guarantee(
                 f"No guarantee for {names}: its proof concerns all coefficients at once."
             )
-        if not claim.exact:
-            return claim
-        if not ((check := self.fit.residual_check) and check.robust):
+        if not (claim.exact and (check := self.fit.residual_check) and check.robust):
             return claim
         hypothesis = self.rule.hypothesis(design) or design.zero_slopes
         scale = float(self.fit.outcome.scale)
         truth = check.robust.denoised(hypothesis.basis, hypothesis.free_basis, scale)
         if self.rule.dominates_despite(design, self.fit.outcome, truth):
-            text = (
-                f"No worse than OLS under {claim.loss} in large samples, despite {check.finding}."
-            )
-            return Guarantee(text, claim.loss, exact=False)
+            text = f"No worse than {design.base.label} under {claim.loss} in large samples"
+            return Guarantee(f"{text}, despite {check.finding}.", claim.loss, exact=False)
         return Guarantee(f"No guarantee: the residuals show {check.finding}.")
 
     def moved_to(self, fit: Fit) -> "Member":
@@ -170,7 +168,7 @@ def run_rules(
     fit: OneFit, estimators: Mapping[str, Rule] | None, defaults: Mapping[str, Rule]
 ) -> tuple[OneFit, dict[str, Member]]:
     """Apply the user's estimators, or else the default ones, after the base estimate."""
-    fit.design.hypothesis()
+    fit.design.hypothesis()  # A mistake in the restriction is an error even if no rule reads it.
     optional, base = estimators is None, fit.base_name
     fit = replace(fit, has_default_estimators=optional)
     estimators = defaults if estimators is None else estimators

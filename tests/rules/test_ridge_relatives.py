@@ -15,7 +15,7 @@ from sm_biased.core.canonical import canonical
 from sm_biased.core.loss import resolve_loss
 from sm_biased.core.outcome import Truth
 from sm_biased.rules import WALS, GeneralizedRidge, Liu, MinimaxRidge, PrincipalComponents, Ridge
-from sm_biased.rules.ridge.priors import PRIORS
+from sm_biased.rules.ridge.wals import PRIORS
 from tests.ridge_support import FRAME, WEIGHTS, deletion_error, matrices, model_of, solve_ridge
 from tests.support import LONGLEY, collinear_frame, design_of, draws, formula_of
 

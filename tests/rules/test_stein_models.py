@@ -10,14 +10,14 @@ from statsmodels.stats.anova import anova_lm
 
 import sm_biased as smb
 from sm_biased import rules
-from sm_biased.rules import stein
+from sm_biased.core.rule import BUILT_IN
 from tests.support import collinear_frame, formula_of
 
 FRAME = collinear_frame(nobs=48, slopes=5, correlation=0.5)
 FORMULA = formula_of(FRAME)
 GROUPED = FRAME.assign(g=np.tile(list("abcdef"), 8))
 ROBUST = ["Stein", "SteinComponents", "SteinPretest", "LimitedTranslation", "BlockStein"]
-RULES = [getattr(rules, name)() for name in stein.__all__]
+RULES = [kind() for kind in BUILT_IN.values() if ".stein." in kind.__module__]
 every_rule = pytest.mark.parametrize("rule", RULES, ids=str)
 
 

@@ -106,8 +106,10 @@ class Bayes(ConjugateRule, StatedPrior):
         return float(self.prior_df), self.prior_df * (self.prior_scale or 0.0)
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
-        plugged = " The OLS error variance scales the prior." * (self.fixed_weight is None)
-        return super().describe(design, outcome, estimate) + plugged
+        text = super().describe(design, outcome, estimate)
+        if self.fixed_weight is None:
+            text += f" The {design.base.label} error variance scales the prior."
+        return text
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,6 +159,6 @@ class GPrior(ConjugateRule):
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         tuning = estimate.tuning
         return (
-            f"g = {tuning['g']:.6g}: weight {tuning['weight']:.4f} on OLS, the rest on the "
-            f"restricted fit."
+            f"g = {tuning['g']:.6g}: weight {tuning['weight']:.4f} on {design.base.label}, "
+            "the rest on the restricted fit."
         )

@@ -13,10 +13,9 @@ from ...core.outcome import Outcome
 from ...core.reference import Reference
 from ...restrictions.relations import parse_relations, spell
 from ...restrictions.restriction import Restriction, RestrictionLike, parse_restriction
-from ...utility.arrays import BoolArray, FloatArray, divide, lengths, triangular
+from ...utility.arrays import BoolArray, FloatArray, divide, equal_rows, lengths, triangular
 from ...utility.checks import NotApplicable, listing
 from .fbar import fbar_pvalue, project, slack_probabilities
-from .patterns import groups
 from .prior import no_restriction
 
 TESTS = ("fbar", "pvalue", "equality_fbar", "equality_pvalue")
@@ -107,7 +106,7 @@ class Constraints:
         multipliers = np.zeros((len(scores), len(self.rows)))
         multipliers[:, self.live] = project(self.normals, self.slacks(scores))
         # Imposing the binding rows afresh makes a coefficient on its bound exactly that bound.
-        for binding, draws in groups(multipliers > 0):
+        for binding, draws in equal_rows(multipliers > 0):
             if binding.any() or self.base.rank:
                 try:
                     params[draws] = self.face(binding).target(scores[draws])
@@ -117,7 +116,7 @@ class Constraints:
         return params.reshape(outcome.params.shape), multipliers.reshape(*np.shape(outcome.rss), -1)
 
     def _infeasible(self, rows: BoolArray) -> ValueError:
-        together = " together with the equalities" * bool(len(self.equalities))
+        together = " together with the equalities" if len(self.equalities) else ""
         return ValueError(
             f"The constraints are infeasible: no coefficients satisfy "
             f"{listing(np.array(self.labels)[rows])}{together}. Remove or correct one of them."
@@ -174,7 +173,7 @@ class Constraints:
         for row, column in zip(*np.nonzero(matrix * single[:, None])):
             side, limit = int(matrix[row, column] < 0), value[row] / matrix[row, column]
             bounds[column, side] = (max, min)[side](bounds[column, side], limit)
-        return bounds + 0.0
+        return bounds + 0.0  # Adding zero turns -0.0 into 0.0.
 
 
 def _tests(

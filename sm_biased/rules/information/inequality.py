@@ -12,17 +12,18 @@ from scipy import special
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
 from ...core.inference import Inference, cautious_inference, on_scores
+from ...core.loss import resolve_loss
 from ...core.noncentral import pvalue_text
 from ...core.outcome import ErrorMoments, Outcome, Truth
 from ...core.rule import Estimate, Guarantee, Rule
+from ...core.shrinkage import variance_ratios
 from ...restrictions.restriction import RestrictionLike
 from ...utility.arrays import FloatArray, divide
 from ...utility.checks import NotApplicable, listing
 from .constraints import TESTS, Constraints, read_constraints
-from .quadrature import variance_ratios
 
 CLIPPED_NOTE = "Intervals are cut to the feasible range, and hold only if the constraints are true."
-EQUALITIES_NOTE = "Here OLS means least squares under the equalities."
+EQUALITIES_NOTE = "Here {base} means the fit under the equalities."
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +114,7 @@ class Inequality(Rule):
             inference,
             ols=base.target(outcome.scores),
             loadings=on_scores(outcome, base.free_loadings, base.free_basis),
-            note=f"{inference.note} {EQUALITIES_NOTE}",
+            note=f"{inference.note} {EQUALITIES_NOTE.format(base=design.base.label)}",
         )
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
@@ -145,9 +146,8 @@ class Inequality(Rule):
         return [f"Test of the equalities imposed: F = {fvalue:.4g}, {pvalue_text(pvalue)}."]
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
-        return Guarantee(
-            "No worse than OLS under prediction loss only if the constraints are true."
-        )
+        base, loss = design.base.label, resolve_loss(design, "prediction").label
+        return Guarantee(f"No worse than {base} under {loss} only if the constraints are true.")
 
     def error_moments(self, design: Design, truth: Truth) -> ErrorMoments | None:
         return one_sided_moments(self.resolve(design), truth, math.inf)

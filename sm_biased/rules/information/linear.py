@@ -1,4 +1,4 @@
-"""What the mixed, Bayes and ellipsoid estimators share: one estimate, read in three ways."""
+"""What the mixed, Bayes and ellipsoid estimators share: OLS averaged with a prior."""
 
 from abc import abstractmethod
 from typing import ClassVar
@@ -10,11 +10,11 @@ from ...core.loss import Loss
 from ...core.noncentral import pvalue_text
 from ...core.outcome import ErrorMoments, Outcome, Truth
 from ...core.rule import Estimate, Guarantee, Rule
+from ...core.shrinkage import variance_ratios
 from ...restrictions.restriction import RestrictionLike
 from ...utility.arrays import FloatArray
 from ...utility.checks import NotApplicable, listing
 from .prior import Prior
-from .quadrature import variance_ratios
 
 
 class PriorRule(Rule):
@@ -41,7 +41,7 @@ class PriorRule(Rule):
 
     @property
     def tested_restriction(self) -> RestrictionLike:
-        """None: a prior has its own test."""
+        """The summary tests nothing further, because the description has the prior's own test."""
         return None
 
     def prior(self, design: Design) -> Prior:

@@ -111,8 +111,7 @@ class Prior:
         return (wald + weight * self.conflict / outcome.scale) / self.df
 
     def reference(self, design: Design, outcome: Outcome, weight: FloatArray) -> Reference:
-        """The null distribution of `fvalue`. Under a robust covariance it is fitted at the typical
-        weight among the draws."""
+        """The null distribution of `fvalue`; a robust one is fitted at the median weight."""
         if (robust := outcome.robust) is None:
             return outcome.reference(self.df)
         _, basis, sampled = self.discrepancies(design.observed.scores, np.array(np.median(weight)))

@@ -16,7 +16,10 @@ from ...utility.checks import listing
 
 @dataclass(frozen=True, eq=False)
 class Spread:
-    """One of a ``matrix`` of squares and their ``roots``, under the user's ``names`` for them."""
+    """A covariance ``matrix`` or its ``roots``, the standard deviations; the other is None.
+
+    ``names`` are those of the user's two arguments, for error messages.
+    """
 
     matrix: ArrayLike | None
     roots: ArrayLike | None
@@ -28,7 +31,7 @@ class Spread:
             got = "neither" if self.matrix is None else "both"
             raise ValueError(f"Give exactly one of {self.names[1]} and {self.names[0]}; got {got}.")
         name, given = self._given
-        most = 2 if self.roots is None else 1
+        most, others = (2, ", or a matrix") if self.roots is None else (1, "")
         try:
             values = np.asarray(given, dtype=float)
         except (TypeError, ValueError):
@@ -37,7 +40,7 @@ class Spread:
         if not usable or (values.ndim < 2 and values.min() < 0):
             raise ValueError(
                 f"{name} must be a finite number that is not negative, or one for each "
-                f"restriction{', or a matrix' * (most == 2)}; got {given!r}."
+                f"restriction{others}; got {given!r}."
             )
 
     @property

@@ -77,7 +77,6 @@ class AutoRidge(Rule):
         return dict.fromkeys(self.unpenalized, 0.0)
 
     def undetermined(self, design: Design, exog: FloatArray) -> BoolArray:
-        """Whether the data and the penalty leave each row's prediction arbitrary."""
         return undetermined_rows(design, exog, free_columns(design, self.multiples))
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
@@ -115,9 +114,10 @@ class AutoRidge(Rule):
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         k, step, df = (estimate.tuning[name] for name in ("k", "step", "df"))
+        base = design.base.label
         if not k:
-            return "Equals OLS: the fit is perfect, or there is no slope to penalise."
-        limited = f" Takes {step:.2f} of the step from OLS." if step < 1 else ""
+            return f"Equals {base}: the fit is perfect, or there is no slope to penalise."
+        limited = f" Takes {step:.2f} of the step from {base}." if step < 1 else ""
         return (
             f"A penalty for each term, around k = {k:.4g} on the correlation scale; {df:.2f} "
             f"effective df of {design.rank}.{limited}{describe_free(design, self.unpenalized)}"
@@ -125,9 +125,9 @@ class AutoRidge(Rule):
 
 
 class Draws(NamedTuple):
-    """OLS fits: the principal components' ``scores``, (draws, p), and ``rss``, (draws,)."""
+    """OLS fits: the ``departure`` along each component, (draws, p), and ``rss``, (draws,)."""
 
-    scores: FloatArray
+    departure: FloatArray
     rss: FloatArray
     df_resid: int
 
@@ -149,13 +149,13 @@ def _adaptive_ridge(
     loads = components.vectors**2
     inflation = term_sums(loads @ (1 / (components.eigenvalues + VIF_PENALTY)))
     inflation = (inflation + 1e-12) / (term_sums(loads.sum(axis=1)) + 1e-12)
-    marginal = term_sums((data.scores @ columns.T) ** 2) / sizes
+    marginal = term_sums((data.departure @ columns.T) ** 2) / sizes
     variances = prior = normalized(inflation * (0.5 + marginal / marginal.mean(-1, keepdims=True)))
 
     for _ in range(ROUNDS):
         deviations = np.sqrt(variances)[:, terms]
         left, values, vectors = spectrum(columns.T * deviations[:, None])
-        rotated = (data.scores[:, None] @ left)[:, 0]
+        rotated = (data.departure[:, None] @ left)[:, 0]
         removed, k = _average_over_penalties(values**2, rotated**2, data)
         kept = 1 - removed
         slopes = deviations * (vectors @ (kept * rotated / values)[..., None])[..., 0]
@@ -198,9 +198,9 @@ def _limit_step(
     """The slopes after a step from OLS that is too long to be noise is shortened, and its share."""
     if data.df_resid <= 2:
         return slopes, np.ones(len(slopes))
-    step = data.scores - slopes @ components.columns
+    step = data.departure - slopes @ components.columns
     dependencies = np.sum(NEARLY_SINGULAR / (components.eigenvalues + NEARLY_SINGULAR))
     allowed = (PER_DF * removed + PER_DEPENDENCY * dependencies) * data.rss / (data.df_resid - 2)
     share = np.minimum(divide(allowed, inner(step, step), 1.0), 1)
-    ols = data.scores / np.sqrt(components.eigenvalues) @ components.vectors.T
+    ols = data.departure / np.sqrt(components.eigenvalues) @ components.vectors.T
     return share[:, None] * slopes + (1 - share[:, None]) * ols, share

@@ -46,10 +46,11 @@ BIAS_AWARE_NOTE = (
 )
 RESTRICTED_NOTE = (
     "Standard errors and intervals hold only if the restriction is true. They are those of "
-    "restricted least squares, widened by the distance from it."
+    "the restricted fit, widened by the distance from it."
 )
 
-LONG = 2000
+# From so many residual degrees of freedom, simulations let GCV stand in for leave-one-out.
+MANY_ROWS = 2000
 
 
 def shrunk_inference(
@@ -118,8 +119,7 @@ class ComponentRule(FactorRule):
         components = self.directions(design)
         if design.rank == len(design.names) or not self.resolves_singularity:
             return components.shrink(outcome, factors)
-        # In a singular design, do not fall back on the OLS solution: ridge tends to another as k ->
-        # 0.
+        # `shrink` returns OLS at k = 0, but in a singular design ridge tends to another solution.
         kept = (factors * components.departure(outcome.scores)) @ components.loadings.T
         return components.target(outcome.scores) + kept
 
@@ -132,6 +132,7 @@ class ComponentRule(FactorRule):
         }
 
     def _used_factors(self, design: Design, outcome: Outcome, estimate: Estimate) -> FloatArray:
+        """The factors behind an estimate. A rule that reads rows recovers them from its tuning."""
         return self.factors(design, outcome)[0]
 
     def _sampling(
@@ -153,7 +154,7 @@ class ComponentRule(FactorRule):
         inference = shrunk_inference(components, outcome, estimate.params, factors**power, note)
         if (scale := choose("scale", scale, SCALES)) == "ols":
             return replace(inference, scale=outcome.scale)
-        if outcome.meat is not None:
+        if outcome.robust is not None:
             raise NotApplicable(
                 f"scale={scale!r} is a classical error variance, and this fit has a robust "
                 "covariance. Leave scale out, or fit without cov_type."
@@ -234,12 +235,12 @@ class PenaltyRule(ComponentRule):
         return design.memo("penalty", self, lambda: penalized_components(design, *options))
 
     def apply_to_draws(self, design: Design, outcome: Outcome, residuals: FloatArray) -> FloatArray:
-        """Leave-one-out ridge then finds its k only to a few percent, which is ample for a risk."""
+        """Here leave-one-out finds each k only to a few percent, which is ample for a risk."""
         return self._shrunk(design, outcome, self.factors(design, outcome, residuals)[0])
 
     def _with_gcv_if_long(self, design: Design, option: str) -> Rule:
         """With many rows for each column, GCV chooses as leave-one-out does."""
-        if not self.needs_rows or design.df_resid < max(LONG, 20 * design.rank):
+        if not self.needs_rows or design.df_resid < max(MANY_ROWS, 20 * design.rank):
             return self
         return design.memo("by GCV", self, lambda: replace(self, **{option: "gcv"}))  # type: ignore[type-var]
 

@@ -35,8 +35,8 @@ class CanonicalFit:
         The nonzero eigenvalues of Z'Z, largest first.
     vectors : ndarray, m by p
         Their eigenvectors.
-    alpha : ndarray, (..., p)
-        The OLS coefficients of the components.
+    alpha, departure : ndarray, (..., p)
+        The OLS coefficients of the components, and those times the roots of the eigenvalues.
     rss, scale : ndarray, (...)
         The OLS residual sum of squares, and that over ``df_resid``.
     imposed : ndarray, (...)
@@ -121,7 +121,7 @@ class CanonicalFit:
     def scale(self) -> FloatArray:
         if self.df_resid <= 0:
             raise NotApplicable(
-                "This needs the OLS error variance, and there are too few rows to estimate it: "
+                "This needs the error variance, and there are too few rows to estimate it: "
                 "no more than there are independent columns. Add rows, drop columns, or use Ridge "
                 "with a number for k or with k='loo', 'gcv' or 'reml'."
             )
@@ -136,11 +136,11 @@ class CanonicalFit:
         k = np.minimum(k, 1e300)[..., None]
         return k / (self.eigenvalues + k)
 
-    # The methods below take the share of each component that is removed, (..., p).
-
     def norm(self, kept: FloatArray) -> FloatArray:
-        """Length of the penalised coefficients, from the shares that are *kept*."""
+        """Length of the penalised coefficients, from the shares that are kept."""
         return np.sqrt(inner(self.squares, kept**2 / self.eigenvalues))
+
+    # The methods below take the share of each component that is removed, (..., p).
 
     def residual_squares(self, removed: FloatArray) -> FloatArray:
         """The residual sum of squares after shrinking."""

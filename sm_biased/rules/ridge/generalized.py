@@ -9,10 +9,11 @@ from ...core.canonical import SCALINGS
 from ...core.design import Design
 from ...core.loss import Loss
 from ...core.outcome import Outcome
-from ...core.rule import EVERY_LOSS, Estimate, Guarantee
+from ...core.rule import Estimate, Guarantee
 from ...core.shapes import adaptive_risk_estimate
 from ...utility.arrays import FloatArray, divide
 from ...utility.checks import check_number, choose
+from ..stein.james_stein import check_strength
 from ..stein.judge_bock import component_loss_label
 from .base import ComponentRule, Tuning
 from .canonical_fit import CanonicalFit, inner
@@ -45,7 +46,7 @@ class MinimaxRidge(ComponentRule):
     scaling: str = "correlation"
 
     def __post_init__(self) -> None:
-        check_number("strength", self.strength, 0, 1e6)
+        check_strength(self.strength)
         self._set(scaling=choose("scaling", self.scaling, SCALINGS))
 
     def index(self, design: Design) -> float:
@@ -78,8 +79,8 @@ class MinimaxRidge(ComponentRule):
         k, index = estimate.tuning["k"], estimate.tuning["index"]
         if index <= 2:
             return (
-                f"Equals OLS: Thisted's minimaxity index is {index:.4g}, and ridge is safe only "
-                "above 2."
+                f"Equals {design.base.label}: Thisted's minimaxity index is {index:.4g}, and ridge "
+                "is safe only above 2."
             )
         return (
             f"k = {k:.4g} (minimaxity index {index:.4g}) {self._describe_scale(design, estimate)}"
@@ -87,10 +88,9 @@ class MinimaxRidge(ComponentRule):
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
         if not self._constant(design):
-            return Guarantee("Equal to OLS.", EVERY_LOSS)
-        if self.strength > 2:
-            return Guarantee("No guarantee: the strength is above 2.")
-        return Guarantee.dominates(component_loss_label(design, self.scaling), outcome)
+            return Guarantee.equal(design)
+        loss = component_loss_label(design, self.scaling)
+        return Guarantee.dominates(design, outcome, loss, self.strength)
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,11 +24,12 @@ WINDOW_POINTS = chebyshev.chebpts2(13)
 
 @dataclass(frozen=True, eq=False)
 class Press:
-    """Sums over the rows of r r, r d and d d.
+    """The prediction sum of squares (PRESS) for each penalty, in three parts.
 
-    r is a row's deleted residual under least squares, and d the change that each penalty makes in
-    it. Keeping them apart preserves the small differences that decide k. For draws,
-    each sum has their axis last.
+    With r a row's deleted residual under least squares, and d the change that a penalty makes in
+    it, ``base``, ``cross`` and ``square`` are the sums of r r, r d and d d. Keeping them apart
+    preserves the small differences that decide k. Draws are on the last axis. ``interpolates``
+    says whether least squares fits some row exactly.
     """
 
     base: FloatArray
@@ -78,9 +79,9 @@ def press(
     base, interpolates = np.zeros(draws), False
     cross, square = np.zeros((2, len(k), draws))
     for span, block in rows.blocks(means):
-        scores = axes.T @ block.T
-        squares = np.square(scores[:estimated])
-        slack = 1 - squares.sum(axis=0)
+        projected = axes.T @ block.T
+        squares = np.square(projected[:estimated])
+        slack = 1 - squares.sum(axis=0)  # One less each row's leverage.
         if rows.codes:
             # A row that absorbed effects fit exactly has an error of zero whatever k is.
             absorbed = effect_leverages(design, rows)[span]
@@ -88,15 +89,15 @@ def press(
         if (exact := slack <= rounding).any():
             _require_penalized(squares[:count, exact].sum(axis=0) > rounding)
             slack[exact], interpolates = 0.0, True
-        errors = scores[-1:] if residuals is None else residuals[:, span]
+        errors = projected[-1:] if residuals is None else residuals[:, span]
         if estimated < design.rank:  # Restrictions add to the residuals what they take off the fit.
-            errors = errors + departure[:, count:] @ scores[estimated : design.rank]
+            errors = errors + departure[:, count:] @ projected[estimated : design.rank]
         deleted = np.divide(errors, slack, out=np.zeros(errors.shape), where=~exact)
         base += np.vecdot(deleted, deleted)
         for some in slices(len(k), deleted.size):
             freed = (removed[some] @ squares[:count])[:, None]
             shifts = removed[some, None] * departure[:, :count]
-            change = (shifts.reshape(len(shifts) * draws, count) @ scores[:count]).reshape(
+            change = (shifts.reshape(len(shifts) * draws, count) @ projected[:count]).reshape(
                 -1, *deleted.shape
             )
             change -= freed * deleted

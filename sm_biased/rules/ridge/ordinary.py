@@ -136,7 +136,6 @@ class Ridge(PenaltyRule):
         return self.k != 0 and self.penalizes_all
 
     def undetermined(self, design: Design, exog: FloatArray) -> BoolArray:
-        """Whether the data and the penalty leave each row's prediction arbitrary."""
         free = free_columns(design, self.multiples) if self.k != 0 else range(len(design.names))
         return undetermined_rows(design, exog, free)
 
@@ -181,7 +180,7 @@ class Ridge(PenaltyRule):
     def _posterior(
         self, design: Design, outcome: Outcome, estimate: Estimate, scale: str = "ols"
     ) -> Inference:
-        if outcome.meat is not None or self.almost_unbiased:
+        if outcome.robust is not None or self.almost_unbiased:
             raise NotApplicable(
                 "Only ordinary ridge under classical errors is a posterior mean. "
                 "Use kind='sampling', or the default inference."

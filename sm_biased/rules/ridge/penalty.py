@@ -168,7 +168,7 @@ def _focus(design: Design) -> list[int]:
 
 def describe_free(design: Design, unpenalized: Names) -> str:
     """A sentence that names what is not penalised, after a space; empty if there is nothing."""
-    names = [*unpenalized, *["the focus"] * bool(design.focus)]
+    names = [*unpenalized, "the focus"] if design.focus else unpenalized
     return f" Not penalised: {', '.join(names)}." if names else ""
 
 

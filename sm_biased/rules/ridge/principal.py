@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from ...core.canonical import SCALINGS, weak_components_zero
+from ...core.canonical import SCALINGS, tie_starts, weak_components_zero
 from ...core.design import Design
 from ...core.hypothesis import Hypothesis
 from ...core.outcome import Outcome
-from ...core.rule import EVERY_LOSS, Estimate, Guarantee
+from ...core.rule import Estimate, Guarantee
 from ...restrictions.relations import spell
 from ...utility.arrays import FloatArray, divide
 from ...utility.checks import NotApplicable, check_count, check_number, choose
 from .base import ComponentRule, Tuning
-from .canonical_fit import CanonicalFit, tie_starts
+from .canonical_fit import CanonicalFit
 
 # The summary spells out restrictions with up to this many terms between them.
 MOST_TERMS_SHOWN = 40
@@ -138,5 +138,5 @@ class PrincipalComponents(ComponentRule):
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
         if not (self.k or self.hypothesis(design).rank):
-            return Guarantee("Equal to OLS.", EVERY_LOSS)
+            return Guarantee.equal(design)
         return Guarantee("No guarantee: its risk has no bound.")

@@ -112,7 +112,7 @@ def penalty_for_df(eigenvalues: FloatArray, n_free: int, df: float) -> float:
     if not 0 <= wanted <= count:
         raise NotApplicable(
             f"df must be between {n_free}, for the unpenalised coefficients, and "
-            f"{n_free + count}, for least squares; got {df:g}. It counts the intercept."
+            f"{n_free + count}, for no shrinkage; got {df:g}. It counts the intercept."
         )
     if wanted in (0, count):
         return 0.0 if wanted == count else math.inf

@@ -24,13 +24,14 @@ class Candidates:
     spans : list of ndarray
         Where each term's columns lie in ``matrix``.
     matrix : ndarray
-        The terms' columns, scaled, in the orthonormal coordinates that ``rotation`` gives scores.
+        The terms' columns, scaled and purged of those that stay. ``scores @ rotation`` is the
+        response in the same coordinates.
     base_size : int
         The rank of the columns that stay.
     dependent : list of bool
         Whether each term has a part in an exact dependency.
-    tolls : ndarray
-        A trifle added to each term's size, so that equivalent subsets of a singular design are
+    tie_breakers : ndarray
+        A tiny amount added to each term's size, so that equivalent subsets of a singular design are
         told apart by the order of their terms and not by rounding.
     """
 
@@ -54,7 +55,7 @@ class Candidates:
         self.widths = np.array([len(term.columns) for term in self.terms], dtype=int)
         self.spans = [np.arange(end - n, end) for end, n in zip(self.widths.cumsum(), self.widths)]
         self.dependent = [not design.identified[term.columns].all() for term in self.terms]
-        self.tie_breakers = self.singular * 1e-8 * np.arange(1, len(self.terms) + 1)
+        self.tie_breakers = (1e-8 if self.singular else 0.0) * np.arange(1, len(self.terms) + 1)
         self._free = np.array([column for term in self.terms for column in term.columns], dtype=int)
         self._unit = divide(design.factor, lengths(design.factor), 0.0)
         base = self._independent(self.columns(np.zeros(len(self.terms), dtype=bool)))

@@ -8,7 +8,7 @@ from scipy.optimize import brentq, minimize_scalar
 
 from ...core.design import Design
 from ...core.outcome import Outcome
-from ...core.shrinkage import Threshold, risk_terms
+from ...core.shrinkage import Threshold, prediction_gain
 from ...least_squares.regression_design import as_regression
 from ...utility.arrays import FloatArray
 
@@ -80,8 +80,8 @@ def minimax_regret(rank: int, df_resid: int) -> float:
         phi = Threshold(critical * rank / df_resid)
 
         def gain(noncentrality: float) -> float:
-            _, saving, cost = risk_terms(phi, rank, df_resid, noncentrality)
-            return rank * saving - 2 * noncentrality * cost + min(2 * noncentrality - rank, 0)
+            over_ols = prediction_gain(phi, rank, df_resid, noncentrality)
+            return over_ols + min(2 * noncentrality - rank, 0)
 
         def worst(side: int) -> float:
             def along(distance: float) -> float:

@@ -62,16 +62,16 @@ class MixedPretest(StatedPrior):
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         level = f" at {100 * self.alpha:g}%" if self.critical is None else ""
         tested = f"the prior {listing(self.prior(design).labels, 6)}{level}"
-        return describe_decision(estimate.tuning, tested, "the mixed estimate")
+        return describe_decision(design, estimate.tuning, tested, "the mixed estimate")
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
-        return Guarantee()
+        return Guarantee.none(design)
 
     def error_moments(self, design: Design, truth: Truth) -> None:
-        """None: with the prior's values fixed the test has no standard distribution."""
+        """The risk must be simulated: for fixed guesses the test has no standard distribution."""
 
     def risk_estimate(self, design: Design, outcome: Outcome, loss: Loss) -> None:
-        """None: the rule jumps."""
+        """There is no unbiased estimate, because Stein's identity needs a continuous rule."""
 
     def random_prior_moments(self, design: Design, truth: Truth) -> ErrorMoments | None:
         """Exact moments when the guesses are redrawn with each sample, around the values given.
@@ -136,7 +136,7 @@ class InequalityPretest(Inequality):
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         tuning, constraints = estimate.tuning, self.resolve(design)
         level = f" at {100 * self.alpha:g}%" if self.critical is None else ""
-        free = "the fit under the equalities" if constraints.base.rank else "OLS"
+        free = "the fit under the equalities" if constraints.base.rank else design.base.label
         verb, choice = (
             ("Rejects", free) if tuning["rejected"] else ("Keeps", "the inequality estimate")
         )
@@ -147,7 +147,7 @@ class InequalityPretest(Inequality):
         return " ".join([decision, *self.describe_equalities(design, outcome)])
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
-        return Guarantee()
+        return Guarantee.none(design)
 
     def error_moments(self, design: Design, truth: Truth) -> ErrorMoments | None:
         critical = self.critical

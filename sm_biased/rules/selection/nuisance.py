@@ -48,7 +48,8 @@ class Weighted(ScalarRule):
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         weight, fvalue = estimate.tuning["weight"], estimate.tuning["fvalue"]
-        return f"Weight {weight:.4f} on OLS (F = {fvalue:.4g}), the rest on the restricted fit."
+        base = design.base.label
+        return f"Weight {weight:.4f} on {base} (F = {fvalue:.4g}), the rest on the restricted fit."
 
 
 def nuisance_rules(nuisance: str) -> dict[str, Rule]:

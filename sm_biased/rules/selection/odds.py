@@ -96,9 +96,10 @@ class BayesPretest(ScalarRule):
         return Estimate(estimate.params, {**estimate.tuning, **evidence})
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
-        weight = estimate.tuning["weight"]
-        choice = f"it equals {'OLS' if weight else 'the restricted fit'}"
-        return (
-            f"The restriction has posterior probability {estimate.tuning['probability']:.3f}, so "
-            f"{f'the weight on OLS is {weight:.4f}' if self.average else choice}."
-        )
+        weight, base = estimate.tuning["weight"], design.base.label
+        if self.average:
+            choice = f"the weight on {base} is {weight:.4f}"
+        else:
+            choice = f"it equals {base if weight else 'the restricted fit'}"
+        probability = estimate.tuning["probability"]
+        return f"The restriction has posterior probability {probability:.3f}, so {choice}."

@@ -86,12 +86,13 @@ class Pretest(ScalarRule):
         basis = f" at {100 * self.alpha:g}%" if self.critical is None else ""
         if isinstance(self.critical, str):
             basis = f" by {NAMED_CRITICAL[self.critical]}"
-        return describe_decision(tuning, f"the restriction{basis}", "the restricted fit")
+        return describe_decision(design, tuning, f"the restriction{basis}", "the restricted fit")
 
 
-def describe_decision(tuning: Mapping[str, Any], tested: str, kept: str) -> str:
+def describe_decision(design: Design, tuning: Mapping[str, Any], tested: str, kept: str) -> str:
     """The outcome of a preliminary F-test, as a sentence."""
-    verb, sign, choice = ("Rejects", ">", "OLS") if tuning["rejected"] else ("Keeps", "<", kept)
+    verb, sign = ("Rejects", ">") if tuning["rejected"] else ("Keeps", "<")
+    choice = design.base.label if tuning["rejected"] else kept
     return (
         f"{verb} {tested} (F = {tuning['fvalue']:.4g} {sign} {tuning['critical']:.4g}), "
         f"so it equals {choice}."

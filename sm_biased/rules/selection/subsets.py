@@ -10,9 +10,8 @@ import numpy as np
 from ...core.design import Design
 from ...core.outcome import Outcome
 from ...core.rule import Estimate, Rule
-from ...utility.arrays import BoolArray, FloatArray
+from ...utility.arrays import BoolArray, FloatArray, equal_rows
 from ...utility.checks import NotApplicable, check_count, check_flag, choose, listing
-from ..information.patterns import groups
 from .branch import Badness, Search
 from .candidates import Candidates, Walk
 from .criteria import CRITERIA, badness, criterion_value
@@ -65,7 +64,7 @@ class SelectionRule(Rule):
             chosen = self.search(candidates, relative, partial(badness, self.criterion, design))
         params = outcome.params.reshape(len(scores), -1).copy()
         extra, size = np.zeros(len(scores)), np.full(len(scores), float(design.rank))
-        for subset, draws in groups(chosen):
+        for subset, draws in equal_rows(chosen):
             if not subset.all():
                 params[draws], extra[draws], size[draws] = candidates.fit(subset, scores[draws])
         chosen, rss = (
@@ -87,16 +86,19 @@ class SelectionRule(Rule):
 
     def _describe(self, method: str, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         tuning, count = estimate.tuning, len(self.candidates(design).terms)
-        dropped = f"drops {listing(tuning['dropped'])}" if tuning["dropped"] else "so it equals OLS"
+        dropped = listing(tuning["dropped"])
+        result = f"drops {dropped}" if dropped else f"so it equals {design.base.label}"
+        text = (
+            f"{method} by {CRITERIA[self.criterion]} ({tuning['criterion']:.6g}): keeps "
+            f"{tuning['n_terms']} of {count} optional terms, {result}."
+        )
         constant = np.zeros(len(design.names)) if design.constant is None else design.constant
         dummies = (constant != 0) & design.slope_columns
-        held = listing(term.name for term in design.layout.terms if dummies[term.columns].any())
-        return (
-            f"{method} by {CRITERIA[self.criterion]} ({tuning['criterion']:.6g}): keeps "
-            f"{tuning['n_terms']} of {count} optional terms, {dropped}."
-            + f" Always in, because it supplies the constant: {held}." * bool(held)
-            + " The criterion takes no account of cov_type." * (outcome.robust is not None)
-        )
+        if held := [term.name for term in design.layout.terms if dummies[term.columns].any()]:
+            text += f" Always in, because it supplies the constant: {listing(held)}."
+        if outcome.robust is not None:
+            text += " The criterion takes no account of cov_type."
+        return text
 
 
 @dataclass(frozen=True, eq=False)

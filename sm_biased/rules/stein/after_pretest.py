@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -11,7 +12,7 @@ from ...core.hypothesis import Hypothesis
 from ...core.outcome import Outcome
 from ...core.reference import Reference
 from ...core.rule import Estimate, Guarantee
-from ...core.shrinkage import Threshold, risk_terms
+from ...core.shrinkage import Threshold, prediction_gain
 from ..selection.pretest import Pretest
 from .james_stein import describe_weight, stein_constant
 
@@ -47,29 +48,24 @@ class SteinPretest(Pretest):
         tuning = estimate.tuning
         verb, sign = ("Rejects", ">") if tuning["rejected"] else ("Keeps", "<")
         test = f"F = {tuning['fvalue']:.4g} {sign} {tuning['critical']:.4g}"
-        return f"{verb} the restriction ({test}). {describe_weight(tuning['weight'])}"
+        return f"{verb} the restriction ({test}). {describe_weight(design, tuning['weight'])}"
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
-        hypothesis = self.hypothesis(design)
-        phi = self.shrinkage_for(design, hypothesis, hypothesis.reference(design.observed))
+        hypothesis, phi = self.hypothesis(design), self.exact_shrinkage(design)
         if outcome.robust is not None or phi.cutoff == math.inf:
-            return Guarantee()
+            return Guarantee.none(design)
         excess = _worst_excess(phi, hypothesis.rank, design.df_resid)
         if excess <= 0:
-            return Guarantee.dominates("prediction loss", outcome)
+            return Guarantee.dominates(design, outcome)
         return Guarantee(
-            f"No guarantee: its prediction risk can exceed OLS's by "
+            f"No guarantee: its prediction risk can exceed {design.base.label}'s by "
             f"{100 * excess / design.rank:.3g}%. It is never above the pre-test's."
         )
 
 
 def _worst_excess(phi: Threshold, rank: int, df_resid: int) -> float:
     """The peak of prediction risk less OLS's, over the error variance."""
-
-    def gain(noncentrality: float) -> float:
-        _, saving, cost = risk_terms(phi, rank, df_resid, noncentrality)
-        return rank * saving - 2 * noncentrality * cost
-
+    gain = partial(prediction_gain, phi, rank, df_resid)
     # The curve has one hump, where the test is in doubt; beyond it the rule is James-Stein's.
     grid = (rank + phi.cutoff * df_resid) * np.geomspace(1e-3, 30, 60)
     peak = int(np.argmin([gain(point) for point in grid[1:-1]]))

@@ -11,7 +11,7 @@ from ...core.outcome import Outcome
 from ...core.rule import Estimate, Guarantee
 from ...core.shapes import FactorRule, adaptive_risk_estimate
 from ...utility.arrays import FloatArray, divide
-from .james_stein import check_strength, guarantee_for, require_stein_rank
+from .james_stein import check_strength, require_stein_rank
 from .weighted import factor_range
 
 
@@ -92,9 +92,7 @@ class BlockStein(FactorRule):
         )
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
-        if outcome.meat is not None:
-            return Guarantee("No guarantee: it shrinks as if the errors were classical.")
-        return guarantee_for(self.strength, "prediction loss", outcome)
+        return Guarantee.dominates(design, outcome, strength=self.strength)
 
 
 def _sum_before(values: FloatArray) -> FloatArray:

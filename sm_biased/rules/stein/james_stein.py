@@ -22,20 +22,13 @@ def require_stein_rank(rank: int) -> None:
     if rank < 3:
         raise NotApplicable(
             f"A Stein rule needs at least 3 independent restrictions; got {rank}. "
-            "With fewer it cannot dominate OLS. Add restrictions, or use Pretest or Ridge."
+            "With fewer it has no guarantee. Add restrictions, or use Pretest or Ridge."
         )
 
 
 def check_strength(strength: float) -> None:
     """A multiple of a rule's usual constant, which is half of the largest safe one."""
     check_number("strength", strength, 0, 1e6)
-
-
-def guarantee_for(strength: float, loss: str, outcome: Outcome) -> Guarantee:
-    """The guarantee of a rule whose proof allows up to twice its usual constant."""
-    if strength > 2:
-        return Guarantee("No guarantee: the strength is above 2.")
-    return Guarantee.dominates(loss, outcome)
 
 
 def is_unit_free(loss: LossLike) -> bool:
@@ -49,9 +42,9 @@ def stein_constant(rank: int, df_resid: int) -> float:
     return (rank - 2) / (df_resid + 2)
 
 
-def describe_weight(weight: float, target: str = "the restricted fit") -> str:
-    """How an estimate divides between OLS and its target."""
-    return f"Weight {weight:.4f} on OLS, {1 - weight:.4f} on {target}."
+def describe_weight(design: Design, weight: float, target: str = "the restricted fit") -> str:
+    """How an estimate divides between the base estimate and its target."""
+    return f"Weight {weight:.4f} on {design.base.label}, {1 - weight:.4f} on {target}."
 
 
 def _weighted_spread(
@@ -92,7 +85,7 @@ class SteinRule(ScalarRule):
         if dimension <= 2:
             raise NotApplicable(
                 f"Under {loss.label} these restrictions have an effective dimension of "
-                f"{dimension:.3g}, and a Stein rule needs more than 2 to dominate OLS. "
+                f"{dimension:.3g}, and a Stein rule needs more than 2 for its guarantee. "
                 "Use loss='prediction', or the Berger rule."
             )
         constant = self.strength * (dimension - 2) / (design.df_resid + 2)
@@ -101,6 +94,7 @@ class SteinRule(ScalarRule):
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
         if (robust := outcome.robust) is None:
             return super().apply(design, outcome)
+        # Hansen's (2016) form: the constant comes from the covariance, and no F is needed.
         hypothesis, loss = self.hypothesis(design), resolve_loss(design, self.loss)
         require_stein_rank(hypothesis.rank)
         hypothesis.require_measurable(outcome)
@@ -121,7 +115,7 @@ class SteinRule(ScalarRule):
         constant = self.strength * np.maximum(total - 2 * largest, 0)
         phi = divide(constant, np.sum(step**2, axis=-1), 1.0)
         weight = 1 - (np.minimum(phi, 1) if self.positive_part else phi)
-        tuning = {"weight": weight, "dimension": divide(total, largest, 0.0) + 0 * weight}
+        tuning = {"weight": weight, "dimension": np.full_like(weight, divide(total, largest, 0.0))}
         tuning["fvalue"] = np.full_like(weight, np.nan)
         with suppress(NotApplicable):  # The estimate stands without the test.
             tuning["fvalue"] = hypothesis.fvalue(outcome)
@@ -137,16 +131,16 @@ class SteinRule(ScalarRule):
         weight, dimension = estimate.tuning["weight"], estimate.tuning.get("dimension", np.inf)
         if dimension <= 2:
             return (
-                f"Equals OLS: under this covariance the effective dimension is {dimension:.3g}, "
-                "and shrinking is safe only above 2."
+                f"Equals {design.base.label}: under this covariance the effective dimension is "
+                f"{dimension:.3g}, and shrinking is safe only above 2."
             )
-        return describe_weight(weight)
+        return describe_weight(design, weight)
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
         label = resolve_loss(design, self.loss).label
         if outcome.robust is None or self.strength > 2:
-            return guarantee_for(self.strength, label, outcome)
-        return Guarantee.asymptotic(label)
+            return Guarantee.dominates(design, outcome, label, self.strength)
+        return Guarantee.asymptotic(design, label)
 
 
 @dataclass(frozen=True, eq=False)

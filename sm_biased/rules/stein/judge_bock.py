@@ -16,7 +16,7 @@ from ...core.standardization import standardize
 from ...restrictions.restriction import RestrictionLike
 from ...utility.arrays import FloatArray, divide
 from ...utility.checks import NotApplicable, check_flag, check_number, choose
-from .james_stein import check_strength, guarantee_for, require_stein_rank
+from .james_stein import check_strength, require_stein_rank
 from .weighted import WeightedRule
 
 # Each pattern is a power of the loss weights.
@@ -36,9 +36,6 @@ class JudgeBockRule(WeightedRule):
         check_strength(self.strength)
         self._set(loss=check_loss(self.loss))
 
-    def emphasis(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
-        return (weights.min() / weights,) * 2
-
     def minimax_bound(self, weights: FloatArray, df_resid: int) -> float:
         """The largest h at which the rule is no worse than OLS, or 0 if there is none.
 
@@ -55,7 +52,7 @@ class JudgeBockRule(WeightedRule):
         if not bound:
             raise NotApplicable(
                 "The minimax bound is zero: one direction carries half or more of the weighted "
-                "loss, so no rule of this form dominates OLS. Use loss='prediction', or Berger."
+                "loss, so no rule of this form is safe. Use loss='prediction', or Berger."
             )
         constant = kappa * self.strength * bound / 2
         return Threshold(constant if self.positive_part else 0.0, constant)
@@ -67,7 +64,7 @@ class JudgeBockRule(WeightedRule):
         return factors, tuning | {"h": self.strength * bounds / 2, "minimax_bound": bounds}
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
-        return guarantee_for(self.strength, self.loss_label(design), outcome)
+        return Guarantee.dominates(design, outcome, self.loss_label(design), self.strength)
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from ...core.shrinkage import Threshold
 from ...restrictions.restriction import RestrictionLike
 from ...utility.arrays import FloatArray, divide, lengths
 from ...utility.checks import check_number
-from .james_stein import check_strength, describe_weight, guarantee_for, stein_constant
+from .james_stein import check_strength, describe_weight, stein_constant
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,7 @@ class LimitedTranslation(Rule):
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         verb = "binds" if estimate.tuning["limited"] else "does not bind"
         limit = f"The limit of {self.limit:g} std err {verb}."
-        return f"{describe_weight(estimate.tuning['weight'])} {limit}"
+        return f"{describe_weight(design, estimate.tuning['weight'])} {limit}"
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
-        return guarantee_for(self.strength, "prediction loss", outcome)
+        return Guarantee.dominates(design, outcome, strength=self.strength)

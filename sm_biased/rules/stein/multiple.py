@@ -64,14 +64,16 @@ class MultipleStein(Rule):
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         if not outcome.rss:
-            return "Equals OLS: the fit is perfect, so there is no noise to remove."
+            return (
+                f"Equals {design.base.label}: the fit is perfect, so there is no noise to remove."
+            )
         return (
             f"Keeps {estimate.tuning['kept']:.4f} of the slopes' fit, shrinking towards the "
             "strongest components and single terms."
         )
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
-        return Guarantee.dominates("prediction loss", outcome)
+        return Guarantee.dominates(design, outcome)
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,10 +200,10 @@ def _term_axes(columns: FloatArray, terms: IntArray) -> tuple[FloatArray, IntArr
 
 @lru_cache(maxsize=256)
 def variance_nodes(df_resid: float, count: int = NODES) -> tuple[FloatArray, FloatArray]:
-    """Error variances over RSS, and their masses, for the average that the proof calls for.
+    """Error variances over RSS, and their masses, over which the rule is averaged.
 
     RSS is split at random into a part that sets the weights and an independent part that sizes the
-    step. The average over splits is over a beta distribution, and this is its Gauss rule.
+    step. The share has a beta distribution, and these are its Gauss nodes; see docs/stein.md.
     """
     first = max(0.4 * df_resid, 3.0)
     second = df_resid - first

@@ -14,12 +14,7 @@ from ...core.rule import Estimate, Guarantee
 from ...core.shapes import ScalarRule
 from ...core.shrinkage import Shrinkage, Smooth, Threshold, risk_terms
 from ...utility.checks import NotApplicable, check_count, check_flag, check_number
-from .james_stein import (
-    check_strength,
-    describe_weight,
-    guarantee_for,
-    stein_constant,
-)
+from .james_stein import check_strength, describe_weight, stein_constant
 from .judge_bock import Numerator, check_numerator, numerator_guarantee, numerator_shrinkage
 
 
@@ -52,7 +47,7 @@ class RandomRegressorRule(ScalarRule):
         return super().apply(design, outcome)
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
-        return describe_weight(estimate.tuning["weight"], "the mean")
+        return describe_weight(design, estimate.tuning["weight"], "the mean")
 
     def random_regressor_risk(self, nobs: int, n_slopes: int, rsquared: float) -> float:
         r"""Exact risk of the slopes relative to OLS's, when rows are independent normal draws.
@@ -133,7 +128,7 @@ class Baranchik(RandomRegressorRule):
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
         if self.h is not None:
             return numerator_guarantee(2 * stein_constant(design.n_slopes, design.df_resid))
-        return guarantee_for(self.strength, "prediction loss", outcome)
+        return Guarantee.dominates(design, outcome, strength=self.strength)
 
     def error_moments(self, design: Design, truth: Truth) -> ErrorMoments | None:
         # The quadrature must know where phi has kinks, and those of a user's h are not known.
@@ -165,5 +160,5 @@ class King(RandomRegressorRule):
         # Baranchik's (1970) condition: x phi(x) rises, to no more than twice the Stein constant.
         slopes, df_resid = design.n_slopes, design.df_resid
         if slopes * (df_resid + 2) > 2 * (slopes - 2) * (df_resid - 1):
-            return Guarantee("No guarantee with so few slopes or rows: it can be worse than OLS.")
-        return Guarantee.dominates("prediction loss", outcome)
+            return Guarantee("No guarantee with so few slopes or rows.")
+        return Guarantee.dominates(design, outcome)

@@ -13,7 +13,7 @@ from ...core.shrinkage import Smooth
 from ...restrictions.restriction import RestrictionLike
 from ...utility.arrays import FloatArray
 from ...utility.checks import NotApplicable, check_number
-from .james_stein import check_strength, guarantee_for, stein_constant
+from .james_stein import check_strength, stein_constant
 from .weighted import WeightedRule
 
 
@@ -45,9 +45,6 @@ class BergerStrawderman(WeightedRule):
         check_number("c", self.c, -1e6, 1e6)
         self._set(loss=check_loss(self.loss))
 
-    def emphasis(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
-        return (weights.min() / weights,) * 2
-
     def shrinkage(self, weights: FloatArray, df_resid: int, kappa: float) -> Smooth:
         shape, rate = len(weights) / 2 + 1 - self.c, (df_resid + 2) / 2
         if shape <= 0:
@@ -66,7 +63,7 @@ class BergerStrawderman(WeightedRule):
         least = 3 - len(self.coordinates(design)[0]) / 2
         if self.c < least:
             return Guarantee(f"No guarantee: c is below {least:g}.")
-        return Guarantee.dominates(self.loss_label(design), outcome)
+        return Guarantee.dominates(design, outcome, self.loss_label(design))
 
 
 def _truncated_gamma_mean(shape: float, rate: FloatArray) -> FloatArray:
@@ -114,4 +111,4 @@ class Strawderman(WeightedRule):
         )
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
-        return guarantee_for(self.strength, self.loss_label(design), outcome)
+        return Guarantee.dominates(design, outcome, self.loss_label(design), self.strength)

@@ -41,28 +41,27 @@ class Profile:
 class WeightedRule(FactorRule):
     """Shrink along the directions in which a loss is a weighted sum of squares, ``sum(q e**2)``.
 
-    A subclass has ``restriction`` and ``loss`` fields and supplies `emphasis` and `shrinkage`.
+    A subclass has ``restriction`` and ``loss`` fields and supplies `shrinkage`.
     Directions that the loss ignores are left as OLS has them.
     """
 
     restriction: RestrictionLike
     loss: LossLike
 
-    @abstractmethod
     def emphasis(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """kappa and omega, each with a largest value of 1, for the positive weights q."""
+        """kappa, how hard each direction is shrunk, and omega, how much it counts as evidence.
+
+        Each has a largest value of 1. The default is Berger's: inverse to the loss's weights.
+        """
+        return (weights.min() / weights,) * 2
 
     @abstractmethod
     def shrinkage(self, weights: FloatArray, df_resid: int, kappa: float) -> Shrinkage:
-        """The share removed from a direction with this kappa, as a function of v."""
+        """The share removed from a direction with this kappa, as a function of `Profile`'s v."""
 
     @property
     def is_equivariant(self) -> bool:
         return is_unit_free(self.loss)
-
-    @property
-    def tested_restriction(self) -> RestrictionLike:
-        return self.restriction
 
     def loss_label(self, design: Design) -> str:
         """The loss under which the rule is minimax."""
@@ -123,8 +122,8 @@ class WeightedRule(FactorRule):
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         low, high = (f"{estimate.tuning[name]:.4f}" for name in ("min_weight", "max_weight"))
         if low == high:
-            return f"Weight {low} on OLS in every restricted direction."
-        return f"Weight on OLS from {low} to {high}, depending on the direction."
+            return f"Weight {low} on {design.base.label} in every restricted direction."
+        return f"Weight on {design.base.label} from {low} to {high}, depending on the direction."
 
 
 def factor_range(factors: FloatArray) -> dict[str, FloatArray]:
