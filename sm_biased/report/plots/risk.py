@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,7 @@ from ...analysis.risk_setting import common_setting
 from ...analysis.risk_tables import risk_band, risk_curve
 from ...core.loss import LossLike
 from ...fit.base import Fit
-from ...fit.member import BaseResults
+from ...fit.member import Member
 from ...utility.arrays import FloatArray
 from ...utility.checks import check_flag, check_level
 from ..headings import heading
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
 
 
 def plot_risk(
-    results: BaseResults[Fit],
+    fit: Fit,
+    members: Mapping[str, Member],
     noncentrality: ArrayLike | None = None,
     loss: LossLike | None = None,
     *,
@@ -37,16 +39,15 @@ def plot_risk(
     errors: str = "observed",
 ) -> Figure:
     """`risk_curve`, with the estimated noncentrality and its interval marked."""
-    fit = results._fit
-    setting, band, estimate = common_setting(results, errors), check_flag("band", band), None
+    setting, band, estimate = common_setting(fit, members, errors), check_flag("band", band), None
     if alpha is not None:
         interval = setting.evidence.interval(check_level(alpha))
         estimate = (setting.evidence.estimate, *interval, 1 - alpha)
-    curves = risk_curve(results, noncentrality, loss, draws=draws, seed=seed, errors=errors)
+    curves = risk_curve(fit, members, noncentrality, loss, draws=draws, seed=seed, errors=errors)
     notes, curves, limits = curves.attrs, curves.sort_index(), None
     if band:
         points = curves.index.to_numpy()
-        limits = risk_band(results, points, loss, draws=draws, seed=seed, errors=errors)
+        limits = risk_band(fit, members, points, loss, draws=draws, seed=seed, errors=errors)
     curves.columns = [
         heading(fit, name) + ("" if method == "exact" else f" ({method})")
         for name, method in notes["method"].items()
