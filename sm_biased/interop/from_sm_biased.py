@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from ..fit.regression import RegressionFit
 from .from_statsmodels import KINDS
 from .record import FittedModel, Foreign, LinearRows, codes_by_way, covariance_kind, not_linear
 
@@ -21,7 +22,6 @@ def read_sm_biased(result: Foreign) -> FittedModel:
     fit = result._fit
     if fit.base_name != "ols":
         raise ValueError("Pass the fitted model itself, not what shrink made of it.")
-    counts = getattr(fit.covariance, "n_groups", ())
     names, constant = fit.design.names, fit.design.constant
     return FittedModel(
         fit.design.layout,
@@ -31,10 +31,16 @@ def read_sm_biased(result: Foreign) -> FittedModel:
         fit.covariance.label,
         nobs=int(result.nobs),
         df=float(result._member.inference.df),
-        n_clusters=int(np.min(counts)) if np.size(counts) else None,
+        n_clusters=count_groups(fit),
         constant=() if constant is None else tuple(itertools.compress(names, constant)),
         linear_rows=partial(_linear_rows, result) if label == "OLS" else not_linear,
     )
+
+
+def count_groups(fit: RegressionFit) -> int | None:
+    """The number of clusters, the smaller of two, or None."""
+    counts = getattr(fit.covariance, "n_groups", ())
+    return int(np.min(counts)) if np.size(counts) else None
 
 
 def _linear_rows(result: Foreign) -> LinearRows:

@@ -95,6 +95,8 @@ class FittedModel:
         Variances, dispersions, thresholds and the like.
     unidentified : tuple of str
         Coefficients to which the source gave arbitrary values, because of a singular design.
+    absorbed : tuple of str
+        The factors whose fixed effects were removed.
     is_least_squares : bool
         Whether the source is a plain statsmodels OLS or WLS result that still has its rows.
     is_instrumented : bool
@@ -116,6 +118,7 @@ class FittedModel:
     constant: tuple[str, ...] = ()
     ancillary: tuple[str, ...] = ()
     unidentified: tuple[str, ...] = ()
+    absorbed: tuple[str, ...] = ()
     is_least_squares: bool = False
     is_instrumented: bool = False
     predict: Predictor | None = field(default=None, repr=False)

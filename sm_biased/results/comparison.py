@@ -7,13 +7,11 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from statsmodels.regression.linear_model import (
     OLSResults,
     RegressionModel,
     RegressionResultsWrapper,
 )
-from statsmodels.stats.contrast import ContrastResults
 
 from ..core.rule import OLS, Rule
 from ..fit.base import Labelled
@@ -22,23 +20,18 @@ from ..fit.member import BaseResults, Member, run_rules
 from ..fit.regression import RegressionFit
 from ..inputs.error_model import ByRow, Groups
 from ..inputs.stats import SufficientStats
-from ..interop import table_tools
+from ..interop.to_statsmodels import whitened_results
 from ..restrictions.restriction import RestrictionLike
 from ..restrictions.selecting import Terms
 from ..utility.arrays import divide
 from ..utility.threads import one_blas_thread
-from . import statsmodels_bridge as bridge
 from .coefficient_results import ResultsByName
 from .regression_results import Results
+from .statsmodels_bridge import statsmodels_results
 
 # statsmodels' own methods that work through our t_test and wald_test, and so share their refusals.
 TESTS_ON_OURS = ("t_test_pairwise", "wald_test_terms")
 INFLUENCE = ("get_influence", "outlier_test")
-TESTS_ON_RESIDUALS = (
-    "statsmodels.stats.anova",
-    "statsmodels.stats.diagnostic",
-    OLSResults.__module__,
-)
 # Attributes that statsmodels sets while fitting, and that its class therefore lacks.
 SET_BY_FIT = ("cov_kwds", "cov_params_default", "df_resid_inference", "het_scale", "n_groups")
 # Members that would print tests of coefficients that the fit cannot test.
@@ -47,10 +40,6 @@ TEST_EVERY_COEFFICIENT = ("HC", "conf_int_el", "cov_HC", "el_test", "summary2")
 
 def _is_statsmodels(name: str) -> bool:
     return name in SET_BY_FIT or (hasattr(OLSResults, name) and not name.startswith("_"))
-
-
-class NotLeastSquares(ValueError, TypeError):
-    """One of statsmodels' tools was given a biased estimate, for which its formula is wrong."""
 
 
 class BiasedResults(Results, kind="results"):
@@ -74,31 +63,7 @@ class BiasedResults(Results, kind="results"):
     @property
     def model(self) -> RegressionModel:
         """The model. Results that were loaded have a statsmodels one, or only its names."""
-        if bridge.caller() == "statsmodels.iolib.summary2":  # It heads columns with this name.
-            return bridge.NamesOnlyModel(self._fit.stats, table_tools.column_heading(self))
-        self._refuse_tests()
         return self.ols.model
-
-    @property
-    def ssr(self) -> float:
-        """This estimate's (weighted) sum of squared residuals."""
-        self._refuse_tests()
-        return self._residual_squares()
-
-    def f_test(
-        self, r_matrix: RestrictionLike, cov_p: ArrayLike | None = None, invcov: None = None
-    ) -> ContrastResults:
-        """The F-test of a restriction, on the OLS fit."""
-        self._refuse_tests()
-        return super().f_test(r_matrix, cov_p, invcov)
-
-    def _refuse_tests(self) -> None:
-        """Refuse anova_lm and the like. They read plain attributes, so look at who is calling."""
-        if bridge.caller(2) in TESTS_ON_RESIDUALS:
-            raise NotLeastSquares(
-                "anova_lm and other tests on residuals mean nothing for a biased estimate. Pass "
-                "the OLS fit, results.ols."
-            )
 
     @property
     def _results(self) -> "BiasedResults":
@@ -111,14 +76,6 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
 
     ``params``, ``bse``, ``resid`` and the rest are those of OLS. Whatever else statsmodels' OLS
     results offer, such as ``get_influence``, is passed on to them.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
-    >>> result.params_table.loc["AIRFLOW"].round(2).to_dict()
-    {'ols': 0.72, 'stein': 0.71, 'multiple_stein': 0.71, 'pretest': 0.72, 'ridge': 0.69}
     """
 
     # The wrapper class is a base only because some statsmodels functions test for it.
@@ -143,35 +100,23 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
                 "see the notes of summary()."
             )
         if name in INFLUENCE and not hasattr(self.to_statsmodels(), name):
-            return getattr(bridge.whitened_results(self._fit), name)
+            return getattr(whitened_results(self._fit), name)
         return getattr(self.to_statsmodels(), name)
 
     def to_statsmodels(self) -> RegressionResultsWrapper:
         """The OLS fit as statsmodels' own results object.
 
-        Returns
-        -------
-        RegressionResultsWrapper
-
         Raises
         ------
         NeedsRows
             If the rows are not at hand, or effects are absorbed.
-
-        Examples
-        --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
-        >>> print(result.to_statsmodels().rsquared.round(3))
-        0.914
         """
         self._rows("This part of the OLS results").verify()
         return self._statsmodels
 
     @cached_property
     def _statsmodels(self) -> RegressionResultsWrapper:
-        return bridge.statsmodels_results(self._fit)
+        return statsmodels_results(self._fit, self.ols)
 
     @property
     def _results(self) -> OLSResults:
@@ -215,26 +160,16 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
         -------
         Comparison
             With the same estimators, restriction and focus.
-
-        Raises
-        ------
-        TypeError
-            If ``cov_type`` does not take an option that was given.
-        NeedsRows
-            If the rows are neither at hand nor can be read again.
-        NotApplicable
-            If an estimator that you named takes no robust covariance.
-
-        Examples
-        --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
-        >>> print(result.get_robustcov_results("HAC", maxlags=2).bse["AIRFLOW"].round(3))
-        0.161
         """
-        arguments, old, design = dict(locals()), self._fit, self._fit.design
-        keywords = ("groups", "time", "maxlags", "kernel", "use_correction", "df_correction")
+        keywords = {
+            "groups": groups,
+            "time": time,
+            "maxlags": maxlags,
+            "kernel": kernel,
+            "use_correction": use_correction,
+            "df_correction": df_correction,
+        }
+        old, design = self._fit, self._fit.design
         fit = RegressionFit.build(
             old.stats,
             old.sample,
@@ -243,7 +178,7 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
             focus=[design.names[column] for column in design.focus] or None,
             alpha=old.alpha,
             cov_type=cov_type,
-            cov_kwds={key: arguments[key] for key in keywords if arguments[key] is not None},
+            cov_kwds={key: value for key, value in keywords.items() if value is not None},
             use_t=self.use_t if use_t is None else use_t,
         )
         rules = {name: member.rule for name, member in self._members.items()}
@@ -382,6 +317,3 @@ def compare(
         use_t=use_t,
     )
     return run_all(fit, estimators)
-
-
-table_tools.register_with_tools()

@@ -16,7 +16,6 @@ from ..fit.saved import load_member, save_member
 from ..interop import FittedModel
 from ..interop.effective_clusters import effective_clusters
 from ..interop.record import not_linear
-from ..interop.table_tools import column_heading
 from ..report.table import Table, decimals
 from ..restrictions.restriction import RestrictionLike
 from ..restrictions.selecting import Terms, find_columns
@@ -100,9 +99,8 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
     @property
     def model(self) -> SimpleNamespace:
         """Only the names, where statsmodels' ``summary_col`` looks for them."""
-        names = list(self._fit.design.names)
-        data = SimpleNamespace(param_names=names)
-        return SimpleNamespace(endog_names=column_heading(self), exog_names=names, data=data)
+        layout = self._fit.design.layout
+        return SimpleNamespace(endog_names=layout.endog_name, exog_names=list(layout.names))
 
     def predict(self, *data: object, **options: object) -> object:
         """The source's own ``predict``, with its arguments, at this estimator's coefficients.

@@ -19,7 +19,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 import sm_biased as smb
 from sm_biased.interop import read_result
 from sm_biased.restrictions.relations import parse_relations
-from tests.inputs.foreign_support import DATA
+from tests.interop.support import DATA
 from tests.support import ROOT
 
 RIGHT = " ~ x + C(g)"

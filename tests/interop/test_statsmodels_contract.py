@@ -9,11 +9,11 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
-from stargazer.stargazer import Stargazer
-from statsmodels.iolib.summary2 import summary_col
+from pandas.testing import assert_frame_equal
 from statsmodels.stats import diagnostic, sandwich_covariance
 
 import sm_biased as smb
+from tests.support import ROOT
 
 DATA = sm.datasets.stackloss.load_pandas().data.assign(g=list("abc") * 7, w=np.arange(1.0, 22))
 FORMULA, TESTED = "STACKLOSS ~ g + AIRFLOW + WATERTEMP + ACIDCONC", "AIRFLOW = 1, ACIDCONC = 0"
@@ -155,6 +155,43 @@ def test_to_statsmodels_is_a_formula_result_that_pickles(tmp_path):
     assert "w" not in result.model.data.frame
 
 
+def test_statsmodels_own_refits_predict_through_our_formula():
+    formula, new = "STACKLOSS ~ g * center(AIRFLOW) + bs(WATERTEMP, 3)", DATA[DATA.g != "a"][::-1]
+    new = new.assign(g=new.g.where(new.w != 2), AIRFLOW=new.AIRFLOW.where(new.w != 3))
+    result, expected = (
+        smb.BiasedRegression.from_formula(formula, DATA).fit(),
+        smf.ols(formula, DATA),
+    )
+    for refit in (result.to_statsmodels().model.fit(), result.model.fit_regularized(L1_wt=0)):
+        assert_allclose(refit.predict(new), expected.fit().predict(new))
+
+
+def test_a_pickle_goes_through_the_saved_format_unless_its_rows_are_removed(tmp_path):
+    result = ours(cov_type="HC1").to_statsmodels()
+    content = pickle.dumps(result)
+    assert b"sm_biased." not in content
+    assert_frame_equal(pickle.loads(content).model.data.frame, result.model.data.frame)
+    result.save(tmp_path / "lean.pickle", remove_data=True)
+    lean = sm.load(tmp_path / "lean.pickle")
+    assert lean.model.exog is None and result.model.exog is not None
+    assert DATA.STACKLOSS.to_numpy(float).tobytes() not in (tmp_path / "lean.pickle").read_bytes()
+    for loaded in (pickle.loads(content), lean):
+        assert_allclose(loaded.bse, result.bse)
+        assert_allclose(loaded.predict(DATA), result.fittedvalues)
+
+
+@pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 cannot read the pickles of pandas 3")
+def test_pickles_of_version_0_2_open():
+    formula, weighted = pickle.loads((ROOT / "tests/interop/statsmodels-0.2.0.pickle").read_bytes())
+    expected = smf.ols(FORMULA, DATA).fit()
+    assert_allclose(formula.predict(DATA[::-1]), expected.fittedvalues[::-1])
+    assert_allclose(sm.stats.anova_lm(formula), sm.stats.anova_lm(expected))
+    exog = expected.model.exog
+    expected = sm.WLS(expected.model.endog, exog, DATA.w).fit(cov_type="HC1")
+    assert_allclose(pickle.loads(pickle.dumps(weighted)).bse, expected.bse)
+    assert_allclose(weighted.predict(exog), expected.fittedvalues)
+
+
 def test_influence_is_that_of_the_whitened_rows():
     whitened = smf.wls(FORMULA, DATA, weights=DATA.w)
     expected = sm.OLS(whitened.wendog, whitened.wexog).fit().get_influence().cooks_distance[0]
@@ -164,23 +201,11 @@ def test_influence_is_that_of_the_whitened_rows():
 def test_tools_on_a_biased_estimate_give_a_result_or_a_pointer():
     ridge = ours().estimates["ridge"]
     assert not hasattr(ridge, "effects")
-    for call in (
-        lambda: sm.stats.anova_lm(SMALL, ridge),
-        lambda: SMALL.compare_f_test(ridge),
-        lambda: sandwich_covariance.cov_hac(ridge),
-        lambda: diagnostic.acorr_breusch_godfrey(ridge, 2),
-    ):
-        with pytest.raises((ValueError, AttributeError), match=r"\.ols"):
-            call()
+    for call in (SMALL.compare_lr_test, sandwich_covariance.cov_hac):
+        with pytest.raises(AttributeError, match=r"\.ols"):
+            call(ridge)
     line = sm.graphics.plot_ccpr(ridge, "AIRFLOW").axes[0].lines[0]
     assert_allclose(line.get_ydata(), DATA.AIRFLOW * ridge.params["AIRFLOW"] + ridge.resid)
-
-
-def test_table_makers_name_the_estimators_and_their_errors():
-    fits = list(ours(restriction="g = ACIDCONC = 0").estimates.values())
-    assert "STACKLOSS (Stein, widened s.e.)" in summary_col(fits).tables[0]
-    html = Stargazer(fits).render_html()
-    assert "Restricted" in html and "widened" in html and html.count(f"{fits[0].fvalue:.3f}") == 1
 
 
 def test_tidy_says_whose_test_it_shows():

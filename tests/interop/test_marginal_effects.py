@@ -1,6 +1,5 @@
-"""Tables and marginal effects through the tools that people use."""
+"""Marginal effects, ours and through marginaleffects."""
 
-import maketables
 import marginaleffects
 import numpy as np
 import pandas as pd
@@ -8,8 +7,6 @@ import polars
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
-from stargazer.stargazer import Stargazer
-from statsmodels.iolib.summary2 import summary_col
 
 import sm_biased as smb
 from tests.panel_support import PANEL, absorbed
@@ -20,29 +17,7 @@ RESULT, THEIRS = (
     smb.BiasedRegression.from_formula(FORMULA, DATA).fit(),
     smf.ols(FORMULA, DATA).fit(),
 )
-COUNTS = smb.shrink(smf.poisson("year ~ x1 + x2 + x3 + w", DATA).fit(disp=0))
 on_polars_1 = pytest.mark.skipif(polars.__version__ >= "2", reason="run by make test-oldest")
-FITS = [absorbed(groups="worker").fit(), RESULT.estimates["ridge"], COUNTS.estimates["stein"]]
-
-
-@pytest.mark.parametrize(
-    "render",
-    [
-        lambda fits: maketables.ETable(fits).df.to_string(),
-        lambda fits: summary_col(fits, float_format="%.3f").as_text(),
-        lambda fits: Stargazer(fits).render_html(),
-    ],
-    ids=["maketables", "summary_col", "stargazer"],
-)
-def test_tables_hold_each_estimate_under_its_name(render):
-    text = render(FITS)
-    for fit in FITS:
-        assert f"{fit.params['x1']:.3f}" in text and f"({fit.bse['x1']:.3f})" in text
-    assert "Ridge" in text and "Stein" in text and "widened" in text
-
-
-def test_maketables_lists_the_absorbed_factors():
-    assert set(maketables.ETable(FITS).df.loc["fe"].index) == {"worker", "year"}
 
 
 @on_polars_1
@@ -74,9 +49,8 @@ def test_marginal_effects_of_each_estimator_are_their_derivatives():
     table = RESULT.estimates["stein"].marginal_effects("g", DATA.assign(x2=0.0))
     assert_allclose(table, RESULT.estimates["stein"].linear_combination("g[T.b], g[T.c]"))
     assert list(table.loc["stein"].index) == ["g: b - a", "g: c - a"]
-    assert np.isclose(
-        FITS[0].marginal_effects("x2").loc[("ols", "x2"), "std_err"], FITS[0].bse["x2"]
-    )
+    panel = absorbed(groups="worker").fit()
+    assert np.isclose(panel.marginal_effects("x2").loc[("ols", "x2"), "std_err"], panel.bse["x2"])
     with pytest.raises(ValueError, match="not 'x3'"):
         RESULT.marginal_effects("x3")
 
