@@ -79,7 +79,7 @@ class Guarantee:
         if strength > 2:
             return cls("No guarantee: the strength is above 2.")
         if outcome.robust is not None:
-            return cls("No guarantee: its proof needs classical errors.")
+            return cls(f"No guarantee: to dominate {design.base.label} it needs classical errors.")
         return cls(f"Guaranteed no worse than {design.base.label} under {loss}.", loss)
 
 

@@ -3,6 +3,8 @@
 import contextlib
 import inspect
 import pickle
+import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from pandas.testing import assert_frame_equal
 import sm_biased as smb
 from sm_biased import rules
 from sm_biased.core.loss import resolve_loss
+from tests.information_support import prose
 from tests.support import collinear_frame, design_of, draws, formula_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::sm_biased.SingularDesignWarning")
@@ -116,15 +119,25 @@ def test_results_print_and_survive_saving(rule):
     assert_allclose(fit(loaded.rule).params, result.params)
 
 
-def test_a_robust_covariance_reaches_the_rule_or_is_refused(rule):
-    try:
-        robust = fit(rule, cov_type="HC3")
-    except smb.NotApplicable as error:
-        assert "robust" in str(error) or "cov_type" in str(error)
-        return
+def test_a_robust_covariance_reaches_the_errors_and_voids_an_exact_guarantee(rule):
+    robust = fit(rule, cov_type="HC3")
+    assert " nan" not in str(robust.summary())
     free = robust.bse > 0
     assert not np.isclose(robust.bse[free], fit(rule).bse[free], rtol=1e-6).any()
     assert isinstance(rule, rules.OLS) or not (robust.guarantee.loss and robust.guarantee.exact)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [rules.MultipleStein, rules.WALS, rules.Berger, rules.King, rules.InequalityStein,
+     rules.GPrior, partial(rules.BayesPretest, average=True)],
+)  # fmt: skip
+def test_a_rule_built_on_classical_errors_keeps_its_estimate_under_hac(kind):
+    rule = example(kind)
+    robust = fit(rule, cov_type="HAC", cov_kwds={"maxlags": 3})
+    assert_allclose(robust.params, fit(rule).params, rtol=1e-12)
+    assert robust.guarantee.loss is None and robust.guarantee.text.startswith("No guarantee")
+    assert re.search("classical errors|errors are classical|not credible", prose(robust))
 
 
 def test_weights_of_one_change_nothing(rule):

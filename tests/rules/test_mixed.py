@@ -82,9 +82,9 @@ def test_a_robust_covariance_reaches_the_errors_and_the_test():
     result = model_of().fit_rule(rules.Mixed(TEXT, COV), cov_type="HC1")
     assert_allclose(result.cov_params(), keep @ robust @ keep.T + gain @ COV @ gain.T)
     assert result.tuning["compatibility"] == pytest.approx(gap @ solve(R @ robust @ R.T + COV, gap))
-    for rule in (rules.Bayes(TEXT, COV), rules.GPrior()):
-        with pytest.raises(smb.NotApplicable, match="robust covariance"):
-            model_of().fit_rule(rule, cov_type="HC1")
+    bayes = model_of().fit_rule(rules.Bayes(TEXT, COV), cov_type="HC1")
+    assert_allclose(bayes.cov_params(), keep @ robust @ keep.T + gain @ COV @ gain.T)
+    assert "robust, not credible" in prose(bayes)
 
 
 def test_too_few_clusters_leave_the_estimate_but_not_its_test():

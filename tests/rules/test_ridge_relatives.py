@@ -285,7 +285,10 @@ def test_odd_designs_fit_and_print(rule, formula):
 @pytest.mark.parametrize(
     ("fit", "message"),
     [
-        (lambda: model_of().fit_rule(WALS(), cov_type="HC1"), "no robust covariance"),
+        (
+            lambda: model_of().fit_rule(WALS(), cov_type="HC1").conf_int(kind="posterior"),
+            "classical errors",
+        ),
         (lambda: model_of().fit_rule(WALS(FRAME.columns[1:])), "all are in focus"),
         (lambda: model_of(FRAME.assign(x6=FRAME["x1"])).fit_rule(WALS()), "these are not: x1, x6"),
         (lambda: WALS(prior="normal"), "prior must be one of"),

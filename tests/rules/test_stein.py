@@ -12,7 +12,6 @@ from sm_biased import rules
 from sm_biased.core.calibration import Calibration
 from sm_biased.core.loss import resolve_loss
 from sm_biased.core.robust import RobustCovariance
-from sm_biased.utility.checks import NotApplicable
 from tests.stein_support import FRAMES, fitted, least_squares, with_covariance
 from tests.support import collinear_frame, design_of
 
@@ -204,18 +203,12 @@ def test_baranchik_and_king_scale_the_slopes_by_a_function_of_r_squared():
         assert FIT.model.exog.mean(axis=0) @ params == pytest.approx(FRAME["y"].mean())
 
 
-@pytest.mark.parametrize(
-    "rule", [rules.Berger, rules.BergerStrawderman, rules.Strawderman, rules.Hill, rules.Baranchik]
-)
-def test_zero_strength_is_ols_and_a_robust_covariance_is_refused(rule):
+@pytest.mark.parametrize("rule", [rules.Berger, rules.Strawderman, rules.Hill, rules.Baranchik])
+def test_zero_strength_is_ols(rule):
     design = design_of(FRAME)
-    with pytest.raises(NotApplicable, match="no robust covariance.*use Stein"):
-        rule().apply(design, with_covariance(design, FIT.cov_HC1))
-    if rule is not rules.BergerStrawderman:
-        assert_array_equal(
-            rule(strength=0).apply(design, design.observed).params, design.observed.params
-        )
-        assert rule(strength=2.01).guarantee(design, design.observed).loss is None
+    estimate = rule(strength=0).apply(design, design.observed)
+    assert_array_equal(estimate.params, design.observed.params)
+    assert rule(strength=2.01).guarantee(design, design.observed).loss is None
 
 
 ORTHOGONAL = pd.DataFrame(linalg.hadamard(16)[:, 1:7] * 1.0).add_prefix("x").assign(y=FRAME["y"])

@@ -16,7 +16,7 @@ from tests.support import collinear_frame, formula_of
 FRAME = collinear_frame(nobs=48, slopes=5, correlation=0.5)
 FORMULA = formula_of(FRAME)
 GROUPED = FRAME.assign(g=np.tile(list("abcdef"), 8))
-ROBUST = ["Stein", "SteinComponents", "SteinPretest", "LimitedTranslation", "BlockStein"]
+READ_COVARIANCE = (rules.Stein, rules.SteinComponents, rules.SteinPretest, rules.LimitedTranslation)
 RULES = [kind() for kind in BUILT_IN.values() if ".stein." in kind.__module__]
 every_rule = pytest.mark.parametrize("rule", RULES, ids=str)
 
@@ -80,12 +80,8 @@ def test_a_singular_design_fits_as_if_the_redundant_column_were_absent(rule):
 
 
 @every_rule
-def test_a_robust_covariance_is_used_or_refused_and_never_keeps_the_exact_guarantee(rule):
-    if type(rule).__name__ not in ROBUST:
-        with pytest.raises(ValueError, match="no robust covariance"):
-            fit(rule, cov_type="HC1")
-        return
+def test_a_robust_covariance_widens_the_intervals_and_never_keeps_the_exact_guarantee(rule):
     results = fit(rule, cov_type="HC1")
     assert "Guaranteed" not in results.summary().as_text()
     assert np.all(results.bse >= smf.ols(FORMULA, FRAME).fit(cov_type="HC1").bse * (1 - 1e-9))
-    assert np.allclose(results.params, fit(rule).params) == isinstance(rule, rules.BlockStein)
+    assert np.allclose(results.params, fit(rule).params) != isinstance(rule, READ_COVARIANCE)

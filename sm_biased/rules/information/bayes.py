@@ -1,7 +1,7 @@
 """Posterior means and credible intervals under the normal-gamma conjugate prior."""
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ...restrictions.restriction import RestrictionLike
 from ...utility.arrays import divide
 from ...utility.checks import check_number
 from .linear import PriorRule
-from .mixed import StatedPrior
+from .mixed import StatedPrior, mixed_inference
 from .prior import Prior, proportional_prior
 
 CREDIBLE_NOTE = (
@@ -29,7 +29,10 @@ def check_g(g: float | None) -> None:
 
 
 class ConjugateRule(PriorRule):
-    """Reads the estimate as the centre of a multivariate t posterior."""
+    """Reads the estimate as the centre of a multivariate t posterior.
+
+    That needs classical errors, so under a robust covariance the intervals are those of `Mixed`.
+    """
 
     @property
     def variance_prior(self) -> tuple[float, float]:
@@ -37,7 +40,6 @@ class ConjugateRule(PriorRule):
         return 0.0, 0.0
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
-        outcome.require_classical(self)
         estimate, prior = super().apply(design, outcome), self.prior(design)
         df, squares = self.variance_prior
         df += outcome.df_resid + prior.df
@@ -49,6 +51,9 @@ class ConjugateRule(PriorRule):
         return Estimate(estimate.params, {**estimate.tuning, **posterior})
 
     def inference(self, design: Design, outcome: Outcome, estimate: Estimate) -> Inference:
+        if outcome.robust is not None:
+            robust = mixed_inference(self, design, outcome, estimate)
+            return replace(robust, note=f"Intervals are robust, not credible. {robust.note}")
         prior = self.prior(design)
         loadings = np.concatenate(prior.loadings(self.weight(outcome)), axis=-1)
         df = self.variance_prior[0] + outcome.df_resid + prior.df
@@ -76,7 +81,8 @@ class Bayes(ConjugateRule, StatedPrior):
     -----
     With :math:`R\beta \mid \sigma \sim N(r, \sigma^2 \Psi)` the posterior is multivariate t,
     centred on the mixed estimate, with :math:`\nu_0 + n + J` degrees of freedom and the scale
-    matrix :math:`s_1^2 (X'X + R'\Psi^{-1}R)^{-1}` (Zellner, 1971).
+    matrix :math:`s_1^2 (X'X + R'\Psi^{-1}R)^{-1}` (Zellner, 1971). Under a robust covariance
+    the estimate is the same, and its intervals are those of `Mixed`.
 
     Examples
     --------

@@ -205,11 +205,13 @@ class InequalityStein(Inequality):
                 f"InequalityStein needs at least 3 inequalities; got {count}. With fewer it "
                 "never shrinks, so use Inequality."
             )
-        outcome.require_classical(self)
         outcome.require_noise()
         estimate, df = super().apply(design, outcome), outcome.df_resid
         excess = np.maximum(count - np.sum(estimate.tuning["binding"], axis=-1) - 2, 0)
-        shrinkage = divide(excess * df / (df + 2), estimate.tuning["equality_fbar"], 0.0).clip(0, 1)
+        # The weight takes W / s2, which is the classical F-bar whatever the covariance.
+        classical = replace(outcome, robust=None)
+        tests = constraints.tests(classical, np.asarray(estimate.tuning["multipliers"]))
+        shrinkage = divide(excess * df / (df + 2), tests["equality_fbar"], 0.0).clip(0, 1)
         target = constraints.face(constraints.live).target(outcome.scores)
         shrunk = target + (1 - shrinkage[..., None]) * (estimate.params - target)
         params = np.where(shrinkage[..., None] > 0, shrunk, estimate.params)
@@ -220,3 +222,8 @@ class InequalityStein(Inequality):
             f"Weight {estimate.tuning['weight']:.4f} on the inequality estimate, the rest on the "
             f"fit with all binding. {super().describe(design, outcome, estimate)}"
         )
+
+    def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
+        if outcome.robust is None:
+            return super().guarantee(design, outcome)
+        return Guarantee("No guarantee: its proof needs classical errors and true constraints.")

@@ -10,6 +10,7 @@ from ...core.loss import Loss
 from ...core.noncentral import pvalue_text
 from ...core.outcome import ErrorMoments, Outcome, Truth
 from ...core.rule import Estimate, Guarantee, Rule
+from ...core.shapes import admits_risk_estimate
 from ...core.shrinkage import variance_ratios
 from ...restrictions.restriction import RestrictionLike
 from ...utility.arrays import FloatArray
@@ -105,7 +106,7 @@ class PriorRule(Rule):
         return ErrorMoments(mass @ biases, covariance + (biases.T * mass) @ biases)
 
     def risk_estimate(self, design: Design, outcome: Outcome, loss: Loss) -> FloatArray | None:
-        if self.fixed_weight is None or outcome.df_resid <= 2:
+        if self.fixed_weight is None or not admits_risk_estimate(outcome):
             return None
         gaps, basis, sampled = self.prior(design).discrepancies(
             outcome.scores, np.array(self.fixed_weight)

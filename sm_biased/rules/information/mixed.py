@@ -81,9 +81,7 @@ class Mixed(StatedPrior):
     """
 
     def inference(self, design: Design, outcome: Outcome, estimate: Estimate) -> Inference:
-        sampling, prior = _sampling_inference(self, design, outcome, estimate)
-        loadings = np.concatenate([sampling.loadings, prior], axis=-1)
-        return replace(sampling, loadings=loadings, note=MIXED_NOTE)
+        return mixed_inference(self, design, outcome, estimate)
 
     def random_prior_moments(self, design: Design, truth: Truth) -> ErrorMoments:
         """Exact moments when the guesses are redrawn with each sample, around the values given.
@@ -152,6 +150,15 @@ class Ellipsoid(PriorRule):
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
         return Guarantee("No guarantee: its risk has no bound outside the ellipsoid.")
+
+
+def mixed_inference(
+    rule: PriorRule, design: Design, outcome: Outcome, estimate: Estimate
+) -> Inference:
+    """Inference that adds the prior's error to the sample's, which may be robust."""
+    sampling, prior = _sampling_inference(rule, design, outcome, estimate)
+    loadings = np.concatenate([sampling.loadings, prior], axis=-1)
+    return replace(sampling, loadings=loadings, note=MIXED_NOTE)
 
 
 def _sampling_inference(

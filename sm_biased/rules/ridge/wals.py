@@ -14,7 +14,7 @@ from ...core.design import Design
 from ...core.directions import Directions
 from ...core.inference import Inference
 from ...core.outcome import Outcome
-from ...core.rule import Estimate
+from ...core.rule import Estimate, Guarantee
 from ...core.shapes import FactorRule
 from ...restrictions.relations import find_symbol
 from ...utility.arrays import BoolArray, FloatArray, lengths
@@ -104,6 +104,7 @@ class WALS(FactorRule):
     Each t-ratio is then replaced by the posterior mean of :math:`\theta` given
     :math:`t \sim N(\theta, 1)` (Magnus and De Luca, 2016). Its risk is bounded, but it is not
     guaranteed to beat OLS. The standard errors that R and Stata print are ``kind="posterior"``.
+    The t-ratios are classical under any covariance, so a robust one changes only the inference.
 
     Examples
     --------
@@ -157,7 +158,6 @@ class WALS(FactorRule):
         return hypothesis.rotated(left)
 
     def _tvalues(self, design: Design, outcome: Outcome) -> FloatArray:
-        outcome.require_classical(self)
         outcome.require_noise()
         return self.directions(design).departure(outcome.scores) / np.sqrt(outcome.scale)[..., None]
 
@@ -172,6 +172,11 @@ class WALS(FactorRule):
         variances = PRIORS[self.prior].variance(self._tvalues(design, outcome))
 
         def posterior() -> Inference:
+            if outcome.robust is not None:
+                raise NotApplicable(
+                    "WALS is a posterior mean only under classical errors. Use kind='sampling', "
+                    "or the default inference."
+                )
             spread = np.sqrt(variances)
             return shrunk_inference(directions, outcome, estimate.params, spread, POSTERIOR_NOTE)
 
@@ -190,3 +195,8 @@ class WALS(FactorRule):
             f"{estimate.tuning['mean_weight']:.1%} of {count} auxiliary "
             f"{noun}. In focus: {listing(focus) or 'no slope'}."
         )
+
+    def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
+        if outcome.robust is None:
+            return Guarantee.none(design)
+        return Guarantee("No guarantee: its bound on risk needs classical errors.")

@@ -1,7 +1,7 @@
 """Choosing between two nested models, or averaging them, by their posterior odds."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -83,8 +83,9 @@ class BayesPretest(ScalarRule):
         return Smooth(phi, slope, (self._cutoff(design, rank),))
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
-        outcome.require_classical(self)
-        estimate, rank = super().apply(design, outcome), self.hypothesis(design).rank
+        # The Bayes factor is that of a normal likelihood, and so takes the classical F.
+        estimate = super().apply(design, replace(outcome, robust=None))
+        rank = self.hypothesis(design).rank
         ratio = estimate.tuning["fvalue"] * rank / design.df_resid
         evidence = {
             "probability": self._probability(design, rank, ratio),
@@ -102,4 +103,5 @@ class BayesPretest(ScalarRule):
         else:
             choice = f"it equals {base if weight else 'the restricted fit'}"
         probability = estimate.tuning["probability"]
-        return f"The restriction has posterior probability {probability:.3f}, so {choice}."
+        assumed = "" if outcome.robust is None else " if the errors are classical"
+        return f"The restriction has posterior probability {probability:.3f}{assumed}, so {choice}."

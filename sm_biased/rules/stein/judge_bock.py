@@ -100,7 +100,7 @@ class JudgeBock(JudgeBockRule):
     .. math:: 0 \le h \le \frac{2 (\sum q_i \kappa_i - 2 \max q_i \kappa_i)}
               {(n + 2) \max (q_i \kappa_i^2 / \omega_i)}.
 
-    The results' ``tuning`` holds ``h`` and ``minimax_bound``. A robust covariance is refused.
+    The results' ``tuning`` holds ``h`` and ``minimax_bound``.
     """
 
     restriction: RestrictionLike = None
@@ -134,7 +134,8 @@ class JudgeBock(JudgeBockRule):
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
         if self.h is None:
             return super().guarantee(design, outcome)
-        return numerator_guarantee(self.minimax_bound(self.coordinates(design)[0], design.df_resid))
+        bound = self.minimax_bound(self.coordinates(design)[0], design.df_resid)
+        return numerator_guarantee(design, outcome, bound)
 
     def error_moments(self, design: Design, truth: Truth) -> ErrorMoments | None:
         return super().error_moments(design, truth) if self.h is None else None
@@ -159,8 +160,10 @@ def numerator_shrinkage(h: Numerator, positive_part: bool, kappa: float = 1.0) -
     return Smooth(lambda size: np.minimum(divide(kappa * _evaluated(h, size), size, 0.0), most))
 
 
-def numerator_guarantee(bound: float) -> Guarantee:
+def numerator_guarantee(design: Design, outcome: Outcome, bound: float) -> Guarantee:
     """No finite check shows that a function is monotone, so this only states the condition."""
+    if outcome.robust is not None:
+        return Guarantee.none(design)
     return Guarantee(f"No guarantee unless your h never falls and stays in [0, {bound:.4g}].")
 
 

@@ -36,6 +36,9 @@ class MultipleStein(Rule):
     blocks come close to zero, in George's (1986) form, which dominates OLS under prediction loss
     with normal errors. ``tuning["kept"]`` is the length of the slopes' fit over that of OLS.
 
+    A robust covariance leaves the estimate as it is, makes the intervals robust, and voids the
+    guarantee.
+
     Examples
     --------
     >>> print(f"{model.fit_rule(rules.MultipleStein()).tuning['kept']:.2f}")
@@ -43,7 +46,6 @@ class MultipleStein(Rule):
     """
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
-        outcome.require_classical(self)
         if design.n_slopes < 3 or outcome.df_resid < 4:
             raise NotApplicable(
                 "MultipleStein needs at least 3 slopes and 4 residual degrees of freedom; got "

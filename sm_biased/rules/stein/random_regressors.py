@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -43,8 +43,8 @@ class RandomRegressorRule(ScalarRule):
         return self.phi(hypothesis.rank, design.df_resid)
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
-        outcome.require_classical(self)
-        return super().apply(design, outcome)
+        # Only the classical F is a function of R-squared.
+        return super().apply(design, replace(outcome, robust=None))
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         return describe_weight(design, estimate.tuning["weight"], "the mean")
@@ -97,7 +97,7 @@ class Baranchik(RandomRegressorRule):
 
     With :math:`a = (p - 2) / (T - p + 1)`, for T rows and p slopes, this is the default `Stein`
     estimate. It dominates OLS both for the regressors at hand and in predicting a new case from
-    normal regressors; `random_regressor_risk` gives that risk. A robust covariance is refused.
+    normal regressors; `random_regressor_risk` gives that risk.
 
     Parameters
     ----------
@@ -127,7 +127,8 @@ class Baranchik(RandomRegressorRule):
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
         if self.h is not None:
-            return numerator_guarantee(2 * stein_constant(design.n_slopes, design.df_resid))
+            bound = 2 * stein_constant(design.n_slopes, design.df_resid)
+            return numerator_guarantee(design, outcome, bound)
         return Guarantee.dominates(design, outcome, strength=self.strength)
 
     def error_moments(self, design: Design, truth: Truth) -> ErrorMoments | None:
@@ -142,7 +143,7 @@ class King(RandomRegressorRule):
     For T rows and p slopes the factor is :math:`(T - p - 2) R^2 / (p + (T - 2p - 2) R^2)`.
     For the regressors at hand it dominates OLS under prediction loss when
     :math:`p (n + 2) \le 2 (p - 2)(n - 1)`, with n = T - p - 1, which takes five or more slopes.
-    `random_regressor_risk` gives its risk with normal regressors. A robust covariance is refused.
+    `random_regressor_risk` gives its risk with normal regressors.
     """
 
     def phi(self, n_slopes: int, df_resid: int) -> Smooth:

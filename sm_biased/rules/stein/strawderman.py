@@ -34,7 +34,7 @@ class BergerStrawderman(WeightedRule):
     In the coordinates of `JudgeBock`, with :math:`\kappa_i = \min(q) / q_i`, direction i loses
     :math:`\kappa_i` times the mean of a density proportional to :math:`t^{J/2 - c} e^{-wt}` on
     (0, 1), where :math:`w = (n + 2) \sum \kappa_i z_i^2 / (2\,RSS)`. With the error variance
-    estimated it is minimax but not known to be admissible. A robust covariance is refused.
+    estimated it is minimax but not known to be admissible.
     """
 
     restriction: RestrictionLike = None
@@ -89,7 +89,7 @@ class Strawderman(WeightedRule):
     Towards zero it is :math:`[I + a\,RSS\,Q^{-1} S / (b'Sb + g\,RSS)]^{-1} b`, with
     :math:`S = X'X`, :math:`g = 2J / (n + 2)` and :math:`a = (J - 2) \min(q) / (n + 2)` for the
     weights q of `JudgeBock`. The loss :math:`Q = S^2` makes it ordinary ridge. Under collinearity
-    it is close to OLS except under prediction loss. A robust covariance is refused.
+    it is close to OLS except under prediction loss.
     """
 
     restriction: RestrictionLike = None

@@ -42,7 +42,8 @@ class WeightedRule(FactorRule):
     """Shrink along the directions in which a loss is a weighted sum of squares, ``sum(q e**2)``.
 
     A subclass has ``restriction`` and ``loss`` fields and supplies `shrinkage`.
-    Directions that the loss ignores are left as OLS has them.
+    Directions that the loss ignores are left as OLS has them. A robust covariance leaves the
+    estimate as it is.
     """
 
     restriction: RestrictionLike
@@ -99,7 +100,6 @@ class WeightedRule(FactorRule):
         return design.memo("profile", self, build)
 
     def factors(self, design: Design, outcome: Outcome) -> tuple[FloatArray, dict[str, FloatArray]]:
-        outcome.require_classical(self)
         outcome.require_noise()
         factors = 1 - self._profile(design).shares(self._scaled(design, outcome))
         return factors, factor_range(factors)
