@@ -1,94 +1,108 @@
 """The error variance behind each level's effect, when errors need not be alike or independent."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
-from scipy.optimize import nnls
 
-from ..core.rows import Rows
-from ..least_squares.absorbed.within import less_effects
-from ..least_squares.orthonormal import orthonormal_rows
-from ..least_squares.regression_design import RegressionDesign
 from ..utility.arrays import FloatArray, IntArray, divide, totals
+from .residuals import ErrorParts, Residuals, moderated, sums_by
 
-SIMULATED_CELLS = 400_000
+# However many rows a level has, it counts for no more degrees of freedom in the trend than this.
+MOST_DF = 10
+# The prior precision of the slope of log variance in standardised log size.
+SLOPE_PRECISION = 50
 
 
 def level_noise(
-    design: RegressionDesign, rows: Rows, codes: IntArray, count: int, ways: Sequence[IntArray]
+    residuals: Residuals, codes: IntArray, count: int, *, is_robust: bool, by_size: bool
 ) -> FloatArray:
     """For each of ``count`` levels, what takes the place of sigma squared in its variance.
 
-    A level's own residuals are too few to trust alone. So the errors are first modelled as a sum of
-    three parts: one whose variance the weights describe, one whose variance ignores them, as with
-    sampling weights, and a shock to each cluster within a level, such as a class within a school.
-    A level's residuals then move it from that figure, by as much as levels are seen to differ.
+    A level's own residuals are too few to trust alone. So the variance is first modelled for all
+    levels: from the `ErrorParts` if ``is_robust``, and with a trend if ``by_size``. Under a robust
+    covariance a level's residuals then move it from that, by as much as levels are seen to differ.
     """
-    residuals = rows.whitened_residuals(design.observed.params, design.moments.means)
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    cells = _cells(codes, ways)
-    precise, plain, shared = _components(design, rows, residuals, weights, cells)
+    weights, own, squares = residuals.weights, residuals.own_weights, residuals.values**2
+    cells = _cells(codes, residuals) if is_robust else None
+    pooled = squares.sum() / residuals.design.df_resid
+    parts = residuals.error_parts(cells) if is_robust else ErrorParts(pooled, 0.0, 0.0)
+    level_weights = totals(codes, weights, count)
+    cell_weights = own if cells is None else totals(cells, weights)[cells]
 
     def typical(values: FloatArray) -> FloatArray:
         """The weighted mean at each level. A singleton, which has no rows here, is a usual row."""
-        return divide(totals(codes, weights * values, count), level_weights, weights.mean())
+        return divide(totals(codes, weights * values, count), level_weights, own.mean())
 
-    level_weights = totals(codes, weights, count)
-    cell_weights = weights if cells is None else totals(cells, weights)[cells]
-    # The part of each row's variance that fitting the effects leaves in its residual.
-    slack = 1 - weights / level_weights[codes]
-    others = [other for other in rows.codes if not np.array_equal(other, codes)]
+    # The degrees of freedom that fitting the effects leaves in each row's residuals.
+    slack = residuals.counts * (1 - own / level_weights[codes])
+    others = [other for other in residuals.rows.codes if not np.array_equal(other, codes)]
     if others and (largest := max(others, key=np.max)).max() >= count:
-        slack *= 1 - weights / totals(largest, weights)[largest]
-    slack *= design.df_resid / slack.sum()
-    shocks = shared * weights * (1 - cell_weights / level_weights[codes])
-    expected = totals(codes, slack * (precise + plain * weights) + shocks, count)
-    expected *= residuals @ residuals / expected.sum()
-    ratios = divide(totals(codes, residuals**2, count), expected, 1.0)
-    df = totals(codes, slack, count)
-    dispersion = max(np.sum(df * (ratios - 1) ** 2 - 2 * (df > 0)) / np.sum(df + 2 * (df > 0)), 0)
-    trust = dispersion * df / (dispersion * df + 2 * (1 + dispersion))
-    modelled = precise + plain * typical(weights) + (shared and shared * typical(cell_weights))
-    return modelled * (1 + trust * (ratios - 1))
+        slack *= 1 - own / totals(largest, weights)[largest]
+    slack *= residuals.design.df_resid / slack.sum()
+    shocks = parts.shared * weights * (1 - cell_weights / level_weights[codes])
+    expected = totals(codes, slack * (parts.weighted + parts.plain * own) + shocks, count)
+    expected *= squares.sum() / expected.sum()
+    ratios, df = divide(totals(codes, squares, count), expected, 1.0), totals(codes, slack, count)
+    trend = _size_trend(ratios, df, totals(codes, residuals.counts, count)) if by_size else 1.0
+    if not is_robust:
+        return np.full(count, pooled) * trend
+    noise = parts.weighted + parts.plain * typical(own) + parts.shared * typical(cell_weights)
+    return noise * trend * moderated(ratios / trend, df)
 
 
-def _cells(codes: IntArray, ways: Sequence[IntArray]) -> IntArray | None:
+def with_centring(noise: FloatArray, variances: FloatArray, groups: IntArray) -> FloatArray:
+    """The variances of centred effects, from those at unit noise.
+
+    The part that comes from the group's mean has the noise of all its levels.
+    """
+    sizes, total = np.bincount(groups)[groups], totals(groups, variances)[groups]
+    from_mean = np.minimum(divide(total, sizes * (sizes - 1), 0.0), variances)
+    mean_noise = divide(totals(groups, noise * variances)[groups], total, 0.0)
+    return noise * (variances - from_mean) + mean_noise * from_mean
+
+
+def robust_from_slopes(residuals: Residuals, codes: IntArray, loadings: FloatArray) -> FloatArray:
+    """The sandwich variance that the other coefficients add to each level's effect.
+
+    ``loadings`` are the effects' on the orthonormal regressors. Those are taken less their levels'
+    means, so that it does not matter whether the factor was absorbed.
+    """
+    roots, within = np.sqrt(residuals.weights), residuals.orthonormal
+    means = divide(sums_by(codes, within, roots), totals(codes, residuals.weights)[:, None], 0.0)
+    within = within - roots[:, None] * means[codes]
+    variances = []
+    for way in residuals.ways or [None]:
+        if way is None:
+            terms = within * (residuals.values / np.sqrt(residuals.counts))[:, None]
+        else:
+            terms = sums_by(way, within, residuals.values)
+        factor = len(terms) / (len(terms) - 1) if way is not None else 1.0
+        variances.append(factor * np.einsum("ij,ij->i", loadings @ (terms.T @ terms), loadings))
+    return np.max(variances, axis=0)
+
+
+def _cells(codes: IntArray, residuals: Residuals) -> IntArray | None:
     """The parts into which clusters divide the levels, unless those are whole or single rows."""
-    found = (pd.factorize(codes * (way.max() + 1) + way)[0] for way in ways)
+    found = (pd.factorize(codes * (way.max() + 1) + way)[0] for way in residuals.ways)
     present = np.count_nonzero(np.bincount(codes))
-    useful = [cells for cells in found if present <= cells.max() < len(codes) - 1]
+    useful = [cells for cells in found if present <= cells.max() < residuals.rows.nobs - 1]
     return min(useful, key=np.max, default=None)
 
 
-def _components(
-    design: RegressionDesign,
-    rows: Rows,
-    residuals: FloatArray,
-    weights: FloatArray,
-    cells: IntArray | None,
-) -> FloatArray:
-    """The variances of the three parts, by matching sums of squares with simulated ones."""
-    used, found = np.array([True, np.ptp(weights) > 0, cells is not None]), np.zeros(3)
-    if used.sum() == 1:
-        return np.array([residuals @ residuals / design.df_resid, 0.0, 0.0])
-    units, roots = np.arange(len(rows)) if cells is None else cells, np.sqrt(weights)
-    unit_weights, axes = totals(units, weights), orthonormal_rows(design, rows)
-
-    def squares(values: FloatArray) -> FloatArray:
-        between = totals(units, values * roots) ** 2 @ (1 / unit_weights)
-        return np.array([values @ values, values**2 @ weights, between])[used]
-
-    rng, expected = np.random.default_rng(0), []
-    shape = int(np.clip(SIMULATED_CELLS // len(rows), 2, 200)), len(rows)
-    for part in np.flatnonzero(used):
-        signs = rng.choice([-1.0, 1.0], shape)
-        errors = less_effects(
-            rows, (signs[:, units] if part == 2 else signs) * (roots if part else 1)
-        )
-        expected.append(np.mean([squares(one) for one in errors - errors @ axes @ axes.T], axis=0))
-    system = np.transpose(expected) / squares(residuals)[:, None]
-    # A part that the other effects remove entirely cannot be seen, and does no harm.
-    system[:, system[0] < 1e-9 * system[0, 0] * weights.mean() ** np.array([0, 1, 1])[used]] = 0.0
-    found[used] = nnls(system, np.ones(len(system)))[0]
-    return found
+def _size_trend(ratios: FloatArray, df: FloatArray, sizes: FloatArray) -> FloatArray | float:
+    """A penalised gamma regression of the ratios on log size. One row borrows the least size."""
+    informs = df > 0
+    logs = np.log(np.maximum(sizes, sizes[informs].min()))
+    if not np.ptp(logs[informs]):
+        return 1.0
+    logs = (logs - logs[informs].mean()) / logs[informs].std()
+    regressors = np.column_stack([np.ones(len(logs)), logs])
+    weights, penalty = df / (1 + df / MOST_DF), np.diag([0.0, SLOPE_PRECISION])
+    terms = np.array([np.log(np.average(ratios, weights=weights)), 0.0])
+    for _ in range(100):
+        scaled = weights * ratios * np.exp(-regressors @ terms)
+        hessian = (regressors.T * scaled) @ regressors + penalty
+        step = np.linalg.solve(hessian, (scaled - weights) @ regressors - penalty @ terms)
+        terms += step / max(np.abs(step).max(), 1.0)
+        if np.abs(step).max() < 1e-8:
+            break
+    return np.exp(regressors @ terms)

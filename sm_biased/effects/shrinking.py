@@ -6,9 +6,13 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
+from ..inputs.selection import Selection
 from ..utility.arrays import BoolArray, FloatArray, IntArray
 from ..utility.checks import check_level
-from .empirical_bayes import shrink_towards_centre
+from .errors import Errors, IndependentErrors
+from .evidence import Evidence
+from .priors import PRIORS, choose_prior
+from .ranks import rank_intervals
 from .shrunk_effects import ShrunkEffects
 from .units import ByUnit, Covariates, Units, encode
 
@@ -17,72 +21,130 @@ MIN_UNITS = 3
 MAX_SHARE = 0.75
 
 
-def shrink_within_groups(
-    estimates: ByUnit,
-    std_errs: ByUnit,
+def shrink_units(
+    raw: pd.DataFrame,
     covariates: Covariates | None = None,
     weights: ByUnit | None = None,
     alpha: float = 0.05,
+    prior: str | None = None,
     *,
-    nobs: IntArray | None = None,
-    groups: IntArray | None = None,
+    joint: tuple[FloatArray, Errors] | None = None,
     notes: Sequence[str] = (),
 ) -> ShrunkEffects:
-    """`shrink_effects` for the effects of a regression, which compare only within ``groups``.
+    """Shrink a table with ``estimate`` and ``std_err``, and perhaps ``nobs`` and ``group``.
 
-    ``nobs`` and ``groups`` are in the order of the estimates, and ``notes`` go into the summary.
-    Each group has its own centre and ranks, and all share the variance of the effects. Standard
-    errors must be those of the estimates less their group's mean, taken with ``weights``, and the
-    intervals are for such differences. A unit alone in its group is not shrunk or ranked.
+    Each group has its own centre and ranks, and all share the prior. Standard errors must be those
+    of the estimates less their group's mean, and the intervals are for such differences. A unit
+    alone in its group is not shrunk. If the errors are correlated, ``joint`` has the estimates to
+    shrink and their errors, in the order of the table. ``notes`` go into the summary.
     """
-    alpha, units = check_level(alpha), Units.of(estimates, std_errs, covariates, weights)
-    values, errors = units.numbers(estimates, "estimates"), units.numbers(std_errs, "std_errs")
-    shares = units.numbers(1.0 if weights is None else weights, "weights")
+    alpha, prior = check_level(alpha), choose_prior(prior, "nobs" in raw, weights is not None)
+    units = Units(Selection(raw.index, labelled=True))
+    values, std_errs = raw["estimate"].to_numpy(), raw["std_err"].to_numpy()
+    nobs = raw["nobs"].to_numpy(float) if "nobs" in raw and PRIORS[prior].uses_sizes else None
+    shares = np.ones(len(raw)) if weights is None else units.numbers(weights, "weights")
     frame = units.frame(covariates)
-    labels = np.zeros(len(values), np.intp) if groups is None else np.asarray(groups)
-    codes = pd.factorize(labels)[0]
-    used = ~(np.isnan(values) | np.isnan(errors) | np.isnan(shares))
+    used = ~(np.isnan(values) | np.isnan(std_errs) | np.isnan(shares))
     used &= frame.notna().to_numpy(bool).all(axis=1)
-    if groups is not None:
-        used &= np.bincount(codes, used)[codes] > 1
-    _check_values(units, used, values, errors, shares)
-    shares = _shares(units, np.where(used & np.isfinite(errors), shares, 0.0))[used]
+    if nobs is not None:
+        used &= ~np.isnan(nobs)
+    groups = np.zeros(len(raw), np.intp)
+    if "group" in raw:
+        groups = pd.factorize(raw["group"])[0]
+        used &= np.bincount(groups, used)[groups] > 1
+        groups[used] = pd.factorize(groups[used])[0]
+    _check_values(units, used, values, std_errs, shares, nobs)
+    shares = _shares(units, np.where(used & np.isfinite(std_errs), shares, 0.0))
     design, names = encode(frame[used])
-    codes = pd.factorize(codes[used])[0]
-    fit = shrink_towards_centre(values[used], errors[used], design, shares, codes, alpha)
-    shrunk, half_lengths = np.full((2, len(used)), np.nan)
-    shrunk[used], half_lengths[used] = fit.values, fit.half_lengths
-    is_grouped = bool(np.any(labels != labels[0]))
-    ranked = pd.Series(shrunk).groupby(labels) if is_grouped else pd.Series(shrunk)
-    ranks = ranked.rank(method="min", ascending=False).to_numpy()
+    values, errors = joint or (values, IndependentErrors(std_errs**2))
+    evidence = Evidence(
+        values[used],
+        errors if used.all() else errors.take(used),
+        design,
+        None if nobs is None else nobs[used],
+        shares[used],
+        groups[used],
+    )
+    _require_spare_units(evidence)
+    fit = PRIORS[prior].shrink(evidence, alpha)
+
+    # A unit that has no weight can have covariates, or a group, of which nothing is known.
+    is_known = evidence.basis.is_estimable & (evidence.share_left_by_centring > 0)
+    posterior = fit.posterior if is_known.all() else fit.posterior.take(np.flatnonzero(is_known))
+    used[used] = is_known
+    ranks = _ranks(posterior.means, groups[used])
+    best, worst = rank_intervals(posterior, groups[used], alpha)
     columns = {
-        "nobs": None if nobs is None else np.asarray(nobs),
-        "estimate": values,
-        "std_err": errors,
-        "shrunk": shrunk,
-        "lower": shrunk - half_lengths,
-        "upper": shrunk + half_lengths,
-        "rank": ranks if np.isnan(ranks).any() else ranks.astype(np.int64),
-        "group": labels if is_grouped else None,
+        "shrunk": posterior.means,
+        "lower": fit.lower[is_known],
+        "upper": fit.upper[is_known],
+        "rank": ranks,
+        "rank_lower": np.minimum(best, ranks).astype(np.int64),
+        "rank_upper": np.maximum(worst, ranks).astype(np.int64),
     }
-    given = {name: column for name, column in columns.items() if column is not None}
-    # Groups have a centre each, and no intercept in common.
-    params = pd.Series(fit.params, ["Intercept", *names]).iloc[int(is_grouped) :]
+    table = raw.drop(columns="group", errors="ignore")
+    table = table.assign(**{name: _padded(column, used) for name, column in columns.items()})
+    params = dict(zip(["Intercept", *names], evidence.basis.to_params @ fit.coordinates))
+    if "group" in raw:  # Groups have a centre each, and no intercept in common.
+        table["group"] = raw["group"].to_numpy()
+        del params["Intercept"]
     return ShrunkEffects(
-        pd.DataFrame(given, units.labels.copy(), copy=True),
-        params,
+        table,
+        pd.Series(params | fit.trend, dtype=float),
         **asdict(fit.moments),
         alpha=alpha,
         effective_units=float(1 / (shares @ shares)),
         is_weighted=weights is not None,
-        allows_for_regression=fit.allows_for_regression,
-        notes=tuple(notes),
+        notes=(*fit.notes, *notes),
+        prior=prior,
+        posterior=posterior,
+        groups=pd.Series(np.where(used, groups, -1), raw.index),
     )
 
 
+def _ranks(values: FloatArray, groups: IntArray) -> IntArray:
+    """From the largest in each group. Ties share the best of their ranks."""
+    order = np.lexsort((-values, groups)) if groups.any() else np.argsort(-values)
+    places, ranks = np.arange(len(order)), np.empty(len(order), np.int64)
+    starts_group = np.diff(groups[order], prepend=-1) != 0
+    starts_tie = starts_group | (np.diff(values[order], prepend=np.inf) != 0)
+    first_tied, first = (np.maximum.accumulate(places * s) for s in (starts_tie, starts_group))
+    ranks[order] = first_tied - first + 1
+    return ranks
+
+
+def _padded(values: np.ndarray, used: BoolArray) -> np.ndarray:
+    """A column of the whole table, with NaN for the units not used."""
+    if used.all():
+        return values
+    column = np.full(len(used), np.nan)
+    column[used] = values
+    return column
+
+
+def _require_spare_units(evidence: Evidence) -> None:
+    means = evidence.basis.columns.shape[1] + evidence.groups.max()
+    if (spare := np.count_nonzero(evidence.weights) - means) < 2:
+        raise ValueError(
+            "Shrinking needs at least two more units than there are means and coefficients to "
+            f"estimate; got {spare} more. Use more units or fewer covariates."
+        )
+
+
 def _check_values(
-    units: Units, used: BoolArray, values: FloatArray, errors: FloatArray, weights: FloatArray
+    units: Units,
+    used: BoolArray,
+    values: FloatArray,
+    errors: FloatArray,
+    weights: FloatArray,
+    nobs: FloatArray | None,
 ) -> None:
+    if nobs is not None:
+        units.refuse(
+            used & ((nobs <= 0) | np.isinf(nobs)),
+            "nobs must be positive and finite, and is not",
+            "Give the number of rows behind each estimate.",
+        )
     units.refuse(used & np.isinf(values), "estimates must be finite, and are not", "Drop them.")
     units.refuse(
         used & (errors <= 0),

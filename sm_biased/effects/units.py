@@ -18,6 +18,8 @@ ByUnit: TypeAlias = pd.Series | Mapping[Hashable, float] | ArrayLike
 Covariates: TypeAlias = pd.DataFrame | Mapping[Hashable, ByUnit] | ByUnit
 
 MAX_DUMMY_CELLS = 200_000_000
+# A covariance may be this far from positive semidefinite, as a correlation.
+ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,37 @@ class Units:
         aligned = pd.DataFrame(self.selection.align(covariates, "covariates"))
         is_unnamed = aligned.columns.equals(pd.RangeIndex(aligned.shape[1]))
         return aligned.rename(columns=lambda number: f"x{number + 1}") if is_unnamed else aligned
+
+    def covariance(self, cov: pd.DataFrame | ArrayLike) -> FloatArray:
+        """A valid covariance in the order of the units. A unit's variance may be missing."""
+        count = len(self.labels)
+        if isinstance(cov, pd.DataFrame) and self.selection.labelled:
+            cov = self.selection.align(self.selection.align(cov, "cov").T, "cov")
+        if np.shape(cov) != (count, count):
+            raise ValueError(
+                f"cov needs a row and a column for each of the {count} estimates; got the shape "
+                f"{np.shape(cov)}. For independent estimates pass std_errs instead."
+            )
+        matrix = pd.DataFrame(cov).to_numpy(float, na_value=np.nan)
+        variances = np.diag(matrix)
+        self.refuse(
+            (variances <= 0) | np.isinf(variances),
+            "The variances in cov must be positive and finite, and are not",
+            "Zero usually marks a reference level. Leave those units out.",
+        )
+        known = ~np.isnan(variances)
+        deviations = np.sqrt(variances[known])
+        correlations = matrix[np.ix_(known, known)] / deviations / deviations[:, None]
+        if not np.allclose(correlations, correlations.T, rtol=0, atol=1e-6):
+            raise ValueError("cov must be symmetric, with no cell missing between known variances.")
+        try:
+            np.linalg.cholesky(correlations + ROUNDING * np.eye(len(deviations)))
+        except np.linalg.LinAlgError:
+            raise ValueError(
+                "cov gives some combination of the estimates a negative variance, so it is no "
+                "covariance. If it was rounded, pass it with all its digits."
+            ) from None
+        return (matrix + matrix.T) / 2
 
     def refuse(self, bad: BoolArray, problem: str, cure: str) -> None:
         """Raise if there are ``bad`` units, and name them."""

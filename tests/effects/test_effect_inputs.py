@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 
 from sm_biased import shrink_effects
 
-RESULTS = ["shrunk", "lower", "upper", "rank"]
+RESULTS = ["shrunk", "lower", "upper", "rank", "rank_lower", "rank_upper"]
 
 
 @pytest.fixture

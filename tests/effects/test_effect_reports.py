@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sm_biased import shrink_effects
-from sm_biased.effects.shrinking import shrink_within_groups
+from sm_biased.effects.shrinking import shrink_units
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +25,7 @@ def words(found):
     return " ".join(found.summary().as_text().split())
 
 
-@pytest.mark.parametrize("count", [3, 10, 100, 100_000])
+@pytest.mark.parametrize("count", [3, 10, 200, 100_000])
 def test_summary_and_plot_stay_small_and_show_both_ends(count):
     found = shrink_effects(*estimates(count), alpha=0.1)
     ranked, lines = found.table.sort_values("rank"), str(found.summary()).splitlines()
@@ -38,12 +38,13 @@ def test_summary_and_plot_stay_small_and_show_both_ends(count):
 
     (panel,) = found.plot().axes
     bars = np.array(panel.collections[0].get_segments())
-    assert len(bars) == min(count, 150)
-    drawn = ranked.iloc[(bars[:, 0, 1] - (count > 40)).astype(int)]
+    assert len(bars) == min(count, 200)
+    drawn = ranked.iloc[(bars[:, 0, 1] - (count > 200)).astype(int)]
     assert_allclose(bars[:, :, 0], drawn[["lower", "upper"]])
     assert_allclose(panel.lines[0].get_xdata()[[0, -1]], ranked.shrunk.iloc[[0, -1]])
     assert panel.yaxis_inverted()
-    if count <= 40:
+    assert drawn.estimate.between(*panel.get_xlim()).all()
+    if count <= 200:
         assert [label.get_text() for label in panel.get_yticklabels()] == list(ranked.index)
 
 
@@ -68,7 +69,9 @@ def test_names_stay_text():
 
 def test_only_one_connected_group_is_shown_at_a_time():
     groups = np.repeat([0, 1], [4, 8])
-    found = shrink_within_groups(*estimates(12), nobs=np.arange(12), groups=groups, notes=["Mind."])
+    values, errors = estimates(12)
+    raw = pd.DataFrame({"nobs": 5, "estimate": values, "std_err": errors, "group": groups})
+    found = shrink_units(raw, notes=["Mind."])
     assert len(found.summary().tables[1].rows) == 8
     for phrase in "in connected group 1", "2 connected groups", "nobs", "Mind.":
         assert phrase in words(found)

@@ -22,7 +22,7 @@ def test_raw_effects_are_contrasts_of_the_dummies(factor):
     dummies = np.eye(len(fit.params))[fit.params.index.str.startswith(f"C({factor})")]
     contrasts = np.vstack([np.zeros(len(fit.params)), dummies])
     expected = fit.t_test(contrasts - contrasts.mean(axis=0))
-    table = absorbed(weights="w").fit().group_effects(factor).table
+    table = absorbed(weights="w").fit().group_effects(factor, prior="constant").table
     assert_allclose(table.estimate, expected.effect, atol=1e-10)
     assert_allclose(table.std_err, expected.sd)
     assert table.nobs.to_dict() == PANEL[factor].value_counts().to_dict()
@@ -36,7 +36,7 @@ def test_every_route_gives_one_table(effects):
     rowless.remove_data()
     streamed = smb.compare(smb.SufficientStats.from_formula(formula, pieces(PANEL, 100)))
     for other in (dummies.fit({}), smb.compare(dummies.stats, {}), rowless, streamed):
-        tables = (fit.group_effects("worker").table for fit in (other, result))
+        tables = (fit.group_effects("worker", prior="constant").table for fit in (other, result))
         assert_frame_equal(*tables, check_names=False, atol=1e-8)
 
 
@@ -53,7 +53,9 @@ def test_effects_alone_are_the_centred_means():
     assert_allclose(table.estimate, means - means.mean(), atol=1e-12)
     assert_allclose(result.predict(PANEL), means[PANEL.worker])
     assert result.scale == pytest.approx(smf.ols("y ~ C(worker)", PANEL).fit().scale)
-    assert_allclose(table.shrunk, smb.shrink_effects(table.estimate, table.std_err).table.shrunk)
+    assert_frame_equal(
+        smb.shrink_effects(table.estimate, table.std_err, nobs=table.nobs).table, table
+    )
 
 
 @pytest.mark.parametrize("errors", ["equal", "unequal", "classes"])

@@ -11,13 +11,13 @@ from scipy import stats
 
 from sm_biased import shrink_effects
 from sm_biased.effects import critical_values
-from sm_biased.effects.shrinking import shrink_within_groups
+from sm_biased.effects.shrinking import shrink_units
 from sm_biased.least_squares.absorbed.absorption import absorb
 from sm_biased.least_squares.absorbed.level_sums import LevelSums
 from sm_biased.least_squares.absorbed.variances import effect_variances
 from tests.support import reference_file
 
-RESULTS = ["shrunk", "lower", "upper"]
+RESULTS, RANKS = ["shrunk", "lower", "upper"], ["rank", "rank_lower", "rank_upper"]
 
 
 @pytest.fixture
@@ -133,15 +133,17 @@ def test_units_origins_and_order_do_not_matter(seed, scale, shift):
     assert_allclose((table.upper - table.lower) / abs(scale), plain.upper - plain.lower, rtol=1e-6)
 
 
-def test_connected_groups_are_never_compared():
+@pytest.mark.parametrize("prior", ["constant", "trend", "flexible"])
+def test_connected_groups_are_never_compared(prior):
     _, values, errors = skewed(np.random.default_rng(5), 43)
-    groups, nobs = np.repeat([7, 2, 4, 9], [25, 15, 2, 1]), np.arange(43)
+    groups, nobs = np.repeat([7, 2, 4, 9], [25, 15, 2, 1]), np.arange(43) + 1
     errors[-1] = 0.0  # A unit is exactly the mean of a group of one.
+    raw = pd.DataFrame({"nobs": nobs, "estimate": values, "std_err": errors, "group": groups})
     found, moved = (
-        shrink_within_groups(values + shift * groups, errors, nobs=nobs, groups=groups)
+        shrink_units(raw.assign(estimate=values + shift * groups), prior=prior)
         for shift in (0, 100)
     )
-    assert list(found.table) == ["nobs", "estimate", "std_err", *RESULTS, "rank", "group"]
+    assert list(found.table) == ["nobs", "estimate", "std_err", *RESULTS, *RANKS, "group"]
     assert_allclose(moved.table[RESULTS].sub(100 * groups, axis=0), found.table[RESULTS], atol=1e-9)
     assert moved.variance == pytest.approx(found.variance)
     assert moved.table["rank"].equals(found.table["rank"])
@@ -149,7 +151,8 @@ def test_connected_groups_are_never_compared():
     assert found.table.iloc[-1][[*RESULTS, "rank"]].isna().all()
 
 
-def test_effects_from_a_panel_of_tiny_groups_keep_their_variance_and_coverage():
+@pytest.mark.parametrize("prior", ["constant", "trend"])
+def test_effects_from_a_panel_of_tiny_groups_keep_their_variance_and_coverage(prior):
     rng = np.random.default_rng(6)
     school = np.repeat(np.arange(4000), rng.integers(2, 4, 4000))
     teacher = np.repeat(np.arange(len(school)), rng.integers(1, 6, len(school)))
@@ -157,9 +160,8 @@ def test_effects_from_a_panel_of_tiny_groups_keep_their_variance_and_coverage():
     scores = effects[teacher] + 9 * np.sin(school[teacher]) + rng.standard_normal(len(teacher))
     sums = LevelSums(2, 0).add([teacher, school[teacher]], np.empty((len(scores), 0)), scores)
     centred = effect_variances(absorb(sums), 0)
-    found = shrink_within_groups(
-        centred.effects[:, -1], np.sqrt(centred.variances), groups=centred.groups
-    )
+    raw = pd.DataFrame({"estimate": centred.effects[:, -1], "std_err": np.sqrt(centred.variances)})
+    found = shrink_units(raw.assign(nobs=np.bincount(teacher), group=centred.groups), prior=prior)
     truth = effects - pd.Series(effects).groupby(school).transform("mean")
     assert found.variance == pytest.approx(0.49, rel=0.1)
     assert 0.948 < covered(found.table, truth) < 0.98

@@ -1,0 +1,192 @@
+"""The least-squares effects of a factor's levels, and their standard errors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..covariance.clustered import Clustered
+from ..fit.regression import RegressionFit
+from ..least_squares.absorbed.fixed_effects import comparable_groups
+from ..least_squares.absorbed.level_codes import averager
+from ..utility.arrays import FloatArray, IntArray, divide, squared_lengths, totals
+from ..utility.checks import NeedsRows, NotApplicable, listing
+from ..utility.layout import Term
+from .level_noise import level_noise, robust_from_slopes, with_centring
+from .residuals import Residuals
+
+POOLED = "Standard errors take the errors to be independent, with one variance for all units."
+WITHOUT_ROWS = f"{POOLED} Any other model of them needs the rows."
+BY_SIZE = (
+    "Standard errors take the errors to be independent, with a variance that may move with size."
+)
+OWN_NOISE = (
+    "Standard errors come from the rows within each unit. They allow it its own error variance, "
+    "and shocks to clusters inside it. Whatever all of its rows share counts as its effect."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class LevelEffects:
+    """Least-squares effects, centred within their ``groups``.
+
+    For an error variance of one, they would have the ``variances`` if the other coefficients were
+    known, and those add ``from_slopes``. ``loadings`` are on the orthonormal regressors. ``codes``
+    are the levels of the fitted rows, if those are known.
+    """
+
+    labels: pd.Index
+    nobs: IntArray | None
+    groups: IntArray
+    estimates: FloatArray
+    variances: FloatArray
+    from_slopes: FloatArray
+    loadings: FloatArray
+    codes: IntArray | None
+
+    def table(self, std_errs: FloatArray) -> pd.DataFrame:
+        """The raw table that is to be shrunk."""
+        groups = self.groups if self.groups.any() else None
+        columns = {
+            "nobs": self.nobs,
+            "estimate": self.estimates,
+            "std_err": std_errs,
+            "group": groups,
+        }
+        given = {name: column for name, column in columns.items() if column is not None}
+        return pd.DataFrame(given, self.labels.copy(), copy=True)
+
+
+def absorbed_effects(fit: RegressionFit, name: str) -> LevelEffects:
+    """Those of an absorbed factor."""
+    absorbed, design = fit.stats.effects, fit.design
+    assert absorbed is not None
+    position, effects = absorbed.position(name), absorbed.within.effects
+    groups, labels = effects.groups(position), absorbed.levels[name]
+    centred = _centred(effects.values[position], groups)
+    # A regressor that is wholly absorbed has no slope, and its part stays in the effects.
+    contrasts = centred[:, :-1] * design.slope_columns
+    if not design.estimable_rows(contrasts).all():
+        raise NotApplicable(
+            f"The effects of {name} cannot be told from those of "
+            f"{listing(design.layout.index[~design.identified])}. Drop one of these regressors."
+        )
+    loadings = contrasts @ design.root
+    return LevelEffects(
+        labels.set_names(name.split(":", labels.nlevels - 1)),
+        absorbed.counts[position],
+        groups,
+        centred[:, -1] - contrasts @ fit.outcome.params,
+        absorbed.variances(name),
+        squared_lengths(loadings),
+        loadings,
+        fit.sample.rows.codes[position] if fit.sample else None,
+    )
+
+
+def dummy_effects(fit: RegressionFit, term: Term) -> LevelEffects:
+    """Those of a factor that has dummies."""
+    design, encoder, (code,) = fit.design, fit.stats.encoder, term.factors
+    assert encoder is not None and term.contrast is not None
+    for other in (t for t in design.layout.terms if code in t.factors and t is not term):
+        raise NotApplicable(
+            f"With {other.name} in the model, a level of {code} has no single effect. Drop "
+            f"that term, or ask for its slopes with group_effects({other.name!r})."
+        )
+    contrasts = np.zeros((len(term.contrast), len(design.names)))
+    contrasts[:, term.columns] = term.contrast
+    groups = comparable_groups(contrasts @ (design.null / np.abs(design.null).max(axis=0)))
+    contrasts = _centred(contrasts, groups)
+    loadings, (codes, nobs) = contrasts @ design.root, dummy_levels(fit, term)
+    variances = total = squared_lengths(loadings)
+    if fit.sample and codes is not None and fit.sample.rows.sigma_root is None:
+        own = divide(1.0, np.bincount(codes, fit.sample.rows.weights, len(groups)), 0.0)
+        sizes = np.bincount(groups)[groups]
+        variances = np.minimum(
+            own * (1 - 2 / sizes) + totals(groups, own)[groups] / sizes**2, total
+        )
+    return LevelEffects(
+        pd.Index(encoder.kinds[code], name=code, tupleize_cols=False),
+        nobs,
+        groups,
+        contrasts @ fit.outcome.params,
+        variances,
+        total - variances,
+        loadings,
+        codes,
+    )
+
+
+def dummy_levels(fit: RegressionFit, term: Term) -> tuple[IntArray | None, IntArray | None]:
+    """The level of each row and the rows at each level, as far as the dummies show them."""
+    assert term.contrast is not None
+    moments, effects = fit.design.moments, fit.stats.effects
+    if fit.sample is None:
+        if moments.log_weight or effects:
+            return None, None
+        # Without rows, the dummies' means still give each level's share of them.
+        system = np.vstack([np.ones(len(term.contrast)), term.contrast.T])
+        shares = np.linalg.lstsq(system, np.append(1.0, moments.means[term.columns]))[0]
+        return None, np.rint(fit.stats.nobs * shares).astype(np.intp)
+    # Recover each row's level from its dummies, by a weighted sum that differs by level.
+    rows, key = fit.sample.rows, np.cos(np.arange(len(term.columns)) + 1.0)
+    keys, order = term.contrast @ key, np.argsort(term.contrast @ key)
+    limits = (keys[order][1:] + keys[order][:-1]) / 2
+    found = rows.exog[:, term.columns.start : term.columns.stop] @ key
+    if effects:  # The rows are less their effects, which are put back.
+        solved = effects.within.effects
+        found += solved.origin[term.columns] @ key
+        found += sum((one[:, term.columns] @ key)[at] for one, at in zip(solved.values, rows.codes))
+    codes = order[np.searchsorted(limits, found)]
+    return codes, np.bincount(codes, rows.counts, len(keys)).astype(np.intp)
+
+
+def standard_errors(
+    fit: RegressionFit, effects: LevelEffects, name: str, by_size: bool
+) -> tuple[FloatArray, str]:
+    """Of the effects, and what they assume.
+
+    A robust covariance only says that the errors may be unequal, and which are clustered. So all
+    those with the same clusters give the same answer.
+    """
+    is_robust, scale = fit.covariance.is_robust, fit.outcome.scale
+    residuals = Residuals.of(fit) if is_robust or by_size else None
+    if residuals is None or effects.codes is None:
+        if is_robust:
+            _require_poolable(fit, name)
+        note = WITHOUT_ROWS if fit.sample is None and (is_robust or by_size) else POOLED
+        return np.sqrt(scale * (effects.variances + effects.from_slopes)), note
+    count, from_slopes = len(effects.labels), scale * effects.from_slopes
+    noise = level_noise(residuals, effects.codes, count, is_robust=is_robust, by_size=by_size)
+    if is_robust and effects.from_slopes.any():
+        # With few clusters a sandwich is noisy and too small, so the classical figure is its floor.
+        sandwich = robust_from_slopes(residuals, effects.codes, effects.loadings)
+        from_slopes = np.maximum(from_slopes, sandwich)
+    variances = with_centring(noise, effects.variances, effects.groups) + from_slopes
+    return np.sqrt(variances), OWN_NOISE if is_robust else BY_SIZE
+
+
+def _centred(values: FloatArray, groups: IntArray) -> FloatArray:
+    return values - (averager(groups, np.ones(len(groups))) @ values)[groups]
+
+
+def _require_poolable(fit: RegressionFit, name: str) -> None:
+    """One variance for all will not do for sampling weights, or for shocks within the levels."""
+    has_shocks = fit.covariance.is_clustered and not _has_own_effects(fit, name)
+    if fit.design.moments.log_weight or has_shocks:
+        raise NeedsRows(
+            f"With weights, or with clusters inside the levels of {name}, robust errors of its "
+            "effects need the rows. Call group_effects on a fit in memory, before remove_data, "
+            "and without a full sigma."
+        )
+
+
+def _has_own_effects(fit: RegressionFit, name: str) -> bool:
+    """Whether the factor lies within the clusters, or another takes up their shocks."""
+    effects, covariance = fit.stats.effects, fit.covariance
+    if effects is None or not isinstance(covariance, Clustered):
+        return False
+    factors = zip(effects.levels, effects.within.cost.levels, covariance.nested)
+    return any(
+        inside and (one == name or size == covariance.n_groups) for one, size, inside in factors
+    )

@@ -1,0 +1,115 @@
+"""A fit's residuals with their weights and clusters, and a model of the errors behind them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import nnls
+
+from ..core.rows import Rows
+from ..fit.regression import RegressionFit
+from ..least_squares.absorbed.level_codes import indicator
+from ..least_squares.absorbed.within import less_effects
+from ..least_squares.orthonormal import orthonormal_rows
+from ..least_squares.regression_design import RegressionDesign
+from ..utility.arrays import FloatArray, IntArray, totals
+
+SIMULATED_CELLS = 400_000
+
+
+@dataclass(frozen=True)
+class ErrorParts:
+    """The variances of three parts of an error.
+
+    The ``weighted`` part is divided by the row's weight. The ``plain`` one is not, as with sampling
+    weights. The ``shared`` one is a shock to a whole cluster.
+    """
+
+    weighted: float
+    plain: float
+    shared: float
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """Whitened residuals. A row stands for ``counts`` observations, and has their total weight.
+
+    ``ways`` has the codes of the clusters, for each way in which the rows are clustered.
+    """
+
+    design: RegressionDesign
+    rows: Rows
+    values: FloatArray
+    weights: FloatArray
+    counts: FloatArray
+    ways: list[IntArray]
+
+    @classmethod
+    def of(cls, fit: RegressionFit) -> "Residuals | None":
+        """None without rows, or if whitening has mixed them."""
+        if fit.sample is None or fit.sample.rows.sigma_root is not None:
+            return None
+        rows, design, ones = fit.sample.rows, fit.design, np.ones(len(fit.sample.rows))
+        positions = fit.covariance.positions if fit.covariance.is_clustered else None
+        return cls(
+            design,
+            rows,
+            rows.whitened_residuals(design.observed.params, design.moments.means),
+            ones if rows.weights is None else rows.weights,
+            ones if rows.counts is None else ones * rows.counts,
+            [] if positions is None else list(np.atleast_2d(positions.T)),
+        )
+
+    @cached_property
+    def own_weights(self) -> FloatArray:
+        """Of each single observation."""
+        return self.weights / self.counts
+
+    @cached_property
+    def orthonormal(self) -> FloatArray:
+        """The whitened regressors, rotated to be orthonormal."""
+        return orthonormal_rows(self.design, self.rows)
+
+    def error_parts(self, clusters: IntArray | None) -> ErrorParts:
+        """Found by matching three sums of squares with those of simulated errors."""
+        own = self.own_weights
+        used = np.array([True, np.ptp(own) > 1e-9 * own.max(), clusters is not None])
+        if used.sum() == 1:
+            return ErrorParts(self.values @ self.values / self.design.df_resid, 0.0, 0.0)
+        units = np.arange(len(own)) if clusters is None else clusters
+        unit_weights, roots = totals(units, self.weights), np.sqrt(self.weights)
+
+        def squares(values: FloatArray) -> FloatArray:
+            between = totals(units, values * roots) ** 2 @ (1 / unit_weights)
+            return np.array([values @ values, values**2 @ own, between])
+
+        rng, expected, axes = np.random.default_rng(0), [], self.orthonormal
+        shape = int(np.clip(SIMULATED_CELLS // len(own), 2, 200)), len(own)
+        for part in np.flatnonzero(used):
+            signs, is_shared = rng.choice([-1.0, 1.0], shape), part == 2
+            errors = signs[:, units] * roots if is_shared else signs * own ** (part / 2)
+            errors = less_effects(self.rows, errors)
+            mean = np.mean([squares(one) for one in errors - errors @ axes @ axes.T], axis=0)
+            if not is_shared:  # A row's observations also vary about their mean.
+                mean[:2] += [(self.counts - 1) @ own ** (part + power) for power in (0, 1)]
+            expected.append(mean)
+        system = (np.array(expected) / squares(self.values).clip(np.finfo(float).tiny)).T[used]
+        # A part that the other effects remove entirely cannot be seen, and does no harm.
+        usual = system[0, 0] * own.mean() ** np.array([0, 1, 1])[used]
+        system[:, system[0] < 1e-9 * usual] = 0.0
+        found = np.zeros(3)
+        found[used] = nnls(system, np.ones(len(system)))[0]
+        return ErrorParts(*found)
+
+
+def sums_by(codes: IntArray, rows: FloatArray, factors: FloatArray) -> FloatArray:
+    """For each code, the sum of its rows of a matrix, each times its factor."""
+    return indicator(codes, factors, codes.max() + 1) @ rows
+
+
+def moderated(ratios: FloatArray, df: FloatArray) -> FloatArray:
+    """Ratios of variances, each moved towards one unless they are seen to differ beyond chance."""
+    chance = 2.0 * (df > 0)
+    dispersion = max(np.sum(df * (ratios - 1) ** 2 - chance) / np.sum(df + chance), 0)
+    trust = dispersion * df / (dispersion * df + 2 * (1 + dispersion))
+    return 1 + trust * (ratios - 1)
