@@ -16,7 +16,7 @@ from scipy import linalg, stats
 from statsmodels.sandbox.regression.gmm import IV2SLS
 
 import sm_biased as smb
-from tests.inputs.foreign_support import DATA, panel
+from tests.interop.support import DATA, panel
 from tests.support import ROOT
 
 TURNOUT = (0.43, 0.14), (0.26, 0.09), 0.7236
