@@ -15,7 +15,8 @@ from ..least_squares.absorbed.within import Within
 from ..storage.archive import State
 from ..utility.arrays import FloatArray, IntArray
 from ..utility.checks import NeedsRows, listing, suggest
-from .absorbed_levels import Levels, check_labels
+from .absorbed_levels import Levels
+from .labels import require_one_spelling
 
 # Saving finds the effects' variances, unless the factors meet in more cells than this.
 QUICK_CELLS = 10_000_000
@@ -46,7 +47,8 @@ class LabelledEffects:
     @classmethod
     def solve(cls, levels: Levels, sums: LevelSums, rows: Rows | None = None) -> "LabelledEffects":
         """From the sums of all the rows."""
-        check_labels(levels)
+        for name, labels in levels.items():
+            require_one_spelling(labels, name, declared="C(" in name)
         within, absorption = Within.solve(sums)
         if not within.counts[0].any():
             raise ValueError(

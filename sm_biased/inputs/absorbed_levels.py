@@ -8,9 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..utility.arrays import BoolArray, IntArray
-from .columns import refuse_rounded_labels
-from .formulas.kinds import require_one_spelling
 from .formulas.values import Labels
+from .labels import as_categorical, locate
 from .selection import Selection
 
 # One factor's labels, or several factors as the columns of a table, a list or a dict.
@@ -36,7 +35,7 @@ def read_absorb(selection: Selection, given: Absorb) -> Labels:
     names = [c.name if isinstance(c.name, str) else f"factor{n}" for n, c in enumerate(columns, 1)]
     if len(set(names)) < len(names):
         raise ValueError(f"The factors in absorb need different names; got {names}.")
-    return {name: [pd.Categorical(column)] for name, column in zip(names, columns)}
+    return {name: [as_categorical(column, name)] for name, column in zip(names, columns)}
 
 
 def missing_levels(labels: Labels) -> dict[str, BoolArray]:
@@ -64,23 +63,6 @@ def known_codes(labels: Labels, levels: Levels, keep: BoolArray) -> tuple[IntArr
     """The codes of the rows to ``keep`` among levels that are fixed; -1 for a new label."""
     found = (own_levels(parts, keep) for parts in labels.values())
     return tuple(
-        known.get_indexer(_like(own, known))[codes]
-        for (codes, own), known in zip(found, levels.values())
+        locate(own, known, name)[codes]
+        for (codes, own), (name, known) in zip(found, levels.items())
     )
-
-
-def _like(labels: pd.Index, known: pd.Index) -> pd.Index:
-    """Saving keeps labels of unusual types as text, so those match by their text."""
-    if isinstance(labels, pd.MultiIndex):
-        return labels.set_levels([_like(*pair) for pair in zip(labels.levels, known.levels)])
-    return labels.map(str) if known.inferred_type == "string" != labels.inferred_type else labels
-
-
-def check_labels(levels: Levels) -> None:
-    """Refuse labels that split a unit by their spelling, or join two by their rounding."""
-    for name, labels in levels.items():
-        parts = labels.levels if isinstance(labels, pd.MultiIndex) else [labels]
-        for part in parts:
-            refuse_rounded_labels(part, name)
-            if part.inferred_type == "string" and "C(" not in name:
-                require_one_spelling(part.tolist(), name)

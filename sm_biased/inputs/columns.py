@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from itertools import filterfalse
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -54,15 +55,6 @@ def to_frame(data: object, name: str = "data") -> pd.DataFrame:
     )
 
 
-def refuse_rounded_labels(labels: pd.Index, name: str) -> None:
-    """Long identifiers become floats beside a missing cell, and then neighbours are equal."""
-    if labels.dtype.kind == "f" and len(labels) and 2.0**53 <= np.abs(labels).max() < np.inf:
-        raise ValueError(
-            f"{name} holds labels too long for a float to tell apart, such as {labels.max():.0f}. "
-            "Drop the rows that lack one, or hold the column as pandas' Int64 or as text."
-        )
-
-
 def variable_names(frame: pd.DataFrame) -> list[Hashable]:
     """The labels of the columns, and the names of the index's levels."""
     return [*frame.columns, *(name for name in frame.index.names if name is not None)]
@@ -110,13 +102,16 @@ def as_numbers(column: pd.Series, name: Hashable) -> FloatArray:
     return column.to_numpy(dtype=float, na_value=np.nan)
 
 
+def looks_like_number(value: object) -> bool:
+    """Whether a reader would take a value for a number, as they would "1,200" or "5%"."""
+    return bool(_NUMBER_TEXT.fullmatch(str(value).strip()))
+
+
 def odd_cell(values: Iterable[object]) -> str:
-    """The first value that does not look like a number, or else the last."""
-    text = ""
-    for text in map(str, values):
-        if not _NUMBER_TEXT.fullmatch(text.strip()):
-            break
-    return text
+    """The value most likely to have made a column text: a word, or else one such as "(000)"."""
+    texts = pd.Series(list(values), dtype=object).astype(str)
+    odd = texts[pd.to_numeric(texts, errors="coerce").isna()].tolist()
+    return str(next(filterfalse(looks_like_number, odd), odd[0] if odd else texts.iloc[0]))
 
 
 def as_matrix(values: object, name: str) -> FloatArray:
@@ -147,9 +142,11 @@ def refuse_disguised_numbers(levels: Iterable[object], name: str) -> None:
     for pattern, kind in ((_DATE_TEXT, "dates"), (_NUMBER_TEXT, "numbers")):
         matches = [text for text in texts if pattern.fullmatch(text)]
         if matches and 2 * len(matches) >= len(texts):
-            other = next((f", but also {t!r}" for t in texts if not pattern.fullmatch(t)), "")
+            odd = odd_cell([text for text in texts if not pattern.fullmatch(text)] or texts)
+            usual = matches[-1] if matches[0] == odd else matches[0]
+            other = "" if kind == "dates" and odd in matches else f", and also {odd!r}"
             raise ValueError(
-                f"{name!r} holds text that looks like {kind}, such as {matches[0]!r}{other}. "
-                "Convert it to numbers (read_csv takes na_values=, decimal= and thousands=), or "
-                f"write C({name}) for a dummy per value."
+                f"{name!r} holds text that looks like {kind}, such as {usual!r}{other}. Convert "
+                "it to numbers (read_csv takes skiprows=, na_values=, decimal= and thousands=), "
+                f"or write C({name}) for a dummy per value."
             )

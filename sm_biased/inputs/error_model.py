@@ -9,7 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..utility.arrays import BoolArray, FloatArray, IntArray
-from .columns import as_matrix, refuse_rounded_labels
+from ..utility.checks import listing
+from .columns import as_matrix
+from .labels import label_codes, require_one_spelling
 from .limits import check_sigma_rows
 from .selection import Selection
 
@@ -144,7 +146,10 @@ def _read_sigma(selection: Selection, given: ArrayLike) -> FloatArray:
 
 
 def read_groups(selection: Selection, given: object) -> pd.DataFrame:
-    """Cluster labels over the selected rows, a column for each of one or two ways."""
+    """Cluster labels over the selected rows, a column for each of one or two ways.
+
+    The name of the frame's ``columns`` is what errors call them.
+    """
     parts: Sequence[object] = [given]
     if isinstance(given, list | tuple) and len(given) <= 3 and len(given) != len(selection):
         parts = given
@@ -152,19 +157,20 @@ def read_groups(selection: Selection, given: object) -> pd.DataFrame:
     columns = [column.array for way in ways for _, column in way.items()]
     if len(columns) not in (1, 2):
         raise ValueError(f"groups must be one or two columns; got {len(columns)}.")
-    return pd.DataFrame(dict(enumerate(columns)), index=selection.labels)
+    names = listing(repr(name) for way in ways for name in way.columns if isinstance(name, str))
+    frame = pd.DataFrame(dict(enumerate(columns)), index=selection.labels)
+    return frame.rename_axis(columns=f"Column {names} of groups" if names else "groups")
 
 
-def cluster_codes(labels: pd.DataFrame) -> IntArray:
-    """A row of codes from zero for each column of labels."""
-    ways = [pd.factorize(column) for _, column in labels.items()]
-    for _, distinct in ways:
-        refuse_rounded_labels(distinct, "groups")
-    codes = np.array([way for way, _ in ways])
-    if (codes < 0).any():
-        raise ValueError(
-            f"groups is missing in row {labels.index[(codes < 0).any(axis=0).argmax()]}, which "
-            "the model uses. Fill it in, or give groups= to the model with missing='drop' so that "
-            "such rows are dropped."
-        )
-    return codes
+def read_clusters(groups: pd.DataFrame) -> tuple[IntArray, tuple[pd.Index, ...]]:
+    """For each column of `read_groups`, a row of codes from zero and the label of each code."""
+    name = str(groups.columns.name)
+    codes, labels = zip(*(label_codes(column, name) for _, column in groups.items()))
+    for way in labels:
+        require_one_spelling(way, name)
+    return np.array(codes), labels
+
+
+def cluster_codes(groups: pd.DataFrame) -> IntArray:
+    """The codes of `read_clusters`."""
+    return read_clusters(groups)[0]

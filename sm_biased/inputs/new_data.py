@@ -100,7 +100,7 @@ def _less_effects(
 
 
 def _by_name(stats: SufficientStats, frame: pd.DataFrame) -> FloatArray:
-    frame = frame.rename(columns=column_name)
+    frame = frame.set_axis(list(map(column_name, frame.columns)), axis="columns")
     if stats.labelled or set(stats.names) <= set(frame.columns):
         columns = {name: get_column(frame, name).array for name in stats.names}
         frame = pd.DataFrame(columns, copy=False)

@@ -19,7 +19,7 @@ from ..utility.threads import one_blas_thread
 from .absorbed_effects import LabelledEffects
 from .absorbed_levels import own_levels
 from .complete_rows import bad_cell
-from .error_model import ErrorModel, cluster_codes
+from .error_model import ErrorModel, read_clusters
 from .formulas.encoder import Encoder
 from .formulas.values import Labels
 from .selection import Selection
@@ -31,11 +31,16 @@ RESPONSE_RANGE = (1e-151, 1e153)
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The rows in use, where they came from, and any ``groups`` that were given with them."""
+    """The rows in use, where they came from, and any clusters that were given with them.
+
+    For each way of clustering, ``groups`` has the rows' codes and ``group_labels`` the label of
+    each code. Files before format 3 lack the labels.
+    """
 
     rows: Rows
     selection: Selection
     groups: IntArray | None = None
+    group_labels: tuple[pd.Index, ...] = ()
 
     @cached_property
     def repeated(self) -> "Sample":
@@ -46,10 +51,12 @@ class Sample:
 
     def take(self, positions: IntArray) -> "Sample":
         """Some of the rows."""
-        groups = self.groups
-        if groups is not None:
-            groups = np.array([pd.factorize(way[positions])[0] for way in groups])
-        return Sample(self.rows.take(positions), self.selection.take(positions), groups)
+        rows, selection = self.rows.take(positions), self.selection.take(positions)
+        if self.groups is None:
+            return Sample(rows, selection)
+        codes, used = zip(*(pd.factorize(way[positions]) for way in self.groups))
+        labels = tuple(way[kept] for way, kept in zip(self.group_labels, used))
+        return Sample(rows, selection, np.array(codes), labels)
 
     def to_state(self) -> State:
         """The saved form: only the rows and columns that the model used."""
@@ -61,6 +68,7 @@ class Sample:
             "labels": self.selection.labels,
             "labelled": self.selection.labelled,
             "groups": self.groups,
+            "group_labels": self.group_labels,
         }
 
     @classmethod
@@ -70,7 +78,7 @@ class Sample:
         rows = replace(
             Rows(*state["rows"]), counts=state.get("counts"), codes=state.get("codes", ())
         )
-        return cls(rows, selection, state["groups"])
+        return cls(rows, selection, state["groups"], state.get("group_labels", ()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,11 +106,11 @@ def make_sample(
     """From a response and a design that have already been cut to ``keep``."""
     weights = None if errors.weights is None else errors.weights[keep]
     counts = None if (times := errors.counts) is None else times[keep]
-    groups = errors.groups
-    if groups is not None:
-        groups = cluster_codes(groups if keep.all() else groups[keep])
     rows = Rows(endog, exog, weights, errors.sigma_root(keep), counts=counts)
-    return Sample(rows, selection.keep(keep), groups)
+    if errors.groups is None:
+        return Sample(rows, selection.keep(keep))
+    clusters = read_clusters(errors.groups if keep.all() else errors.groups[keep])
+    return Sample(rows, selection.keep(keep), *clusters)
 
 
 @one_blas_thread()

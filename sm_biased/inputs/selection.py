@@ -82,12 +82,15 @@ class Selection:
         long as either the data or the rows in use.
         """
         if isinstance(values, str):
-            if self.frame is None:
+            if self.frame is None and values not in self.index.names:
                 raise ValueError(
-                    f"{name}={values!r} names a column, but only a model from a formula has "
-                    "columns to look in. Pass the values instead."
+                    f"{name}={values!r} names a column, and this model has none to look in: it was "
+                    "made from arrays, or loaded from a file, which keeps only the design. Pass "
+                    "the values instead."
                 )
-            values = get_column(self.frame, values)
+            values = get_column(
+                pd.DataFrame(index=self.index) if self.frame is None else self.frame, values
+            )
         is_pandas = isinstance(values, pd.Series | pd.DataFrame)
         if is_pandas and self.labelled and not values.index.equals(self.index):
             return self._match(values, name)

@@ -2,79 +2,222 @@
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
+from numpy.typing import ArrayLike
 
-from ..utility.arrays import IntArray
+from ..utility.arrays import FloatArray, IntArray
+from ..utility.checks import listing
+from .labels import LabelType, as_categorical, comparable, label_codes, label_type
+from .selection import Selection
+
+_ISO_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
+# Numbers that spell a date, by their count of digits.
+_DATE_FORMATS = {7: "%Y%j", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
-def is_time(index: pd.Index) -> bool:
-    """Whether labels are dates or periods, and so cannot be mere row numbers."""
-    return index.inferred_type in ("date", "datetime", "datetime64", "period")
+def read_time(selection: Selection, given: object = None) -> IntArray | None:
+    """Each row's step in time: as given, or else from an index of dates or periods."""
+    if given is not None:
+        values = selection.align(given, "time")
+        if values.ndim != 1:
+            raise ValueError(f"time must be one column; got {values.shape[1]}.")
+        return time_steps(values)
+    index = selection.labels
+    levels = index.levels if isinstance(index, pd.MultiIndex) else [index]
+    timed = [place for place, level in enumerate(levels) if _is_calendar(level)]
+    return time_steps(index.get_level_values(timed[0])) if len(timed) == 1 else None
 
 
-def time_steps(times: pd.Index) -> IntArray:
+def require_rows_in_order(index: pd.Index, units: IntArray | None = None) -> None:
+    """Refuse to take the order of the rows for time if an index such as (firm, year) denies it.
+
+    An index without a name only numbers the rows, and sorting them by date shuffles it.
+    """
+    if index.nlevels == 1 and index.name is None:
+        return
+    levels = [index.get_level_values(place) for place in range(index.nlevels)]
+    keys = [np.asarray(level) for level in levels if _are_numbers(level)]
+    if not keys:
+        return
+    units = np.zeros(len(index), np.intp) if units is None else units
+    as_given, ranks = (
+        np.argsort(units, kind="stable"),
+        [pd.factorize(k, sort=True)[0] for k in keys],
+    )
+    for sign in (1, -1):  # Lags are the same backwards.
+        if np.array_equal(as_given, np.lexsort([*(sign * rank for rank in ranks[::-1]), units])):
+            return
+    raise ValueError(
+        f"The rows are not in the order of their index ({listing(index.names)}), so their order in "
+        "time is unknown. Name it with cov_kwds={'time': ...}, or sort the rows. If they are in "
+        "order as they stand, reset the index."
+    )
+
+
+def time_labels(values: pd.Series, name: str, where: str) -> tuple[IntArray, pd.Index, LabelType]:
+    """`label_codes` for one chunk, with labels that `time_steps` can read once all are joined."""
+    codes, labels = label_codes(values, name)
+    holds = LabelType(name, label_type(labels), where)
+    if (ranked := _ranked(values)) is not None:
+        labels = pd.CategoricalIndex(labels, dtype=ranked.dtype)
+    return codes, labels, holds
+
+
+def time_steps(times: pd.Index | pd.Series) -> IntArray:
     """Each time's distance from the first, in the data's own step: a month, a weekday, five years.
 
     Irregular times are spaced by their median distance, and never less than a step apart.
     """
-    if times.hasnans:
-        raise ValueError("time is missing in some rows that the model uses. Fill in or drop them.")
-    codes, distinct = pd.factorize(times, sort=True)
-    gaps = np.diff(_as_numbers(distinct))
-    if not len(gaps):
-        return codes
-    multiples = gaps / gaps.min()
-    regular = np.all(np.abs(multiples - multiples.round()) < 0.1) and np.mean(multiples < 1.5) > 0.1
-    steps = np.clip(np.round(multiples if regular else gaps / np.median(gaps)), 1, 2**24)
-    return np.concatenate([[0], np.cumsum(steps.astype(np.intp))])[codes]
-
-
-def _as_numbers(distinct: pd.Index) -> np.ndarray:
-    if isinstance(distinct, pd.CategoricalIndex):
-        if distinct.ordered and not types.is_numeric_dtype(distinct.categories):
-            return distinct.codes.astype(float)
-        distinct = distinct.astype(distinct.categories.dtype)
-        if not distinct.is_monotonic_increasing:
-            raise ValueError("The categories of time are out of order. Pass dates or numbers.")
-    if isinstance(distinct, pd.PeriodIndex):
-        distinct = distinct.to_timestamp()
-    if is_time(distinct):
-        return _calendar_numbers(pd.DatetimeIndex(distinct))
-    if distinct.inferred_type == "timedelta64":
-        return distinct.total_seconds().to_numpy()
-    if distinct.inferred_type not in ("integer", "floating", "mixed-integer-float", "decimal"):
+    name = "time" if times.name in (None, "time") else f"Column {times.name!r} of time"
+    codes, labels = label_codes(times, name)
+    if _is_calendar(labels):
+        labels = _as_dates(labels)
+    elif (ranked := _ranked(times)) is not None:
+        codes, labels = label_codes(ranked.codes, name)
+    elif labels.inferred_type == "timedelta64":
+        labels = labels.total_seconds()
+    elif labels.inferred_type not in ("integer", "floating", "decimal"):
         raise ValueError(
-            f"time must hold dates, periods or numbers; it holds {distinct.inferred_type} values "
-            f"such as {distinct[0]!r}. Convert it, for example with pd.to_datetime."
+            f"{name} must hold dates, periods or numbers; it holds {label_type(labels)} such as "
+            f"{labels[0]!r}. Convert it, for example with pd.to_datetime."
         )
-    if distinct[0] > 16_000 and (coded := _decoded(distinct.to_numpy(dtype=float))) is not None:
-        return coded
-    return (distinct - distinct[0]).to_numpy(dtype=float)
+    else:
+        _refuse_calendar_codes(labels, name)
+    ranks, labels = labels.factorize(sort=True)
+    if len(labels) < 2:
+        return ranks[codes]
+    is_dates = isinstance(labels, pd.DatetimeIndex)
+    steps = _calendar_steps(labels) if is_dates else _steps(np.diff(labels).astype(float))
+    return np.concatenate([[0], np.cumsum(steps)])[ranks[codes]]
 
 
-def _decoded(numbers: np.ndarray) -> np.ndarray | None:
-    """Codes such as 20004, 200012 and 20001231 jump at each new year, where time does not."""
-    for base, parts in ((10, 4), (100, 4), (100, 12), (10_000, 1231)):
-        years, rest = np.divmod(numbers, base)
-        is_coded = np.all((years >= 1600) & (years < 2200) & (rest >= 1) & (rest <= parts))
-        if is_coded and not np.any(rest % 1):
-            if base < 10_000:
-                return years * parts + rest
-            dates = pd.to_datetime(
-                numbers.astype(int).astype(str), format="%Y%m%d", errors="coerce"
-            )
-            return None if dates.hasnans else _calendar_numbers(dates)
+def _first_few(labels: pd.Index) -> pd.Index:
+    """Enough of an index to show its type, without any categorical or Arrow dtype."""
+    return pd.Index(labels[:100].dropna().tolist(), tupleize_cols=False)
+
+
+def _are_numbers(labels: pd.Index) -> bool:
+    return _first_few(labels).inferred_type in ("integer", "floating", "decimal", "timedelta64")
+
+
+def _is_calendar(labels: pd.Index) -> bool:
+    """Whether labels are dates, periods or text such as 2000-12-31, and so no mere row numbers."""
+    if labels.dtype.kind in "biuf":
+        return False
+    first = _first_few(labels)
+    if first.inferred_type == "string" and len(first) and first.str.fullmatch(_ISO_DATE).all():
+        return bool(pd.to_datetime(labels, format="ISO8601", errors="coerce").notna().all())
+    return first.inferred_type in ("date", "datetime", "datetime64", "period")
+
+
+def _as_dates(labels: pd.Index) -> pd.DatetimeIndex:
+    if isinstance(labels, pd.PeriodIndex):
+        return labels.to_timestamp()
+    if isinstance(labels, pd.DatetimeIndex):
+        return labels
+    return pd.to_datetime(comparable(labels), format="ISO8601")
+
+
+def _ranked(times: ArrayLike) -> pd.Categorical | None:
+    """Ordered categories that have no distances of their own, such as the names of months."""
+    values = pd.Series(times)
+    if "ordered=1" in str(values.dtype) or getattr(values.dtype, "ordered", False):
+        found = as_categorical(values, "time")
+        if not (_are_numbers(found.categories) or _is_calendar(found.categories)):
+            return found
     return None
 
 
-def _calendar_numbers(dates: pd.DatetimeIndex) -> np.ndarray:
-    """Months differ in length, and data that skip every weekend have no gap there."""
-    seconds, local = (dates - dates[0]).total_seconds().to_numpy(), dates.tz_localize(None)
+def _steps(gaps: FloatArray) -> IntArray:
+    """Positive distances in the data's own step."""
+    multiples = gaps / gaps.min()
+    regular = np.all(np.abs(multiples - multiples.round()) < 0.1) and np.mean(multiples < 1.5) > 0.1
+    steps = np.round(multiples if regular else gaps / np.median(gaps))
+    return np.clip(steps, 1, 2**24).astype(np.intp)
+
+
+def _calendar_steps(dates: pd.DatetimeIndex) -> IntArray:
+    """The steps between sorted dates.
+
+    Months differ in length. Days of the week and times of day at which the data never have a row,
+    such as weekends and nights, are no gap.
+    """
+    local = dates.tz_localize(None)
     days = local.to_numpy().astype("datetime64[D]")
-    months = (12 * local.year + local.month).to_numpy(dtype=float)
-    shortest = np.diff(days).astype(int).min(initial=10**6)
-    if shortest >= 20 and np.all(np.diff(months) > 0):
-        return months
-    if shortest == 1 and np.is_busday(days).all():
-        return np.busday_count(days[0], days).astype(float)
-    return (days - days[0]).astype(float) if shortest >= 1 else seconds
+    months, day_gaps = np.diff(12 * local.year + local.month), np.diff(days).astype(float)
+    if day_gaps.min() >= 20 and months.min() > 0:
+        return _steps(months)
+    open_days = np.busday_count(days[0], days, weekmask=np.isin(range(7), local.day_of_week))
+    if day_gaps.min() >= 1:
+        return np.minimum(_steps(day_gaps), _steps(np.diff(open_days)))
+    elapsed = _steps((dates[1:] - dates[:-1]).total_seconds().to_numpy())
+    slots, times_of_day = pd.factorize(local.to_numpy() - days, sort=True)
+    if len(dates) < 1.5 * len(times_of_day):  # They do not recur, so they show no timetable.
+        return elapsed
+    return np.clip(np.diff(open_days * len(times_of_day) + slots), 1, elapsed)
+
+
+def _refuse_calendar_codes(labels: pd.Index, name: str) -> None:
+    """Numbers such as 200012, 2000.4 and 20001231 jump at each new year, where time does not."""
+    numbers = np.sort(labels.to_numpy())
+    numbers = numbers.astype(str).astype(float) if numbers.dtype != np.float64 else numbers
+    if not np.isfinite(numbers).all():
+        raise ValueError(f"{name} must be finite; got {numbers[~np.isfinite(numbers)][0]}.")
+    gaps = np.diff(numbers)
+    if len(gaps) < 2 or np.allclose(gaps, gaps[0]) or not (cure := _conversion(numbers)):
+        return
+    before, after = numbers[gaps.argmax() :][:2]
+    raise ValueError(
+        f"{name} jumps from {before:.15g} to {after:.15g}, which could be a gap or a code for a "
+        f"date. If it is a code, convert it: {cure}. If it counts plain steps, pass "
+        "time - time.min()."
+    )
+
+
+def _conversion(numbers: FloatArray) -> str | None:
+    """The code that turns sorted numbers into steps or dates, if they could be a year and more."""
+    for scale in (1, 10, 100):
+        if np.allclose(numbers * scale, whole := np.round(numbers * scale), rtol=0, atol=1e-6):
+            break
+    else:
+        return None
+    codes = "time" if scale == 1 else f"(time * {scale}).round()"
+    as_text = f'{codes}.astype("int64").astype(str)'
+    for base, parts in [
+        (10, 2),
+        (10, 3),
+        (10, 4),
+        (10, 6),
+        (100, 2),
+        (100, 4),
+        (100, 12),
+        (100, 53),
+    ]:
+        years, rest = np.divmod(whole, base)
+        if scale in (1, base) and rest.max() <= parts and _are_years(years, rest, base):
+            if parts < 53:
+                return f"{codes} // {base} * {parts} + {codes} % {base}, for {parts} periods a year"
+            return f'pd.to_datetime({as_text} + "1", format="%G%V%u"), for weeks'
+    if scale == 1 and (spelling := _DATE_FORMATS.get(len(f"{whole[0]:.0f}"))):
+        text = whole.astype(np.int64).astype(str)
+        if pd.to_datetime(text, format=spelling, errors="coerce").notna().all():
+            return f'pd.to_datetime({as_text}, format="{spelling}")'
+    return None
+
+
+def _are_years(years: FloatArray, rest: FloatArray, base: int) -> bool:
+    """Whether numbers that were split in two could be years and their parts.
+
+    Plain steps, such as 2000.0, 2000.5 and 2001.0, run evenly from one year into the next.
+    """
+    parts, count = np.unique(rest), len(np.unique(years))
+    if count < 2 or len(parts) < 2 or np.ptp(parts) + np.diff(parts).min() >= base:
+        return False
+    if years[0] >= 1000 and years[-1] < 3000:
+        return True
+    # Years such as 99 or 1 must show the pattern more clearly.
+    return (
+        len(rest) >= max(2 * count, 6) and count >= 3 and parts[0] == 1 and parts[-1] == len(parts)
+    )
+
+
+is_time = _is_calendar

@@ -62,7 +62,7 @@ def test_clusters_span_chunks_whatever_their_dtype():
     ours, _ = assert_same_fit(from_formula(FORMULA, frames), FORMULA, DATA, BY_FIRM)
     assert "25 clusters" in str(ours.summary())
     frames[3] = frames[3].astype({"firm": str})
-    with pytest.raises(ValueError, match="groups holds numeric labels .* string labels in chunk 3"):
+    with pytest.raises(ValueError, match="groups holds whole numbers .* text in chunk 3"):
         smb.compare(from_formula(FORMULA, frames), **BY_FIRM)
 
 

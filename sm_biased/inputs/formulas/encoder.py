@@ -17,6 +17,7 @@ from ...utility.arrays import BoolArray, FloatArray, IntArray
 from ...utility.checks import listing
 from ...utility.layout import Layout, Term
 from ..columns import get_column, variable_names
+from ..labels import as_categorical, locate
 from ..limits import check_cells
 from ..selection import DataTable, Selection
 from .coding import Subterm
@@ -109,7 +110,7 @@ class Encoder:
             if isinstance(value, Categories) or value.size != kind * len(keep):
                 raise ValueError(f"{code} was numeric when the model was fitted; now it is not.")
             return value.reshape(len(keep), kind)[rows]
-        found, places = _match_levels(value, kind)
+        found, places = _match_levels(value, kind, code)
         positions = places[found.codes[rows]]
         if (positions < 0).any():
             unseen = found[rows][positions < 0].unique()
@@ -161,7 +162,7 @@ class Encoder:
         return exog, self.absorbed_values(values)
 
     def _has_unused_level(self, code: str, value: Value) -> BoolArray:
-        found, places = _match_levels(value, self.kinds[code])
+        found, places = _match_levels(value, self.kinds[code], code)
         unknown = np.flatnonzero(places < 0)
         spare = [i for i in unknown if digest(found.categories[i]) in self.unused[code]]
         return np.isin(found.codes, spare)
@@ -245,7 +246,7 @@ class Encoder:
         return cls(
             state["formula"],
             state["response"],
-            expressions,
+            with_levels(expressions, kinds),
             kinds,
             {codes: [Subterm(*part) for part in parts] for codes, parts in state["terms"]},
             state["names"],
@@ -269,11 +270,19 @@ def _new_columns(
     }
 
 
-def _match_levels(value: Value, levels: Any) -> tuple[pd.Categorical, IntArray]:
+def with_levels(
+    expressions: Mapping[str, Expression], kinds: Mapping[str, list[Any] | int]
+) -> dict[str, Expression]:
+    """The factors, with those marked that were fitted with levels."""
+    return {
+        code: replace(item, has_levels=True) if isinstance(kinds.get(code), list) else item
+        for code, item in expressions.items()
+    }
+
+
+def _match_levels(value: Value, levels: Any, code: str) -> tuple[pd.Categorical, IntArray]:
     """A factor's values, and the place of each of their categories among the levels, or -1."""
-    found = value.values if isinstance(value, Categories) else pd.Categorical(value)
-    # Saving keeps levels of unusual types as text, so those match by their text.
-    lookup = {str(level): place for place, level in enumerate(levels)}
-    lookup |= {level: place for place, level in enumerate(levels)}
-    places = [lookup.get(level, lookup.get(str(level), -1)) for level in found.categories]
-    return found, np.array(places, dtype=np.intp)
+    found = value.values if isinstance(value, Categories) else as_categorical(value, code)
+    if found.categories.tolist() == levels:
+        return found, np.arange(len(levels))
+    return found, locate(found.categories, pd.Index(levels, tupleize_cols=False), code)

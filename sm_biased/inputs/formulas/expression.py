@@ -51,6 +51,8 @@ class Expression:
         Those ``columns`` that the caller holds as arrays, and that the code must get as arrays.
     legacy : bool
         True if it was saved in format 1, and so is evaluated by the rules of that time.
+    has_levels : bool
+        True for a column that was fitted as a factor, and is one whatever dtype it has now.
     pending : tuple or None
         The class and the unfinished state of a transform that is still learning.
     """
@@ -62,6 +64,7 @@ class Expression:
     summaries: dict[str, Any] | None = None
     arrays: tuple[str, ...] = ()
     legacy: bool = False
+    has_levels: bool = False
     pending: tuple[type, State] | None = None
 
     @property
@@ -77,7 +80,8 @@ class Expression:
         ``keep`` gives a count is shown so many times.
         """
         if not self.is_computed:
-            return classify(table[self.columns[self.code]], self.code, None, plain=True)
+            column = table[self.columns[self.code]]
+            return classify(declare(column) if self.has_levels else column, self.code, None, True)
         names = frozenset(self.columns), frozenset(self.scope)
         program = syntax.rewrite(self.code, *names, self.legacy)
         run = partial(self._run, program, table, keep, stage)

@@ -2,8 +2,6 @@
 
 import math
 import numbers
-import re
-import unicodedata
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,13 +11,13 @@ import pandas as pd
 
 from ...restrictions.terms import Factors
 from ...utility.arrays import BoolArray
+from ...utility.checks import listing
 from ...utility.layout import MAX_COLUMNS
-from ..columns import odd_cell, refuse_disguised_numbers
+from ..columns import looks_like_number, odd_cell, refuse_disguised_numbers
+from ..labels import require_one_spelling
 from ..limits import check_identifier
 from .digests import digest
 from .values import BOOLEANS, Categories, Origin, Value
-
-_INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,32 +90,32 @@ def require_numeric_response(kind: Kind, code: str) -> None:
 
 def require_meant_levels(kind: FactorLevels, code: str) -> None:
     """Refuse levels that nobody would want a dummy for, unless ``C()`` asks for them."""
-    if kind.origin not in ("text", "categorical"):
-        return
+    is_declared = kind.origin == "declared"
     if kind.origin == "text":
         refuse_disguised_numbers(kind.levels, code)
-    if kind.mixture:
+    if kind.mixture and not is_declared:
         raise ValueError(
             f"{code!r} mixes numbers with labels, such as {kind.mixture[0]} and "
             f"{kind.mixture[1]!r}. Convert it to numbers (pd.to_numeric(..., errors='coerce') "
             f"makes the labels missing), or write C({code}) for a dummy per value."
         )
-    require_one_spelling([level for level in kind.levels if isinstance(level, str)], code)
+    require_one_spelling(pd.Index(kind.levels, tupleize_cols=False), code, is_declared)
 
 
-def require_one_spelling(levels: list[str], code: str) -> None:
-    """Refuse levels that look alike."""
-    joined = "|".join(["", *levels, ""])
-    if joined.isascii() and joined.isprintable() and not any(map(joined.count, ("| ", " |", "  "))):
-        return  # A quick check that settles most cases, even for a million levels.
-    spellings: dict[str, str] = {}
-    for level in levels:
-        looks = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", level)).split())
-        if (twin := spellings.setdefault(looks, level)) != level:
-            raise ValueError(
-                f"{code!r} has levels that differ only in spaces or encoding: {twin!a} and "
-                f"{level!a}. Give them one spelling, or write C({code}) to keep them apart."
-            )
+def require_named_base(kind: FactorLevels, code: str) -> None:
+    """patsy takes a number that is not a level for a position, so that -1 means the last level."""
+    base = getattr(kind.contrast, "reference", getattr(kind.contrast, "omit", None))
+    if not isinstance(base, int) or base in kind.levels:
+        return
+    spelt = [level for level in kind.levels if str(level).strip() == str(base)]
+    if spelt or 2 * sum(map(looks_like_number, kind.levels)) >= len(kind.levels):
+        cure = (
+            f"They are text: write {spelt[0]!r}, with the quotes" if spelt else "Name one of them"
+        )
+        raise ValueError(
+            f"{code} asks for the base level {base}, which is not among the levels in the rows "
+            f"used: {listing(map(repr, kind.levels))}. {cure}."
+        )
 
 
 def refuse_saturation(terms: list[Factors], values: Mapping[str, Value], keep: BoolArray) -> None:

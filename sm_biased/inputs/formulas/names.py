@@ -26,6 +26,7 @@ _EQUIVALENTS = {
     "poly": "That is formulaic's and R's. Write x + I(x**2), or bs(x, df=4) for a spline.",
     "lag": "That is formulaic's and R's. Write x.shift(1), or x.groupby(unit).shift(1) in a panel.",
     "ns": "That is R's. Write cr(x, df=4, constraints='center').",
+    "i": "That is fixest's. Write C(g, Treatment(-1)) for i(g, ref=-1).",
     "factor": "That is R's. Write C(g).",
 }
 

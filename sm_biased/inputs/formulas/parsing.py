@@ -17,11 +17,18 @@ from ...utility.arrays import BoolArray, IntArray
 from ..limits import check_identifier
 from ..selection import DataTable
 from .coding import code_terms, find_flags
-from .encoder import Encoder
+from .encoder import Encoder, with_levels
 from .evaluation import complete, evaluate
 from .expression import Expression, columns_of
 from .guards import Guard
-from .kinds import FactorLevels, Kind, require_meant_levels, require_numeric_response, survey
+from .kinds import (
+    FactorLevels,
+    Kind,
+    require_meant_levels,
+    require_named_base,
+    require_numeric_response,
+    survey,
+)
 from .names import NameResolver
 from .other_rows import is_arithmetic
 from .stateful import merged_states
@@ -127,9 +134,11 @@ class Formula:
         """Refuse factors that, in so many ``rows``, cannot be what the user meant."""
         require_numeric_response(kinds[self.response], self.response)
         for code, kind in kinds.items():
-            if isinstance(kind, FactorLevels) and not kind.fixed:
-                require_meant_levels(kind, code)
-                check_identifier(code, len(kind.levels), rows, least=100)
+            if isinstance(kind, FactorLevels):
+                if not kind.fixed:
+                    require_meant_levels(kind, code)
+                    check_identifier(code, len(kind.levels), rows, least=100)
+                require_named_base(kind, code)
 
     def encoder(
         self, kinds: Mapping[str, Kind], guards: dict[str, Guard], rows: int = 0
@@ -145,7 +154,7 @@ class Formula:
         return Encoder(
             self.text,
             self.response,
-            self.expressions,
+            with_levels(self.expressions, described),
             described,
             codings,
             names,

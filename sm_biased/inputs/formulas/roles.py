@@ -69,6 +69,8 @@ def promote(
     # A float32 0.1 converted to float64 no longer equals the 0.1 in the formula.
     if not is_numeric(column) or (role == COMPARED and column.dtype == np.float32):
         return column.copy()
+    if role == COMPARED and column.dtype.kind in "iu" and not column.hasnans:
+        return column.copy()  # As floats, long identifiers would equal their neighbours.
     if is_boolean(column) and role in (CODE, COUNT, PASSED):
         flags = column.astype("boolean")
         if handles_gaps and flags.hasnans:

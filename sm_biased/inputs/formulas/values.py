@@ -10,6 +10,7 @@ from pandas.api import types
 
 from ...utility.arrays import BoolArray, FloatArray, IntArray
 from ..columns import as_matrix, as_numbers, is_boolean, is_numeric
+from ..labels import as_categorical
 
 # Why a factor has levels: it is in C(), it holds text, it has a categorical dtype, it is a boolean
 # column, or it is a boolean that the formula computes.
@@ -63,7 +64,7 @@ def declare(
 def classify(result: Any, code: str, index: pd.Index | None, plain: bool) -> Value:
     """Numbers or categories, in the order of ``index``. ``plain`` is True for a mere column."""
     if isinstance(result, Categories):
-        return _categorize(replace(result, values=_column(result.values, code, index)))
+        return _categorize(replace(result, values=_column(result.values, code, index)), code)
     if np.ndim(result) == 2:
         return as_matrix(_in_order(result, code, index), code)
     column = _column(result, code, index)
@@ -71,20 +72,15 @@ def classify(result: Any, code: str, index: pd.Index | None, plain: bool) -> Val
         codes = np.nan_to_num(as_numbers(column, code), nan=-1).astype(np.int8)
         values = pd.Categorical.from_codes(codes, dtype=_FALSE_TRUE, validate=False)
         return Categories(values, None, [False, True], "flag" if plain else "condition")
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return _categorize(Categories(column, origin="categorical"))
+    if str(column.dtype).startswith(("category", "dictionary")):
+        return _categorize(Categories(column, origin="categorical"), code)
     if not is_numeric(column) and types.infer_dtype(column.dropna()) == "string":
-        return _categorize(Categories(column, origin="text"))
+        return _categorize(Categories(column, origin="text"), code)
     return as_numbers(column, code)
 
 
 def _column(result: object, code: str, index: pd.Index | None) -> pd.Series:
-    column = _in_order(result, code, index) if isinstance(result, pd.Series) else pd.Series(result)
-    if str(column.dtype).startswith("dictionary"):  # Arrow's categorical type.
-        if column.dtype.pyarrow_dtype.ordered:
-            return column.array.__arrow_array__().to_pandas()
-        return pd.Series(pd.Categorical(column.astype(object)))
-    return column
+    return _in_order(result, code, index) if isinstance(result, pd.Series) else pd.Series(result)
 
 
 def _in_order(result: Any, code: str, index: pd.Index | None) -> Any:
@@ -104,10 +100,11 @@ def _in_order(result: Any, code: str, index: pd.Index | None) -> Any:
     )
 
 
-def _categorize(given: Categories) -> Categories:
+def _categorize(given: Categories, code: str) -> Categories:
     """The same with ``values`` as a pandas Categorical."""
-    typed = isinstance(given.values.dtype, pd.CategoricalDtype)
-    return replace(given, values=pd.Categorical(given.values), typed=typed)
+    values = as_categorical(given.values, code)
+    typed = values.ordered or isinstance(given.values.dtype, pd.CategoricalDtype)
+    return replace(given, values=values, typed=typed)
 
 
 def gaps(values: object) -> BoolArray:

@@ -12,6 +12,7 @@ import pandas as pd
 from ...core.moments import Moments
 from ...core.rows import Rows
 from ...least_squares.absorbed.level_sums import LevelSums
+from ...least_squares.absorbed.within import add_rows
 from ...utility.arrays import BoolArray
 from ..absorbed_effects import LabelledEffects
 from ..absorbed_levels import Levels, known_codes
@@ -27,8 +28,7 @@ from ..formulas.stateful import Unlearned
 from ..formulas.values import Value, absorbed_values
 from ..sample import Reading, Sample, reduce_sample, reduce_within, refuse_bad_cells, with_codes
 from ..variables import Recipe, Variables
-from .absorbing import LevelsSoFar, as_sums, chunk_sums, merge_sums
-from .levels import FactorSoFar
+from .levels import FactorSoFar, LevelsSoFar
 from .partitions import Partitions
 from .sources import Chunks, Pass, Source, Whole, is_chunked, is_dask, require_column_names
 
@@ -85,23 +85,22 @@ class ChunkSummary:
         """The summary of both sets of chunks."""
         if self.learner or other.learner:
             return ChunkSummary(learner=merged(self.learner, other.learner))
-        factors = self.factors | other.factors
-        for code in (code for code in self.factors if code in other.factors):
-            factors[code] = self.factors[code].merge(other.factors[code], code)
-        levels, excerpts = merged(self.levels, other.levels), self.excerpts | other.excerpts
-        for code in (code for code in self.excerpts if code in other.excerpts):
-            excerpts[code] = self.excerpts[code].merge(other.excerpts[code])
         return ChunkSummary(
             self.count + other.count,
             self.kept + other.kept,
             self.nobs + other.nobs,
             merged(self.reduced, other.reduced),
             self.gaps + other.gaps,
-            factors,
-            excerpts,
-            levels,
+            factors=_merged_by_key(self.factors, other.factors),
+            levels=merged(self.levels, other.levels),
+            excerpts=_merged_by_key(self.excerpts, other.excerpts),
             response=merged(self.response, other.response),
         )
+
+
+def _merged_by_key(first: dict[str, Part], second: dict[str, Part]) -> dict[str, Part]:
+    both = {key: part.merge(second[key]) for key, part in first.items() if key in second}
+    return first | second | both
 
 
 def merged(first: Part | None, second: Part | None) -> Part | None:
@@ -174,7 +173,7 @@ def _explore(
     excerpts = _check_chunk(formula.expressions, guards, variables, values, keep)
     kinds, missing = formula.survey(values, keep), count_gaps(gaps | variables.errors.gaps)
     factors = {
-        code: FactorSoFar.of(values[code], kind, missing[code] == len(keep), where)
+        code: FactorSoFar.of(code, values[code], kind, missing[code] == len(keep), where)
         for code, kind in kinds.items()
     }
     reduced, levels, nobs = None, None, variables.errors.nobs(keep)
@@ -194,7 +193,7 @@ def _explore(
 
 def _absorb_source(encoder: Encoder, source: Source, levels: Levels) -> ChunkSummary:
     add, columns = partial(_sum, encoder, source.recipe, levels), columns_of(encoder.expressions)
-    sums = as_sums(source.run(Pass("Absorbing", columns, add, merge_sums, most_held=1)))
+    sums = _as_sums(source.run(Pass("Absorbing", columns, add, _merge_sums, most_held=1)))
     effects = LabelledEffects.solve(levels, sums)
     del sums
     found = reduce_source(encoder, source, effects.without_system())
@@ -211,7 +210,22 @@ def _sum(
         return None
     if not np.isfinite(sample.rows.exog.sum() + sample.rows.endog.sum()):
         refuse_bad_cells(sample, encoder.layout(None))
-    return chunk_sums(sample.rows, levels)
+    is_short = len(sample.rows) < sum(map(len, levels.values()))  # Its sums would be larger.
+    return sample.rows if is_short else add_rows(sample.rows)
+
+
+def _as_sums(part: Rows | LevelSums) -> LevelSums:
+    return add_rows(part) if isinstance(part, Rows) else part
+
+
+def _merge_sums(
+    first: Rows | LevelSums | None, second: Rows | LevelSums | None
+) -> Rows | LevelSums | None:
+    """The sums of both parts, made in the place of the first."""
+    if first is None or second is None:
+        return second if first is None else first
+    sums = _as_sums(first)
+    return add_rows(second, sums) if isinstance(second, Rows) else sums.update(second)
 
 
 def reduce_source(

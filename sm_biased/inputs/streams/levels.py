@@ -1,4 +1,4 @@
-"""What each factor is, pieced together from chunks whose dtypes need not agree."""
+"""The levels of each factor and absorbed term, pieced together from chunks."""
 
 from collections.abc import Hashable
 from contextlib import suppress
@@ -7,38 +7,24 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 import pandas as pd
-from pandas.api import types
 
+from ...utility.arrays import BoolArray
 from ...utility.checks import listing
 from ...utility.layout import MAX_COLUMNS
-from ..columns import is_numeric
+from ..absorbed_levels import Levels, own_levels
 from ..formulas.kinds import Kind
-from ..formulas.values import Categories, Value
+from ..formulas.values import Categories, Labels, Value
+from ..labels import LabelType, as_categorical, label_type, union
 from ..limits import check_columns
-from .sources import ChunkError
 
 
-@dataclass(frozen=True)
-class ValueType:
-    """What sort of values a variable ``holds``, and ``where`` that was seen."""
-
-    holds: str
-    where: str
-
+class ValueType(LabelType):
     @classmethod
     def of_labels(cls, labels: pd.Index, where: str) -> "ValueType":
-        """The type of some levels or clusters, so that chunks cannot mix 1 with "1"."""
-        sort = "numeric" if is_numeric(labels) else types.infer_dtype(labels)
-        return cls(f"{sort} labels", where)
+        return cls("groups", label_type(labels), where)
 
     def require_same(self, other: "ValueType", name: str) -> None:
-        """Refuse a variable that changes its type between chunks."""
-        if self.holds != other.holds:
-            raise ChunkError(
-                f"{name} holds {self.holds} in {self.where} but {other.holds} in {other.where} "
-                "(counting from 0). Give it one type throughout: read_csv takes dtype= and "
-                "na_values=."
-            )
+        self.merge(other)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,33 +38,33 @@ class FactorSoFar:
     """
 
     kind: Kind
-    value_type: ValueType | None
+    value_type: LabelType | None
     fixed: bool = True
     order: list[Hashable] | None = None
     rankings: frozenset[tuple[Hashable, ...]] = frozenset()
     floats: bool = False
 
     @classmethod
-    def of(cls, value: Value, kind: Kind, blank: bool, where: str) -> "FactorSoFar":
+    def of(cls, code: str, value: Value, kind: Kind, blank: bool, where: str) -> "FactorSoFar":
         """From one chunk's value and its `survey`."""
         if not isinstance(value, Categories):
             holds = "numbers" if kind == 1 else f"{kind} columns of numbers"
-            return cls(kind, None if blank else ValueType(holds, where))
+            return cls(kind, None if blank else LabelType(code, holds, where))
         if value.levels is not None:
             holds = "booleans" if value.is_boolean else f"the levels {listing(value.levels)}"
-            return cls(kind, None if blank else ValueType(holds, where))
+            return cls(kind, None if blank else LabelType(code, holds, where))
         known = value.values.categories
-        value_type = None if blank else ValueType.of_labels(known, where)
+        value_type = None if blank else LabelType(code, label_type(known), where)
         order = known.tolist() if value.typed else None
         rankings = frozenset([tuple(known)] if value.values.ordered else [])
         return cls(kind, value_type, False, order, rankings, known.dtype.kind == "f")
 
-    def merge(self, other: "FactorSoFar", code: str) -> "FactorSoFar":
+    def merge(self, other: "FactorSoFar") -> "FactorSoFar":
         """The factor in both sets of chunks."""
         floats = self.floats or other.floats
         if self.value_type is None or other.value_type is None:
             return replace(other if self.value_type is None else self, floats=floats)
-        self.value_type.require_same(other.value_type, code)
+        value_type = self.value_type.merge(other.value_type)
         mine, theirs = self.kind, other.kind
         if isinstance(mine, int) or isinstance(theirs, int):
             return self
@@ -89,10 +75,10 @@ class FactorSoFar:
             unused=mine.unused | theirs.unused if len(mine.unused) < MAX_COLUMNS else mine.unused,
             mixture=mine.mixture or theirs.mixture,
         )
-        check_columns(len(kind.levels), code)
+        check_columns(len(kind.levels), value_type.name)
         order = self.order if set(self.order or ()) == set(other.order or ()) else None
         return FactorSoFar(
-            kind, self.value_type, self.fixed, order, self.rankings | other.rankings, floats
+            kind, value_type, self.fixed, order, self.rankings | other.rankings, floats
         )
 
     def settled(self, code: str) -> Kind:
@@ -108,7 +94,7 @@ class FactorSoFar:
         levels = pd.Series(self.kind.levels)
         if self.floats and levels.dtype.kind in "iu":
             levels = levels.astype(float)
-        return replace(self.kind, levels=pd.Categorical(levels).categories.tolist())
+        return replace(self.kind, levels=as_categorical(levels, code).categories.tolist())
 
 
 def _common_ranking(
@@ -133,3 +119,22 @@ def _common_ranking(
         f"The chunks' ordered categories do not settle one order for {code}: they include {shown}. "
         "Give every chunk the same dtype, or list the order with C(..., levels=[...])."
     )
+
+
+@dataclass(frozen=True, eq=False)
+class LevelsSoFar:
+    """The labels of the absorbed terms in some chunks, and the type of each of their factors."""
+
+    levels: Levels
+    types: list[LabelType]
+
+    @classmethod
+    def of(cls, labels: Labels, keep: BoolArray, where: str) -> "LevelsSoFar":
+        levels = {name: own_levels(parts, keep)[1] for name, parts in labels.items()}
+        parts = ((name, part.categories) for name in labels for part in labels[name])
+        return cls(levels, [LabelType(name, label_type(own), where) for name, own in parts])
+
+    def merge(self, other: "LevelsSoFar") -> "LevelsSoFar":
+        types = [mine.merge(theirs) for mine, theirs in zip(self.types, other.types)]
+        levels = {name: union(own, other.levels[name], name) for name, own in self.levels.items()}
+        return LevelsSoFar(levels, types)

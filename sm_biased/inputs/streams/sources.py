@@ -12,13 +12,10 @@ import pandas as pd
 
 from ...utility.progress import with_progress
 from ..columns import to_frame
+from ..labels import ChunkError
 from ..variables import BY_ROW, Recipe
 
 T = TypeVar("T")
-
-
-class ChunkError(ValueError):
-    """A chunk could not be read or used. The message says which, and the cause is attached."""
 
 
 @contextmanager

@@ -1,0 +1,251 @@
+"""Labels of units, and whether two of them are the same unit.
+
+Factors, absorbed effects, clusters and time all read their labels here, in memory, in chunks and in
+new data. Equal labels are one unit whatever their dtype. Labels that only look equal, such as 14
+and "14", are refused within a fit; in new data they find the unit that they look like.
+"""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ..utility.arrays import IntArray
+
+WHOLE_NUMBERS = "whole numbers"
+_NUMBERS = {WHOLE_NUMBERS, "float32 numbers", "float64 numbers"}
+_INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
+_WHOLE_TEXT = re.compile(r"([-+]?\d+)(?:\.0*)?")
+
+
+class ChunkError(ValueError):
+    """A chunk could not be read or used. The message says which, and the cause is attached."""
+
+
+def as_categorical(values: ArrayLike, name: str, sort: bool = True) -> pd.Categorical:
+    """A column of any dtype, with categories that are plain NumPy or Python values.
+
+    A categorical keeps its order. Other labels are sorted, or else listed as they appear.
+    """
+    column = pd.Series(values)
+    if str(column.dtype).startswith("dictionary"):  # Arrow's categorical.
+        column = column.array.__arrow_array__().to_pandas()
+        if not column.cat.ordered:  # Its order is an accident of the file.
+            column = column.cat.reorder_categories(column.cat.categories.sort_values())
+    elif isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    elif getattr(column.dtype, "numpy_dtype", column.dtype) == np.float16:  # No Index holds these.
+        _refuse_rounded(column.to_numpy(np.float16, na_value=np.nan), name)
+        column = column.astype(np.float32)
+    try:
+        if sort or isinstance(column.dtype, pd.CategoricalDtype):
+            found = pd.Categorical(column)
+            codes, labels, ordered = found.codes, found.categories, found.ordered
+        else:
+            (codes, labels), ordered = column.factorize(), False
+        labels = _plain(labels, name)
+    except (TypeError, NotImplementedError):
+        raise ValueError(
+            f"{name} needs one label in each row, such as a number, a text or a date; it holds "
+            f"values such as {column.iloc[0]!r}. Convert it, as .astype(str) does."
+        ) from None
+    if labels.hasnans:  # Arrow tells NaN from a missing cell.
+        known = labels.notna()
+        codes, labels = np.append(np.where(known, known.cumsum() - 1, -1), -1)[codes], labels[known]
+    return pd.Categorical.from_codes(
+        codes, dtype=pd.CategoricalDtype(labels, ordered), validate=False
+    )
+
+
+def label_codes(values: ArrayLike, name: str) -> tuple[IntArray, pd.Index]:
+    """The labels of rows that all need one, as they first appear, and each row's place in them."""
+    found = as_categorical(values, name, sort=False)
+    if (missing := found.codes < 0).any():
+        raise ValueError(
+            f"{name} is missing in row {pd.Series(values).index[missing.argmax()]}, which the "
+            "model uses. Fill it in, or leave such rows out."
+        )
+    codes, used = pd.factorize(found.codes)
+    return codes, found.categories[used]
+
+
+def _plain(labels: pd.Index, name: str) -> pd.Index:
+    """Distinct labels without their nullable or Arrow dtype."""
+    labels = labels.to_flat_index().rename(None)
+    if hasattr(labels.dtype, "numpy_dtype") and labels.dtype.kind in "biuf":
+        labels = pd.Index(labels.to_numpy(labels.dtype.numpy_dtype))
+    elif isinstance(labels.dtype, pd.ArrowDtype) or (
+        label_type(labels) != "text" and labels.dtype == object
+    ):
+        items = labels.tolist()
+        if len({item.tzinfo is None for item in items if isinstance(item, datetime)}) > 1:
+            raise ValueError(
+                f"{name} mixes times that have a zone with times that have none. Give them all "
+                "one, as pd.to_datetime(..., utc=True) does."
+            )
+        labels = pd.Index(items, tupleize_cols=False)
+    if labels.dtype.kind == "f":
+        _refuse_rounded(labels.to_numpy(), name)
+    return labels
+
+
+def _refuse_rounded(labels: np.ndarray, name: str) -> None:
+    """Long identifiers become floats beside a missing cell, and then neighbours are equal."""
+    longest = np.abs(labels[np.isfinite(labels)]).max(initial=0)
+    if longest >= 2.0 ** (np.finfo(labels.dtype).nmant + 1):
+        raise ValueError(
+            f"{name} holds labels too long for a {labels.dtype} to tell apart, such as "
+            f"{longest:.0f}. Read the column as pandas' Int64, which allows gaps, or as text."
+        )
+
+
+def label_type(labels: pd.Index) -> str:
+    """What sort of labels these are, in words for the user."""
+    if labels.dtype.kind in "biu":
+        return WHOLE_NUMBERS
+    if labels.dtype.kind == "f":
+        values = labels.to_numpy()
+        is_whole = np.isfinite(values).all() and (values == values.round()).all()
+        return WHOLE_NUMBERS if is_whole else f"{labels.dtype} numbers"
+    inferred = labels.inferred_type
+    if inferred in ("datetime", "datetime64"):
+        return f"times {'with' if getattr(labels[0], 'tzinfo', None) else 'without'} a zone"
+    if isinstance(labels, pd.PeriodIndex):
+        return f"periods of {labels.freqstr}"
+    return "text" if inferred == "string" else f"{inferred} labels"
+
+
+def _are_comparable(first: str, second: str) -> bool:
+    """A fraction such as 0.1 is another number in float32 than in float64."""
+    return first == second or (WHOLE_NUMBERS in (first, second) and {first, second} <= _NUMBERS)
+
+
+@dataclass(frozen=True)
+class LabelType:
+    """What the variable of this ``name`` ``holds``, and in which chunk that was seen."""
+
+    name: str
+    holds: str
+    where: str
+
+    def merge(self, other: "LabelType") -> "LabelType":
+        """The type in both sets of chunks. Two types would split each unit in two."""
+        if not _are_comparable(self.holds, other.holds):
+            raise ChunkError(
+                f"{self.name} holds {self.holds} in {self.where} but {other.holds} in "
+                f"{other.where} (counting from 0). Give it one type throughout: read_csv takes "
+                "dtype= and na_values=."
+            )
+        return other if self.holds == WHOLE_NUMBERS else self
+
+
+def cluster_labels(
+    values: ArrayLike, name: str, where: str
+) -> tuple[IntArray, pd.Index, LabelType]:
+    """`label_codes` for one chunk, with labels that can be joined to those of any other."""
+    codes, labels = label_codes(values, name)
+    return codes, comparable(labels), LabelType(name, label_type(labels), where)
+
+
+def comparable(labels: pd.Index) -> pd.Index:
+    """Labels in the one dtype of their sort, so that pandas compares and hashes them exactly."""
+    holds = label_type(labels)
+    if holds == WHOLE_NUMBERS:
+        is_huge = labels.dtype == np.uint64 and len(labels) and labels.max() >= 2**63
+        return labels.astype(object if is_huge else np.int64)
+    if holds == "times with a zone":
+        labels = pd.to_datetime(labels, utc=True)
+    elif holds in ("date labels", "times without a zone") and labels.dtype == object:
+        labels = pd.Index(labels.to_numpy().astype("datetime64[us]"))
+    if isinstance(labels, pd.DatetimeIndex):
+        return labels if labels.nanosecond.any() else labels.as_unit("us")
+    # An IntervalIndex would also find a number that lies within an interval.
+    return labels.astype(object) if isinstance(labels, pd.IntervalIndex) else labels
+
+
+def union(first: pd.Index, second: pd.Index, name: str) -> pd.Index:
+    """The distinct labels of two chunks whose types agree, sorted unless they are the same."""
+    if first.dtype == second.dtype and first.equals(second):
+        return first
+    joined = first.union(second)
+    for labels in joined.levels if isinstance(joined, pd.MultiIndex) else [joined]:
+        if labels.dtype.kind == "f":  # One chunk's floats make floats of another's integers.
+            _refuse_rounded(labels.to_numpy(), name)
+    return joined
+
+
+def locate(labels: pd.Index, known: pd.Index, name: str) -> IntArray:
+    """The place of each of some distinct labels among those ``known``, or -1 for a new unit."""
+    if isinstance(known, pd.MultiIndex):
+        places = (locate(*pair, name) for pair in zip(labels.levels, known.levels))
+        codes = [place[own] for place, own in zip(places, labels.codes)]
+        return known.get_indexer(pd.MultiIndex(known.levels, codes, verify_integrity=False))
+    if not (len(labels) and len(known)):
+        return np.full(len(labels), -1)
+    if labels.dtype == known.dtype and (known.dtype.kind in "iufM" or label_type(known) == "text"):
+        found = known.get_indexer(labels)  # Every chunk can use the hash table of the known.
+    else:
+        found = comparable(known).get_indexer(comparable(labels))
+    if (found >= 0).all():
+        return found
+    then, now = label_type(known), label_type(labels)
+    is_one_type = _are_comparable(then, now)
+    if (
+        is_one_type
+        and (then != "text" or (_is_tidy(known) and _is_tidy(labels)))
+        and "mixed" not in then
+    ):
+        return found
+    is_loose = (then, now) != ("text", "text")
+    by_looks = {looks: place for place, looks in enumerate(_looks(known, is_loose))}
+    found[found < 0] = [by_looks.get(looks, -1) for looks in _looks(labels[found < 0], is_loose)]
+    if not (is_one_type or "mixed" in then or (found >= 0).any()):
+        raise ValueError(
+            f"{name} held {then} in the fit, such as {known[0]}, and holds {now} here, such as "
+            f"{labels[0]}. Give it the type that it had."
+        )
+    return found
+
+
+def require_one_spelling(labels: pd.Index, name: str, declared: bool = False) -> None:
+    """Refuse distinct labels that look alike. Text that ``C()`` has ``declared`` stays apart."""
+    if isinstance(labels, pd.MultiIndex):
+        for level in labels.levels:
+            require_one_spelling(level, name, declared)
+        return
+    is_text = label_type(labels) == "text"
+    if (declared or _is_tidy(labels)) if is_text else labels.dtype != object:
+        return
+    first_spelling: dict[str, object] = {}
+    for label, looks in zip(labels, _looks(labels, is_loose=not is_text)):
+        if (twin := first_spelling.setdefault(looks, label)) is not label:
+            how = "spaces or encoding" if type(twin) is type(label) else "their type"
+            raise ValueError(
+                f"{name} has labels that differ only in {how}: {twin!a} and {label!a}. Give them "
+                "one spelling, as .astype(str).str.strip() does, or rename one of the two."
+            )
+
+
+def _is_tidy(text: pd.Index) -> bool:
+    """A quick test that settles most cases, even for a million labels."""
+    joined = "|".join(["", *text.tolist(), ""])
+    return (
+        joined.isascii() and joined.isprintable() and not any(map(joined.count, ("| ", " |", "  ")))
+    )
+
+
+def _looks(labels: pd.Index, is_loose: bool) -> list[str]:
+    """Labels as a reader sees them. Loosely, 14 is "014" and 14.0, and a date is its midnight."""
+    found = []
+    for label in labels.to_numpy() if labels.dtype.kind == "f" else labels:
+        text = label.decode(errors="backslashreplace") if isinstance(label, bytes) else str(label)
+        text = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", text)).split())
+        if is_loose:
+            whole = _WHOLE_TEXT.fullmatch(text)
+            text = str(int(whole[1])) if whole else text.removesuffix(" 00:00:00")
+        found.append(text)
+    return found
