@@ -47,6 +47,8 @@ def new_rows(
         data = data.to_frame() if is_column else data.to_frame().T.infer_objects()
     if encoder or isinstance(data, pd.DataFrame | dict) or hasattr(data, "to_pandas"):
         frame = to_frame(data, "New data")
+        if transform and stats.build_columns:
+            frame = stats.build_columns(frame)
         if encoder:
             exog, levels = encoder.transform(frame, eval_env or {})
         else:

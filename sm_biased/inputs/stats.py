@@ -1,17 +1,18 @@
 """The public summary of a data set: small, immutable and mergeable."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from ..core.moments import Moments
 from ..least_squares.regression_design import RegressionDesign
 from ..storage.archive import Saveable, State
 from ..utility.checks import check_flag, listing
 from ..utility.inherited import INHERITED, Inherited, given
-from ..utility.layout import Layout
+from ..utility.layout import Layout, Term
 from ..utility.threads import one_blas_thread
 from .absorbed_effects import LabelledEffects
 from .absorbed_levels import Absorb
@@ -59,6 +60,8 @@ class SufficientStats(Saveable, kind="statistics"):
     # Where to read the rows again. Empty unless these cover every row.
     sources: tuple[Source, ...] = ()
     effects: LabelledEffects | None = None
+    # Another library's formula, which turns new data into the design's columns. It is not saved.
+    build_columns: Callable[[pd.DataFrame], pd.DataFrame] | None = None
 
     @classmethod
     def from_reading(cls, reading: Reading) -> "SufficientStats":
@@ -324,6 +327,10 @@ class SufficientStats(Saveable, kind="statistics"):
             "names": self.names,
             "hasconst": self.layout.hasconst,
             "formula": self.encoder and self.encoder.to_state(self.nobs if with_rows else 0),
+            "terms": [
+                [t.name, t.columns, t.factors, t.categorical, t.contrast, t.levels]
+                for t in (() if self.encoder else self.layout.formula_terms)
+            ],
             "labelled": self.labelled,
             "dropped": self.dropped,
             "options": self.options,
@@ -334,7 +341,8 @@ class SufficientStats(Saveable, kind="statistics"):
     @classmethod
     def _from_state(cls, state: State) -> "SufficientStats":
         encoder = state["formula"] and Encoder.from_state(state["formula"])
-        layout = Layout(state["endog_name"], state["names"], hasconst=state["hasconst"])
+        terms = tuple(Term(*parts) for parts in state.get("terms", ()))
+        layout = Layout(state["endog_name"], state["names"], terms, state["hasconst"])
         effects = LabelledEffects.from_state(state["absorbed"]) if state.get("absorbed") else None
         moments = Moments(*(state[key] for key in _MOMENTS))
         return cls(

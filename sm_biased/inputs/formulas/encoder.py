@@ -1,15 +1,12 @@
 """A formula that has learned its levels and transforms, and can turn any rows into a design."""
 
 import itertools
-from collections import OrderedDict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import patsy
 
 from ...restrictions.terms import Factors
 from ...storage.archive import State
@@ -166,35 +163,6 @@ class Encoder:
         unknown = np.flatnonzero(places < 0)
         spare = [i for i in unknown if digest(found.categories[i]) in self.unused[code]]
         return np.isin(found.codes, spare)
-
-    @cached_property
-    def design_info(self) -> patsy.DesignInfo:
-        """The description of the terms that ``anova_lm`` and other statsmodels tools read."""
-        factors = {code: patsy.EvalFactor(code) for codes in self.codings for code in codes}
-        infos = {}
-        for code, factor in factors.items():
-            kind = self.kinds[code]
-            infos[factor] = (
-                patsy.FactorInfo(factor, "numerical", {}, num_columns=kind)
-                if isinstance(kind, int)
-                else patsy.FactorInfo(factor, "categorical", {}, categories=kind)
-            )
-
-        def describe(part: Subterm) -> patsy.SubtermInfo:
-            contrasts = {
-                factors[code]: patsy.ContrastMatrix(matrix, [""] * matrix.shape[1])
-                for code, matrix in part.contrasts.items()
-            }
-            return patsy.SubtermInfo([factors[c] for c in part.factors], contrasts, int(part.width))
-
-        codings = OrderedDict(
-            (patsy.Term([factors[code] for code in codes]), list(map(describe, parts)))
-            for codes, parts in self.codings.items()
-        )
-        return patsy.DesignInfo(list(self.names), infos, codings)
-
-    def __getstate__(self) -> State:
-        return {name: value for name, value in vars(self).items() if name != "design_info"}
 
     def to_state(self, rows: int) -> State:
         """The saved form, for a file that holds so many ``rows`` of the data."""
