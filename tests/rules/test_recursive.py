@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from scipy.optimize import minimize_scalar
 
 import sm_biased as smb
 from sm_biased import rules
@@ -60,6 +61,25 @@ def test_a_drifting_intercept_from_a_flat_start_is_generalised_least_squares():
     remaining = np.arange(25)[::-1]
     sigma = np.eye(25) + 0.25 * np.minimum.outer(remaining, remaining)
     assert_allclose(path.iloc[-1], sm.GLS(Y, X, sigma).fit().params)
+
+
+@pytest.mark.parametrize("unit", [1.0, 1e-7])
+def test_under_drift_the_error_variance_maximises_the_restricted_likelihood(unit):
+    rng, remaining = np.random.default_rng(0), np.arange(80)[::-1]
+    x = sm.add_constant(rng.standard_normal(80))
+    y = x[:, 1] + rng.standard_normal(80).cumsum() + rng.standard_normal(80)
+
+    def gls(scale):
+        return sm.GLS(y, x, scale * np.eye(80) + np.minimum.outer(remaining, remaining)).fit()
+
+    def deviance(scale):
+        fit = gls(scale)
+        volume = np.linalg.slogdet(fit.model.sigma)[1]
+        return fit.ssr + volume - np.linalg.slogdet(fit.normalized_cov_params)[1]
+
+    expected = gls(minimize_scalar(deviance, bounds=(0.1, 10)).x).params
+    path = recursive(smb.BiasedRegression(y * unit, x), drift={"const": unit})
+    assert_allclose(path.iloc[-1] / unit, expected, rtol=1e-3)
 
 
 @pytest.mark.parametrize(("nobs", "degree"), [(200, 3), (2000, 2), (20_000, 1), (20_000, 3)])

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
+from scipy.optimize import minimize_scalar
 
 from ...core.loss import psd_root, square_matrix
 from ...core.rows import Rows
@@ -33,19 +34,24 @@ def recursive_coefficients(
     from statsmodels.tsa.statespace.initialization import Initialization
     from statsmodels.tsa.statespace.kalman_filter import KalmanFilter
 
-    _require_filterable(design, rows, moving=drift is not None or transition is not None)
+    moving = drift is not None or transition is not None
+    _require_filterable(design, rows, moving)
+    is_absolute = rule is not None and rule.fixed_weight is None
+    # Without drift or an absolute prior, any error variance gives the same path.
+    is_estimated, variance = scale is None and (drift is not None or is_absolute), 1.0
     if scale is not None:
-        scale = check_number("scale", scale, 0, np.inf, strict=True)
-    elif drift is not None or (rule is not None and rule.fixed_weight is None):
+        variance = check_number("scale", scale, 0, np.inf, strict=True)
+    elif is_estimated:
         design.observed.require_noise()
-        scale = float(design.observed.scale)
-    variance = scale or 1.0  # Without drift or an absolute prior, any value gives the same path.
+        variance = float(design.observed.scale)
     basis, means, variances = _start(design, rule, variance)
+    # The filter works in units of that standard deviation.
+    deviation = np.sqrt(variance)
     # The state is the scores over sqrt(nobs), so the regressors are orthogonal and of size 1.
     count, size, known = design.rank, np.sqrt(design.nobs), len(means)
     # A missing first row lets the prior take one step of the drift before the data begin.
     endog, exog = np.full(len(rows) + 1, np.nan), np.zeros((len(rows) + 1, count))
-    endog[1:] = rows.whiten(rows.endog)
+    endog[1:] = rows.whiten(rows.endog) / deviation
     for span, block in rows.blocks(design.moments.means):
         exog[1:][span] = block @ (design.row_scores @ basis * size)
     axes = block_diag(np.eye(known), _diffuse_axes(exog[:, known:]))
@@ -54,7 +60,7 @@ def recursive_coefficients(
 
     model = KalmanFilter(k_endog=1, k_states=count, tolerance=0)
     model.bind(endog)
-    model["design"], model["obs_cov"], model["selection"] = exog.T[None], [[1.0]], np.eye(count)
+    model["design"], model["selection"] = exog.T[None], np.eye(count)
     model["transition"] = np.eye(count)
     if transition is not None:
         matrix = square_matrix("transition", transition, design.names)
@@ -62,17 +68,29 @@ def recursive_coefficients(
     if drift is not None:
         steps = _drift_root(design, drift) @ to_state.T
         model["state_cov"] = steps.T @ steps / variance
-    start = Initialization(count)
-    if known:
-        covariance = np.diag(variances) / size**2
-        start.set((0, known), "known", constant=means / size, stationary_cov=covariance)
-    if known < count:
-        start.set((known, count), "diffuse")
-    model.initialize(start)
+
+    def set_error_variance(ratio: float) -> None:
+        start = Initialization(count)
+        if known:
+            spread = np.diag(variances if is_absolute else ratio * variances) / size**2
+            start.set((0, known), "known", constant=means / size / deviation, stationary_cov=spread)
+        if known < count:
+            start.set((known, count), "diffuse")
+        model.initialize(start)
+        model["obs_cov"] = [[ratio]]
+
+    def misfit(log_ratio: float) -> float:
+        set_error_variance(np.exp(log_ratio))
+        return -model.loglike()
+
+    log_ratio = 0.0
+    if is_estimated and moving:  # OLS counts the coefficients' movement as error.
+        log_ratio = minimize_scalar(misfit, bounds=(-20, 5), options={"xatol": 1e-3}).x
+    set_error_variance(np.exp(log_ratio))
     model.set_conserve_memory(memory_conserve=True)
     model.set_conserve_memory(memory_no_filtered_mean=False)
     filtered = model.filter()
-    path = filtered.filtered_state[:, 1:].T @ to_params.T
+    path = filtered.filtered_state[:, 1:].T @ to_params.T * deviation
     path[: max(filtered.nobs_diffuse - 2, 0)] = np.nan
     return pd.DataFrame(path, columns=list(design.names))
 
