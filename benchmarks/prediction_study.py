@@ -1,4 +1,4 @@
-"""Test error of our rules, scikit-learn's and fastridge's, relative to OLS, on real regressions.
+"""Test error of our rules and of other linear methods, relative to OLS, on real regressions.
 
 Run: pip install fastridge; python benchmarks/prediction_study.py --plot docs/prediction-study.png
 docs/prediction-study.md explains the figures.
@@ -13,6 +13,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from fastridge import RidgeEM
+from horseshoe import horseshoe_slopes
 from real_data import prepared, regressions, splits
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
@@ -37,11 +38,12 @@ PEERS = {
     "ElasticNetCV": linear_model.ElasticNetCV(),
     "ARDRegression": linear_model.ARDRegression(),
     "RidgeEM": RidgeEM(),
+    "Horseshoe": horseshoe_slopes,
 }
 GROUPS = {
     "Ours, guaranteed": (GUARANTEED, "tab:blue"),
     "Ours, no guarantee": (RIDGES, "tab:orange"),
-    "scikit-learn and fastridge": (PEERS, "tab:gray"),
+    "Peers": (PEERS, "tab:gray"),
 }
 # Its cost shares sum to one but for rounding, except in a few rows, which ruin OLS's predictions.
 OUTLIER = "AER/Electricity1955"
@@ -57,6 +59,14 @@ def squared_error(method, train, test):
     return np.sum((test[:, -1] - predicted) ** 2)
 
 
+def total_error(method, case):
+    """Summed over a data set's splits, which the sampler takes all at once."""
+    if method is not horseshoe_slopes:
+        return sum(squared_error(method, train, test) for train, test in case)
+    fits = zip(horseshoe_slopes(np.stack([train for train, _ in case])), case)
+    return sum(np.sum((test[:, -1] - test[:, :-1] @ slopes) ** 2) for slopes, (_, test) in fits)
+
+
 def relative_errors(tables, rows_per_slope, cache):
     """Squared test error over OLS's, each summed over the splits: sets by methods."""
     cases = {
@@ -70,7 +80,7 @@ def relative_errors(tables, rows_per_slope, cache):
         if saved and saved.exists():
             errors[label] = np.loadtxt(saved)
             continue
-        errors[label] = [sum(squared_error(method, *s) for s in case) for case in cases.values()]
+        errors[label] = [total_error(method, case) for case in cases.values()]
         if saved:
             np.savetxt(saved, errors[label])
     table = pd.DataFrame(errors, list(cases))
