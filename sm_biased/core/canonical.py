@@ -23,11 +23,13 @@ class Canonical(Directions):
     """The p components of Z with nonzero ``eigenvalues``, largest first, as `Directions`.
 
     ``vectors`` (m by p) are the eigenvectors of Z'Z. The canonical coefficients alpha are the
-    departures over the square roots of the eigenvalues.
+    departures over the square roots of the eigenvalues. ``pools`` has an entry for each row of
+    ``vectors``; see `Standardization.pools`.
     """
 
     eigenvalues: FloatArray
     vectors: FloatArray
+    pools: IntArray
 
     @property
     def columns(self) -> FloatArray:
@@ -102,4 +104,5 @@ def _decompose(design: Design, standard: Standardization) -> Canonical:
         anchor=slopes.anchor,
         eigenvalues=values**2,
         vectors=vectors,
+        pools=standard.pools,
     )

@@ -14,11 +14,15 @@ from .design import Design
 
 @dataclass(frozen=True, eq=False)
 class Recoding:
-    """New columns for a ``term``: the user's columns at ``inputs``, times ``matrix``."""
+    """New columns for a ``term``: the user's columns at ``inputs``, times ``matrix``.
+
+    If ``is_basis``, only their span has a meaning: another coding would rotate them.
+    """
 
     term: Term
     inputs: IntArray
     matrix: FloatArray
+    is_basis: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +62,16 @@ class Standardization:
         moved = np.flatnonzero(design.root[:, :first].any(axis=1))
         slopes[moved] -= design.root[moved, :first] @ (design.factor[:first] @ slopes)
         return slopes
+
+    @property
+    def pools(self) -> IntArray:
+        """A number for each column of Z, which only the columns of an arbitrary basis share."""
+        pools = np.arange(len(self.sources))
+        for recoding in self.recodings:
+            if recoding.is_basis:
+                members = self.sources == recoding.term.columns.start
+                pools[members] = np.argmax(members)
+        return pools
 
     def terms(self, design: Design) -> IntArray:
         """For each column of Z, a number from 0 up that it shares with the rest of its term."""
@@ -132,7 +146,7 @@ def _pure_interaction(design: Design, term: Term) -> Recoding | None:
     # In the scores of the whole, what is added is the orthogonal complement of the margins.
     shared = whole.factor[:, : len(given)] @ explained.root
     added = np.linalg.qr(shared, mode="complete")[0][:, explained.rank :]
-    return Recoding(term, inputs, whole.root @ added)
+    return Recoding(term, inputs, whole.root @ added, is_basis=True)
 
 
 def _margins(design: Design, term: Term) -> list[Term]:

@@ -11,6 +11,7 @@ from scipy import linalg
 
 import sm_biased as smb
 from sm_biased import rules
+from sm_biased.rules.ridge.ordinary import LABELS
 
 pytestmark = pytest.mark.filterwarnings("ignore::sm_biased.SingularDesignWarning")
 
@@ -52,6 +53,20 @@ def fit(rule, terms, data):
 def test_the_order_of_levels_does_not_change_the_fit(rule, terms):
     first, *others = (fit(rule, terms, reordered(trial(), seed)).fittedvalues for seed in range(4))
     assert_allclose(others, [first] * 3, atol=1e-8)
+
+
+@pytest.mark.parametrize("k", LABELS)
+def test_nor_any_formula_for_k(k):
+    # Here the interactions have the largest variance inflation, which one formula reads.
+    data = (reordered(trial()[:53], seed) for seed in range(3))
+    first, *others = (fit(rules.Ridge(k), "a * c * x", each).tuning["k"] for each in data)
+    assert_allclose(others, first, rtol=1e-6)
+
+
+def test_nor_does_the_order_of_columns_under_a_restriction():
+    rule = rules.Ridge("dorugade-kashid", subject_to="x + z0 + z1 = 0.5")
+    first, second = (fit(rule, terms, trial()) for terms in ("x + z0 + z1", "z1 + z0 + x"))
+    assert_allclose(first.tuning["k"], second.tuning["k"])
 
 
 def test_nor_do_contrasts_the_order_of_terms_or_the_origin_of_a_covariate():

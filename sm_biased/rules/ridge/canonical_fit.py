@@ -44,6 +44,8 @@ class CanonicalFit:
     nobs, df_resid, n_free : int
         ``nobs`` leaves out a row for each absorbed effect. ``n_free`` counts the unpenalised
         coefficients, the intercept among them.
+    pools : ndarray, (m,)
+        Equal for the columns of an interaction with a factor, which are an arbitrary basis.
     residuals : ndarray, (..., rows), or None
         The whitened OLS residuals of simulated draws, which have no response to read them from.
     """
@@ -56,6 +58,7 @@ class CanonicalFit:
     nobs: int
     df_resid: int
     n_free: int
+    pools: IntArray
     residuals: FloatArray | None = None
 
     @classmethod
@@ -77,6 +80,7 @@ class CanonicalFit:
             outcome.df_resid + design.rank,
             outcome.df_resid,
             components.free_basis.shape[1],
+            components.pools,
             residuals,
         )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...utility.arrays import FloatArray, divide
+from ...utility.arrays import FloatArray, divide, totals
 from .canonical_fit import CanonicalFit, inner
 
 MAX_ITERATIONS = 10_000
@@ -59,7 +59,12 @@ def _iterated(fit: CanonicalFit) -> FloatArray:
 
 
 def _dorugade_kashid(fit: CanonicalFit) -> FloatArray:
-    vif = (fit.vectors**2 @ (1 / fit.eigenvalues)) * (fit.vectors**2 @ fit.eigenvalues)
+    # A coding can move inflation between an interaction's columns, but cannot change their mean.
+    _, pools, sizes = np.unique(fit.pools, return_inverse=True, return_counts=True)
+    variances, squares = (
+        totals(pools, fit.vectors**2 @ fit.eigenvalues**power) / sizes for power in (-1, 1)
+    )
+    vif = variances * squares
     return np.maximum(_hkb(fit) - 1 / (fit.nobs * vif.max()), 0.0)
 
 

@@ -84,12 +84,12 @@ def penalized_components(
     penalized, reach = partial(steps, ~is_free), (slopes / units)[:, ~is_free]
     origin = _target(design, target)
     origin = np.concatenate([origin, design.factor @ origin])
-    count, imposed = len(design.names), np.zeros((design.rank, 0))
+    count, imposed, within = len(design.names), np.zeros((design.rank, 0)), None
     if subject_to is not None:
         hypothesis = design.hypothesis(subject_to)
         rows = np.hstack([hypothesis.matrix, np.zeros((hypothesis.rank, design.rank))])
         each = penalized(np.eye(reach.shape[1]))
-        origin, free, each = _restrict(rows, hypothesis.value, origin, free, each)
+        origin, free, each, within = _restrict(rows, hypothesis.value, origin, free, each)
         imposed, fixed = hypothesis.basis, np.flatnonzero(hypothesis.fixed)
         origin[fixed], free[fixed], each[fixed] = hypothesis.anchor[fixed], 0.0, 0.0
         penalized, reach = partial(np.matmul, each), each[count:]
@@ -112,14 +112,18 @@ def penalized_components(
         free_loadings=free_loadings,
         anchor=origin[:count] - free_loadings @ (origin[count:] @ free_basis),
         eigenvalues=values**2,
-        vectors=vectors,
+        vectors=vectors if within is None else within @ vectors,
+        pools=standard.pools[~is_free],
     )
 
 
 def _restrict(
     rows: FloatArray, value: FloatArray, origin: FloatArray, free: FloatArray, penalized: FloatArray
-) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """The least penalised point that obeys the restrictions, and the steps that keep to them."""
+) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
+    """The least penalised point that obeys the restrictions, and the steps that keep to them.
+
+    The steps are the free ones, the penalised ones, and those as combinations of the given ones.
+    """
     size = lengths(rows @ np.hstack([free, penalized]), axis=1)
     rows, value = rows / size[:, None], value / size
     # The free coefficients absorb as many restrictions as they can, at no cost.
@@ -132,7 +136,8 @@ def _restrict(
     rotation, upper = np.linalg.qr((rows @ penalized).T, mode="complete")
     used = len(rows)
     move = rotation[:, :used] @ np.linalg.solve(upper[:used].T, value - rows @ origin)
-    return origin + penalized @ move, free @ right[absorbed:].T, penalized @ rotation[:, used:]
+    within = rotation[:, used:]
+    return origin + penalized @ move, free @ right[absorbed:].T, penalized @ within, within
 
 
 def column_multiples(
