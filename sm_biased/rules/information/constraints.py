@@ -10,7 +10,6 @@ from ...core.design import Design
 from ...core.directions import Directions
 from ...core.hypothesis import Hypothesis, impose, require_estimable
 from ...core.outcome import Outcome
-from ...core.reference import Reference
 from ...restrictions.relations import parse_relations, spell
 from ...restrictions.restriction import Restriction, RestrictionLike, parse_restriction
 from ...utility.arrays import BoolArray, FloatArray, divide, equal_rows, lengths, triangular
@@ -135,21 +134,28 @@ class Constraints:
         """Both F-bar statistics and their p-values; in Wald's form under a robust covariance."""
         self.require_testable(outcome)
         slacks, reference = self.slacks(outcome.scores), self._span.reference(outcome)
-        if (covariances := outcome.meat) is None:
+        if outcome.robust is None:
             deviation = np.sqrt(outcome.scale)[..., None]
             pushes = (multipliers * self._geometry[2])[..., self.live] / deviation
-            found = _tests(self.normals, slacks / deviation, pushes, self._chances, reference)
-            return dict(zip(TESTS, found))
-        covariances = np.broadcast_to(covariances, (*slacks.shape[:-1], *covariances.shape[-2:]))
-        table = np.empty((len(TESTS), *slacks.shape[:-1]))
-        for draw in np.ndindex(slacks.shape[:-1]):
-            covariance = self.normals @ covariances[draw] @ self.normals.T
-            root = np.asarray(np.linalg.cholesky(covariance), dtype=float)
-            size = lengths(root, axis=1)
-            root, slack = root / size[:, None], slacks[draw] / size
-            chances = slack_probabilities(root)
-            table[:, *draw] = _tests(root, slack, project(root, slack), chances, reference)
-        return dict(zip(TESTS, table))
+            outside, inside = _statistics(self.normals, slacks / deviation, pushes)
+            chances = self._chances
+        else:
+            covariances = self.normals @ outcome.robust.matrix @ self.normals.T
+            covariances = np.broadcast_to(covariances, (*slacks.shape, len(self.normals)))
+            roots, errors = _unit_roots(covariances)
+            slacks, pushes = slacks / errors, np.empty_like(slacks)
+            for draw in np.ndindex(slacks.shape[:-1]):
+                pushes[draw] = project(roots[draw], slacks[draw])
+            outside, inside = _statistics(roots, slacks, pushes)
+            # The chances are costly and vary little, so draws share those of their mean covariance.
+            mean = covariances.reshape(-1, *covariances.shape[-2:]).mean(axis=0)
+            chances = slack_probabilities(_unit_roots(mean)[0])
+        return {
+            "fbar": outside,
+            "pvalue": fbar_pvalue(outside, chances[::-1], reference),
+            "equality_fbar": inside,
+            "equality_pvalue": fbar_pvalue(inside, chances, reference),
+        }
 
     @cached_property
     def bounds(self) -> FloatArray:
@@ -176,24 +182,22 @@ class Constraints:
         return bounds + 0.0  # Adding zero turns -0.0 into 0.0.
 
 
-def _tests(
-    normals: FloatArray,
-    slacks: FloatArray,
-    pushes: FloatArray,
-    chances: FloatArray,
-    reference: Reference,
-) -> tuple[FloatArray, ...]:
-    """The values of `TESTS`, from slacks and multipliers in units of their standard errors."""
-    upper = triangular(normals.T)
-    outside = np.sum((pushes @ upper.T) ** 2, axis=-1)
-    remaining = np.where(pushes > 0, 0.0, slacks + pushes @ upper.T @ upper)
-    inside = np.sum((remaining @ np.linalg.inv(upper)) ** 2, axis=-1)
-    return (
-        outside,
-        fbar_pvalue(outside, chances[::-1], reference),
-        inside,
-        fbar_pvalue(inside, chances, reference),
-    )
+def _unit_roots(covariances: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Unit normals with the slacks' correlations as their products, and the standard errors."""
+    roots = np.asarray(np.linalg.cholesky(covariances), dtype=float)
+    errors = lengths(roots, axis=-1)
+    return roots / errors[..., None], errors
+
+
+def _statistics(
+    normals: FloatArray, slacks: FloatArray, pushes: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The two F-bar statistics, from slacks and multipliers in units of their standard errors."""
+    upper = triangular(normals.mT)
+    step = pushes[..., None, :] @ upper.mT
+    remaining = np.where(pushes > 0, 0.0, slacks + (step @ upper)[..., 0, :])
+    rest = remaining[..., None, :] @ np.linalg.inv(upper)
+    return np.sum(step**2, axis=(-2, -1)), np.sum(rest**2, axis=(-2, -1))
 
 
 def _restriction(system: FloatArray, design: Design) -> Restriction:

@@ -11,6 +11,7 @@ from ...utility.arrays import FloatArray, triangular
 
 MAX_EXACT = 7  # Constraints up to which the weights are integrated rather than simulated.
 SIMULATED_DRAWS = 20_000
+SWEEPS = 30
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(20)
 
 
@@ -41,10 +42,12 @@ def slack_probabilities(normals: FloatArray) -> FloatArray:
     count = len(normals)
     if count > MAX_EXACT:
         noise = np.random.default_rng(0).standard_normal((SIMULATED_DRAWS, count))
-        slack = np.sum(project(normals, noise @ triangular(normals.T)) == 0, axis=-1)
+        slack = np.sum(_rough_multipliers(normals, noise @ triangular(normals.T)) == 0, axis=-1)
         return np.bincount(slack, minlength=count + 1) / SIMULATED_DRAWS
     chances = np.zeros(count + 1)
-    for bound in range(count + 1):
+    # Even and odd counts each have a chance of one half. That can spare the two costliest terms.
+    spared = count % 2
+    for bound in range(spared, count + 1 - spared):
         orders = [
             [*rows, *(row for row in range(count) if row not in rows)]
             for rows in itertools.combinations(range(count), bound)
@@ -53,7 +56,22 @@ def slack_probabilities(normals: FloatArray) -> FloatArray:
         pushes, rest = np.linalg.inv(upper[:, :bound, :bound]), upper[:, bound:, bound:]
         both = _orthant(pushes @ pushes.swapaxes(1, 2)) * _orthant(rest.swapaxes(1, 2) @ rest)
         chances[count - bound] = both.sum()
+    if spared:
+        chances[[0, -1]] = 0.5 - chances[::2].sum(), 0.5 - chances[1::2].sum()
     return np.maximum(chances, 0) / chances.sum()
+
+
+def _rough_multipliers(normals: FloatArray, slacks: FloatArray) -> FloatArray:
+    """`project` for unit normals, to a few digits. Coordinate descent settles most draws."""
+    gram, slacks = normals @ normals.T, slacks.T.copy()
+    multipliers = np.zeros_like(slacks)
+    for _ in range(SWEEPS):
+        before = multipliers.copy()
+        for row, products, slack in zip(multipliers, gram, slacks):
+            np.maximum(row - slack - products @ multipliers, 0, out=row)
+    moving = np.abs(multipliers - before).max(axis=0) > 1e-5
+    multipliers.T[moving] = project(normals, slacks.T[moving])
+    return multipliers.T
 
 
 def _orthant(covariance: FloatArray) -> FloatArray:
