@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -64,6 +65,37 @@ def summary_risk(
                     quick = replace(quick, cautious=max(quick.cautious, 1.0))
                 found[name] = quick, setting
     return found
+
+
+class FocusRisk(NamedTuple):
+    """An estimator's relative risk for the focus; NaN where it cannot be found."""
+
+    if_true: float = math.nan
+    estimated: float = math.nan
+    worst: float = math.nan
+
+
+def focus_risks(fit: Fit, members: Mapping[str, Member]) -> dict[str, FocusRisk]:
+    """For the summary: if the restriction is true, at its estimated noncentrality, and at worst."""
+    common, loss = common_hypothesis(fit, members), resolve_loss(fit.design, None)
+    setting_of = cache(partial(RiskSetting.of, fit))
+
+    def figures(member: Member) -> FocusRisk:
+        if member.rule.is_base:
+            return FocusRisk(1.0, 1.0, 1.0)
+        try:
+            setting = setting_of(own_hypothesis(member) or common)
+            draws = max(setting.experiment.default_draws(member.rule) // 2, 128)
+            risk = RuleRisk(setting.experiment, member.rule, loss, draws)
+            estimate = setting.evidence.estimate
+            if_true, estimated = risk.along(setting.ray, np.nan_to_num([0, estimate])).risk
+            worst = max(worst_case(risk, member.guarantee)[0], if_true, estimated)
+        except (NotApplicable, NeedsRows):
+            return FocusRisk()
+        return FocusRisk(if_true, math.nan if math.isnan(estimate) else estimated, worst)
+
+    memo = partial(fit.design.memo, "focus risk")
+    return {name: memo(member, partial(figures, member)) for name, member in members.items()}
 
 
 def risk_curve(

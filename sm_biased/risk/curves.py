@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
 
 from ..core.hypothesis import Hypothesis
 from ..core.loss import Loss
@@ -14,13 +15,17 @@ from ..core.outcome import Truth
 from ..core.rule import Rule
 from ..core.shapes import ScalarRule
 from ..core.shrinkage import Shrinkage, risk_terms
-from ..utility.arrays import FloatArray, divide, lengths, squared_lengths
+from ..utility.arrays import FloatArray, divide, lengths
 from ..utility.progress import with_progress
-from .experiment import Experiment, Noise
-from .rays import Ray, both_ways, extreme_rays
+from .experiment import Experiment
+from .noise import MAX_GROUP_SIZE, Noise, group_size
+from .rays import Ray, both_ways, extreme_rays, truths_along
 
 CONTROLS = 7
-MAX_LOSSES = 2**21
+FEW_AXES = 3
+# Risk bends most within a few standard errors of the restriction, and ever less beyond. So it is
+# interpolated from nodes that are evenly spaced in asinh(distance / BEND).
+BEND, SPACING = 4.0, 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,36 +127,72 @@ class RuleRisk:
         return Curve.exact(risks)
 
     def simulated(self, ray: Ray, points: FloatArray) -> Curve:
+        """The risk by simulation. With the default draws, close points are interpolated."""
+        nodes = _nodes(points)
+        if self.draws or len(points) <= len(nodes):
+            return self._simulate(ray, np.sqrt(2 * points))
+        found, distances = self._simulate(ray, nodes), np.sqrt(2 * points)
+        known, wanted = np.arcsinh(nodes / BEND), np.arcsinh(distances / BEND)
+        rough, risk = (make_interp_spline(known, found.risk, order)(wanted) for order in (3, 5))
+        std_err = np.interp(wanted, known, found.std_err)
+        # Where two splines disagree the risk bends too sharply for either, so simulate it.
+        if (is_sharp := np.abs(risk - rough) > np.maximum(std_err, 5e-4)).any():
+            direct = self._simulate(ray, distances[is_sharp])
+            risk[is_sharp], std_err[is_sharp] = direct.risk, direct.std_err
+        return Curve(np.maximum(risk, 0), std_err, "simulated")
+
+    def _simulate(self, ray: Ray, distances: FloatArray) -> Curve:
         """The mean loss, as the intercept of its regression on controls whose mean is zero."""
-        gram, cross = np.zeros((CONTROLS, CONTROLS)), np.zeros((CONTROLS, len(points)))
-        squares, centre = np.zeros(len(points)), np.zeros(len(points))
-        for block, (noise, losses) in enumerate(self._blocks(ray, points)):
-            centre = centre if block else losses.mean(axis=1)
-            losses -= centre[:, None]
+        truths, size = ray.origin + np.outer(distances, ray.step), group_size(self.count)
+        groups = math.ceil(self.count / size)
+        gram, cross = np.zeros((CONTROLS, CONTROLS)), np.zeros((CONTROLS, len(truths)))
+        means = []  # Each group's, of the controls and then of the losses.
+        for noise, losses in self._blocks(truths, self._noise(size, groups), groups * size):
             controls = self._controls(ray, noise)
             gram += controls @ controls.T
             cross += controls @ losses.T
-            squares += squared_lengths(losses)
-        values, vectors = np.linalg.eigh(gram)
-        used = values > 1e-10 * values[-1]  # Some controls coincide under some losses.
-        inverse = (vectors[:, used] / values[used]) @ vectors[:, used].T
-        slopes = inverse @ cross
-        residual = np.maximum(squares - np.sum(slopes * cross, axis=0), 0)
-        variance = inverse[0, 0] * residual / (self.count - used.sum())
-        return Curve(np.maximum(centre + slopes[0], 0), np.sqrt(variance), "simulated")
+            rows = np.vstack([controls, losses])
+            means.append(rows.reshape(len(rows), -1, size).mean(axis=2))
+        # Some controls coincide under some losses.
+        slopes = np.linalg.pinv(gram, 1e-10, hermitian=True) @ cross
+        controls, losses = np.split(np.hstack(means), [CONTROLS])
+        std_err = np.std(losses - slopes.T @ controls, axis=1, ddof=1) / math.sqrt(groups)
+        return Curve(np.maximum(slopes[0], 0), std_err, "simulated")
 
-    def _blocks(self, ray: Ray, points: FloatArray) -> Iterator[tuple[Noise, FloatArray]]:
-        """Each block of draws with its losses, (points, draws)."""
+    def rough(self, truths: FloatArray, share: int) -> FloatArray:
+        """The risk at many true scores, (..., rank), from one in ``share`` of the draws.
+
+        They are other draws than `along` takes, so a point chosen here is measured there afresh.
+        """
+        size = 2 ** int(np.log2(np.clip(self.count / share / 2, 2, MAX_GROUP_SIZE)))
+        noise = next(replace(self, seed=self.seed + 1)._noise(size, 1)).mirrored()
+        ((_, losses),) = self._blocks(truths.reshape(-1, truths.shape[-1]), [noise], 2 * size)
+        ols = self.losses(self.experiment.with_covariance(noise.white))
+        return (1 + losses.mean(axis=1) - ols.mean()).reshape(truths.shape[:-1])
+
+    def _noise(self, size: int, groups: int) -> Iterator[Noise]:
+        """The first coordinates are the most evenly spread, so a loss of few axes gets them."""
+        experiment, root = self.experiment, self.loss.root
+        blocks = experiment.noise(self.seed, size, groups)
+        if len(root) > FEW_AXES:
+            return blocks
+        basis = experiment.design.hypothesis().basis
+        axes = experiment.with_covariance(np.vstack([root, root @ basis @ basis.T]))
+        rotation = np.linalg.qr(axes.T, mode="complete")[0].T
+        return (replace(noise, white=noise.white @ rotation) for noise in blocks)
+
+    def _blocks(
+        self, truths: FloatArray, blocks: Iterable[Noise], draws: int
+    ) -> Iterator[tuple[Noise, FloatArray]]:
+        """Each block of draws with its losses, (truths, draws)."""
         experiment, rule = self.experiment, self.rule
-        size = min(experiment.block_size, MAX_LOSSES // len(points))
-        blocks = experiment.noise(self.count, self.seed, size)
-        steps = ((noise, ray.at(point)) for noise in blocks for point in points)
-        total = math.ceil(self.count / size) * len(points)
+        at_once = 1 if experiment.is_slow(rule) else max(experiment.block_size // draws, 1)
+        starts = range(0, len(truths), at_once)
+        steps = ((noise, truths[at : at + at_once, None]) for noise in blocks for at in starts)
+        total = math.ceil(draws / experiment.block_size) * len(starts)
         for noise, group in groupby(with_progress(steps, total, str(rule)), lambda step: step[0]):
-            yield (
-                noise,
-                np.array([self.losses(experiment.errors(rule, t, noise)) for _, t in group]),
-            )
+            losses = [self.losses(experiment.errors(rule, some, noise)) for _, some in group]
+            yield noise, np.vstack(losses)
 
     def losses(self, errors: FloatArray) -> FloatArray:
         """Each draw's loss over the risk of OLS."""
@@ -195,9 +236,20 @@ class RuleRisk:
         if self.scalar and _same(self.scalar.hypothesis, hypothesis):
             return np.transpose([self.scalar.band(point) for point in points]), "exact"
         rays = self.signed(extreme_rays(self.experiment, hypothesis, self.loss))
+        # Measure in full only the estimated ray, and those that are somewhere best or worst.
+        distances = np.unique(np.quantile(np.sqrt(2 * points), np.linspace(0, 1, 7)))
+        rough = self.rough(truths_along(rays, np.maximum(distances, 1)), 32)
+        rays = [rays[n] for n in sorted({0, *rough.argmin(axis=0), *rough.argmax(axis=0)})]
         curves = [self.along(ray, points) for ray in rays]
         risks = np.array([curve.risk for curve in curves])
         return np.array([risks.min(axis=0), risks.max(axis=0)]), f"searched, {curves[0].method}"
+
+
+def _nodes(points: FloatArray) -> FloatArray:
+    """Distances along a ray, from which the risk at these noncentralities can be interpolated."""
+    low, high = np.arcsinh(np.sqrt(2 * np.array([points.min(), points.max()])) / BEND)
+    high = max(high, low + SPACING)
+    return BEND * np.sinh(np.linspace(low, high, max(math.ceil((high - low) / SPACING) + 1, 6)))
 
 
 def _same(one: Hypothesis, other: Hypothesis) -> bool:

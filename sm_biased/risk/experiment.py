@@ -19,27 +19,16 @@ from ..least_squares.orthonormal import orthonormal_rows
 from ..least_squares.regression_design import as_regression
 from ..utility.arrays import FloatArray, lengths, symmetric_power
 from ..utility.checks import check_count
+from .noise import Noise, draw_noise
 
 MIN_DRAWS, MAX_DRAWS = 100, 10_000_000
-COSTLY_DRAWS = 256
+USUAL_DRAWS, COSTLY_DRAWS = 4096, 256
 BLOCK_CELLS, ROW_CELLS = 2**16, 2**20
 
 
 def check_draws(draws: int) -> int:
     """A number of draws within the stated limits."""
     return check_count("draws", draws, MIN_DRAWS, MAX_DRAWS)
-
-
-@dataclass(frozen=True, eq=False)
-class Noise:
-    """A block of draws: standard normals, (draws, rank), and RSS over the error variance.
-
-    ``seed`` gives the residuals, for rules that read rows.
-    """
-
-    white: FloatArray
-    chisquare: FloatArray
-    seed: tuple[int, ...] = (0,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,20 +113,12 @@ class Experiment:
         """Fewer for wide designs, where each draw costs more and its loss varies less."""
         if self.is_slow(rule):
             return COSTLY_DRAWS
-        rank = self.design.rank
-        affordable = 500_000 // rank
-        return min(max(affordable, COSTLY_DRAWS), 20_000)
+        affordable = 2 ** int(np.log2(2**19 / self.design.rank))
+        return min(max(affordable, COSTLY_DRAWS), USUAL_DRAWS)
 
-    def noise(self, draws: int, seed: int, size: int) -> Iterator[Noise]:
-        """Blocks of at most ``size`` draws. Neither count changes the draws that come first."""
-        normal, chisquare = np.random.default_rng(seed).spawn(2)
-        for start in range(0, draws, size):
-            count = min(size, draws - start)
-            yield Noise(
-                normal.standard_normal((count, self.design.rank)),
-                chisquare.chisquare(self.df_noise, count),
-                (seed, start),
-            )
+    def noise(self, seed: int, size: int, groups: int) -> Iterator[Noise]:
+        """Blocks that hold so many ``groups`` of ``size`` draws in all."""
+        return draw_noise(self.design.rank, self.df_noise, seed, size, groups, self.block_size)
 
     @property
     def block_size(self) -> int:
@@ -145,11 +126,16 @@ class Experiment:
         return max(BLOCK_CELLS // self.design.rank, 256)
 
     def errors(self, rule: Rule, truth: FloatArray, noise: Noise) -> FloatArray:
-        """A rule's error in the scores, (draws, rank), when the true scores are ``truth``."""
+        """A rule's error in the scores, (..., draws, rank), when the true scores are ``truth``.
+
+        That broadcasts, so several truths, (truths, 1, rank), each get the same draws.
+        """
         design, observed, error = self.design, self.observed, self.with_covariance(noise.white)
+        scores = truth + error
         stretch = design.df_resid / (observed.clusters - 1) if observed.clusters else 1.0
-        outcome = design.outcome(truth + error, self.scale * stretch * noise.chisquare)
-        robust = self.estimates and self.estimates.cycled_over(len(error))
+        rss = np.broadcast_to(self.scale * stretch * noise.chisquare, scores.shape[:-1]).ravel()
+        outcome = design.outcome(scores.reshape(len(rss), -1), rss)
+        robust = self.estimates and self.estimates.cycled_over(len(rss))
         outcome = replace(outcome, df_interval=observed.df_interval, robust=robust)
         rule = rule.simulated_as(design)
         if takes_many_draws(rule, design, observed):
@@ -157,10 +143,10 @@ class Experiment:
         elif rule.needs_rows:
             params = self._with_rows(rule, outcome, noise)
         else:
-            draws = (outcome.one_draw(index) for index in range(len(error)))
+            draws = (outcome.one_draw(index) for index in range(len(rss)))
             params = np.array([rule.apply(design, draw).params for draw in draws])
         require_finite(rule, params)
-        return error + (params - outcome.params) @ design.factor.T
+        return error + ((params - outcome.params) @ design.factor.T).reshape(scores.shape)
 
     def _with_rows(self, rule: Rule, outcome: Outcome, noise: Noise) -> FloatArray:
         """The rule's coefficients on rows that have exactly these OLS outcomes."""

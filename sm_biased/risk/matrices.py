@@ -1,5 +1,6 @@
 """Bias vectors and MSE matrices of the scores, at a point or averaged over a normal prior."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +10,10 @@ from scipy.linalg import solve_triangular
 
 from ..core.outcome import ErrorMoments, Truth
 from ..core.rule import Rule
-from ..utility.arrays import FloatArray
+from ..utility.arrays import FloatArray, cross_products
 from ..utility.progress import with_progress
 from .experiment import Experiment
+from .noise import group_size
 
 BATCHES = 16
 
@@ -75,19 +77,19 @@ class Scenario:
         That makes whatever part of a rule is linear exact, such as an intercept left at OLS.
         """
         experiment, known = self.experiment, 1 + self.experiment.design.rank + len(self.spread)
-        default = experiment.default_draws(rule) * (4 if experiment.is_slow(rule) else 5)
-        per_batch = -(-max(draws or default, 10 * known) // BATCHES)
-        blocks_per_batch = -(-per_batch // experiment.block_size)
-        size, total = -(-per_batch // blocks_per_batch), BATCHES * blocks_per_batch
+        wanted = max(draws or 4 * experiment.default_draws(rule), 10 * known)
+        size = group_size(wanted)
+        groups = math.ceil(wanted / size / BATCHES)
         products = np.zeros((BATCHES, *[known + experiment.design.rank] * 2))
-        prior, centre = np.random.default_rng(seed), np.zeros(experiment.design.rank)
-        blocks = with_progress(experiment.noise(size * total, seed, size), total, str(rule))
-        for index, noise in enumerate(blocks):
-            shocks = prior.standard_normal((size, len(self.spread)))
-            errors = experiment.errors(rule, self.mean + shocks @ self.spread, noise)
-            centre = centre if index else errors.mean(axis=0)
-            columns = np.column_stack([np.ones(size), noise.white, shocks, errors - centre])
-            products[index % BATCHES] += columns.T @ columns
+        prior, centre = np.random.default_rng([seed, 1]), None
+        for batch in with_progress(range(BATCHES), BATCHES, str(rule)):
+            for noise in experiment.noise(seed * BATCHES + batch, size, groups):
+                shocks = prior.standard_normal((len(noise.white), len(self.spread)))
+                errors = experiment.errors(rule, self.mean + shocks @ self.spread, noise)
+                centre = errors.mean(axis=0) if centre is None else centre
+                columns = [np.ones(len(errors)), noise.white, shocks, errors - centre]
+                products[batch] += cross_products(np.column_stack(columns))
+        assert centre is not None
         whole = products.sum(axis=0)
         moments = _regress(whole, known, centre)
         without = (_regress(whole - batch, known, centre) for batch in products)

@@ -2,16 +2,14 @@
 
 import time
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from scipy import special
-from scipy.stats import qmc
 
 from ..core.noncentral import Noncentrality
 from ..utility.arrays import FloatArray, divide, lengths, totals
 from .curves import RuleRisk
-from .experiment import Noise
+from .noise import Noise
 from .rays import Ray, grid
 from .worst import peak
 
@@ -53,8 +51,8 @@ def quick_risk(risk: RuleRisk, ray: Ray, evidence: Noncentrality, alpha: float) 
     truths = np.array([ray.at(point) for point in dict.fromkeys(points)])
     count = (256 if rank <= 12 else 32) if is_slow else 256 if rank < 100 else 64
     while True:
-        noise = _sobol_noise(rank, experiment.df_noise, count)
-        errors = _errors(risk, truths, noise)
+        noise = next(experiment.noise(0, count, 1))
+        errors = experiment.errors(risk.rule, truths[:, None], noise)
         excess = _excess(risk, errors, noise)
         error = excess.reshape(len(truths), GROUPS, -1).mean(axis=2).std(axis=1, ddof=1)
         error = error[0] / np.sqrt(GROUPS)
@@ -65,7 +63,8 @@ def quick_risk(risk: RuleRisk, ray: Ray, evidence: Noncentrality, alpha: float) 
     # estimated direction, which grows with the number of restrictions.
     reach = rank**0.25 / 2 - special.stdtrit(max(evidence.df_denom, 3), alpha / 2)
     moved = [_uphill(risk, ray, truths[n], errors[n], noise, reach, high) for n in {0, worst}]
-    steeper = _excess(risk, _errors(risk, np.array(moved), noise), noise).mean(axis=1)
+    errors = experiment.errors(risk.rule, np.array(moved)[:, None], noise)
+    steeper = _excess(risk, errors, noise).mean(axis=1)
     cautious = max(risks[worst], steeper.max())
     if experiment.estimates and (matrices := experiment.estimates.estimates).ndim > 2:
         # The draws share a few simulated covariances, whose error more draws cannot reduce, so add
@@ -95,14 +94,6 @@ def _exact(
     risks = risk.along(ray, np.append(estimate, points)).risk
     is_rising = np.argmax(risks[1:]) == len(points) - 1 or np.ptp(risks[1:]) < 1e-4
     return risks[0], max(risks.max() if is_rising else peak(at, points, risks[1:], 0.05), risks[0])
-
-
-def _errors(risk: RuleRisk, truths: FloatArray, noise: Noise) -> FloatArray:
-    """The rule's errors, (truths, draws, rank). All the truths go in one batch."""
-    count = len(noise.white)
-    tiled = Noise(np.tile(noise.white, (len(truths), 1)), np.tile(noise.chisquare, len(truths)))
-    errors = risk.experiment.errors(risk.rule, np.repeat(truths, count, axis=0), tiled)
-    return errors.reshape(len(truths), count, -1)
 
 
 def _excess(risk: RuleRisk, errors: FloatArray, noise: Noise) -> FloatArray:
@@ -138,12 +129,6 @@ def _uphill(
 
 
 def _is_too_slow(risk: RuleRisk, truth: FloatArray) -> bool:
-    design, start = risk.experiment.design, time.process_time()
-    risk.experiment.errors(risk.rule, truth, _sobol_noise(design.rank, risk.experiment.df_noise, 1))
+    start = time.process_time()
+    risk.experiment.errors(risk.rule, truth, next(risk.experiment.noise(0, 1, 1)))
     return time.process_time() - start > PATIENCE_SECONDS
-
-
-@lru_cache(maxsize=16)
-def _sobol_noise(rank: int, df_resid: int, count: int) -> Noise:
-    uniform = qmc.Sobol(rank + 1, seed=0).random(count) + 2.0**-31  # Never exactly zero.
-    return Noise(special.ndtri(uniform[:, 1:]), special.chdtri(df_resid, uniform[:, 0]))

@@ -24,12 +24,10 @@ class Ray:
     @classmethod
     def towards(cls, experiment: Experiment, hypothesis: Hypothesis, way: FloatArray) -> "Ray":
         """From the restricted estimate, along a departure ``way`` of any length."""
-        observed, basis = experiment.observed, hypothesis.basis
-        way = way / lengths(way)
+        observed, basis, free = experiment.observed, hypothesis.basis, hypothesis.free_basis
         variance = np.sum(experiment.with_covariance(basis.T) ** 2) / hypothesis.rank
-        free = hypothesis.free_basis
         origin = free @ (observed.scores @ free) + basis @ hypothesis.offset
-        return cls(hypothesis, origin, basis @ way * np.sqrt(variance))
+        return cls(hypothesis, origin, basis @ (way / lengths(way)) * np.sqrt(variance))
 
     @classmethod
     def estimated(cls, experiment: Experiment, hypothesis: Hypothesis) -> "Ray":
@@ -57,22 +55,28 @@ def extreme_rays(experiment: Experiment, hypothesis: Hypothesis, loss: Loss) -> 
     They are principal axes from the weakest to the strongest, the even mix of all of them, and the
     axes that the loss, or a robust covariance, weighs most and least.
     """
-    design, basis = experiment.design, hypothesis.basis
+    basis = hypothesis.basis
 
-    def axes(of: Loss) -> FloatArray:
-        return of.weighted(hypothesis)[1].basis.T @ basis
+    def axes(weighted: FloatArray) -> FloatArray:
+        """The departures that a loss weighs, in order of weight."""
+        return np.linalg.eigh(weighted.T @ weighted)[1].T
 
-    principal = axes(resolve_loss(design, "standardized"))
+    principal = axes(resolve_loss(experiment.design, "standardized").root @ basis)
     spaced = np.unique(np.linspace(0, len(principal) - 1, AXES_TRIED).round().astype(int))
     ways = [*principal[spaced], principal.sum(axis=0) / np.sqrt(len(principal))]
     if not loss.is_prediction:
-        ways += [*axes(loss)[[0, -1]]]
+        ways += [*axes(loss.root @ basis)[[0, -1]]]
     if not experiment.is_classical:
-        ways += [*axes(Loss("variance", experiment.with_covariance(np.eye(design.rank))))[[0, -1]]]
+        ways += [*axes(experiment.with_covariance(basis.T).T)[[0, -1]]]
     repeats = np.triu(np.abs(np.inner(ways, ways)) > 1 - 1e-12, 1).any(axis=0)
-    distinct = np.array(ways)[~repeats]
-    rays = [Ray.towards(experiment, hypothesis, way) for way in distinct]
-    return [Ray.estimated(experiment, hypothesis), *rays]
+    first = Ray.estimated(experiment, hypothesis)
+    steps = np.array(ways)[~repeats] @ basis.T * lengths(first.step)
+    return [first, *(Ray(hypothesis, first.origin, step) for step in steps)]
+
+
+def truths_along(rays: list[Ray], distances: FloatArray) -> FloatArray:
+    """True scores, (rays, distances, rank). A distance is the root of twice the noncentrality."""
+    return np.array([ray.origin + np.outer(distances, ray.step) for ray in rays])
 
 
 def both_ways(rays: list[Ray]) -> list[Ray]:

@@ -3,27 +3,33 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 from scipy.optimize import minimize_scalar
 
 from ..core.rule import Guarantee
+from ..core.shrinkage import Threshold
 from ..utility.arrays import FloatArray, lengths
 from ..utility.checks import NotApplicable
-from .curves import RuleRisk
-from .experiment import Noise
-from .rays import Ray, both_ways, extreme_rays, grid
+from .curves import RuleRisk, ScalarRisk
+from .noise import Noise
+from .rays import Ray, both_ways, extreme_rays, grid, truths_along
 
-FAR = 1e7
+FAR = 1e7  # A noncentrality by which the risk of a bounded rule has reached its limit.
+FINALISTS = 3
 
 
 def peak(
-    function: Callable[[float], float], points: FloatArray, values: FloatArray, share: float = 1e-6
+    function: Callable[[float], float], points: FloatArray, values: FloatArray, share: float = 1e-4
 ) -> float:
     """The maximum of a smooth function, placed to a ``share`` of the grid around its best value."""
     best = int(np.argmax(values))
     low, high = points[max(best - 1, 0)], points[min(best + 1, len(points) - 1)]
+    if best in (0, len(points) - 1):
+        inside = points[best] + (high + low - 2 * points[best]) / 1000
+        if function(inside) <= values[best]:  # It rises all the way to the end.
+            return float(values[best])
     found = minimize_scalar(
         lambda point: -function(point), bounds=(low, high), options={"xatol": share * (high - low)}
     )
@@ -44,19 +50,37 @@ def risk_range(risk: RuleRisk, ray: Ray, low: float, high: float) -> tuple[float
 
 
 def worst_case(risk: RuleRisk, guarantee: Guarantee) -> tuple[float, str]:
-    """The greatest risk at any coefficients, and ``"exact"``, ``"unbounded"`` or ``"found"``."""
+    """The greatest risk at any coefficients, and how it is known.
+
+    That is ``"exact"``, ``"guaranteed"``, ``"unbounded"`` or ``"found"``.
+    """
     # Two matrices share a label, so only a named loss can be matched with a guarantee.
     proved = guarantee.loss == risk.loss.label and risk.loss.is_named
     if risk.rule.is_base or (proved and risk.experiment.has_formulas):
         return 1.0, "exact" if risk.rule.is_base or risk.scalar else "guaranteed"
+    if risk.scalar:
+        worst = _worst_by_formula(risk.scalar)
+        return worst, "unbounded" if math.isinf(worst) else "exact"
     rays = _rays(risk)
-    if any(_is_unbounded(risk, ray) for ray in both_ways(rays)):
+    if _is_unbounded(risk, both_ways(rays)):
         return math.inf, "unbounded"
-    if scalar := risk.scalar:
-        points = grid(scalar.hypothesis.rank, 0, FAR**2, 200)
-        values = np.array([scalar.band(point)[1] for point in points])
-        return peak(lambda point: scalar.band(point)[1], points, values), "exact"
     return _search(risk, risk.signed(rays)), "found"
+
+
+def _worst_by_formula(scalar: ScalarRisk) -> float:
+    def worst_at(point: float) -> float:
+        return float(scalar.band(point)[1])
+
+    limit, further = worst_at(FAR**2), worst_at(100 * FAR**2)
+    if further > 50 * limit:  # It grows in step with the noncentrality.
+        return math.inf
+    rank, phi = scalar.hypothesis.rank, scalar.phi
+    if isinstance(phi, Threshold) and math.isfinite(phi.cutoff):
+        # Its one hump ends soon after the statistic passes the cutoff.
+        points = grid(rank, 0, 2 * scalar.df_resid * max(phi.cutoff, phi.constant) + rank + 20, 7)
+    else:
+        points = grid(rank, 0, FAR**2, 200)
+    return max(peak(worst_at, points, np.array([worst_at(at) for at in points]), 0.01), limit)
 
 
 def _rays(risk: RuleRisk) -> list[Ray]:
@@ -70,26 +94,27 @@ def _rays(risk: RuleRisk) -> list[Ray]:
     return rays
 
 
-def _is_unbounded(risk: RuleRisk, ray: Ray) -> bool:
+def _is_unbounded(risk: RuleRisk, rays: list[Ray]) -> bool:
     """Whether, a billion standard errors out, the error still grows in step with the distance."""
-    experiment, design = risk.experiment, risk.experiment.design
-    quiet = Noise(np.zeros((1, design.rank)), np.full(1, float(experiment.df_noise)))
-    near, far = (
-        risk.loss.root @ experiment.errors(risk.rule, ray.origin + size * ray.step, quiet)[0] / size
-        for size in (1e9, 1e10)
-    )
-    rounding = 1e-10 * math.sqrt(experiment.ols_risk(risk.loss))
-    return bool(lengths(far) > rounding and lengths(far - near) < 1e-3 * lengths(far))
+    experiment, distances = risk.experiment, np.array([1e9, 1e10])
+    quiet = Noise(np.zeros((1, experiment.design.rank)), np.full(1, float(experiment.df_noise)))
+    errors = experiment.errors(risk.rule, truths_along(rays, distances)[:, :, None], quiet)
+    near, far = (errors[:, n, 0] @ risk.loss.root.T / size for n, size in enumerate(distances))
+    rounding, sizes = 1e-10 * math.sqrt(experiment.ols_risk(risk.loss)), lengths(far, axis=1)
+    return bool(np.any((sizes > rounding) & (lengths(far - near, axis=1) < 1e-3 * sizes)))
 
 
 def _search(risk: RuleRisk, rays: list[Ray]) -> float:
-    """Find the worst point on few draws, then measure it on fresh ones to avoid selection bias."""
-    scout = replace(risk, draws=max(risk.count // 16, 24), seed=risk.seed + 1)
-    points = np.geomspace(1, FAR, 8 if risk.experiment.is_slow(risk.rule) else 22)
-    risks = np.array([scout.along(ray, points).risk for ray in rays])
+    """Close in on the worst point with few draws, then measure it on fresh ones."""
+    logs = np.linspace(0, np.log(2 * FAR) / 2, 8 if risk.experiment.is_slow(risk.rule) else 12)
+    risks = risk.rough(truths_along(rays, np.exp(logs)), 256)
+    # Around the worst point of each of the worst few rays.
+    finalists = np.argsort(-risks.max(axis=1))[:FINALISTS]
+    offsets = np.linspace(-1, 1, 7) * logs[1]
+    around = logs[risks.argmax(axis=1)[finalists], None] + offsets
+    truths = [truths_along([rays[n]], np.exp(near))[0] for n, near in zip(finalists, around)]
+    finer = np.linspace(offsets[0], offsets[-1], 61)
+    risks = CubicSpline(offsets, risk.rough(np.array(truths), 16), axis=1)(finer)
     which, where = np.unravel_index(np.argmax(risks), risks.shape)
-    ray, spacing = rays[which], points[1] / points[0]
-    closer = np.append(0, points[where] * spacing ** np.linspace(-1, 1, 9))
-    scout = replace(scout, draws=max(risk.count // 2, 24))
-    best = closer[[np.argmax(scout.along(ray, closer).risk)]]
-    return float(risk.along(ray, best).risk[0])
+    distance = np.exp(around[which].mean() + finer[where])
+    return float(risk.along(rays[finalists[which]], np.array([0, distance**2 / 2])).risk.max())

@@ -1,64 +1,106 @@
-"""The summary's tables for the coefficients in focus."""
+"""What the summary says of the coefficients in focus."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ...analysis.inference_tables import inference_table
-from ...analysis.risk_setting import RiskSetting, allowance_note, common_hypothesis, own_hypothesis
-from ...core.loss import Loss, loss_of_columns, resolve_loss
+from ...analysis.risk_tables import focus_risks
 from ...fit.base import Fit
 from ...fit.member import BaseResults, Member
-from ...risk.curves import RuleRisk
-from ...risk.worst import worst_case
-from ...utility.checks import NeedsRows, NotApplicable
-from ..table import Table, risk_ratio, significant
+from ...rules import Adaptive, Pretest, Restricted, Ridge, Stein
+from ...utility.checks import listing
+from ..headings import equal_groups, heading
+from ..table import Table, prose, risk_ratio, significant
 
-FEW_FOCUSED = 3
-DRAWS = 4096
+FEW_FOCUSED = 1
+NO_GAIN = 0.98  # A relative risk above this is not worth announcing.
 RISKS = ["risk if no bias", "at worst"]
+SUITS = {
+    Restricted: "you are sure of the restriction, as its interval is.",
+    Adaptive: "you are unsure. Its interval covers at any bias.",
+    Pretest: "you must drop the controls or keep them. Mind its worst.",
+    Stein: "you care more for the whole fit than for the focus.",
+    Ridge: "you care more for the whole fit than for the focus.",
+}
+
+
+def focus_finding(fit: Fit, members: Mapping[str, Member]) -> str:
+    """Whether an estimator is expected to gain for the focus, and what it could lose."""
+    design, risks = fit.design, focus_risks(fit, members)
+    base, names = design.base.label, [design.names[column] for column in design.focus]
+    focus = names[0] if len(names) == 1 and len(names[0]) < 25 else "the focus"
+    if any(math.isnan(risk.estimated) for risk in risks.values()):
+        return f"The data cannot say whether every estimator gains on {base} for {focus}."
+    gainers = [name for name, risk in risks.items() if risk.estimated < NO_GAIN]
+    if not gainers:
+        return f"At the bias that the data suggest, no estimator gains on {base} for {focus}."
+    # The estimated bias is noisy, so weigh the gain against what is lost if it misleads.
+    best = min(gainers, key=lambda name: (risks[name].estimated * risks[name].worst, name))
+    risk = risks[best]
+    worst = "has no bound" if math.isinf(risk.worst) else f"is {risk.worst - 1:.0%} higher"
+    return (
+        f"At the bias that the data suggest, {heading(fit, best)} cuts {base}'s mean squared error "
+        f"for {focus} by {1 - risk.estimated:.0%}. At the worst bias it {worst}."
+    )
+
+
+def focus_tables(
+    fit: Fit, members: Mapping[str, Member], shown: dict[int, str], alpha: float
+) -> Iterator[Table]:
+    """A row for each estimator, and whom it suits. Several coefficients get their risk together."""
+    design, risks = fit.design, focus_risks(fit, members)
+    header, title = [""], f"Focus: {len(design.focus)} coefficients together"
+    cells: dict[str, list[str]] = {name: [] for name in members}
+    if len(design.focus) == 1:
+        (column,) = design.focus
+        header = ["", "estimate", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
+        title = f"Focus: {shown.get(column, design.names[column])}"
+        cells = _estimates(fit, members, column, alpha)
+    rows = [
+        [heading(fit, name), *cells[name], risk_ratio(risk.if_true), _worst(risk.worst)]
+        for name, risk in risks.items()
+    ]
+    yield Table(rows, [*header, *RISKS], title)
+    meaning = (
+        f"is mean squared error over {design.base.label}'s: if the restriction holds, and at its "
+        "worst. Choose your row before you see the estimates."
+    )
+    yield prose([*_suits(fit, members), ("Risk", meaning)])
+
+
+def _worst(risk: float) -> str:
+    return "no bound" if math.isinf(risk) else risk_ratio(risk)
+
+
+def _estimates(
+    fit: Fit, members: Mapping[str, Member], column: int, alpha: float
+) -> dict[str, list[str]]:
+    """Each estimate and its limits, unless they only repeat those of an earlier row."""
+    figures = {
+        name: np.array([one.estimate.params, *one.inference.interval(alpha)])[:, column]
+        for name, one in members.items()
+    }
+    cells = {name: [significant(value, 4) for value in row] for name, row in figures.items()}
+    for first, others in equal_groups({name: row[:1] for name, row in figures.items()}).items():
+        for name in others:
+            limits = ["", ""] if cells[name] == cells[first] else cells[name][1:]
+            cells[name] = [f"same as {heading(fit, first)}", *limits]
+    return cells
+
+
+def _suits(fit: Fit, members: Mapping[str, Member]) -> Iterator[tuple[str, str]]:
+    """A line for each kind of reader. A default estimator that does not apply suits nobody."""
+    suited: dict[str, list[str]] = {}
+    for name, member in members.items():
+        reader = SUITS.get(type(member.rule), "its gain is worth its worst risk to you.")
+        if not member.problem:
+            reader = "you want no bias at any price." if member.rule.is_base else reader
+            suited.setdefault(reader, []).append(heading(fit, name))
+    for reader, names in suited.items():
+        yield listing(names), f"{'suits' if len(names) == 1 else 'suit'} you if {reader}"
 
 
 def focus_blocks(results: BaseResults[Fit], shown: dict[int, str], alpha: float) -> Iterator[Table]:
-    """For each of a few coefficients a row per estimator; for many, their risk together."""
-    fit, members = results._fit, results._members
-    design = fit.design
-    if len(design.focus) > FEW_FOCUSED:
-        loss = resolve_loss(design, None)
-        rows = [[results._heading(n), *_risks(results, m, loss)] for n, m in members.items()]
-        yield Table(rows, ["", *RISKS], f"Focus: {len(design.focus)} coefficients together")
-    tables = {name: inference_table(member, alpha) for name, member in members.items()}
-    for column in design.focus if len(design.focus) <= FEW_FOCUSED else ():
-        loss = loss_of_columns(design, [column])
-        rows = [
-            [
-                results._heading(name),
-                *(
-                    significant(tables[name][key][column], 4)
-                    for key in ("estimate", "lower", "upper")
-                ),
-                *_risks(results, member, loss),
-            ]
-            for name, member in members.items()
-        ]
-        header = ["", "estimate", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]", *RISKS]
-        yield Table(rows, header, f"Focus: {shown.get(column, design.names[column])}")
-    yield from allowance_note(fit)
-
-
-def _risks(results: BaseResults[Fit], member: Member, loss: Loss) -> list[str]:
-    """The risk if the restriction holds, and at its worst."""
-    fit, figures = results._fit, [1.0, 1.0]
-    try:
-        if not member.rule.is_base:
-            hypothesis = own_hypothesis(member) or common_hypothesis(fit, results._members)
-            setting = RiskSetting.of(fit, hypothesis)
-            is_slow = setting.experiment.is_slow(member.rule)
-            draws = min(DRAWS, setting.experiment.default_draws(member.rule))
-            risk = RuleRisk(setting.experiment, member.rule, loss, 128 if is_slow else draws)
-            if_true = float(risk.along(setting.ray, np.zeros(1)).risk[0])
-            figures = [if_true, max(worst_case(risk, member.guarantee)[0], if_true)]
-    except (NotApplicable, NeedsRows):
-        figures = [math.nan, math.nan]
-    return ["no bound" if math.isinf(figure) else risk_ratio(figure) for figure in figures]
+    """`focus_tables` of some results."""
+    return focus_tables(results._fit, results._members, shown, alpha)

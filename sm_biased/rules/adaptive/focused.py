@@ -9,14 +9,59 @@ from ...core.design import Design
 from ...core.hypothesis import Hypothesis, other_slopes_zero
 from ...core.inference import Inference, cautious_inference
 from ...core.outcome import Outcome
+from ...core.robust import RobustCovariance
 from ...core.rule import Estimate, Guarantee, Rule
 from ...restrictions.restriction import RestrictionLike
 from ...restrictions.selecting import Terms, find_columns
-from ...utility.arrays import FloatArray, divide, lengths
+from ...utility.arrays import FloatArray, lengths
 from ...utility.checks import NotApplicable, listing
 from .adaptation import adaptation
 from .estimate_pair import EstimatePair
 from .focus_inference import ADAPTIVE_NOTE, AdaptiveInference
+
+
+@dataclass(frozen=True, eq=False)
+class _Geometry:
+    """How the coefficients in focus depend on the scores, with a row for each.
+
+    ``own`` has the coefficient's loadings over their length, ``sizes``. On that scale ``gaps`` has
+    those of the restricted less the unrestricted estimate, and ``pulls`` the same on the departures
+    from the restriction. ``moves`` changes all the coefficients so as to raise that one by 1.
+    """
+
+    sizes: FloatArray
+    own: FloatArray
+    gaps: FloatArray
+    pulls: FloatArray
+    moves: FloatArray
+
+    @classmethod
+    def of(cls, design: Design, hypothesis: Hypothesis, columns: list[int]) -> "_Geometry":
+        sizes = lengths(design.root[columns], axis=1)
+        own = design.root[columns] / sizes[:, None]
+        # A restricted value without error leaves no bound on regret, so that coefficient stays OLS.
+        pulls = np.where(hypothesis.fixed[columns, None], 0.0, -own @ hypothesis.basis)
+        moves = np.linalg.pinv(own.T) @ design.root.T / sizes[:, None]
+        return cls(sizes, own, pulls @ hypothesis.basis.T, pulls, moves)
+
+    @property
+    def unit_moments(self) -> list[FloatArray]:
+        """The estimate's variance, the gap's, and their covariance, if the scores' is I."""
+        share = np.sum(self.pulls**2, axis=1)
+        return [np.ones(len(share)), share, -share]
+
+    def robust_moments(self, robust: RobustCovariance) -> list[FloatArray]:
+        """The same under each of the robust estimates."""
+        axes = np.vstack([self.own, self.gaps])
+        for axis, size in zip(axes, lengths(axes, axis=1)):
+            if size > 1e-7:
+                robust.require_informative(axis[:, None] / size)
+        own, gaps = self.own @ robust.estimates, self.gaps @ robust.estimates
+        pairs = (own, self.own), (gaps, self.gaps), (own, self.gaps)
+        moments = [np.einsum("...jk,jk->...j", *pair) for pair in pairs]
+        if not np.all(moments[0] > 0):
+            raise NotApplicable("The robust variance of a coefficient in focus is not positive.")
+        return moments
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,42 +112,36 @@ class Adaptive(Rule):
             return design.memo("adaptive", self, lambda: other_slopes_zero(design, columns))
         return design.hypothesis(self.restriction)
 
+    def _geometry(self, design: Design) -> _Geometry:
+        def build() -> _Geometry:
+            return _Geometry.of(design, self.hypothesis(design), self._columns(design))
+
+        return design.memo("adaptive geometry", self, build)
+
     def _pair(self, design: Design, outcome: Outcome) -> tuple[EstimatePair, FloatArray]:
         """Each focus coefficient's two estimates, and the standard error of OLS's."""
-        hypothesis, loadings = self.hypothesis(design), design.root[self._columns(design)]
+        hypothesis, geometry = self.hypothesis(design), self._geometry(design)
         hypothesis.require_slopes_and_noise(outcome)
-        sizes = lengths(loadings, axis=1)
-        own = loadings / sizes[:, None]
-        # A restricted value without error leaves no bound on regret, so that coefficient stays OLS.
-        pulled = -(own @ hypothesis.basis) * ~hypothesis.fixed[self._columns(design), None]
-        axes = np.stack([own, pulled @ hypothesis.basis.T], axis=1)
         if (robust := outcome.robust) is None:
-            moments = np.multiply.outer(outcome.scale, axes @ axes.swapaxes(1, 2))
+            moments = [np.multiply.outer(outcome.scale, one) for one in geometry.unit_moments]
         else:
-            for axis in axes.reshape(-1, design.rank, 1):
-                robust.require_informative(
-                    divide(axis, lengths(axis), 0.0) * (lengths(axis) > 1e-7)
-                )
-            moments = robust.per_draw(
-                axes @ robust.estimates[..., None, :, :] @ axes.swapaxes(1, 2)
-            )
-        variance, gap = moments[..., 0, 0], hypothesis.departure(outcome.scores) @ pulled.T
-        if not np.all(variance > 0):
-            raise NotApplicable("The robust variance of a coefficient in focus is not positive.")
-        pair = EstimatePair.from_gap(gap, variance, moments[..., 1, 1], moments[..., 0, 1])
-        return pair, np.broadcast_to(sizes * np.sqrt(variance), gap.shape)
+            found = robust.memo("adaptive", geometry, lambda: geometry.robust_moments(robust))
+            moments = [robust.per_draw(one) for one in found]
+        gap = hypothesis.departure(outcome.scores) @ geometry.pulls.T
+        pair = EstimatePair.from_gap(gap, *moments)
+        return pair, np.broadcast_to(geometry.sizes * np.sqrt(moments[0]), gap.shape)
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
-        (pair, errors), loadings = self._pair(design, outcome), design.root[self._columns(design)]
+        pair, errors = self._pair(design, outcome)
         rule = adaptation(np.broadcast_to(pair.rho, errors.shape), self.method, self.max_risk)
-        sizes = lengths(loadings, axis=1)
-        steps = (errors / sizes * rule.shift(pair.statistic)) @ np.linalg.pinv(loadings.T / sizes)
+        shifts = errors * rule.shift(pair.statistic)
+        params = outcome.params + shifts @ self._geometry(design).moves
         tuning = {"statistic": pair.statistic, "rho": rule.rho}
         if errors.ndim > 1:
-            return Estimate(outcome.params + steps @ design.root.T, tuning)
+            return Estimate(params, tuning)
         tuning |= {"worst_risk": rule.worst_risk, "regret": rule.regret}
         plain = {name: v.item() if v.size == 1 else v.tolist() for name, v in tuning.items()}
-        return Estimate(outcome.params + steps @ design.root.T, plain)
+        return Estimate(params, plain)
 
     def inference(self, design: Design, outcome: Outcome, estimate: Estimate) -> Inference:
         (pair, errors), columns = self._pair(design, outcome), self._columns(design)
