@@ -32,7 +32,7 @@ class EffectsSolution:
         A column whose weighted length is no more than this, once its effects are subtracted, is
         wholly absorbed. What is left of it is noise, and must not be used as a regressor.
     crossings, system
-        The equations that were solved, for `effect_variances`. There is no ``system`` if one
+        The equations that were solved, for `centred_variances`. There is no ``system`` if one
         factor accounts for all the others.
     """
 
