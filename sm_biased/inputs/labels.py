@@ -8,7 +8,6 @@ and "14", are refused within a fit; in new data they find the unit that they loo
 import re
 import unicodedata
 from dataclasses import dataclass
-from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -19,6 +18,7 @@ from ..utility.arrays import IntArray
 WHOLE_NUMBERS = "whole numbers"
 _NUMBERS = {WHOLE_NUMBERS, "float32 numbers", "float64 numbers"}
 _INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
+_ZONED_TEXT = re.compile(r"\d{4}-\d\d-\d\d [\d:.]+[-+]\d\d:\d\d")
 _WHOLE_TEXT = re.compile(r"([-+]?\d+)(?:\.0*)?")
 
 
@@ -31,16 +31,7 @@ def as_categorical(values: ArrayLike, name: str, sort: bool = True) -> pd.Catego
 
     A categorical keeps its order. Other labels are sorted, or else listed as they appear.
     """
-    column = pd.Series(values)
-    if str(column.dtype).startswith("dictionary"):  # Arrow's categorical.
-        column = column.array.__arrow_array__().to_pandas()
-        if not column.cat.ordered:  # Its order is an accident of the file.
-            column = column.cat.reorder_categories(column.cat.categories.sort_values())
-    elif isinstance(column.dtype, pd.SparseDtype):
-        column = column.sparse.to_dense()
-    elif getattr(column.dtype, "numpy_dtype", column.dtype) == np.float16:  # No Index holds these.
-        _refuse_rounded(column.to_numpy(np.float16, na_value=np.nan), name)
-        column = column.astype(np.float32)
+    column = _hashable(pd.Series(values), name)
     try:
         if sort or isinstance(column.dtype, pd.CategoricalDtype):
             found = pd.Categorical(column)
@@ -73,21 +64,39 @@ def label_codes(values: ArrayLike, name: str) -> tuple[IntArray, pd.Index]:
     return codes, found.categories[used]
 
 
+def _hashable(column: pd.Series, name: str) -> pd.Series:
+    """The column in a dtype whose values pandas tells apart rightly."""
+    dtype = column.dtype
+    if str(dtype).startswith("dictionary"):  # Arrow's categorical.
+        column = column.array.__arrow_array__().to_pandas()
+        in_order = column.cat.categories.sort_values()  # Its own is an accident of the file.
+        return column if column.cat.ordered else column.cat.reorder_categories(in_order)
+    if isinstance(dtype, pd.SparseDtype):
+        return column.sparse.to_dense()
+    if getattr(dtype, "numpy_dtype", dtype) == np.float16:  # No Index holds these.
+        _refuse_rounded(column.to_numpy(np.float16, na_value=np.nan), name)
+        return column.astype(np.float32)
+    if column.dtype != object or pd.api.types.infer_dtype(column) != "datetime":
+        return column
+    has_zone = {moment.tzinfo is not None for moment in column.dropna()}
+    if len(has_zone) > 1:
+        raise ValueError(
+            f"{name} mixes times that have a zone with times that have none. Give them all one, "
+            "as pd.to_datetime(..., utc=True) does."
+        )
+    # Python's datetimes are equal in the two hours that repeat when the clocks go back.
+    column = column.infer_objects()
+    return pd.to_datetime(column, utc=True) if column.dtype == object and any(has_zone) else column
+
+
 def _plain(labels: pd.Index, name: str) -> pd.Index:
     """Distinct labels without their nullable or Arrow dtype."""
     labels = labels.to_flat_index().rename(None)
+    is_untyped = labels.dtype == object and labels.inferred_type != "string"
     if hasattr(labels.dtype, "numpy_dtype") and labels.dtype.kind in "biuf":
         labels = pd.Index(labels.to_numpy(labels.dtype.numpy_dtype))
-    elif isinstance(labels.dtype, pd.ArrowDtype) or (
-        label_type(labels) != "text" and labels.dtype == object
-    ):
-        items = labels.tolist()
-        if len({item.tzinfo is None for item in items if isinstance(item, datetime)}) > 1:
-            raise ValueError(
-                f"{name} mixes times that have a zone with times that have none. Give them all "
-                "one, as pd.to_datetime(..., utc=True) does."
-            )
-        labels = pd.Index(items, tupleize_cols=False)
+    elif is_untyped or isinstance(labels.dtype, pd.ArrowDtype):
+        labels = pd.Index(labels.tolist(), tupleize_cols=False)
     if labels.dtype.kind == "f":
         _refuse_rounded(labels.to_numpy(), name)
     return labels
@@ -239,13 +248,20 @@ def _is_tidy(text: pd.Index) -> bool:
 
 
 def _looks(labels: pd.Index, is_loose: bool) -> list[str]:
-    """Labels as a reader sees them. Loosely, 14 is "014" and 14.0, and a date is its midnight."""
+    """Labels as a reader sees them. Those of different types are compared loosely."""
     found = []
     for label in labels.to_numpy() if labels.dtype.kind == "f" else labels:
-        text = label.decode(errors="backslashreplace") if isinstance(label, bytes) else str(label)
-        text = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", text)).split())
+        text = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", str(label))).split())
         if is_loose:
-            whole = _WHOLE_TEXT.fullmatch(text)
-            text = str(int(whole[1])) if whole else text.removesuffix(" 00:00:00")
+            text = _without_type(text)
         found.append(text)
     return found
+
+
+def _without_type(text: str) -> str:
+    """One spelling for 14 and "014", for b'a' and "a", and for a date and its midnight."""
+    if whole := _WHOLE_TEXT.fullmatch(text):
+        return str(int(whole[1]))
+    if _ZONED_TEXT.fullmatch(text):
+        return str(pd.to_datetime(text, utc=True))
+    return text[2:-1] if text.startswith("b'") else text.removesuffix(" 00:00:00")

@@ -193,7 +193,8 @@ def _conversion(numbers: FloatArray) -> str | None:
         (100, 53),
     ]:
         years, rest = np.divmod(whole, base)
-        if scale in (1, base) and rest.max() <= parts and _are_years(years, rest, base):
+        most = rest.max() + (rest.min() == 0)
+        if scale in (1, base) and most <= parts and _are_years(years, rest, base):
             if parts < 53:
                 return f"{codes} // {base} * {parts} + {codes} % {base}, for {parts} periods a year"
             return f'pd.to_datetime({as_text} + "1", format="%G%V%u"), for weeks'
@@ -216,7 +217,11 @@ def _are_years(years: FloatArray, rest: FloatArray, base: int) -> bool:
         return True
     # Years such as 99 or 1 must show the pattern more clearly.
     return (
-        len(rest) >= max(2 * count, 6) and count >= 3 and parts[0] == 1 and parts[-1] == len(parts)
+        years[-1] < 100
+        and len(rest) >= max(2 * count, 6)
+        and count >= 3
+        and parts[0] == 1
+        and parts[-1] == len(parts)
     )
 
 

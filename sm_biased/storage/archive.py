@@ -9,21 +9,19 @@ import io
 import json
 import os
 import pickle
-import re
 import shutil
 import uuid
-from collections.abc import Callable, Hashable
-from datetime import timedelta, timezone
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
 from statsmodels.iolib.openfile import get_file_obj
 
 from .migrations import MIGRATIONS, State
+from .plain_data import is_plain as is_plain
+from .plain_data import pack, unpack
 
 FORMAT_VERSION = 3
 
@@ -49,9 +47,13 @@ class Saveable:
         raise NotImplementedError
 
     def __reduce__(self) -> tuple[Callable[[bytes], Any], tuple[bytes]]:
-        arrays: dict[str, Any] = {}
+        arrays: dict[str, np.ndarray] = {}
         document = {"format": FORMAT_VERSION, "kind": self._kind, "state": self._to_state()}
-        text = json.dumps(_pack(document, arrays, {}))
+        packed = pack(document, arrays)
+        unpack(
+            packed, arrays
+        )  # A label that cannot be read back must fail now, and not on loading.
+        text = json.dumps(packed)
         buffer = io.BytesIO()
         np.savez(buffer, document=np.frombuffer(text.encode(), dtype=np.uint8), **arrays)
         return restore, (buffer.getvalue(),)
@@ -120,7 +122,7 @@ def restore(payload: bytes) -> Saveable:
             f"This file has format {version}, and this sm_biased reads up to {FORMAT_VERSION}. "
             "Upgrade sm_biased."
         )
-    document = _unpack(packed, arrays)
+    document = unpack(packed, arrays)
     state = document["state"]
     for older in range(version, FORMAT_VERSION):
         state = MIGRATIONS[older](state)
@@ -179,105 +181,3 @@ def load(fname: File) -> Any:
     if not isinstance(loaded, Saveable):
         raise ValueError(f"{fname} was not saved by sm_biased: it holds a {type(loaded).__name__}.")
     return loaded
-
-
-def is_plain(value: object) -> bool:
-    """Whether the format can hold ``value``."""
-    try:
-        _pack(value, {}, {})
-    except TypeError:
-        return False
-    return True
-
-
-def _pack(value: object, arrays: dict[str, Any], seen: dict[int, str]) -> object:
-    """JSON for ``value``. Each container is an object whose one key names its type."""
-
-    def pack(item: object) -> object:
-        return _pack(item, arrays, seen)
-
-    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
-        return float(value) if value.dtype.kind == "f" else value.item()
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, np.ndarray) and value.dtype != object:
-        name = seen.setdefault(id(value), f"array{len(seen)}")
-        arrays[name] = value
-        return {"array": name}
-    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-        return {"dict": {key: pack(item) for key, item in value.items()}}
-    for kind, parts in _CONTAINERS.items():
-        if isinstance(value, parts[0]):
-            return {kind: [pack(item) for item in parts[1](value)]}
-    raise TypeError(f"A {type(value).__name__} cannot be saved as plain data.")
-
-
-def _unpack(packed: object, arrays: dict[str, Any]) -> Any:
-    if not isinstance(packed, dict):
-        return packed
-    ((kind, content),) = packed.items()
-    if kind == "array":
-        return arrays[content]
-    if kind == "dict":
-        return {key: _unpack(item, arrays) for key, item in content.items()}
-    return _CONTAINERS[kind][2](*(_unpack(item, arrays) for item in content))
-
-
-def _index_parts(index: pd.Index) -> list[Any]:
-    """Values, dtype and name. Labels of a type that has no plain form are kept as text."""
-    if isinstance(index, pd.CategoricalIndex):
-        index = index.astype(index.categories.dtype)
-    if isinstance(index.dtype, np.dtype) and index.dtype != object:
-        values = index.to_numpy()
-    elif isinstance(index, pd.DatetimeIndex):
-        values = index.tz_convert(None).to_numpy()
-    else:
-        values = [label if is_plain(label) else str(label) for label in index.tolist()]
-        values = [None if missing else label for label, missing in zip(values, index.isna())]
-    zone = getattr(index, "tz", None)
-    dtype = str(index.dtype) if isinstance(index, pd.PeriodIndex) else None
-    return [
-        values,
-        dtype,
-        zone and _zone_key(str(zone)),
-        index.name if is_plain(index.name) else None,
-    ]
-
-
-def _zone_key(text: str) -> str:
-    """A name that pandas can read, also for a zone that prints as a call, as dateutil's do."""
-    if place := re.fullmatch(r"tzfile\('(?:.*zoneinfo[/\\]+)?(.*)'\)", text):
-        return f"dateutil/{place[1]}"
-    if offset := re.fullmatch(r"(?:tzoffset\(.*, |pytz.FixedOffset\()(-?\d+)\)", text):
-        seconds = int(offset[1]) * (60 if text.startswith("pytz") else 1)
-        return str(timezone(timedelta(seconds=seconds)))
-    return "UTC" if text.startswith("tz") else text
-
-
-def _index(values: ArrayLike, dtype: str | None, zone: str | None, name: Hashable) -> pd.Index:
-    index = pd.Index(values, dtype=dtype, name=name, tupleize_cols=False)
-    return index.tz_localize("UTC").tz_convert(_zone_key(zone)) if zone else index
-
-
-# For each container: its type, how to take it apart, and how to put it together again.
-_CONTAINERS: dict[str, tuple[type, Callable[[Any], Any], Callable[..., Any]]] = {
-    "list": (list, list, lambda *items: list(items)),
-    "tuple": (tuple, list, lambda *items: items),
-    "mapping": (dict, lambda d: d.items(), lambda *items: dict(items)),
-    "range": (range, lambda r: [r.start, r.stop, r.step], range),
-    "timestamp": (pd.Timestamp, lambda t: [t.isoformat()], pd.Timestamp),
-    "interval": (pd.Interval, lambda i: [i.left, i.right, i.closed], pd.Interval),
-    "range_index": (
-        pd.RangeIndex,
-        lambda i: [i.start, i.stop, i.step, i.name],
-        lambda *parts: pd.RangeIndex(*parts[:3], name=parts[3]),
-    ),
-    "multi_index": (
-        pd.MultiIndex,
-        lambda i: map(i.get_level_values, range(i.nlevels)),
-        lambda *levels: pd.MultiIndex.from_arrays(levels),
-    ),
-    "index": (pd.Index, _index_parts, _index),
-    "series": (pd.Series, lambda s: [s.to_numpy(), s.index], pd.Series),
-    "frame": (pd.DataFrame, lambda f: [f.to_numpy(), f.index, f.columns], pd.DataFrame),
-}

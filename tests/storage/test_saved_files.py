@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import sm_biased as smb
 from sm_biased.storage.archive import FORMAT_VERSION
+from tests.saved import write_labels
 from tests.saved.write import FORMULA, FRAME, PANEL, PANEL_FORMULA, later_samples, samples
 from tests.support import ROOT
 
@@ -64,3 +65,17 @@ def test_what_format_1_could_not_hold(version):
         if name != "shrunk":
             assert_allclose(saved.predict(PANEL), today.predict(PANEL))
             assert_allclose(*(fit.group_effects("firm").table for fit in (saved, today)), rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", write_labels.UNITS)
+def test_zones_that_format_2_spelt_badly(name):
+    saved = smb.load(ROOT / "tests" / "saved" / f"labels-{name}-2.smb").fit({})
+    data = write_labels.DATA.assign(unit=write_labels.UNITS[name], code=write_labels.ROW % 6)
+    assert_allclose(saved.predict(data), smf.ols("y ~ x * C(code)", data).fit().fittedvalues)
+    assert list(saved.resid.index) == list(data.unit)
+
+
+def test_dates_that_format_2_kept_as_text_still_order_the_rows():
+    hac = {"cov_type": "HAC", "cov_kwds": {"maxlags": 3}}
+    saved = smb.load(ROOT / "tests" / "saved" / "labels-dates-2.smb").fit({}, **hac)
+    assert_allclose(saved.bse, smf.ols("y ~ x", write_labels.DATA).fit(**hac).bse)

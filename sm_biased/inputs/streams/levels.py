@@ -68,9 +68,13 @@ class FactorSoFar:
         mine, theirs = self.kind, other.kind
         if isinstance(mine, int) or isinstance(theirs, int):
             return self
+        levels = mine.levels
+        if levels != theirs.levels:
+            both = (pd.Index(one, tupleize_cols=False) for one in (levels, theirs.levels))
+            levels = union(*both, name=value_type.name).tolist()
         kind = replace(
             mine,
-            levels=list(dict.fromkeys(mine.levels + theirs.levels)),
+            levels=levels,
             origin=theirs.origin if mine.origin == "text" else mine.origin,
             unused=mine.unused | theirs.unused if len(mine.unused) < MAX_COLUMNS else mine.unused,
             mixture=mine.mixture or theirs.mixture,
