@@ -8,7 +8,7 @@ from ..utility.arrays import FloatArray
 from ..utility.checks import NotApplicable, listing, suggest
 from ..utility.layout import Term
 from .errors import Errors
-from .level_effects import absorbed_effects, dummy_effects, standard_errors
+from .level_effects import absorbed_effects, dummy_effects, effect_noise
 from .level_slopes import bare_names, level_slopes
 from .priors import PRIORS, choose_prior
 from .shrinking import shrink_units
@@ -51,8 +51,8 @@ def group_effects(
                 f"No two effects of {name} can be compared: other factors or regressors account "
                 "for them. Leave those out, and pass what describes the levels as covariates=."
             )
-        std_errs, note = standard_errors(fit, effects, name, by_size=chosen.uses_sizes)
-        raw = effects.table(std_errs)
+        noise, note = effect_noise(fit, effects, name, by_size=chosen.uses_sizes)
+        raw = effects.table(noise)
     _refuse_row_data(fit, len(raw), covariates=covariates, weights=weights)
     return shrink_units(raw, covariates, weights, alpha, prior, joint=joint, notes=[note])
 

@@ -13,7 +13,7 @@ from ..utility.arrays import FloatArray, IntArray, divide, squared_lengths, tota
 from ..utility.checks import NeedsRows, NotApplicable, listing
 from ..utility.layout import Term
 from .level_noise import level_noise, robust_from_slopes, with_centring
-from .residuals import Residuals
+from .residuals import Noise, Residuals
 
 POOLED = "Standard errors take the errors to be independent, with one variance for all units."
 WITHOUT_ROWS = f"{POOLED} Any other model of them needs the rows."
@@ -44,17 +44,12 @@ class LevelEffects:
     loadings: FloatArray
     codes: IntArray | None
 
-    def table(self, std_errs: FloatArray) -> pd.DataFrame:
+    def table(self, noise: Noise) -> pd.DataFrame:
         """The raw table that is to be shrunk."""
-        groups = self.groups if self.groups.any() else None
-        columns = {
-            "nobs": self.nobs,
-            "estimate": self.estimates,
-            "std_err": std_errs,
-            "group": groups,
-        }
-        given = {name: column for name, column in columns.items() if column is not None}
-        return pd.DataFrame(given, self.labels.copy(), copy=True)
+        raw = noise.table(self.estimates).set_axis(self.labels.copy())
+        if self.nobs is not None:
+            raw.insert(0, "nobs", self.nobs)
+        return raw.assign(group=self.groups) if self.groups.any() else raw
 
 
 def absorbed_effects(fit: RegressionFit, name: str) -> LevelEffects:
@@ -141,29 +136,33 @@ def dummy_levels(fit: RegressionFit, term: Term) -> tuple[IntArray | None, IntAr
     return codes, np.bincount(codes, rows.counts, len(keys)).astype(np.intp)
 
 
-def standard_errors(
+def effect_noise(
     fit: RegressionFit, effects: LevelEffects, name: str, by_size: bool
-) -> tuple[FloatArray, str]:
-    """Of the effects, and what they assume.
+) -> tuple[Noise, str]:
+    """The variances of the effects' errors, and what they assume.
 
     A robust covariance only says that the errors may be unequal, and which are clustered. So all
     those with the same clusters give the same answer.
     """
-    is_robust, scale = fit.covariance.is_robust, fit.outcome.scale
-    residuals = Residuals.of(fit) if is_robust or by_size else None
+    is_robust, scale, residuals = fit.covariance.is_robust, fit.outcome.scale, Residuals.of(fit)
     if residuals is None or effects.codes is None:
         if is_robust:
             _require_poolable(fit, name)
+        variances = scale * (effects.variances + effects.from_slopes)
         note = WITHOUT_ROWS if fit.sample is None and (is_robust or by_size) else POOLED
-        return np.sqrt(scale * (effects.variances + effects.from_slopes)), note
+        return Noise(variances, variances, fit.design.df_resid), note
     count, from_slopes = len(effects.labels), scale * effects.from_slopes
     noise = level_noise(residuals, effects.codes, count, is_robust=is_robust, by_size=by_size)
     if is_robust and effects.from_slopes.any():
         # With few clusters a sandwich is noisy and too small, so the classical figure is its floor.
         sandwich = robust_from_slopes(residuals, effects.codes, effects.loadings)
         from_slopes = np.maximum(from_slopes, sandwich)
-    variances = with_centring(noise, effects.variances, effects.groups) + from_slopes
-    return np.sqrt(variances), OWN_NOISE if is_robust else BY_SIZE
+    variances, cautious = (
+        with_centring(one, effects.variances, effects.groups) + from_slopes
+        for one in (noise.variances, noise.cautious)
+    )
+    note = OWN_NOISE if is_robust else BY_SIZE if by_size else POOLED
+    return Noise(variances, np.maximum(variances, cautious), noise.df), note
 
 
 def _centred(values: FloatArray, groups: IntArray) -> FloatArray:

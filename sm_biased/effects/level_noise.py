@@ -1,10 +1,12 @@
 """The error variance behind each level's effect, when errors need not be alike or independent."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from ..utility.arrays import FloatArray, IntArray, divide, totals
-from .residuals import ErrorParts, Residuals, moderated, sums_by
+from .residuals import ErrorParts, Noise, Residuals, moderated, sums_by
 
 # However many rows a level has, it counts for no more degrees of freedom in the trend than this.
 MOST_DF = 10
@@ -14,7 +16,7 @@ SLOPE_PRECISION = 50
 
 def level_noise(
     residuals: Residuals, codes: IntArray, count: int, *, is_robust: bool, by_size: bool
-) -> FloatArray:
+) -> Noise:
     """For each of ``count`` levels, what takes the place of sigma squared in its variance.
 
     A level's own residuals are too few to trust alone. So the variance is first modelled for all
@@ -43,10 +45,9 @@ def level_noise(
     expected *= squares.sum() / expected.sum()
     ratios, df = divide(totals(codes, squares, count), expected, 1.0), totals(codes, slack, count)
     trend = _size_trend(ratios, df, totals(codes, residuals.counts, count)) if by_size else 1.0
-    if not is_robust:
-        return np.full(count, pooled) * trend
     noise = parts.weighted + parts.plain * typical(own) + parts.shared * typical(cell_weights)
-    return noise * trend * moderated(ratios / trend, df)
+    own_noise = moderated(noise * trend, ratios / trend, df)
+    return own_noise if is_robust else replace(own_noise, variances=noise * trend)
 
 
 def with_centring(noise: FloatArray, variances: FloatArray, groups: IntArray) -> FloatArray:

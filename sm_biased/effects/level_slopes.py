@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ..fit.regression import RegressionFit
-from ..utility.arrays import FloatArray, IntArray, divide, squared_lengths, totals
+from ..utility.arrays import BoolArray, FloatArray, IntArray, divide, squared_lengths, totals
 from ..utility.checks import NeedsRows, NotApplicable, no_rows
 from ..utility.layout import Term
 from .errors import DenseErrors
 from .level_effects import dummy_levels
-from .residuals import Residuals, moderated, sums_by
+from .residuals import Noise, Residuals, moderated, sums_by
 
 CLASSICAL = "The slopes are shrunk together, with the fit's own classical covariance."
 MODERATED = (
@@ -31,14 +31,16 @@ def level_slopes(fit: RegressionFit, term: Term) -> tuple[pd.DataFrame, DenseErr
     loadings = contrasts[known] @ design.root
     if not fit.covariance.is_robust:
         covariance, note = fit.outcome.scale * loadings @ loadings.T, CLASSICAL
+        noise = Noise(np.diag(covariance), np.diag(covariance), design.df_resid)
     elif residuals := Residuals.of(fit):
-        covariance, note = _robust_covariance(residuals, loadings)
+        covariance, noise, note = _robust_covariance(residuals, loadings)
     else:
         raise NeedsRows(no_rows("A robust covariance of the slopes of each level"))
+    scales = np.sqrt(noise.variances / np.diag(covariance))
     matrix = np.full((len(labels), len(labels)), np.nan)
-    matrix[np.ix_(known, known)] = covariance
-    estimates = np.where(known, contrasts @ fit.outcome.params, np.nan)
-    raw = pd.DataFrame({"estimate": estimates, "std_err": np.sqrt(np.diag(matrix))}, labels)
+    matrix[np.ix_(known, known)] = covariance * np.outer(scales, scales)
+    raw = noise.table(contrasts[known] @ fit.outcome.params).set_axis(np.flatnonzero(known))
+    raw = raw.reindex(range(len(labels))).set_axis(labels)
     if (nobs := _sizes(fit, labels)) is not None:
         raw.insert(0, "nobs", nobs)
     return raw, DenseErrors(matrix), note
@@ -94,40 +96,54 @@ def _sizes(fit: RegressionFit, labels: pd.Index) -> IntArray | None:
     return None
 
 
-def _robust_covariance(residuals: Residuals, loadings: FloatArray) -> tuple[FloatArray, str]:
-    """The covariance under pooled `ErrorParts`, rescaled by what each slope's residuals show.
-
-    A slope's sandwich variance is compared with its expectation under those parts. The mean of
-    these ratios corrects all the slopes, and each moves from that as far as its residuals warrant.
-    """
-    influence, roots = residuals.orthonormal @ loadings.T, np.sqrt(residuals.weights)
+def _robust_covariance(residuals: Residuals, loadings: FloatArray) -> tuple[FloatArray, Noise, str]:
+    """The covariance under pooled `ErrorParts`, and the variances that the residuals show."""
+    influence = residuals.orthonormal @ loadings.T
     clusters, leverages = _visible_clusters(residuals, influence)
-    parts = residuals.error_parts(clusters)
+    parts, repeats = residuals.error_parts(clusters), residuals.counts[:, None]
     row_variances = parts.weighted + parts.plain * residuals.own_weights
     covariance = (influence.T * row_variances) @ influence
-    # For each row or cluster and each slope: its term in the sandwich, and that term's variance.
+    # These have a row for each observation or cluster, and a column for each slope.
     if clusters is None:
-        observed = residuals.values**2 / residuals.counts @ influence**2
-        variances, repeats = (
-            influence**2 * (row_variances / residuals.counts)[:, None],
-            residuals.counts,
-        )
+        shocks, squares = influence, influence**2 * residuals.values[:, None] ** 2 / repeats
+        variances = influence**2 * row_variances[:, None]
     else:
-        observed = np.sum(sums_by(clusters, influence, residuals.values) ** 2, axis=0)
-        shocks = sums_by(clusters, influence, roots)
-        covariance += parts.shared * shocks.T @ shocks
+        shocks = sums_by(clusters, influence, np.sqrt(residuals.weights))
+        squares, repeats = sums_by(clusters, influence, residuals.values) ** 2, np.ones((1, 1))
         variances = sums_by(clusters, influence**2, row_variances) + parts.shared * shocks**2
-        repeats = np.ones(len(variances))
-    visible = variances * (1 - leverages)
-    expected = repeats @ visible
-    is_seen = expected > 1e-8 * np.diag(covariance)
+        covariance += parts.shared * shocks.T @ shocks
+    noise = _own_noise(squares, variances, 1 - leverages, repeats, is_treated=shocks > 0)
+    return covariance, noise, MODERATED.format("rows" if clusters is None else "clusters")
+
+
+def _own_noise(
+    squares: FloatArray,
+    variances: FloatArray,
+    visible: FloatArray,
+    repeats: FloatArray,
+    is_treated: BoolArray,
+) -> Noise:
+    """Compare the terms of each slope's sandwich with the ``visible`` share of their ``variances``.
+
+    The treated and the others are first rescaled apart, over all the slopes, since a site with one
+    treated cluster shows nothing of that cluster's noise.
+    """
+    expected = variances * visible
+    seen = expected.sum(axis=0)
+    is_seen = seen > 1e-8 * variances.sum(axis=0)
     # Satterthwaite's degrees of freedom.
-    df = is_seen * divide(expected, repeats @ (visible * divide(variances, expected, 0.0)), 0.0)
-    ratios = divide(observed, expected * is_seen, 1.0)
-    pooled = np.average(ratios, weights=df) if is_seen.any() else 1.0
-    scales = np.sqrt(pooled * moderated(ratios / pooled, df)) if is_seen.any() else np.ones(len(df))
-    note = MODERATED.format("rows" if clusters is None else "clusters")
-    return covariance * np.outer(scales, scales), note
+    df = is_seen * divide(seen, np.sum(expected * divide(variances, seen, 0.0) / repeats, 0), 0.0)
+    weights = divide(df, seen, 0.0)
+    # Each side gets two more degrees of freedom at a ratio of one, lest its own be none. The other
+    # three on top widen the intervals as Student's t would.
+    treated, others = (
+        (np.sum(squares, 0, where=side) @ weights + 5)
+        / (np.sum(expected, 0, where=side) @ weights + 2)
+        for side in (is_treated, ~is_treated)
+    )
+    variances = variances * np.where(is_treated, treated, others)
+    ratios = divide(squares.sum(axis=0), is_seen * np.sum(variances * visible, axis=0), 1.0)
+    return moderated(variances.sum(axis=0), ratios, df)
 
 
 def _visible_clusters(

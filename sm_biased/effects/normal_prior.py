@@ -63,8 +63,8 @@ class NormalFit:
     are Xβ + TPy.
     """
 
-    def __init__(self, model: _Model, log_terms: FloatArray):
-        self.model, self.log_terms = model, log_terms
+    def __init__(self, model: _Model, log_terms: FloatArray, floor: float):
+        self.model, self.log_terms, self.floor = model, log_terms, floor
         self.variances = model.baseline * np.exp(model.spread_regressors @ log_terms)
         self.marginal = model.errors.plus(self.variances)
         self.weighted = self.marginal.solve(model.regressors)
@@ -91,16 +91,22 @@ class NormalFit:
         direct = (self.variances * self.pulls)[:, None] * self.model.spread_regressors
         return direct, self.project(direct)
 
-    def derivatives(self, floor: float) -> tuple[FloatArray, FloatArray]:
+    @cached_property
+    def derivatives(self) -> tuple[FloatArray, FloatArray]:
         """The gradient and average information of -2 log-likelihood - floor * c + (d / spread)².
 
         A ``floor`` of one keeps the variance positive (Chung and others 2013).
         """
         count, (direct, projected) = len(self.log_terms), self.changes
         gradient = (self.kept - self.variances * self.pulls**2) @ self.model.spread_regressors
-        curvatures = np.array([max(floor, 1e-6), 2 / SLOPE_SPREAD**2])[:count]
-        gradient += np.append(-floor, curvatures[1:] * self.log_terms[1:])
+        curvatures = np.array([max(self.floor, 1e-6), 2 / SLOPE_SPREAD**2])[:count]
+        gradient += np.append(-self.floor, curvatures[1:] * self.log_terms[1:])
         return gradient, direct.T @ projected + np.diag(curvatures)
+
+    @cached_property
+    def log_covariance(self) -> FloatArray:
+        """Of c and d."""
+        return 2 * np.linalg.inv(self.derivatives[1])
 
     def error_parts(self) -> tuple[FloatArray, FloatArray]:
         """Each shrunken value's variance and mean squared bias, with the error in β, c and d."""
@@ -113,7 +119,7 @@ class NormalFit:
         from_effects = _diagonal(reach, covariance, reach) - from_noise
         # The delta method for c and d (Kackar and Harville 1984).
         slopes = direct - prior[:, None] * projected
-        from_prior = _diagonal(slopes, 2 * np.linalg.inv(self.derivatives(1.0)[1]), slopes)
+        from_prior = _diagonal(slopes, self.log_covariance, slopes)
         return variance + from_noise + from_prior, np.maximum(squared_bias + from_effects, 0.0)
 
     @cached_property
@@ -173,7 +179,10 @@ def robust_intervals(evidence: Evidence, fit: NormalFit, alpha: float) -> Shrunk
     values = evidence.estimates - fit.model.estimates + fit.centres + fit.variances * fit.pulls
     (variance, squared_bias), kurtosis = fit.error_parts(), max(fit.kurtosis(), 3.0)
     variance = np.maximum(variance, 1e-60 * fit.variances)
-    half_lengths = robust_critical(squared_bias / variance, kurtosis, alpha) * np.sqrt(variance)
+    # The bias is in proportion to t, whose mean exceeds its estimate where that is in doubt.
+    sizes = fit.model.spread_regressors
+    doubt = np.exp(_diagonal(sizes, fit.log_covariance, sizes) / 2)
+    half_lengths = robust_critical(doubt * squared_bias / variance, kurtosis, alpha) * np.sqrt(variance)
     is_joint = not evidence.is_independent and len(values) <= MAX_JOINT
     posterior = NormalPosterior(
         values, np.sqrt(variance + squared_bias), fit.correlations() if is_joint else None
@@ -208,8 +217,8 @@ def _maximise(model: _Model, log_terms: FloatArray, floor: float) -> NormalFit:
     """Newton's method for c and d, with shorter steps each time that it overshoots."""
     last, damping = np.zeros(len(log_terms)), 1.0
     for _ in range(MAX_STEPS):
-        fit = NormalFit(model, log_terms)
-        gradient, information = fit.derivatives(floor)
+        fit = NormalFit(model, log_terms, floor)
+        gradient, information = fit.derivatives
         step = -np.linalg.solve(information, gradient)
         step /= max(np.abs(step).max() / LONGEST_STEP, 1.0)
         if -gradient @ step < TOLERANCE:
@@ -234,8 +243,7 @@ def _trend_notes(fit: NormalFit, nobs: FloatArray) -> tuple[str, ...]:
             f"The centre moves with size, by {change:+.3g} {span}. Each unit is shrunk towards "
             "those of its own size, which moves the ranks."
         )
-    slope, information = fit.log_terms[1], fit.derivatives(1.0)[1]
-    if slope**2 > CLEAR_SPREAD * 2 * np.linalg.inv(information)[1, 1]:
+    if (slope := fit.log_terms[1]) ** 2 > CLEAR_SPREAD * fit.log_covariance[1, 1]:
         sizes = fit.model.spread_regressors[:, 1]
         ratio = np.exp(slope * (sizes[large] - sizes[small]) / 2)
         notes.append(

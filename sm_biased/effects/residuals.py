@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import nnls
 
 from ..core.rows import Rows
@@ -12,9 +13,11 @@ from ..least_squares.absorbed.level_codes import indicator
 from ..least_squares.absorbed.within import less_effects
 from ..least_squares.orthonormal import orthonormal_rows
 from ..least_squares.regression_design import RegressionDesign
-from ..utility.arrays import FloatArray, IntArray, totals
+from ..utility.arrays import FloatArray, IntArray, divide, totals
 
 SIMULATED_CELLS = 400_000
+# In a test, a model of the variances counts for no more degrees of freedom than this.
+MOST_DF = 10
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,26 @@ class ErrorParts:
     weighted: float
     plain: float
     shared: float
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """Each unit's error variance, and a ``cautious`` one for tests, with its degrees of freedom.
+
+    The cautious one is no less than the unit's own residuals suggest. Otherwise a few events in a
+    small unit, or any skewed noise, would pass for a discovery.
+    """
+
+    variances: FloatArray
+    cautious: FloatArray
+    df: FloatArray | float
+
+    def table(self, estimates: FloatArray) -> pd.DataFrame:
+        """The raw table of estimates that have this noise."""
+        errors, cautious = np.sqrt([self.variances, self.cautious])
+        return pd.DataFrame(
+            {"estimate": estimates, "std_err": errors, "test_err": cautious, "test_df": self.df}
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,9 +130,15 @@ def sums_by(codes: IntArray, rows: FloatArray, factors: FloatArray) -> FloatArra
     return indicator(codes, factors, codes.max() + 1) @ rows
 
 
-def moderated(ratios: FloatArray, df: FloatArray) -> FloatArray:
-    """Ratios of variances, each moved towards one unless they are seen to differ beyond chance."""
+def moderated(modelled: FloatArray, ratios: FloatArray, df: FloatArray) -> Noise:
+    """Move each variance towards its own estimate, as far as variances differ beyond chance.
+
+    The own estimates are ``ratios`` of the modelled ones, on ``df`` degrees of freedom.
+    """
     chance = 2.0 * (df > 0)
-    dispersion = max(np.sum(df * (ratios - 1) ** 2 - chance) / np.sum(df + chance), 0)
-    trust = dispersion * df / (dispersion * df + 2 * (1 + dispersion))
-    return 1 + trust * (ratios - 1)
+    excess = np.sum(df * (ratios - 1) ** 2 - chance)
+    dispersion = max(float(divide(excess, np.sum(df + chance), 0.0)), 1e-12)
+    prior_df = 2 * (1 + dispersion) / dispersion
+    variances = modelled * (1 + df / (df + prior_df) * (ratios - 1))
+    total_df = np.minimum(df + min(prior_df, MOST_DF), max(df.sum(), 1.0))
+    return Noise(variances, np.maximum(variances, modelled * ratios), total_df)

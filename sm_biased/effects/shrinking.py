@@ -13,7 +13,7 @@ from .errors import Errors, IndependentErrors
 from .evidence import Evidence
 from .priors import PRIORS, choose_prior
 from .ranks import rank_intervals
-from .shrunk_effects import ShrunkEffects
+from .shrunk_effects import ShrunkEffects, unit_records
 from .units import ByUnit, Covariates, Units, encode
 
 MIN_UNITS = 3
@@ -36,7 +36,8 @@ def shrink_units(
     Each group has its own centre and ranks, and all share the prior. Standard errors must be those
     of the estimates less their group's mean, and the intervals are for such differences. A unit
     alone in its group is not shrunk. If the errors are correlated, ``joint`` has the estimates to
-    shrink and their errors, in the order of the table. ``notes`` go into the summary.
+    shrink and their errors, in the order of the table. ``notes`` go into the summary. Tests use the
+    columns ``test_err`` and ``test_df``, if there are any, in place of a known standard error.
     """
     alpha, prior = check_level(alpha), choose_prior(prior, "nobs" in raw, weights is not None)
     units = Units(Selection(raw.index, labelled=True))
@@ -82,7 +83,7 @@ def shrink_units(
         "rank_lower": np.minimum(best, ranks).astype(np.int64),
         "rank_upper": np.maximum(worst, ranks).astype(np.int64),
     }
-    table = raw.drop(columns="group", errors="ignore")
+    table = raw.filter(["nobs", "estimate", "std_err"])
     table = table.assign(**{name: _padded(column, used) for name, column in columns.items()})
     params = dict(zip(["Intercept", *names], evidence.basis.to_params @ fit.coordinates))
     if "group" in raw:  # Groups have a centre each, and no intercept in common.
@@ -98,7 +99,7 @@ def shrink_units(
         notes=(*fit.notes, *notes),
         prior=prior,
         posterior=posterior,
-        groups=pd.Series(np.where(used, groups, -1), raw.index),
+        units=unit_records(raw, np.where(used, groups, -1)),
     )
 
 

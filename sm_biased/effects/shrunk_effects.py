@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
+from scipy.special import stdtr
 from scipy.stats import false_discovery_control
 
 from ..report.plots.effects import draw_distribution, draw_forest
@@ -17,7 +17,7 @@ from ..report.plots.style import shorten
 from ..report.summary import Summary
 from ..report.table import Table, decimals, numbered_notes, significant
 from ..storage.archive import Saveable, State
-from ..utility.arrays import FloatArray
+from ..utility.arrays import FloatArray, IntArray
 from ..utility.checks import check_level, check_number, listing
 from .moment_prior import ALLOWS_FOR_REGRESSION
 from .posterior import NormalPosterior, Posterior, posterior_from_state
@@ -82,8 +82,7 @@ class ShrunkEffects(Saveable, kind="effects"):
     is_weighted: bool
     notes: tuple[str, ...]
     prior: str
-    # Apart from the table, which users may sort. The posterior omits units whose group is -1.
-    groups: pd.Series
+    units: pd.DataFrame
     posterior: Posterior
 
     def __repr__(self) -> str:
@@ -101,10 +100,13 @@ class ShrunkEffects(Saveable, kind="effects"):
         share : float
             Of the units in the same group, rounded to a whole number of them and at least one.
         """
-        share, groups = check_number("share", share, 0, 1, strict=True), self.groups.to_numpy()
+        share, groups = (
+            check_number("share", share, 0, 1, strict=True),
+            self.units["group"].to_numpy(np.intp),
+        )
         chances = np.full(len(groups), np.nan)
         chances[groups >= 0] = top_chances(self.posterior, groups[groups >= 0], share)
-        return pd.Series(chances, self.groups.index, name="top_probability (model-based)")
+        return pd.Series(chances, self.units.index, name="top_probability (model-based)")
 
     def discoveries(self, threshold: float = 0.0, alpha: float = 0.1) -> pd.Series:
         """Whether each unit's effect is found to be above a threshold. Promised.
@@ -119,12 +121,12 @@ class ShrunkEffects(Saveable, kind="effects"):
             The expected share of the discoveries that are false is at most this.
         """
         threshold, alpha = check_number("threshold", threshold), check_level(alpha)
-        estimates, errors = self.table["estimate"].to_numpy(), self.table["std_err"].to_numpy()
+        estimates, errors, df = self.units[["estimate", "test_err", "test_df"]].to_numpy().T
         tested = (errors > 0) & np.isfinite(errors) & np.isfinite(estimates)
         found = np.zeros(len(tested), dtype=bool)
-        pvalues = ndtr((threshold - estimates[tested]) / errors[tested])
+        pvalues = stdtr(df[tested], (threshold - estimates[tested]) / errors[tested])
         found[tested] = false_discovery_control(pvalues) <= alpha
-        return pd.Series(found, self.table.index, name="discovery (promised)")
+        return pd.Series(found, self.units.index, name="discovery (promised)")
 
     def cdf(self, x: float | ArrayLike) -> float | pd.Series:
         """The estimated share of the true effects that are at most ``x``. Model-based.
@@ -195,7 +197,7 @@ class ShrunkEffects(Saveable, kind="effects"):
         vars(self).update(
             state,
             prior="constant",
-            groups=pd.Series(np.where(used, codes, -1), table.index),
+            units=unit_records(table, np.where(used, codes, -1)),
             posterior=NormalPosterior(table["shrunk"].to_numpy()[used], precisions**-0.5),
         )
 
@@ -272,6 +274,15 @@ class ShrunkEffects(Saveable, kind="effects"):
                 "cell or for want of others to compare them with."
             )
         yield from self.notes
+
+
+def unit_records(raw: pd.DataFrame, groups: IntArray) -> pd.DataFrame:
+    """What the methods need of each unit, apart from the table, which users may sort or cut.
+
+    The posterior leaves out the units whose group is -1.
+    """
+    errors, df = raw.get("test_err", raw["std_err"]), raw.get("test_df", np.inf)
+    return raw[["estimate"]].assign(test_err=errors, test_df=df, group=groups)
 
 
 def _shares_below(posterior: Posterior, points: FloatArray) -> FloatArray:
