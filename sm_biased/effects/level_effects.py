@@ -8,8 +8,8 @@ import pandas as pd
 from ..covariance.clustered import Clustered
 from ..fit.regression import RegressionFit
 from ..least_squares.absorbed.fixed_effects import comparable_groups
-from ..least_squares.absorbed.level_codes import averager
-from ..utility.arrays import FloatArray, IntArray, divide, squared_lengths, totals
+from ..least_squares.absorbed.variances import Centring
+from ..utility.arrays import FloatArray, IntArray, divide, squared_lengths
 from ..utility.checks import NeedsRows, NotApplicable, listing
 from ..utility.layout import Term
 from .level_noise import level_noise, robust_from_slopes, with_centring
@@ -58,7 +58,7 @@ def absorbed_effects(fit: RegressionFit, name: str) -> LevelEffects:
     assert absorbed is not None
     position, effects = absorbed.position(name), absorbed.within.effects
     groups, labels = effects.groups(position), absorbed.levels[name]
-    centred = _centred(effects.values[position], groups)
+    centred = Centring(groups).apply(effects.values[position])
     # A regressor that is wholly absorbed has no slope, and its part stays in the effects.
     contrasts = centred[:, :-1] * design.slope_columns
     if not design.estimable_rows(contrasts).all():
@@ -91,15 +91,12 @@ def dummy_effects(fit: RegressionFit, term: Term) -> LevelEffects:
     contrasts = np.zeros((len(term.contrast), len(design.names)))
     contrasts[:, term.columns] = term.contrast
     groups = comparable_groups(contrasts @ (design.null / np.abs(design.null).max(axis=0)))
-    contrasts = _centred(contrasts, groups)
+    contrasts = Centring(groups).apply(contrasts)
     loadings, (codes, nobs) = contrasts @ design.root, dummy_levels(fit, term)
     variances = total = squared_lengths(loadings)
     if fit.sample and codes is not None and fit.sample.rows.sigma_root is None:
         own = divide(1.0, np.bincount(codes, fit.sample.rows.weights, len(groups)), 0.0)
-        sizes = np.bincount(groups)[groups]
-        variances = np.minimum(
-            own * (1 - 2 / sizes) + totals(groups, own)[groups] / sizes**2, total
-        )
+        variances = np.minimum(Centring(groups).variances(own), total)
     return LevelEffects(
         pd.Index(encoder.kinds[code], name=code, tupleize_cols=False),
         nobs,
@@ -163,10 +160,6 @@ def effect_noise(
     )
     note = OWN_NOISE if is_robust else BY_SIZE if by_size else POOLED
     return Noise(variances, np.maximum(variances, cautious), noise.df), note
-
-
-def _centred(values: FloatArray, groups: IntArray) -> FloatArray:
-    return values - (averager(groups, np.ones(len(groups))) @ values)[groups]
 
 
 def _require_poolable(fit: RegressionFit, name: str) -> None:

@@ -24,7 +24,7 @@ def level_noise(
     covariance a level's residuals then move it from that, by as much as levels are seen to differ.
     """
     weights, own, squares = residuals.weights, residuals.own_weights, residuals.values**2
-    cells = _cells(codes, residuals) if is_robust else None
+    cells = cluster_cells(codes, residuals) if is_robust else None
     pooled = squares.sum() / residuals.design.df_resid
     parts = residuals.error_parts(cells) if is_robust else ErrorParts(pooled, 0.0, 0.0)
     level_weights = totals(codes, weights, count)
@@ -44,7 +44,7 @@ def level_noise(
     expected = totals(codes, slack * (parts.weighted + parts.plain * own) + shocks, count)
     expected *= squares.sum() / expected.sum()
     ratios, df = divide(totals(codes, squares, count), expected, 1.0), totals(codes, slack, count)
-    trend = _size_trend(ratios, df, totals(codes, residuals.counts, count)) if by_size else 1.0
+    trend = size_trend(ratios, df, totals(codes, residuals.counts, count)) if by_size else 1.0
     noise = parts.weighted + parts.plain * typical(own) + parts.shared * typical(cell_weights)
     own_noise = moderated(noise * trend, ratios / trend, df)
     return own_noise if is_robust else replace(own_noise, variances=noise * trend)
@@ -81,7 +81,7 @@ def robust_from_slopes(residuals: Residuals, codes: IntArray, loadings: FloatArr
     return np.max(variances, axis=0)
 
 
-def _cells(codes: IntArray, residuals: Residuals) -> IntArray | None:
+def cluster_cells(codes: IntArray, residuals: Residuals) -> IntArray | None:
     """The parts into which clusters divide the levels, unless those are whole or single rows."""
     found = (pd.factorize(codes * (way.max() + 1) + way)[0] for way in residuals.ways)
     present = np.count_nonzero(np.bincount(codes))
@@ -89,7 +89,7 @@ def _cells(codes: IntArray, residuals: Residuals) -> IntArray | None:
     return min(useful, key=np.max, default=None)
 
 
-def _size_trend(ratios: FloatArray, df: FloatArray, sizes: FloatArray) -> FloatArray | float:
+def size_trend(ratios: FloatArray, df: FloatArray, sizes: FloatArray) -> FloatArray | float:
     """A penalised gamma regression of the ratios on log size. One row borrows the least size."""
     informs = df > 0
     logs = np.log(np.maximum(sizes, sizes[informs].min()))

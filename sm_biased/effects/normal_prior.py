@@ -176,13 +176,18 @@ def fit_normal(evidence: Evidence) -> NormalFit:
 
 def robust_intervals(evidence: Evidence, fit: NormalFit, alpha: float) -> Shrunk:
     """The shrunken values, with intervals that do not take the effects to be normal."""
-    values = evidence.estimates - fit.model.estimates + fit.centres + fit.variances * fit.pulls
+    values = fit.centres + fit.variances * fit.pulls
+    if evidence.errors.only_contrasts:
+        values = evidence.centred(values)
+    values += evidence.estimates - fit.model.estimates
     (variance, squared_bias), kurtosis = fit.error_parts(), max(fit.kurtosis(), 3.0)
     variance = np.maximum(variance, 1e-60 * fit.variances)
     # The bias is in proportion to t, whose mean exceeds its estimate where that is in doubt.
     sizes = fit.model.spread_regressors
     doubt = np.exp(_diagonal(sizes, fit.log_covariance, sizes) / 2)
-    half_lengths = robust_critical(doubt * squared_bias / variance, kurtosis, alpha) * np.sqrt(variance)
+    half_lengths = robust_critical(doubt * squared_bias / variance, kurtosis, alpha) * np.sqrt(
+        variance
+    )
     is_joint = not evidence.is_independent and len(values) <= MAX_JOINT
     posterior = NormalPosterior(
         values, np.sqrt(variance + squared_bias), fit.correlations() if is_joint else None

@@ -91,7 +91,8 @@ class Residuals:
     @cached_property
     def orthonormal(self) -> FloatArray:
         """The whitened regressors, rotated to be orthonormal."""
-        return orthonormal_rows(self.design, self.rows)
+        exog = self.rows.exog
+        return orthonormal_rows(self.design, self.rows) if exog.shape[1] else exog
 
     def error_parts(self, clusters: IntArray | None) -> ErrorParts:
         """Found by matching three sums of squares with those of simulated errors."""

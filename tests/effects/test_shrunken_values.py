@@ -14,7 +14,7 @@ from sm_biased.effects import critical_values
 from sm_biased.effects.shrinking import shrink_units
 from sm_biased.least_squares.absorbed.absorption import absorb
 from sm_biased.least_squares.absorbed.level_sums import LevelSums
-from sm_biased.least_squares.absorbed.variances import effect_variances
+from sm_biased.least_squares.absorbed.variances import Centring, centred_variances
 from tests.support import reference_file
 
 RESULTS, RANKS = ["shrunk", "lower", "upper"], ["rank", "rank_lower", "rank_upper"]
@@ -159,9 +159,10 @@ def test_effects_from_a_panel_of_tiny_groups_keep_their_variance_and_coverage(pr
     effects = 0.7 * rng.exponential(size=len(school))
     scores = effects[teacher] + 9 * np.sin(school[teacher]) + rng.standard_normal(len(teacher))
     sums = LevelSums(2, 0).add([teacher, school[teacher]], np.empty((len(scores), 0)), scores)
-    centred = effect_variances(absorb(sums), 0)
-    raw = pd.DataFrame({"estimate": centred.effects[:, -1], "std_err": np.sqrt(centred.variances)})
-    found = shrink_units(raw.assign(nobs=np.bincount(teacher), group=centred.groups), prior=prior)
+    solved = absorb(sums)
+    raw = pd.DataFrame({"nobs": np.bincount(teacher), "group": solved.effects.groups(0)})
+    raw["estimate"] = Centring(raw.group.to_numpy()).apply(solved.effects.values[0])[:, -1]
+    found = shrink_units(raw.assign(std_err=np.sqrt(centred_variances(solved, 0))), prior=prior)
     truth = effects - pd.Series(effects).groupby(school).transform("mean")
     assert found.variance == pytest.approx(0.49, rel=0.1)
     assert 0.948 < covered(found.table, truth) < 0.98
