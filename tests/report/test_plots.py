@@ -46,7 +46,9 @@ def lines(ax, length):
 def test_a_plot_uses_the_given_axes_keeps_names_as_text_and_changes_no_setting(name):
     names = ["_hidden", r"$\nonsense{$", "a_b^c", "long " * 30]
     exog = sm.add_constant(SLOPES.set_axis(names, axis=1))
-    results = smb.BiasedRegression(FRAME.y, exog).fit({n: rules.Ridge(0.1) for n in names[:2]})
+    results = smb.BiasedRegression(FRAME.y, exog).fit(
+        {names[0]: rules.Ridge(0.1), names[1]: rules.Ridge(0.2)}
+    )
     figure, (ax, other) = plt.subplots(2)
     settings, numbers = dict(plt.rcParams), plt.get_fignums()
     arguments = {"terms": names[:2]} if name == "ridge_ellipses" else {}
@@ -70,11 +72,20 @@ def test_coefficients_are_standardised_and_lie_over_the_ols_intervals(results):
     assert legend(ax) == ["OLS", "OLS 90% interval", "Stein", "Multi-Stein", "Pre-test", "Ridge"]
 
 
+def test_equal_estimates_are_drawn_once(longley):
+    results = smb.BiasedRegression.from_formula(LONGLEY, longley).fit(restriction="YEAR = 0")
+    ax = results.plot_coefficients().axes[0]
+    assert legend(ax) == ["OLS = Stein = Pre-test", "OLS 95% interval", "Ridge", "Restricted"]
+    assert len(lines(ax, 6)) == 2
+
+
 def test_coefficients_can_be_chosen_by_term_and_shown_as_t_ratios(grunfeld):
     formula = "invest ~ value + firm"
-    results = smb.BiasedRegression.from_formula(formula, grunfeld).fit_rule(rules.Ridge(0.0))
+    results = smb.BiasedRegression.from_formula(formula, grunfeld).fit_rule(rules.Ridge(1e-7))
     ax = results.plot_coefficients("firm", scale="se").axes[0]
-    assert_allclose(lines(ax, 10)[0].get_xdata(), smf.ols(formula, grunfeld).fit().tvalues[1:11])
+    assert_allclose(
+        lines(ax, 10)[0].get_xdata(), smf.ols(formula, grunfeld).fit().tvalues[1:11], 1e-3
+    )
 
 
 def test_the_risk_plot_marks_the_estimate_and_lets_restricted_risk_leave():
@@ -87,6 +98,14 @@ def test_the_risk_plot_marks_the_estimate_and_lets_restricted_risk_leave():
     span = ax.patches[-1].get_window_extent().transformed(ax.transData.inverted())
     assert_allclose(span.intervalx, results.hypothesis.noncentrality_interval(), atol=1e-9)
     assert "Ridge (simulated)" in legend(ax) and ax.get_ylim()[1] < 3
+
+
+def test_an_estimator_that_cannot_apply_has_no_risk_curve_of_its_own():
+    results = smb.BiasedRegression.from_formula("y ~ x1 + x2", FRAME).fit(restriction="x2 = 0")
+    ax = results.plot_risk([0, 1, 2], alpha=None, band=True, draws=200).axes[0]
+    assert legend(ax)[:4] == ["OLS = Stein", "Pre-test", "Ridge (simulated)", "Restricted"]
+    assert_allclose(lines(ax, 3)[-1].get_ydata(), (2 + 2 * np.arange(3)) / 3)
+    assert ax.get_ylabel().startswith("Risk relative to OLS\n")
 
 
 def test_the_trace_shows_ridge_its_vifs_its_criteria_and_the_chosen_k(results):

@@ -14,7 +14,7 @@ from ...least_squares.regression_design import RegressionDesign, as_regression
 from ...restrictions.selecting import Terms
 from ...utility.arrays import FloatArray, divide
 from ...utility.checks import choose
-from ..headings import heading
+from ..headings import heading, merge_equal
 from .style import AS_TEXT, GUIDE, add_legend, canvas, chosen_rows, label_rows, marker_style
 
 if TYPE_CHECKING:
@@ -57,10 +57,10 @@ def plot_coefficients(
         for name, m in members.items()
     }
     limits = pd.DataFrame(np.column_stack(ols.interval(alpha)) * known[:, None])
-    table = pd.DataFrame(params, list(design.names)).iloc[shown]
-    return _draw_coefficients(
-        table, limits.iloc[shown], 1 - alpha, UNITS[scale].format(design.base.label), ax
-    )
+    table = merge_equal(pd.DataFrame(params, list(design.names)).iloc[shown])
+    base = design.base.label
+    interval = f"{base} {100 * (1 - alpha):g}% interval"
+    return _draw_coefficients(table, limits.iloc[shown], interval, UNITS[scale].format(base), ax)
 
 
 def standardizers(design: RegressionDesign) -> FloatArray:
@@ -70,7 +70,7 @@ def standardizers(design: RegressionDesign) -> FloatArray:
 
 
 def _draw_coefficients(
-    params: pd.DataFrame, limits: pd.DataFrame, level: float, unit: str, ax: Axes | None
+    params: pd.DataFrame, limits: pd.DataFrame, interval: str, unit: str, ax: Axes | None
 ) -> Figure:
     """A row for each term. OLS, the first column of ``params``, is drawn within its ``limits``."""
     count, others = len(params), params.shape[1] - 1
@@ -83,7 +83,7 @@ def _draw_coefficients(
     (tick,) = panel.plot([], [], "k|", markersize=10, markeredgewidth=1.3)
     entries = [
         (tick, params.columns[0]),
-        (bars[0], f"{params.columns[0]} {100 * level:g}% interval"),
+        (bars[0], interval),
     ]
     for index, (name, values) in enumerate(params.iloc[:, 1:].items()):
         places = rows + 0.7 * ((index + 0.5) / others - 0.5)

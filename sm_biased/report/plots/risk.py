@@ -16,8 +16,8 @@ from ...fit.base import Fit
 from ...fit.member import Member
 from ...utility.arrays import FloatArray
 from ...utility.checks import check_flag, check_level
-from ..headings import heading
-from .style import GUIDE, add_legend, brief, canvas, line_style
+from ..headings import equal_groups, heading
+from .style import AS_TEXT, GUIDE, add_legend, brief, canvas, line_style
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -45,37 +45,41 @@ def plot_risk(
         estimate = (setting.evidence.estimate, *interval, 1 - alpha)
     curves = risk_curve(fit, members, noncentrality, loss, draws=draws, seed=seed, errors=errors)
     notes, curves, limits = curves.attrs, curves.sort_index(), None
+    groups = equal_groups({name: curves[name].to_numpy() for name in curves})
+    curves = curves[list(groups)]
     if band:
         points = curves.index.to_numpy()
         limits = risk_band(fit, members, points, loss, draws=draws, seed=seed, errors=errors)
-    curves.columns = [
-        heading(fit, name) + ("" if method == "exact" else f" ({method})")
-        for name, method in notes["method"].items()
-    ]
+    names = {}
+    for first, others in groups.items():
+        method = "" if notes["method"][first] == "exact" else f" ({notes['method'][first]})"
+        names[first] = " = ".join(heading(fit, name) for name in (first, *others)) + method
     is_exact = setting.experiment.is_classical and fit.design.base.is_exact
-    unit = notes["loss"] + ("" if is_exact else ", large samples")
-    return _draw_risk(curves, limits, estimate, unit, ax)
+    loss_label = notes["loss"] if is_exact else f"{notes['loss']}, large samples"
+    unit = f"Risk relative to {fit.design.base.label}\n({loss_label})"
+    return _draw_risk(curves, names, limits, estimate, unit, ax)
 
 
 def _draw_risk(
     curves: pd.DataFrame,
+    names: Mapping[str, str],
     band: pd.DataFrame | None,
     estimate: tuple[float, float, float, float] | None,
     unit: str,
     ax: Axes | None,
 ) -> Figure:
-    """Risk against noncentrality, with OLS first.
+    """Risk against noncentrality, with the base first and ``names`` in the legend.
 
     ``estimate`` is the estimated noncentrality, its confidence limits and their level.
     """
     figure, (panel,) = canvas(ax, 3.6)
     points = curves.index.to_numpy()
-    entries: list[tuple[Artist, str]] = [(panel.axhline(1, **GUIDE), curves.columns[0])]
+    entries: list[tuple[Artist, str]] = [(panel.axhline(1, **GUIDE), names[curves.columns[0]])]
     for index, (name, risks) in enumerate(curves.iloc[:, 1:].items()):
         style = line_style(index)
-        entries.append((panel.plot(points, risks, linewidth=1.7, **style)[0], name))
+        entries.append((panel.plot(points, risks, linewidth=1.7, **style)[0], names[name]))
         if band is not None:
-            best, worst = (band[side].iloc[:, index + 1] for side in ("best", "worst"))
+            best, worst = (band[side][name] for side in ("best", "worst"))
             panel.fill_between(points, best, worst, color=style["color"], alpha=0.2, linewidth=0)
     if band is not None:
         entries.append((panel.fill([], [], color="0.8")[0], "Best to worst direction"))
@@ -87,9 +91,8 @@ def _draw_risk(
     if np.ptp(points):
         panel.set_xlim(points.min(), points.max())
     panel.set_ylim(0, 1.08 * _ceiling(curves if band is None else band["worst"]))
-    panel.set(
-        xlabel=r"Noncentrality $\lambda$", ylabel=f"Risk relative to {curves.columns[0]}\n({unit})"
-    )
+    panel.set_xlabel(r"Noncentrality $\lambda$")
+    panel.set_ylabel(unit, **AS_TEXT)
     add_legend(panel, entries, ax is None)
     return figure
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 WIDTH = 6.5  # Inches: the text width of a paper.
-MAX_LABEL = 36
+MAX_LABEL, MAX_LEGEND = 36, 24
 MAX_ROWS = 150
 # Okabe and Ito's palette, which colour-blind readers can tell apart, less its pale yellow.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#AA4488", "#E69F00", "#56B4E9", "#000000")
@@ -87,7 +87,9 @@ def add_legend(ax: Axes, entries: Sequence[tuple[Artist, str]], beside: bool) ->
     artists = [artist for artist, _ in entries]
     legend = ax.legend(artists, ["-"] * len(artists), fontsize="small", handlelength=3, **place)
     for text, (_, name) in zip(legend.get_texts(), entries):
-        text.set(text=shorten(name), **AS_TEXT)
+        # A long "OLS = Stein = Pre-test" gets a line for each.
+        parts = name.split(" = ") if len(name) > MAX_LEGEND else [name]
+        text.set(text="\n= ".join(map(shorten, parts)), **AS_TEXT)
     return legend
 
 
