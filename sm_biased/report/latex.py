@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from .table import Number, Table, split_panels
 
@@ -13,7 +12,7 @@ MIN_LABEL = 10
 _GREEK = (
     "αalpha βbeta γgamma δdelta εepsilon ζzeta ηeta θtheta ιiota κkappa λlambda μmu νnu ξxi πpi "
     "ρrho σsigma τtau υupsilon φphi χchi ψpsi ωomega ΓGamma ΔDelta ΘTheta ΛLambda ΞXi ΠPi ΣSigma "
-    "ΦPhi ΨPsi ΩOmega ≤leq ≥geq ≠neq ≈approx ∆Delta"
+    "ΦPhi ΨPsi ΩOmega ≤leq ≥geq ≠neq ≈approx ∆Delta ×times †dagger"
 )
 _LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
@@ -21,6 +20,8 @@ _LATEX = str.maketrans(
     | {entry[0]: rf"$\{entry[1:]}$" for entry in _GREEK.split()}
     | {
         "\u2212": "$-$",
+        "²": "$^2$",
+        "³": "$^3$",
         "\\": r"\textbackslash{}",
         "^": r"\textasciicircum{}",
         "~": r"\textasciitilde{}",
@@ -34,24 +35,31 @@ _LATEX = str.maketrans(
 
 def as_latex(title: str, tables: Sequence[Table]) -> str:
     """``tabular*`` environments that fill the line; they need the booktabs package."""
-    titled = [replace(tables[0], title=tables[0].title or title), *tables[1:]]
-    pieces = [piece for table in titled for piece in _pieces(table)]
-    body = [_tabular(piece, piece is pieces[-1]) for piece in pieces]
-    return "\n".join(
-        [r"\begin{center}\footnotesize\setlength{\tabcolsep}{3pt}", *body, r"\end{center}"]
-    )
+    lines = [r"\begin{center}\footnotesize\setlength{\tabcolsep}{3pt}"]
+    if title:
+        lines.append(rf"\textbf{{{_escape(title)}}}\par\nopagebreak\smallskip")
+    pieces = [piece for table in tables for piece in _pieces(table)]
+    # A paper's note goes below the closing rule.
+    is_paper = pieces[0].style == "paper"
+    for piece in pieces:
+        is_boxed = piece.style == "paper"
+        opens = is_boxed or piece.ruled or bool(piece.title) or piece is pieces[0]
+        lines += _tabular(piece, opens, is_boxed if is_paper else piece is pieces[-1])
+    return "\n".join([*lines, r"\end{center}"])
 
 
 def _pieces(table: Table) -> Iterator[Table]:
     """A table too wide or too long for a page, in parts between which a page can break."""
-    if table.style != "numbers":
+    if table.style in ("pairs", "prose"):
         yield table
         return
-    title, (_, *widths) = table.title, _widths(table)
-    for panel in split_panels(widths, WIDTH - MIN_LABEL):
+    title, count = table.title, len(table.rows)
+    for panel in split_panels(_widths(table)[1:], WIDTH - MIN_LABEL):
         header, *rows = ([row[0], *(row[column + 1] for column in panel)] for row in table.data)
-        for start in range(0, len(rows), HEIGHT):
-            yield Table(rows[start : start + HEIGHT], header, title)
+        for start in range(0, count, HEIGHT):
+            end = min(start + HEIGHT, count)
+            footer = rows[count:] if end == count else []
+            yield Table(rows[start:end], header, title, table.style, footer=footer)
             title = ""
 
 
@@ -62,21 +70,39 @@ def _widths(table: Table) -> list[int]:
     return [max(map(width, column)) for column in zip(*table.data)]
 
 
-def _tabular(table: Table, is_last: bool) -> str:
+def _tabular(table: Table, opens: bool, closes: bool) -> Iterator[str]:
+    """The lines of one environment, ruled above if it ``opens`` and below if it ``closes``."""
+    columns = _columns(table)
+    yield rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{''.join(columns)}@{{}}}}"
+    if opens:
+        yield r"\toprule"
+    if table.title:
+        title = rf"\textbf{{{_escape(table.title)}}}"
+        yield rf"\makebox[0pt][l]{{\parbox[t]{{\linewidth}}{{{title}\strut}}}} \\"
+        yield r"\midrule"
+    parts = [[table.header] if table.header else [], table.rows, table.footer]
+    for number, rows in enumerate(filter(None, parts)):
+        if number:
+            yield r"\midrule"
+        for row in rows:
+            cells = row[1:] if len(columns) < len(row) else row
+            yield " & ".join(map(_escape, cells)) + r" \\"
+    if closes:
+        yield r"\bottomrule"
+    yield r"\end{tabular*}\par\smallskip"
+
+
+def _columns(table: Table) -> list[str]:
+    """How each column is set. Prose without labels has only one."""
     label, *widths = _widths(table)
-    columns = "".join("l" if table.is_left_aligned(n) else "r" for n in range(len(widths) + 1))
     if table.style == "prose":
         share = min(label / 60, 0.26)
-        columns = _paragraph(share) + _paragraph(0.96 - share)
-    elif table.style == "numbers" and label > (room := WIDTH - sum(widths) - len(widths)):
-        columns = _paragraph(room / WIDTH) + columns[1:]
-    rows = [" & ".join(map(_escape, row)) + r" \\" for row in table.data]
-    lines = [rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{columns}@{{}}}}"]
-    if table.title:
-        heading = rf"\makebox[0pt][l]{{\textbf{{{_escape(table.title)}}}}} \\"
-        lines += [r"\toprule", heading, r"\midrule"]
-    lines += [rows[0], r"\midrule", *rows[1:]] if table.header else rows
-    return "\n".join([*lines, *[r"\bottomrule"] * is_last, r"\end{tabular*}\par\smallskip"])
+        return [_paragraph(share), _paragraph(0.96 - share)] if label else [_paragraph(1)]
+    figures = "c" if table.style == "paper" else "r"
+    columns = ["l" if table.is_left_aligned(n) else figures for n in range(len(widths) + 1)]
+    if table.style != "pairs" and label > (room := WIDTH - sum(widths) - len(widths)):
+        columns[0] = _paragraph(room / WIDTH)
+    return columns
 
 
 def _paragraph(share: float) -> str:
@@ -85,7 +111,7 @@ def _paragraph(share: float) -> str:
 
 def _escape(cell: str) -> str:
     if isinstance(cell, Number):
-        powers = re.sub(r"e\+?(-?)0*(\d+)", r"{\\times}10^{\1\2}", cell)
+        powers = re.sub(r"e\+?(-?)0*(\d+)", r"{\\times}10^{\1\2}", cell.replace(",", "{,}"))
         return "$" + re.sub(r"\*+$", r"{}^{\g<0>}", powers.replace("inf", r"\infty")) + "$"
     # A long name may break after a sign, since it has no spaces at which to do so.
     words = [

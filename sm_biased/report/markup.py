@@ -22,6 +22,8 @@ def as_html(title: str, tables: Sequence[Table]) -> str:
             for column, cell in enumerate(row):
                 tag = "th" if position == 0 and table.header else "td"
                 style = "text-align:" + ("left" if table.is_left_aligned(column) else "right")
+                if table.footer and position == len(table.rows) + 1:
+                    style += ";border-top:1px solid"
                 if table.style != "prose" or column == 0:
                     style += ";white-space:nowrap"
                 gap = 3 if table.style == "pairs" and column == 2 else 0.8

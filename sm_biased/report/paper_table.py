@@ -1,82 +1,163 @@
 """The table of estimates that goes into a paper."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
 
 from ..analysis.inference_tables import inference_table
 from ..fit.base import Fit
-from ..fit.member import BaseResults
-from ..fit.regression import singularity_note
+from ..fit.member import Member
+from ..fit.regression import RegressionFit
 from ..restrictions.selecting import Terms
-from ..utility.checks import check_count, check_level, suggest
+from ..utility.checks import check_count, check_level, choose, suggest
+from .headings import equal_groups, heading
+from .labels import TIMES, readable_factor, readable_names, variables
 from .summary import Summary
-from .summary.blocks import inference_notes, shown_names
-from .table import Number, Table, prose, significant
+from .summary.estimates import inference_notes, shown_names
+from .summary.model import cautions, r_squared
+from .table import Number, Table, decimals, paragraphs, significant
+
+# Numbers of these sizes are written without an exponent.
+ORDINARY = (1e-7, 1e13)
+FIGURES = ("estimate", "std_err", "pvalue")
+DAGGER = "\N{DAGGER}"
+
+
+class PaperStyle:
+    """Estimates over their standard errors, to so many ``digits``, and a note beneath them."""
+
+    def __init__(self, digits: int, stars: bool | Sequence[float]):
+        self.digits = check_count("digits", digits, 1, 17)
+        if isinstance(stars, bool):
+            stars = (0.1, 0.05, 0.01) if stars else ()
+        self.levels = sorted(map(check_level, stars), reverse=True)
+
+    def rows(self, label: str, columns: Iterable[Iterable[float]]) -> list[list[str]]:
+        """Two rows, from each column's estimate, standard error and p-value.
+
+        An estimate without a test has no standard error either, or readers would make their own.
+        """
+        above, below = [label], [""]
+        for estimate, error, pvalue in columns:
+            stars = "*" * sum(pvalue < level for level in self.levels)
+            above.append(Number(self._number(estimate) + stars, estimate))
+            below.append("" if math.isnan(pvalue) else Number(f"({self._number(error)})", error))
+        return [above, below]
+
+    def _number(self, value: float) -> str:
+        return significant(value, self.digits, ORDINARY)
+
+    def table(
+        self,
+        title: str,
+        headings: Sequence[str],
+        rows: Sequence[Sequence[str]],
+        footer: Sequence[Sequence[str]],
+        sentences: Iterable[str],
+    ) -> Summary:
+        """The whole table. Its note is the ``sentences``, and then the key to any stars."""
+        keys = [f"{'*' * count} p < {level:g}" for count, level in enumerate(self.levels, 1)]
+        note = filter(None, [" ".join(sentences), ", ".join(keys)])
+        table = Table(rows, ["", *headings], style="paper", footer=footer)
+        return Summary(title, [table, paragraphs(note)])
 
 
 def paper_table(
-    results: BaseResults[Fit],
+    fit: Fit,
+    members: Mapping[str, Member],
     *,
-    title: str = "Estimates",
-    digits: int = 4,
-    terms: Terms | None = None,
-    labels: Mapping[str, str] | None = None,
-    stars: bool | Sequence[float] = False,
+    title: str,
+    digits: int,
+    terms: Terms | None,
+    labels: Mapping[str, str] | None,
+    stars: bool | Sequence[float],
+    estimators: Terms | None = None,
 ) -> Summary:
-    """Only the coefficients, each above its standard error, for ``as_latex`` and the like.
-
-    Parameters
-    ----------
-    title : str
-    digits : int
-    terms : str or list of str, optional
-        The coefficients or terms to show, in this order. By default the focus, or else all.
-    labels : dict, optional
-        Names to print for coefficients, estimators or the response.
-    stars : bool or sequence of float
-        The levels below which a p-value earns a star. True stands for 0.1, 0.05 and 0.01.
-
-    Returns
-    -------
-    Summary
-        A column for each estimator, and notes on what the standard errors mean.
-
-    Raises
-    ------
-    ValueError
-        If ``terms`` or ``labels`` names something that is not in the fit.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
-    >>> latex = result.paper_table(labels={"AIRFLOW": "Air flow"}, stars=True).as_latex()
-    >>> "Air flow" in latex
-    True
-    """
-    fit, members, digits = results._fit, results._members, check_count("digits", digits, 1, 17)
-    design, labels = fit.design, {key: str(text) for key, text in (labels or {}).items()}
-    known = [*design.names, *members, design.layout.endog_name]
-    for name in labels.keys() - set(known):
-        raise ValueError(f"labels names {name!r}, which is not in this fit. {suggest(name, known)}")
-    given = (0.1, 0.05, 0.01) * stars if isinstance(stars, bool) else stars
-    levels = sorted(map(check_level, given), reverse=True)
-    tables, rows = [inference_table(member, 0.05) for member in members.values()], []
-    for row, name in shown_names(fit, terms, [labels.get(n, n) for n in design.names]).items():
-        estimates = [
-            Number(significant(value, digits) + "*" * sum(pvalue < at for at in levels), value)
-            for value, pvalue in ((t["estimate"][row], t["pvalue"][row]) for t in tables)
-        ]
-        errors = [table["std_err"][row] for table in tables]
-        below = (Number(f"({significant(e, digits)})", e) if e > 0 else "" for e in errors)
-        rows += [[name, *estimates], ["", *below]]
-    response = labels.get(design.layout.endog_name, design.layout.endog_name)
-    notes = [
-        f"Dependent variable: {response}. {fit.sample_note}Standard errors "
-        f"({fit.covariance_label}) in parentheses.",
-        ", ".join(f"{'*' * n} p < {level:g}" for n, level in enumerate(levels, 1)),
-        *([f"* {singularity_note(design)}"] if not design.identified.all() else []),
-        *inference_notes(results),
+    """A column for each distinct estimator, under names that a reader can follow."""
+    design, style, labels = fit.design, PaperStyle(digits, stars), _checked(labels, fit, members)
+    shown = shown_names(fit, terms, readable_names(design.layout, labels), DAGGER)
+    headings = {name: labels.get(name, heading(fit, name)) for name in members}
+    figures = {}
+    for name in members if estimators is None else _chosen(estimators, members):
+        found = inference_table(members[name], 0.05)
+        figures[name] = np.column_stack([found[key] for key in FIGURES])[list(shown)]
+    groups = equal_groups(figures) if estimators is None else {name: [] for name in figures}
+    members, rows = {name: members[name] for name in groups}, []
+    for row, label in enumerate(shown.values()):
+        rows += style.rows(label, (figures[name][row] for name in members))
+    footer = [[label, *[value] * len(members)] for label, value in _sample(fit, labels)]
+    if isinstance(fit, RegressionFit) and fit.base_name in members:
+        total, within = r_squared(fit)
+        label, value = ("Within R²", within) if fit.stats.effects else ("R²", total)
+        footer.append([label, *(decimals(value) if n == fit.base_name else "" for n in members)])
+    sentences = list(_note(fit, members, labels))
+    sentences += [
+        " = ".join(headings[name] for name in (*others, first)) + "."
+        for first, others in groups.items()
+        if others
     ]
-    table = Table(rows, ["", *(labels.get(name, results._heading(name)) for name in members)])
-    return Summary(title, [table, prose([("", note) for note in notes if note])])
+    if not design.identified[list(shown)].all():
+        sentences.append(f"{DAGGER} Not identified: it is collinear with other terms.")
+    return style.table(title, [headings[name] for name in members], rows, footer, sentences)
+
+
+def _chosen(estimators: Terms, members: Mapping[str, Member]) -> list[str]:
+    names = [estimators] if isinstance(estimators, str) else list(estimators)
+    if not names:
+        raise ValueError("estimators must name at least one estimator; got none.")
+    return [choose("estimators", name, members) for name in names]
+
+
+def _absorbed(fit: Fit) -> Sequence[str]:
+    has_effects = isinstance(fit, RegressionFit) and fit.stats.effects
+    return list(fit.stats.effects.levels) if has_effects else []
+
+
+def _checked(
+    labels: Mapping[str, str] | None, fit: Fit, members: Mapping[str, Member]
+) -> dict[str, str]:
+    layout = fit.design.layout
+    factors = [factor for term in layout.formula_terms for factor in term.factors]
+    codes = [*factors, *_absorbed(fit), layout.endog_name]
+    known = [*layout.names, *members, *codes, *variables(codes)]
+    for name in labels or ():
+        if name not in known:
+            raise ValueError(
+                f"labels names {name!r}, which is not in this fit. {suggest(name, known)}"
+            )
+    return {name: str(text) for name, text in (labels or {}).items()}
+
+
+def _sample(fit: Fit, labels: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """The rows that are the same for every estimator."""
+    for name in _absorbed(fit):
+        parts = [name] if name in labels else name.split(":")
+        yield f"{TIMES.join(readable_factor(part, labels) for part in parts)} effects", "Yes"
+    is_regression = isinstance(fit, RegressionFit)
+    if nobs := fit.stats.nobs if is_regression else fit.design.nobs:
+        yield "Observations", Number(f"{nobs:,.0f}", nobs)
+    counts = getattr(fit.covariance, "n_groups", None) if is_regression else fit.outcome.clusters
+    if isinstance(counts, Sequence):
+        yield "Clusters", TIMES.join(f"{count:,}" for count in counts)
+    elif counts:
+        yield "Clusters", Number(f"{counts:,}", counts)
+
+
+def _note(fit: Fit, members: Mapping[str, Member], labels: Mapping[str, str]) -> Iterator[str]:
+    layout, base = fit.design.layout, fit.design.base.label
+    response = layout.endog_name
+    response = (
+        readable_factor(response, labels)
+        if layout.formula_terms
+        else labels.get(response, response)
+    )
+    yield f"Dependent variable: {response}."
+    kind = "classical" if fit.covariance_label == "nonrobust" else fit.covariance_label
+    widened = {name for name, member in members.items() if member.inference.ols is not None}
+    aside = f"; those of shrunken estimates include their distance from {base}" if widened else ""
+    yield f"Standard errors ({kind}) in parentheses{aside}."
+    yield from inference_notes(
+        fit, {n: one for n, one in members.items() if n not in widened}, labels
+    )
+    yield from cautions(fit)

@@ -19,14 +19,14 @@ class Number(str):
         return str(self), self.value
 
 
-def significant(value: float, digits: int = 5) -> str:
-    """About ``digits`` significant digits, with an exponent only for extreme sizes."""
+def significant(value: float, digits: int = 5, plain: tuple[float, float] = (1e-3, 1e9)) -> str:
+    """About ``digits`` significant digits, with an exponent only outside the ``plain`` sizes."""
     if math.isnan(value):
         return "-"
     size = abs(float(f"{value:.{digits - 1}e}"))
     if size in (0, math.inf):
         return Number(f"{value + 0.0:g}", value)
-    if not 1e-3 <= size < 1e9:
+    if not plain[0] <= size < plain[1]:
         return Number(f"{value:.{min(digits - 1, 3)}e}", value)
     return Number(f"{value:.{max(digits - 1 - math.floor(math.log10(size)), 0)}f}", value)
 
@@ -45,20 +45,25 @@ def risk_ratio(risk: float) -> str:
 class Table:
     """Rows of cells under an optional ``title`` and ``header``.
 
-    ``style`` is ``"numbers"`` (a label, then right-aligned columns), ``"pairs"`` (label and value,
-    twice a row) or ``"prose"`` (a label, then a paragraph). A table without a title continues the
-    one before it.
+    ``style`` is ``"numbers"`` (a label, then right-aligned columns), ``"paper"`` (the same, set as
+    in a journal, with a ``footer`` of further rows), ``"pairs"`` (label and value, twice a row) or
+    ``"prose"`` (a label, then a paragraph). A table without a title continues the one before it,
+    unless it is ``ruled`` off. In plain text an ``abridged`` table may shorten its labels, to keep
+    each row to one line.
     """
 
     rows: Sequence[Sequence[str]]
     header: Sequence[str] = ()
     title: str = ""
     style: str = "numbers"
+    ruled: bool = False
+    abridged: bool = False
+    footer: Sequence[Sequence[str]] = ()
 
     @property
     def data(self) -> list[list[str]]:
         """Header and rows, as in a statsmodels ``SimpleTable``."""
-        return [list(row) for row in (self.header, *self.rows) if row]
+        return [list(row) for row in (self.header, *self.rows, *self.footer) if row]
 
     def is_left_aligned(self, column: int) -> bool:
         """Whether a column holds words rather than figures."""
@@ -68,6 +73,11 @@ class Table:
 def prose(rows: Sequence[tuple[str, str]], title: str = "") -> Table:
     """A table of labelled paragraphs."""
     return Table(rows, title=title, style="prose")
+
+
+def paragraphs(texts: Iterable[str], ruled: bool = False) -> Table:
+    """A table of paragraphs without labels."""
+    return Table([("", text) for text in texts], style="prose", ruled=ruled)
 
 
 def numbered_notes(notes: Iterable[str]) -> Table:

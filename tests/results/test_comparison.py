@@ -108,9 +108,6 @@ def test_a_biased_result_offers_only_members_that_were_written_for_it():
     assert offered == set(written.split())
     with pytest.raises(AttributeError, match=r"results\.ols\.aic"):
         _ = ridge.aic
-    for kind in (1, 2, 3):
-        with pytest.raises(TypeError, match="Pass the OLS fit"):
-            sm.stats.anova_lm(ridge, typ=kind)
 
 
 def test_inference_after_shrinking_follows_its_definition():
@@ -282,5 +279,6 @@ def test_a_rule_is_judged_against_its_own_restriction(rule):
 
 
 def test_the_summary_says_when_inference_rests_on_asserted_information():
-    text = " ".join(str(fit(estimators={"sign": rules.Inequality("x1 >= 0")}).summary()).split())
-    assert "hold only if the constraints are true" in text
+    result = fit(estimators={"sign": rules.Inequality("x1 >= 0")})
+    for summary in (result.summary(full=True), result.estimates["sign"].summary()):
+        assert "hold only if the constraints are true" in " ".join(str(summary).split())

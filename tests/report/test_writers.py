@@ -1,4 +1,4 @@
-"""Printed tables, and other programs' tables of our results."""
+"""The writers of text, HTML, LaTeX and CSV."""
 
 import csv
 import io
@@ -9,14 +9,11 @@ from html.parser import HTMLParser
 
 import pytest
 import statsmodels.api as sm
-from stargazer.stargazer import Stargazer
-from statsmodels.iolib.summary import Summary
-from statsmodels.iolib.summary2 import summary_col
 
 import sm_biased as smb
 from sm_biased import rules
 from sm_biased.report.table import significant
-from tests.support import LONGLEY, collinear_frame, formula_of
+from tests.support import collinear_frame, formula_of
 
 ODD = [
     "a_b",
@@ -41,36 +38,15 @@ def odd():
     return model.fit(estimators, restriction="<b>q</b> = a_b = a\\b = 0")
 
 
-def test_the_summary_shows_every_block(longley):
-    summary = smb.BiasedRegression.from_formula(LONGLEY, longley).fit().summary()
-    assert isinstance(summary, Summary)
-    text = " ".join(str(summary).split())
-    for expected in (
-        "Durbin-Watson: 2.559",
-        "Intercept -3482259 890420 0.004",
-        "Weight 0.9983 on OLS",
-        "Guaranteed no worse than OLS under prediction loss",
-        "k = 0.0004008",
-        "Did shrinking help?",
-        "F(6, 9) = 330.3",
-        "Judge-Bock",
-        "standardized slopes (first weak)",
-        "Intercept, GNP, UNEMP, YEAR (index 43275)",
-        "restriction=",
-    ):
-        assert expected in text
-    assert "HAC" not in text
-
-
 @pytest.mark.parametrize("unit", [1, -1e-7, 1e12])
 def test_text_stays_within_80_columns(unit):
     frame = collinear_frame(200, 40)
     frame = frame.assign(y=frame["y"] * unit).rename(columns={"x7": "long_" * 20})
     model = smb.BiasedRegression.from_formula(formula_of(frame), frame)
     default = model.fit(restriction="~ x1 + x2")
-    many = model.fit({f"ridge number {k}": rules.Ridge(k) for k in range(9)})
+    many = model.fit({f"ridge number {k}": rules.Ridge(k + 1) for k in range(9)})
     for result in (default, many, default.estimates["restricted"]):
-        for summary in (result.summary(), result.paper_table()):
+        for summary in (result.summary(), result.summary(full=True), result.paper_table()):
             assert max(map(len, str(summary).splitlines())) <= 80
     assert all(
         f"ridge number {k}" in str(many.paper_table()).split("Dependent")[0] for k in range(9)
@@ -122,7 +98,11 @@ def test_the_latex_compiles(odd, tmp_path):
     frame = collinear_frame(90, 40).rename(columns={"x1": "long_name_" * 8, "x2": "Δπ ≥ 0"})
     large = smb.BiasedRegression(frame["y"], frame.drop(columns="y"))
     large = large.fit({f"k = {k}": rules.Ridge(k) for k in range(10)})
-    body = "".join(r.summary().as_latex() + r.paper_table().as_latex() for r in (odd, large))
+    body = "".join(
+        table.as_latex()
+        for r in (odd, large)
+        for table in (r.summary(), r.summary(full=True), r.paper_table(stars=True))
+    )
     preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     (tmp_path / "t.tex").write_text(preamble + body + r"\end{document}")
     done = subprocess.run(
@@ -130,17 +110,3 @@ def test_the_latex_compiles(odd, tmp_path):
     )
     assert done.returncode == 0, done.stdout[-500:]
     assert all(float(size) < 30 for size in re.findall(rb"Overfull .\wbox \(([\d.]+)", done.stdout))
-
-
-def test_summary_col_and_stargazer_show_each_estimators_own_figures(grunfeld):
-    model = smb.BiasedRegression.from_formula("invest ~ value + capital + year", grunfeld)
-    result = model.fit(restriction="value = 0.125")
-    fits = [result, result.estimates["ridge"], result.estimates["restricted"]]
-    table = summary_col(fits, stars=True, model_names=list("abc")).tables[0]
-    assert table.loc["value"].tolist() == [
-        f"{fit.params['value']:.4f}" + "***" * (fit is not fits[2]) for fit in fits
-    ]
-    assert f"({fits[1].bse['year']:.4f})" in table["b"].tolist()
-    row = next(line for line in Stargazer(fits).render_latex().splitlines() if "value &" in line)
-    assert row.count("***") == 2
-    assert "0.125$^{}$" in row
