@@ -10,7 +10,7 @@ from ..core.rows import Rows
 from ..least_squares.absorbed.absorption import EffectsSolution
 from ..least_squares.absorbed.fixed_effects import FixedEffects
 from ..least_squares.absorbed.level_sums import LevelSums
-from ..least_squares.absorbed.variances import effect_variances
+from ..least_squares.absorbed.variances import centred_variances
 from ..least_squares.absorbed.within import Within
 from ..storage.archive import State
 from ..utility.arrays import FloatArray, IntArray
@@ -34,6 +34,10 @@ class LabelledEffects:
         The solved system, which can be as large as the data and is not saved.
     rows : Rows or None
         Only the codes and weights of all the rows, if three factors' variances may need them.
+    singleton_rows : Rows or None
+        The same for the singletons of two or more factors, which link their levels to the rest.
+    noise : dict of ndarray
+        For factors that movers identify, each level's error variance, once the rows are removed.
     """
 
     levels: Levels
@@ -42,6 +46,8 @@ class LabelledEffects:
     rank_is_exact: bool
     absorption: EffectsSolution | None = None
     rows: Rows | None = None
+    singleton_rows: Rows | None = None
+    noise: dict[str, FloatArray] = field(default_factory=dict)
     _variances: dict[str, FloatArray] = field(default_factory=dict)
 
     @classmethod
@@ -55,12 +61,12 @@ class LabelledEffects:
                 f"There are no rows to fit: each is alone at its level of {listing(levels)}, and "
                 'an effect would fit it exactly. Absorb coarser factors. For "or" write I(a | b).'
             )
-        if rows is not None and len(levels) > 2:
-            nothing = np.empty((len(rows), 0))
-            rows = Rows(nothing, nothing, rows.weights, codes=rows.codes)
-        else:
-            rows = None
-        return cls(levels, within, sums.levels.counts, absorption.rank_is_exact, absorption, rows)
+        effects = cls(levels, within, sums.levels.counts, absorption.rank_is_exact, absorption)
+        if rows is None or len(levels) == 1:
+            return effects
+        rows = _levels_only(rows.codes, rows.weights)
+        singletons = rows.take(~within.kept(rows)) if effects.singletons else None
+        return replace(effects, rows=rows if len(levels) > 2 else None, singleton_rows=singletons)
 
     @property
     def singletons(self) -> int:
@@ -81,14 +87,13 @@ class LabelledEffects:
                     f"The standard errors of the effects of {name} were too costly to find when "
                     "this was saved. Fit again, and call group_effects before saving."
                 )
-            codes, weights = (self.rows.codes, self.rows.weights) if self.rows else (None, None)
-            found = effect_variances(self.absorption, self.position(name), None, codes, weights)
-            self._variances[name] = found.variances
+            position = self.position(name)
+            self._variances[name] = centred_variances(self.absorption, position, self.rows)
         return self._variances[name]
 
     def without_system(self) -> "LabelledEffects":
         """The same without anything that grows with the rows."""
-        return replace(self, absorption=None, rows=None)
+        return replace(self, absorption=None, rows=None, singleton_rows=None)
 
     def without_rows(self) -> "LabelledEffects":
         """`without_system`, after finding the effects' variances where that is quick."""
@@ -98,8 +103,9 @@ class LabelledEffects:
                 self.variances(name)
         return self.without_system()
 
-    def to_state(self) -> State:
+    def to_state(self, with_rows: bool) -> State:
         """The saved form."""
+        singletons = self.singleton_rows if with_rows else None
         effects, cost = self.within.effects, self.within.cost
         return {
             "levels": self.levels,
@@ -113,6 +119,8 @@ class LabelledEffects:
             "rounding": cost.rounding,
             "constant": cost.as_columns,
             "variances": self.without_rows()._variances,
+            "singletons": singletons and [singletons.codes, singletons.weights],
+            "noise": self.noise,
         }
 
     @classmethod
@@ -123,5 +131,16 @@ class LabelledEffects:
         effects = FixedEffects(state["origin"], state["values"], state["null_vectors"])
         within, is_exact = Within(effects, state["kept"], cost), state["rank_is_exact"]
         return cls(
-            state["levels"], within, state["counts"], is_exact, _variances=state["variances"]
+            state["levels"],
+            within,
+            state["counts"],
+            is_exact,
+            singleton_rows=_levels_only(*state["singletons"]) if state.get("singletons") else None,
+            noise=state.get("noise", {}),
+            _variances=state["variances"],
         )
+
+
+def _levels_only(codes: tuple[IntArray, ...], weights: FloatArray | None) -> Rows:
+    nothing = np.empty((len(codes[0]), 0))
+    return Rows(nothing, nothing, weights, codes=codes)

@@ -334,7 +334,7 @@ class SufficientStats(Saveable, kind="statistics"):
             "labelled": self.labelled,
             "dropped": self.dropped,
             "options": self.options,
-            "absorbed": self.effects and self.effects.to_state(),
+            "absorbed": self.effects and self.effects.to_state(with_rows),
             "total_squares": self.moments.absorbed and self.moments.absorbed.total,
         }
 

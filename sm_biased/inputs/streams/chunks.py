@@ -1,5 +1,6 @@
 """The passes that reduce a source to moments, each chunk by the steps of a frame in memory."""
 
+import operator
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,7 @@ from ...core.moments import Moments
 from ...core.rows import Rows
 from ...least_squares.absorbed.level_sums import LevelSums
 from ...least_squares.absorbed.within import add_rows
-from ...utility.arrays import BoolArray
+from ...utility.arrays import BoolArray, FloatArray
 from ..absorbed_effects import LabelledEffects
 from ..absorbed_levels import Levels, known_codes
 from ..columns import Data, get_column
@@ -259,6 +260,30 @@ def _reduce(
     return ChunkSummary(
         count, kept, moments.nobs, moments, excerpts=excerpts, response=reading.response
     )
+
+
+def read_residuals(
+    encoder: Encoder, source: Source, effects: LabelledEffects, params: FloatArray
+) -> Rows:
+    """All the rows, singletons included, with their residual as response and no regressors."""
+    read = partial(_residuals, encoder, source.recipe, effects.without_system(), params)
+    job = Pass("Residuals", columns_of(encoder.expressions), read, operator.add)
+    return Rows.joined(source.run(job))
+
+
+def _residuals(
+    encoder: Encoder,
+    recipe: Recipe,
+    effects: LabelledEffects,
+    params: FloatArray,
+    frame: pd.DataFrame,
+    where: str,
+) -> list[Rows]:
+    _, sample, _ = _read_sample(encoder, recipe, effects.levels, frame, {})
+    if sample is None:
+        return []
+    rows = effects.within.demeaned(sample.rows)
+    return [replace(rows, endog=rows.endog - rows.exog @ params, exog=np.empty((len(rows), 0)))]
 
 
 def read_chunk(
