@@ -11,8 +11,10 @@ import pandas as pd
 from ..fit.member import Member
 from ..fit.regression import RegressionFit
 from ..inputs.columns import Data, get_column, is_boolean, is_numeric, to_frame
+from ..inputs.error_model import ByRow, ErrorModel
 from ..inputs.formulas.encoder import Encoder
 from ..inputs.formulas.expression import columns_of
+from ..inputs.selection import Selection
 from ..least_squares.absorbed.absorption import ABSORBED
 from ..least_squares.absorbed.within import less_effects
 from ..utility.arrays import FloatArray, IntArray, lengths
@@ -32,6 +34,7 @@ def marginal_effects(
     variable: str,
     data: Data | None,
     alpha: float,
+    weights: ByRow,
 ) -> pd.DataFrame:
     """Each member's inference on the average change in the design as a variable changes."""
     encoder = fit.stats.encoder
@@ -43,7 +46,7 @@ def marginal_effects(
     own = [code for code in used if variable in used[code].columns.values()]
     for code in (c for c in own if c in encoder.guards and encoder.guards[c].reach != "row"):
         raise ValueError(f"{code} uses other rows, so {variable} has no effect row by row.")
-    average = _Average.over(fit, replace(encoder, absorbed={}), variable, data)
+    average = _Average.over(fit, replace(encoder, absorbed={}), variable, data, weights)
     fitted = _fitted_values(fit, encoder, variable)
     values = average.column if fitted is None else fitted
     if levels := _levels(encoder, own, variable, values):
@@ -54,6 +57,20 @@ def marginal_effects(
     matrix, index = np.array(list(contrasts.values())), pd.Index(contrasts, name="effect")
     tables = {n: pd.DataFrame(inference_table(m, alpha, matrix), index) for n, m in members.items()}
     return pd.concat(tables, names=["estimator"])
+
+
+def _weights_like(fit: RegressionFit, frame: pd.DataFrame) -> FloatArray | None:
+    """The weights that the model would have given to other rows."""
+    # The options keep a column's name, or None, but leave out values that were passed.
+    options, names = fit.stats.options, ("weights", "freq_weights")
+    columns = [options[name] for name in names if options.get(name) is not None]
+    if not all(name in options for name in names) or not all(c in frame for c in columns):
+        raise ValueError(
+            "The fit has weights, and data has no column that is known to hold them. Pass "
+            "weights= for its rows, or weights=1 to count them equally."
+        )
+    selection, (weights, counts) = Selection(frame.index, True, frame), map(options.get, names)
+    return ErrorModel.read(selection, weights, freq_weights=counts).weights
 
 
 def _fitted_values(fit: RegressionFit, encoder: Encoder, variable: str) -> pd.Series | None:
@@ -106,15 +123,26 @@ class _Average:
     frame: pd.DataFrame
     variable: str
     rows: IntArray | None = None
-    counts: IntArray | None = None
+    weights: FloatArray | None = None
 
     @classmethod
-    def over(cls, fit: RegressionFit, encoder: Encoder, variable: str, data: Data | None) -> Self:
+    def over(
+        cls, fit: RegressionFit, encoder: Encoder, variable: str, data: Data | None, weights: ByRow
+    ) -> Self:
         if data is not None:
-            return cls(encoder, to_frame(data), variable)
+            frame = to_frame(data)
+            if weights is None and len(frame) > 1:
+                weights = _weights_like(fit, frame)
+            shares = ErrorModel.read(Selection(frame.index, True, frame), weights).weights
+            return cls(encoder, frame, variable, None, shares)
         if fit.sample is None or (frame := fit.sample.selection.frame) is None:
             raise NeedsRows("These results keep no frame to average over. Pass one as data=.")
-        return cls(encoder, frame, variable, fit.sample.selection.positions, fit.sample.rows.counts)
+        selection, rows = fit.sample.selection, fit.sample.rows
+        # Unlike weights, sigma says nothing about whom the rows stand for.
+        if weights is None and fit.stats.options.get("sigma", "given") is None:
+            return cls(encoder, frame, variable, selection.positions, rows.weights)
+        shares = ErrorModel.read(selection, weights, freq_weights=rows.counts).weights
+        return cls(encoder, frame, variable, selection.positions, shares)
 
     @cached_property
     def column(self) -> pd.Series:
@@ -128,10 +156,10 @@ class _Average:
         return exog if rows is None else exog[rows]
 
     def _mean(self, changes: FloatArray) -> FloatArray:
-        if not (complete := ~np.isnan(changes).any(axis=1)).any():
-            raise ValueError("There is no complete row to average over.")
-        weights = None if self.counts is None else self.counts[complete]
-        return np.average(changes[complete], axis=0, weights=weights)
+        weights = np.ones(len(changes)) if self.weights is None else self.weights
+        if not (counted := ~np.isnan(changes).any(axis=1) & (weights > 0)).any():
+            raise ValueError("There is no complete row with a positive weight to average over.")
+        return np.average(changes[counted], axis=0, weights=weights[counted])
 
     def change(self, first: object, other: object) -> FloatArray:
         """As the variable goes from one level to another in every row."""

@@ -20,6 +20,7 @@ from ..core.rows import Rows
 from ..diagnostics import Collinearity, diagnose
 from ..effects.group_effects import group_effects
 from ..effects.shrunk_effects import ShrunkEffects
+from ..effects.two_factors.components import variance_components
 from ..effects.units import ByUnit, Covariates
 from ..fit import saved as saved_fit
 from ..fit.base import Labelled
@@ -271,6 +272,8 @@ class Results(CoefficientResults[RegressionFit]):
         variable: str,
         data: Data | None = None,
         alpha: float = 0.05,
+        *,
+        weights: ByRow = None,
     ) -> pd.DataFrame:
         """The average effect of a variable on the prediction, through every term that uses it.
 
@@ -282,6 +285,8 @@ class Results(CoefficientResults[RegressionFit]):
         data : DataFrame, optional
             The rows to average over. By default those of the fit.
         alpha : float
+        weights : str, array_like or 1, optional
+            Of the rows in the average. By default the model's ``weights``; 1 counts them equally.
 
         Returns
         -------
@@ -297,7 +302,7 @@ class Results(CoefficientResults[RegressionFit]):
             If the results keep no frame, and ``data`` is not given.
         """
         shown = self._members if self._is_base else {self.name: self._member}
-        return marginal_effects(self._fit, shown, variable, data, alpha)
+        return marginal_effects(self._fit, shown, variable, data, alpha, weights)
 
     @with_one_blas_thread
     def group_effects(
@@ -338,6 +343,29 @@ class Results(CoefficientResults[RegressionFit]):
         return self._call(
             group_effects, factor, covariates=covariates, weights=weights, alpha=alpha
         )
+
+    @with_one_blas_thread
+    def variance_components(
+        self, first: str | None = None, second: str | None = None
+    ) -> pd.DataFrame:
+        """The variances, covariance and correlation of two absorbed factors' effects.
+
+        The leave-out estimates of Kline, Saggio and Sølvsten (2020) remove the bias that noise
+        gives the plug-in ones. Controls and other factors are taken out first. It needs the rows.
+
+        Parameters
+        ----------
+        first, second : str, optional
+            Absorbed factors, such as workers and firms; by default the first two.
+
+        Returns
+        -------
+        DataFrame
+            ``plug_in``, ``leave_out`` and the latter's conservative ``std_err``, for the largest
+            set of firms that no one worker holds together. ``attrs`` has its ``nobs``, ``levels``
+            and ``movers``, and the ``pruned_nobs`` and ``pruned_levels``.
+        """
+        return variance_components(self._fit, first, second)
 
     # Resampling and sensitivity
 

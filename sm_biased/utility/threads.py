@@ -5,13 +5,14 @@ thread while we work, and as many of our own take a range of the rows each.
 """
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
+from weakref import WeakSet
 
 import scipy.linalg  # noqa: F401 (its own BLAS must be loaded before they are listed)
 from threadpoolctl import ThreadpoolController
@@ -30,35 +31,45 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _BlasLimit:
-    """Counts the calls under way, so that only the last to end gives the threads back."""
-
-    lock = threading.Lock()
-    depth = 0
-    given: Sequence[int] = ()
+# BLAS's threads are shared by the whole process, so the calls under way must share a record.
+_lock = threading.RLock()
+_holds: WeakSet[Any] = WeakSet()
+_taken: list[int] = []  # Each library's threads, from before we took them until they are back.
 
 
 @contextmanager
 def one_blas_thread(width: int = 0) -> Iterator[int]:
     """Hold BLAS to one thread unless the work is wide. Yields how many we may use instead."""
     if width >= WIDE:
-        yield 1
-        return
+        return (threads for threads in [1])
+    hold = _hold()
+    with _lock:
+        _holds.add(hold)
+    return hold
+
+
+def _hold() -> Iterator[int]:
+    """Take the threads, and give them back unless another call still holds them.
+
+    A count of the calls would be wrong for good after a KeyboardInterrupt between two lines. This
+    asks each whether it is still waiting at its ``yield``, and what one leaves the next restores.
+    """
     libraries = _blas().lib_controllers
-    with _BlasLimit.lock:
-        if not _BlasLimit.depth:
-            _BlasLimit.given = [library.get_num_threads() for library in libraries]
-            for library in libraries if max(_BlasLimit.given, default=1) > 1 else ():
-                library.set_num_threads(1)
-        _BlasLimit.depth += 1
     try:
-        yield min(_BlasLimit.given, default=1)
-    finally:
-        with _BlasLimit.lock:
-            _BlasLimit.depth -= 1
-            for library, count in zip(libraries, () if _BlasLimit.depth else _BlasLimit.given):
+        with _lock:
+            _taken[:] = _taken or [library.get_num_threads() for library in libraries]
+            for library, count in zip(libraries, _taken):
                 if count > 1:
-                    library.set_num_threads(count)
+                    library.set_num_threads(1)
+            threads = min(_taken, default=1)
+        yield threads
+    finally:
+        with _lock:
+            if not any(hold.gi_suspended for hold in _holds):
+                for library, count in zip(libraries, _taken):
+                    if count > 1:
+                        library.set_num_threads(count)
+                _taken.clear()
 
 
 def over_ranges(work: Callable[[slice], T], rows: int, width: int) -> list[T]:
