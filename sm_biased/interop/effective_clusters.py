@@ -27,8 +27,13 @@ TOLERANCE = 1.12
 
 def effective_clusters(source: FittedModel, restriction: FloatArray) -> int | None:
     """For the test of some rows of a restriction: the source's own number, or fewer."""
+    if source.kind == "classical":
+        return None
     try:
-        rows, rank = source.linear_rows(), len(restriction)
+        rows, rank = source.rows(), len(restriction)
+        if rows.time is not None and not rows.clusters:
+            periods = len(np.unique(rows.time))
+            return int(min(1.5 * periods / (rows.maxlags + 1) + 1, periods))
         if rows.kind == "classical" or not rank:
             return source.n_clusters
         critical = _simulated_reference(rows, restriction).critical(0.05)

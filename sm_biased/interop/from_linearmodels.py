@@ -1,4 +1,8 @@
-"""Reads linearmodels' instrumental-variable and panel results."""
+"""Reads linearmodels' instrumental-variable and panel results.
+
+A panel result has no public way to its covariance's settings or to the transformed rows, nor has
+any model to its absorbed factors. The private attributes that give them are used only here.
+"""
 
 import math
 from functools import partial
@@ -7,80 +11,121 @@ import numpy as np
 import pandas as pd
 
 from ..inputs.columns import as_numbers, get_column, to_frame
-from ..utility.arrays import FloatArray, divide
+from ..utility.arrays import FloatArray, IntArray
 from ..utility.checks import NotApplicable, listing
 from ..utility.layout import Layout
 from . import coefficient_roles as roles
 from .record import (
+    Dependence,
     FittedModel,
     Foreign,
     LinearRows,
     codes_by_way,
     count_clusters,
-    covariance_kind,
     covariance_label,
-    kernel_clusters,
-    not_linear,
+    no_rows,
+    require_tested,
+    steps_within,
 )
 
-KINDS = {
-    "HomoskedasticCovariance": "classical",
-    "HeteroskedasticCovariance": "robust",
-    "ClusteredCovariance": "clustered",
+# These are least squares or 2SLS on a transformation of each row.
+LINEAR = ("IV2SLS", "AbsorbingLS", "PanelOLS", "PooledOLS", "RandomEffects")
+MODELS = (*LINEAR, "IVLIML", "IVGMM", "IVGMMCUE", "BetweenOLS", "FirstDifferenceOLS", "FamaMacBeth")
+# A result of the IV module keeps whichever name its user gave the covariance.
+IV_KINDS = {
+    **dict.fromkeys(["unadjusted", "homoskedastic", "homo"], "classical"),
+    **dict.fromkeys(["robust", "heteroskedastic", "hccm"], "robust"),
+    **dict.fromkeys(["clustered", "one-way", "onewayclustered"], "clustered"),
+    "kernel": "HAC",
 }
-# The estimators that are least squares or 2SLS on a transformation of each row.
-LINEAR = ("OLS", "2SLS", "AbsorbingLS", "PanelOLS", "PooledOLS", "RandomEffects")
+PANEL_KINDS = {
+    "Unadjusted": "classical",
+    "Robust": "robust",
+    "Clustered": "clustered",
+    "Driscoll-Kraay": "hac-groupsum",
+    "Autocorrelation Rob. Cov.": "hac-panel",
+    "Fama-MacBeth Standard Cov": "clustered",
+    "Fama-MacBeth Kernel Cov": "hac-groupsum",
+}
 
 
 def read_linearmodels(result: Foreign) -> FittedModel:
     """The results of one equation. None of them records whether an iteration converged."""
-    model = getattr(result, "model", None)
-    if model is None or not hasattr(model, "dependent"):
-        raise TypeError(f"{type(result).__name__} is not supported. Pass (params, cov) instead.")
-    label = type(model).__name__.removeprefix("IV")
-    label = "OLS" if label == "2SLS" and not model.endog.shape[1] else label
-    names = [str(name) for name in result.params.index]
-    response = str(_frame(model.dependent).columns[0])
-    has_formula = getattr(model, "formula", None)
-    n_clusters = count_clusters(codes_by_way(_groups(result)))
-    design = _design(result)
-    constant = roles.constant_columns(names, design.to_numpy()) if model.has_constant else ()
+    model = getattr(result, "model", result)
+    name = type(model).__name__
+    require_tested(name, MODELS, "model")
+    is_instrumented, estimator = hasattr(result, "first_stage"), _panel_estimator(result)
+    label = "OLS" if name == "IV2SLS" and not is_instrumented else name.removeprefix("IV")
+    design, response = _design(result), str(_frame(model.dependent).columns[0])
+    names, has_formula = tuple(design.columns), getattr(model, "formula", None)
+    dependence = _panel_dependence(result, estimator) if estimator else _iv_dependence(result)
+    n_clusters, absorbed = count_clusters(dependence.clusters), _absorbed(model)
+    is_debiased = estimator._debiased if estimator else result.debiased
     return FittedModel(
-        roles.named_layout(response, names) if has_formula else Layout(response, tuple(names)),
+        roles.named_layout(response, names) if has_formula else Layout(response, names),
         result.params,
-        _covariance(result, constant),
+        result.cov,
         label,
-        covariance_label(str(result._cov_type).lower(), n_clusters),
+        covariance_label((estimator.name if estimator else result.cov_type).lower(), n_clusters),
+        dependence.kind,
         nobs=int(result.nobs),
-        df=float(result.df_resid) if result._debiased else math.inf,
-        n_clusters=n_clusters or _kernel_clusters(result),
-        constant=constant,
-        is_instrumented=hasattr(result, "first_stage"),
+        df=float(result.df_resid) if is_debiased else math.inf,
+        n_clusters=n_clusters,
+        constant=roles.constant_columns(names, design.to_numpy()) if model.has_constant else (),
+        absorbed=tuple(absorbed),
+        is_linear=name in LINEAR,
+        is_instrumented=is_instrumented,
         predict=partial(_predict, design),
-        linear_rows=partial(_linear_rows, result, label) if label in LINEAR else not_linear,
+        rows=partial(_rows, result, dependence, list(absorbed.values())),
     )
 
 
-def _covariance(result: Foreign, constant: tuple[str, ...]) -> FloatArray:
-    """The fit's, made invertible if the effects leave the intercept no variance of its own."""
-    cov = np.array(result.cov, dtype=float)
-    scaled = divide(cov, np.outer(result.std_errors, result.std_errors), 0.0)
-    has_effects = getattr(result, "included_effects", None) and np.isfinite(scaled).all()
-    if has_effects and abs(np.linalg.eigvalsh(scaled)[0]) < 1e-8:
-        places = np.flatnonzero(result.params.index.isin(constant))
-        cov[places, places] *= 1 + 1e-7
-    return cov
+def _panel_estimator(result: Foreign) -> Foreign | None:
+    """What computed a panel result's covariance. The result keeps only one of its methods."""
+    return result._deferred_cov.__self__ if hasattr(result, "entity_info") else None
 
 
-def _kernel_clusters(result: Foreign) -> int | None:
-    if result._cov_type == "Driscoll-Kraay":
-        estimator, periods = _estimator(result), int(result.time_info.total)
-        usual = np.floor(4 * (periods / 100) ** (2 / 9))
-        return kernel_clusters(
-            periods, usual if estimator._bandwidth is None else estimator._bandwidth
-        )
-    lags = getattr(result, "cov_config", {}).get("bandwidth")
-    return None if lags is None else kernel_clusters(int(result.nobs), lags)
+def _iv_dependence(result: Foreign) -> Dependence:
+    name, settings = result.cov_type.lower().removesuffix("covariance"), result.cov_config
+    require_tested(name, IV_KINDS, "covariance")
+    if name != "kernel":
+        return Dependence(kind=IV_KINDS[name], clusters=codes_by_way(settings.get("clusters")))
+    time, kernel = np.arange(result.nobs), settings["kernel"].replace("newey-west", "bartlett")
+    return Dependence(kind="HAC", time=time, maxlags=settings["bandwidth"], kernel=kernel)
+
+
+def _panel_dependence(result: Foreign, estimator: Foreign) -> Dependence:
+    require_tested(estimator.name, PANEL_KINDS, "covariance")
+    kind, units = PANEL_KINDS[estimator.name], []
+    if kind in ("classical", "robust"):
+        return Dependence(kind=kind)
+    if hasattr(result, "all_params"):  # Fama and MacBeth's rows are the periods' estimates.
+        time = np.repeat(np.arange(len(result.all_params.dropna())), len(result.params))
+    else:
+        time = np.unique(np.ravel(estimator._time_ids), return_inverse=True)[1]
+    if kind == "clustered":
+        return Dependence(kind=kind, clusters=codes_by_way(getattr(estimator, "_clusters", time)))
+    usual = math.floor(4 * ((time.max() + 1) / 100) ** (2 / 9))
+    lags = usual if estimator._bandwidth is None else estimator._bandwidth
+    if kind == "hac-panel":
+        units = codes_by_way(estimator._entity_ids)
+        time = steps_within(units[0], time)
+    kernel = estimator._kernel.lower().replace("newey-west", "bartlett")
+    return Dependence(kind=kind, clusters=units, time=time, maxlags=lags, kernel=kernel)
+
+
+def _absorbed(model: Foreign) -> dict[str, IntArray]:
+    """Each absorbed factor's codes, by name."""
+    factors = {}
+    if type(model).__name__ == "AbsorbingLS":
+        factors = dict(model._absorb_inter.cat.items())
+    elif type(model).__name__ == "PanelOLS":
+        index, flags = model.dependent.index, (model.entity_effects, model.time_effects)
+        for level in np.flatnonzero(flags):
+            factors[index.names[level] or ("entity", "time")[level]] = index.codes[level]
+        if model.other_effects:
+            factors |= dict(model._other_effect_cats.dataframe.items())
+    return {str(name): pd.factorize(values)[0] for name, values in factors.items()}
 
 
 def _frame(data: Foreign) -> pd.DataFrame:
@@ -94,18 +139,6 @@ def _design(result: Foreign) -> pd.DataFrame:
     columns = [name for frame in frames for name in frame.columns]
     design = pd.DataFrame(np.hstack(frames), _frame(result.model.dependent).index, columns)
     return design[result.params.index].rename(columns=str)
-
-
-def _estimator(result: Foreign) -> Foreign:
-    """The object that computed the covariance. Panel results keep only one of its methods."""
-    return getattr(result, "_cov_estimator", None) or result._deferred_cov.__self__
-
-
-def _groups(result: Foreign) -> FloatArray | None:
-    if not str(result._cov_type).lower().startswith("cluster"):
-        return None
-    estimator = _estimator(result)  # That of GMM keeps them among its settings.
-    return estimator._clusters if hasattr(estimator, "_clusters") else estimator.config["clusters"]
 
 
 def _predict(
@@ -134,20 +167,35 @@ def _new_design(design: pd.DataFrame, exog: object = None) -> pd.DataFrame:
     return pd.DataFrame(columns, frame.index)
 
 
-def _linear_rows(result: Foreign, label: str) -> LinearRows:
-    model, estimator, design = result.model, _estimator(result), _design(result)
-    kind = covariance_kind(type(estimator).__name__, KINDS)
-    if label == "RandomEffects" and kind != "clustered":
+def _rows(result: Foreign, dependence: Dependence, absorbed: list[IntArray]) -> LinearRows:
+    model, name, design = result.model, type(result.model).__name__, _design(result)
+    weights, instruments = np.ravel(_frame(model.weights)), None
+    if name == "RandomEffects" and dependence.kind != "clustered":
         raise NotApplicable("random effects mix an entity's rows, and the fit is not clustered")
+    if name == "FamaMacBeth":  # The mean of each coefficient's series, in units of its spread.
+        series = result.all_params.dropna().to_numpy()
+        regressors = np.tile(np.diag(1 / series.std(axis=0)), (len(series), 1))
+        residuals = np.ravel((series - series.mean(axis=0)) / series.std(axis=0))
+    elif estimator := _panel_estimator(result):
+        regressors, residuals = estimator._x, np.ravel(estimator.eps)
+    elif name == "AbsorbingLS":
+        regressors, residuals = model.absorbed_exog.to_numpy(), np.ravel(result.wresids)
+    elif name == "IV2SLS":
+        root = np.sqrt(weights)[:, None]
+        regressors, residuals = design.to_numpy() * root, np.ravel(result.wresids)
+        if hasattr(result, "first_stage"):
+            instruments = np.hstack([model.exog.ndarray, model.instruments.ndarray]) * root
+    else:
+        no_rows()
     return LinearRows(
+        **vars(dependence),
+        regressors=regressors,
+        residuals=residuals,
+        weights=weights if name in LINEAR else np.ones(len(residuals)),
+        df_resid=result.df_resid,
+        instruments=instruments,
+        absorbed=absorbed,
         response=np.ravel(_frame(model.dependent)),
         columns=design,
         labels=design.index,
-        weights=np.ravel(_frame(model.weights)),
-        regressors=estimator.x if hasattr(estimator, "x") else estimator._x,
-        instruments=estimator.z if label == "2SLS" else None,
-        residuals=np.ravel(estimator.eps),
-        df_resid=result.df_resid,
-        kind=kind,
-        clusters=codes_by_way(_groups(result)),
     )

@@ -1,4 +1,7 @@
-"""Reads pyfixest's results, which keep nearly everything in private attributes."""
+"""Reads pyfixest's results.
+
+Only the coefficients are public. The private attributes that give the rest are used only here.
+"""
 
 import copy
 import math
@@ -7,101 +10,97 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ..utility.arrays import FloatArray
+from ..utility.arrays import FloatArray, divide
 from . import coefficient_roles as roles
 from .record import (
     FittedModel,
     Foreign,
     LinearRows,
     codes_by_way,
-    covariance_kind,
     covariance_label,
-    kernel_clusters,
-    not_linear,
+    no_rows,
     require_convergence,
+    require_tested,
+    steps_within,
 )
 from .separation import require_overlap
 
 # The models that pyfixest iterates, and for which it uses a normal reference.
-LIKELIHOODS = {
-    "fepois": "Poisson",
-    "feglm-logit": "Logit",
-    "feglm-probit": "Probit",
-    "feglm-gaussian": "GLM",
-}
+LIKELIHOODS = {"Fepois": "Poisson", "Felogit": "Logit", "Feprobit": "Probit", "Fegaussian": "GLM"}
+MODELS = {"Feols": "OLS", "Feiv": "2SLS", "Quantreg": "QuantReg", **LIKELIHOODS}
 KINDS = {
-    "iid": "classical",
-    "hetero": "robust",
-    "HC1": "robust",
+    **dict.fromkeys(["iid", "nid"], "classical"),
+    **dict.fromkeys(["hetero", "HC1"], "robust"),
     "HC2": "HC2",
     "HC3": "HC3",
     "CRV1": "clustered",
     "CRV3": "CR3",
+    "NW": "HAC",
+    "DK": "hac-groupsum",
 }
 
 
 def read_pyfixest(result: Foreign) -> FittedModel:
-    """The results of feols, fepois, feglm, quantreg and the difference-in-differences functions."""
-    method, names = result._method, [str(name) for name in result._coefnames]
-    if not names:
+    """The results of feols, fepois, feglm, quantreg, did2s and event_study."""
+    name, is_two_step = type(result).__name__, getattr(result, "_method", None) == "did2s"
+    require_tested(name, MODELS, "model")
+    if not len(result._vcov):
         raise ValueError("The fit has only absorbed effects. Add a regressor before the |.")
-    is_linear = method in ("feols", "twfe")
-    label = LIKELIHOODS.get(method, method)
-    if is_linear:
-        label = "2SLS" if result._is_iv else "Fixed effects" if result._has_fixef else "OLS"
+    # did2s overwrites the covariance of its second step, and not always that covariance's name.
+    cov_type = "CRV1" if is_two_step else result._vcov_type_detail
+    require_tested(cov_type, KINDS, "covariance")
+    kind, params = KINDS[cov_type], result.coef()
+    kind = "hac-panel" if kind == "HAC" and result._panel_id else kind
+    names, absorbed = list(map(str, params.index)), _absorbed(result)
+    label = "did2s" if is_two_step else MODELS[name]
+    label = "Fixed effects" if absorbed and label == "OLS" else label
     if label in ("Poisson", "Logit", "Probit") and hasattr(result, "_data"):
         _refuse_separation(result, names, binary=label != "Poisson")
     require_convergence(getattr(result, "convergence", getattr(result, "_has_converged", 1)), label)
-    # Two-way clustering lists the intersections too. did2s sets the count but not the flag.
-    is_clustered = result._vcov_type.startswith("CRV") or method == "did2s"
-    n_clusters = int(np.min(result._G)) if is_clustered else None
+    n_clusters = int(np.min(result._G)) if cov_type.startswith("CRV") else None
+    constant, has_rows = roles.named_constants(names), hasattr(result, "_X")
+    if has_rows and not (constant or absorbed):
+        used = np.ravel(result._weights) > 0
+        constant = roles.constant_columns(
+            names, divide(result._X, np.sqrt(result._weights), 0)[used]
+        )
     # Absorbed effects would have to be estimated again, and pyfixest cannot predict from the rest.
-    can_predict = (method == "feols" or method in LIKELIHOODS) and hasattr(result, "_data")
-    can_predict &= not (result._has_fixef or result._is_iv or result._icovars)
+    can_predict = label in ("OLS", *LIKELIHOODS.values()) and not (absorbed or result._icovars)
     return FittedModel(
         roles.named_layout(str(result._depvar), names),
-        result._beta_hat,
+        params,
         result._vcov,
         label,
-        covariance_label("cluster" if method == "did2s" else result._vcov_type_detail, n_clusters),
+        covariance_label(cov_type, n_clusters),
+        kind,
         nobs=int(result._N),
-        df=math.inf if method in LIKELIHOODS else float(result._df_t),
-        n_clusters=n_clusters or _kernel_clusters(result),
-        constant=_constant(result, names),
-        is_instrumented=result._is_iv,
-        predict=partial(_predict, result) if can_predict else None,
-        linear_rows=partial(_linear_rows, result) if is_linear else not_linear,
+        df=math.inf if name in LIKELIHOODS else float(result._df_t),
+        n_clusters=n_clusters,
+        constant=constant,
+        # Without the rows, dummies that stand in for a constant cannot be found.
+        knows_slopes=bool(has_rows or constant or absorbed),
+        absorbed=absorbed,
+        is_linear=label in ("OLS", "Fixed effects", "2SLS") and result._weights_type == "aweights",
+        is_instrumented=name == "Feiv",
+        predict=partial(_predict, result) if can_predict and hasattr(result, "_data") else None,
+        rows=partial(_rows, result, kind) if label not in ("did2s", "QuantReg") else no_rows,
     )
 
 
-def _constant(result: Foreign, names: list[str]) -> tuple[str, ...]:
-    named = roles.named_constants(names)
-    if named or result._has_fixef or result._method != "feols" or result._has_weights:
-        return named
-    return roles.constant_columns(names, result._X) if hasattr(result, "_X") else ()
-
-
-def _kernel_clusters(result: Foreign) -> int | None:
-    is_one_series = result._vcov_type_detail == "DK" or not getattr(result, "_panel_id", None)
-    if result._vcov_type != "HAC" or not is_one_series:
-        return None
-    periods = int(result._df_t) + 1
-    return kernel_clusters(periods, periods**0.25 if result._lag is None else result._lag)
-
-
-def _design(result: Foreign) -> pd.DataFrame:
-    """The regressors as given. The fit overwrote its own copy."""
-    spec = result._model_spec.second_stage.rhs
-    return pd.DataFrame(spec.get_model_matrix(result._data, context=result._context))
+def _absorbed(result: Foreign) -> tuple[str, ...]:
+    return tuple(result._fixef.replace(" ", "").split("+")) if result._fe is not None else ()
 
 
 def _refuse_separation(result: Foreign, names: list[str], binary: bool) -> None:
     """pyfixest drops rows that absorbed effects separate, but not those that regressors do."""
-    exog = _design(result)[names].to_numpy(float)
-    if result._has_fixef:
+    unfitted = copy.copy(result)  # The fit overwrote the response and the regressors.
+    unfitted._data = result._data.copy()
+    unfitted.prepare_model_matrix()
+    exog, used = unfitted._X[names].to_numpy(float), np.ravel(unfitted._weights) > 0
+    if result._fe is not None:
         exog, names = np.column_stack([exog, np.ones(len(exog))]), [*names, "the absorbed effects"]
-    response = np.ravel(result._Y_untransformed.loc[result._data.index])
-    require_overlap(names, exog, response, np.ravel(result._Y_hat_response), binary)
+    response, mean = np.ravel(unfitted._Y), np.ravel(result._Y_hat_response)
+    require_overlap(names, exog[used], response[used], mean[used], binary)
 
 
 def _predict(result: Foreign, params: FloatArray, /, *args: object, **options: object) -> object:
@@ -112,21 +111,31 @@ def _predict(result: Foreign, params: FloatArray, /, *args: object, **options: o
     return changed.predict(result._data if newdata is None else newdata, *rest, **options)
 
 
-def _linear_rows(result: Foreign) -> LinearRows:
-    if not hasattr(result, "_X") or (result._has_weights and result._weights_type != "aweights"):
-        not_linear()
-    kind = covariance_kind(result._vcov_type_detail, KINDS)
-    ways = result._cluster_df.iloc[:, : len(result._clustervar)] if result._is_clustered else None
-    data = getattr(result, "_data", pd.DataFrame())
+def _rows(result: Foreign, kind: str) -> LinearRows:
+    if not hasattr(result, "_X"):
+        no_rows()
+    data = getattr(result, "_data", pd.DataFrame(index=range(len(result._X))))
+    clusters, time, lags = [], None, 0
+    if kind in ("clustered", "CR3"):  # After two ways comes their intersection.
+        clusters = codes_by_way(result._cluster_df.iloc[:, :2])
+    elif result._time_id in data:
+        time = np.unique(data[result._time_id], return_inverse=True)[1]
+        lags = int((time.max() + 1) ** 0.25) if result._lag is None else result._lag
+        if kind == "hac-panel":
+            clusters = codes_by_way(data[result._panel_id])
+            time = steps_within(clusters[0], time)
     return LinearRows(
-        response=np.ravel(result._Y_untransformed),
-        columns=data[[name for name in result._coefnames if name in data]],
-        labels=None,  # pyfixest renumbers the rows.
-        weights=np.ravel(result._weights),
-        regressors=result._X,
-        instruments=result._Z if result._is_iv else None,
-        residuals=np.ravel(result._u_hat),
-        df_resid=result._N - result._df_k,
         kind=kind,
-        clusters=codes_by_way(ways),
+        clusters=clusters,
+        time=time,
+        maxlags=lags,
+        regressors=result._X,
+        residuals=np.ravel(result._u_hat),
+        weights=np.ravel(result._weights),
+        df_resid=result._N - result._df_k,
+        instruments=result._Z if type(result).__name__ == "Feiv" else None,
+        absorbed=codes_by_way(result._fe),
+        response=np.ravel(result._Y_untransformed),
+        columns=data[[name for name in result.coef().index if name in data]],
+        labels=None,  # pyfixest renumbers the rows.
     )

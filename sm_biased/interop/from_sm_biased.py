@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ..fit.regression import RegressionFit
-from .from_statsmodels import KINDS
-from .record import FittedModel, Foreign, LinearRows, codes_by_way, covariance_kind, not_linear
+from .record import COV_TYPES, FittedModel, Foreign, LinearRows, codes_by_way, no_rows
+
+KINDS = {"nonrobust": "classical", "HC1": "robust"} | {
+    name: kind for kind, name in COV_TYPES.items()
+}
 
 
 def read_sm_biased(result: Foreign) -> FittedModel:
@@ -29,11 +32,13 @@ def read_sm_biased(result: Foreign) -> FittedModel:
         result.cov_params(),
         label,
         fit.covariance.label,
+        KINDS[fit.covariance.name],
         nobs=int(result.nobs),
         df=float(result._member.inference.df),
         n_clusters=count_groups(fit),
         constant=() if constant is None else tuple(itertools.compress(names, constant)),
-        linear_rows=partial(_linear_rows, result) if label == "OLS" else not_linear,
+        is_linear=label == "OLS",
+        rows=partial(_linear_rows, result) if label == "OLS" else no_rows,
     )
 
 
@@ -46,7 +51,7 @@ def count_groups(fit: RegressionFit) -> int | None:
 def _linear_rows(result: Foreign) -> LinearRows:
     fit = result._fit.repeated
     if fit.sample is None or fit.sample.rows.sigma_root is not None:
-        not_linear()
+        no_rows()
     rows, effects, covariance = fit.sample.rows, fit.stats.effects, fit.covariance
     rows.verify()
     given = np.column_stack([rows.exog, rows.endog])
@@ -59,9 +64,9 @@ def _linear_rows(result: Foreign) -> LinearRows:
         labels=fit.sample.selection.labels if fit.labelled else None,
         weights=np.ones(len(rows)) if rows.weights is None else rows.weights,
         regressors=rows.whiten(rows.exog * (fit.design.factor.any(axis=0))),
-        instruments=None,
         residuals=rows.whitened_residuals(fit.outcome.params, fit.design.moments.means),
         df_resid=fit.design.df_resid,
-        kind=covariance_kind(covariance.name.lower(), KINDS),
+        absorbed=rows.codes,
+        kind=KINDS[covariance.name],
         clusters=codes_by_way(covariance.positions if covariance.is_clustered else None),
     )

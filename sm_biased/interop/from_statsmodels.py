@@ -8,57 +8,93 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from statsmodels.regression.linear_model import OLS, WLS
+from statsmodels.stats import sandwich_covariance
 
-from ..utility.arrays import FloatArray
+from ..utility.arrays import BoolArray, FloatArray, divide
 from ..utility.layout import Layout
 from . import coefficient_roles as roles
 from .record import (
+    Dependence,
     FittedModel,
     Foreign,
     LinearRows,
     codes_by_way,
     count_clusters,
-    covariance_kind,
     covariance_label,
-    kernel_clusters,
-    not_linear,
+    no_rows,
     require_convergence,
+    require_tested,
+    steps_within,
 )
 from .separation import require_multinomial_overlap, require_overlap
 
-KINDS = {
+BINARY = ("Logit", "Probit", "Binomial")
+COUNTS = ("Poisson", "NegativeBinomial", "NegativeBinomialP", "GeneralizedPoisson")
+LEAST_SQUARES = ("OLS", "WLS", "GLS", "GLSAR")
+# The last step of fitting these is weighted least squares.
+SINGLE_INDEX = ("Logit", "Probit", "Poisson", "GLM")
+# Each parameter of these is a slope, or is known by its name not to be one.
+SERIES = ("ARIMA", "SARIMAX", "VARMAX", "AutoReg", "ARDL", "RecursiveLS")
+# These have levels, frequencies or smoothing parameters, for which zero is no natural guess.
+COMPONENTS = ("UnobservedComponents", "DynamicFactor", "ETSModel", "MarkovRegression")
+
+SANDWICHES = {
     "nonrobust": "classical",
+    "fixed scale": "classical",
+    "fixed_scale": "classical",
     "hc0": "robust",
     "hc1": "robust",
     "hc2": "HC2",
     "hc3": "HC3",
     "cluster": "clustered",
-    "cr2": "CR2",
-    "cr3": "CR3",
+    "cluster-crv3": "CR3",
+    "hac": "HAC",
+    "hac-panel": "hac-panel",
+    "hac-groupsum": "hac-groupsum",
 }
-BINARY = ("Logit", "Probit", "Binomial")
-COUNTS = ("Poisson", "NegativeBinomial", "NegativeBinomialP", "GeneralizedPoisson")
-# Time-series models mark their variances and transition probabilities only by name, and so does
-# OrdinalGEE its thresholds.
+OWN = {"nonrobust": "classical"}
+INFORMATION = OWN | dict.fromkeys(
+    ("opg", "oim", "approx", "robust", "robust_oim", "robust_approx"), "classical"
+)
+ESTIMATING_EQUATIONS = {"naive": "classical", "robust": "clustered", "bias_reduced": "CR3"}
+# The models that are tested, each with the kind of every covariance that it computes rightly.
+# IV2SLS and QuantReg inherit sandwiches that are those of OLS.
+MODELS = {
+    **dict.fromkeys([*LEAST_SQUARES, *SINGLE_INDEX, *COUNTS, "MNLogit"], SANDWICHES),
+    **dict.fromkeys(["ZeroInflatedPoisson", "ZeroInflatedNegativeBinomialP"], SANDWICHES),
+    **dict.fromkeys(["TruncatedLFPoisson", "OrderedModel", "BetaModel"], SANDWICHES),
+    **dict.fromkeys(["IV2SLS", "RLM", "QuantReg", "MixedLM", "PHReg", "HurdleCountModel"], OWN),
+    **dict.fromkeys(["ConditionalLogit", "ConditionalPoisson"], OWN),
+    **dict.fromkeys(["GEE", "OrdinalGEE", "NominalGEE"], ESTIMATING_EQUATIONS),
+    **dict.fromkeys([*SERIES, *COMPONENTS], INFORMATION),
+}
+KERNELS = {
+    sandwich_covariance.weights_bartlett: "bartlett",
+    sandwich_covariance.weights_uniform: "uniform",
+}
+
+# Some roles are marked only by name.
 VARIANCES = re.compile(r"(sigma2|measurement_variance|(sqrt\.)?(var|cov)\.|p\[\d+->).*")
+SEASONS = re.compile(r"s\(\d+,\d+\)")
 THRESHOLDS = re.compile(r"I\(y>.*\)")
+POSITIVE = re.compile(r"(zm_)?alpha|.* Var|(sigma2|measurement_variance|var\.).*")
+SHARES = re.compile(r"(smoothing_|damping|p\[\d+->).*")
 
 
 def read_statsmodels(wrapped: Foreign) -> FittedModel:
-    """Any result with a vector of coefficients, and MNLogit's matrix of them."""
+    """The results of any of `MODELS`."""
     result = getattr(wrapped, "_results", wrapped)
-    model = result.model
-    label = type(model).__name__.replace("IV2SLS", "2SLS")
+    model, name = result.model, type(result.model).__name__
+    is_own = type(model).__module__.startswith("statsmodels.")
+    require_tested(name, MODELS if is_own else (), "model")
+    label = name.replace("IV2SLS", "2SLS")
     _refuse_penalty(wrapped, label)  # Some flags are set on the wrapper only.
-    if label != "MNLogit" and (np.ndim(result.params) != 1 or not hasattr(result, "cov_params")):
-        raise TypeError(f"{label} results are not supported. Pass (params, cov) instead.")
-    layout = _layout(result)
-    # MNLogit's covariance runs by equation. Ours runs by regressor, to keep each term together.
-    order = np.arange(np.size(result.params)).reshape(np.shape(result.params), order="F").ravel()
+    layout, dependence = _layout(result), _dependence(result)
     _refuse_separation(result, label, layout)
     # fit_constrained optimises a smaller model, and fills in this one without any step.
     require_convergence(_converged(getattr(wrapped, "results_constrained", wrapped), label), label)
+    # MNLogit's covariance runs by equation. Ours runs by regressor, to keep each term together.
+    order = np.arange(np.size(result.params)).reshape(np.shape(result.params), order="F").ravel()
     try:
         cov = np.atleast_2d(result.cov_params())[np.ix_(order, order)]
     except ValueError as error:
@@ -66,37 +102,74 @@ def read_statsmodels(wrapped: Foreign) -> FittedModel:
             f"The {label} fit has no covariance: its Hessian was skipped or is singular. Refit it, "
             "without any collinear columns."
         ) from error
-    n_clusters = getattr(model, "num_group", None) or count_clusters(codes_by_way(_groups(result)))
-    is_plain = type(model) in (OLS, WLS) and model.exog is not None
+    n_clusters = count_clusters(dependence.clusters)
     df = getattr(result, "df_resid_inference", getattr(result, "df_resid", math.inf))
     constant, ancillary, unidentified = _roles(result, layout.names)
+    can_predict = hasattr(result, "predict") and name not in ("RecursiveLS", "ETSModel")
     return FittedModel(
         layout,
         np.ravel(result.params),
         cov,
         label,
         covariance_label(_covariance_name(result, label), n_clusters),
+        dependence.kind,
         nobs=_count_rows(result),
         df=float(df) if getattr(result, "use_t", False) else math.inf,
-        n_clusters=n_clusters or _kernel_clusters(result),
+        n_clusters=n_clusters,
         constant=constant,
         ancillary=ancillary,
+        # Without the rows, dummies that stand in for a constant cannot be found.
+        knows_slopes=name not in COMPONENTS and bool(constant or not _lost_constant(model)),
         unidentified=unidentified,
-        is_least_squares=is_plain,
-        is_instrumented=hasattr(model, "instrument"),
-        predict=partial(_predict, wrapped) if hasattr(result, "predict") else None,
-        linear_rows=partial(linear_rows, result) if is_plain or label == "2SLS" else not_linear,
+        is_linear=name in ("OLS", "WLS", "IV2SLS"),
+        is_instrumented=name == "IV2SLS",
+        predict=partial(_predict, wrapped) if can_predict else None,
+        is_feasible=partial(_is_feasible, model, layout.index, ancillary),
+        rows=partial(_rows, result, dependence),
+    )
+
+
+def _dependence(result: Foreign) -> Dependence:
+    """What the result's covariance allows of the errors, with rows placed as statsmodels does."""
+    model, cov_type = result.model, str(getattr(result, "cov_type", "nonrobust")).lower()
+    name = type(model).__name__
+    require_tested(cov_type, MODELS[name], f"{name} covariance")
+    kind, keywords = MODELS[name][cov_type], getattr(result, "cov_kwds", None) or {}
+    if name == "PHReg" and model.groups is not None:
+        return Dependence(kind="clustered", clusters=codes_by_way(model.groups))
+    if kind in ("clustered", "CR3"):
+        groups = model.groups if name.endswith("GEE") else keywords["groups"]
+        return Dependence(kind=kind, clusters=codes_by_way(groups))
+    if "maxlags" not in keywords:
+        # Only least squares has leverages; elsewhere HC2 and HC3 silently mean HC0.
+        is_plain = kind.startswith("HC") and name not in LEAST_SQUARES
+        return Dependence(kind="robust" if is_plain else kind)
+    time, units = np.arange(int(result.nobs)), []
+    if kind == "hac-groupsum":
+        time = np.asarray(keywords["time"])
+        time = pd.factorize(time)[0] if time.max() > 2 * len(time) else time - time.min()
+    elif kind == "hac-panel":  # A unit is a run of rows.
+        if keywords["groups"] is None:
+            starts = np.diff(np.asarray(keywords["time"], dtype=float)) < 0
+        else:
+            starts = np.diff(codes_by_way(keywords["groups"])[0]) != 0
+        units = [np.cumsum([0, *starts])]
+        time = steps_within(units[0], time)
+    kernel = KERNELS.get(keywords["weights_func"], "other")
+    return Dependence(
+        kind=kind, clusters=units, time=time, maxlags=keywords["maxlags"], kernel=kernel
     )
 
 
 def _refuse_penalty(result: Foreign, label: str) -> None:
-    model = result.model
     if (
         type(result).__name__.startswith(("Regularized", "L1"))
         or getattr(result, "regularized", False)
-        or (hasattr(model, "penal") and np.any(getattr(model, "alpha", model.pen_weight)))
         # MixedLM.fit_regularized leaves no mark but the lack of what MixedLM.fit records.
-        or (label == "MixedLM" and (model.fe_pen is not None or not hasattr(result, "freepat")))
+        or (
+            label == "MixedLM"
+            and (result.model.fe_pen is not None or not hasattr(result, "freepat"))
+        )
     ):
         raise ValueError(
             f"This {label} fit is regularised, so it is already biased and has no valid "
@@ -112,7 +185,16 @@ def _refuse_separation(result: Foreign, label: str, layout: Layout) -> None:
     if label == "MNLogit":
         require_multinomial_overlap(layout.names, model.exog, model.wendog, result.predict())
     elif family in BINARY + COUNTS:
-        require_overlap(layout.names, model.exog, model.endog, result.predict(), family in BINARY)
+        used = _counted(model)
+        exog, response, mean = model.exog[used], model.endog[used], result.predict()[used]
+        require_overlap(layout.names, exog, response, mean, family in BINARY)
+
+
+def _counted(model: Foreign) -> BoolArray:
+    """The rows that do not have a weight of zero."""
+    weights = [getattr(model, name, None) for name in ("iweights", "weights")]
+    used = np.ones(len(model.exog), dtype=bool)
+    return np.all([used, *(used & (one > 0) for one in weights if one is not None)], axis=0)
 
 
 def _converged(result: Foreign, label: str) -> bool:
@@ -130,6 +212,11 @@ def _converged(result: Foreign, label: str) -> bool:
     return all(flags)
 
 
+def formula_spec(model: Foreign) -> Foreign | None:
+    """patsy's or formulaic's description of the terms, which statsmodels 0.15 renamed."""
+    return getattr(model.data, "model_spec", None) or getattr(model.data, "design_info", None)
+
+
 def _layout(result: Foreign) -> Layout:
     data, count = result.model.data, len(result.params)
     names = getattr(result.model, "param_names", None) or data.param_names or ()
@@ -137,8 +224,7 @@ def _layout(result: Foreign) -> Layout:
     names += [f"x{number + 1}" for number in range(len(names), count)]
     responses = data.ynames if isinstance(data.ynames, list) else [data.ynames]
     response = ", ".join(map(str, responses))
-    # statsmodels 0.15 renamed this, and there it may be formulaic's.
-    spec = getattr(data, "model_spec", None) or getattr(data, "design_info", None)
+    spec = formula_spec(result.model)
     if hasattr(spec, "term_codings"):
         layout = roles.patsy_layout(response, names, spec)  # type: ignore[arg-type]
     elif spec is not None:
@@ -172,12 +258,14 @@ def _by_outcome(layout: Layout, model: Foreign) -> Layout:
 def _roles(result: Foreign, names: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
     """The constant, the ancillary and the unidentified coefficients."""
     model = result.model
-    if hasattr(model, "_index_dates"):  # A time-series model, whose exog is only a part.
-        return roles.named_constants(names), tuple(filter(VARIANCES.fullmatch, names)), ()
+    exog = getattr(model, "exog", None)
+    if type(model).__name__ in SERIES + COMPONENTS:
+        constant = roles.named_constants(names) + tuple(filter(SEASONS.fullmatch, names))
+        constant += _series_constant(model, names) if exog is not None else ()
+        return tuple(dict.fromkeys(constant)), tuple(filter(VARIANCES.fullmatch, names)), ()
     # The main equation follows that of any excess zeros, and precedes the extra parameters.
     start = sum(name.startswith(("inflate_", "zm_")) for name in names)
-    start *= hasattr(model, "k_inflate") or hasattr(model, "model1")
-    exog = getattr(model, "exog", None)
+    start = start if hasattr(model, "k_inflate") or hasattr(model, "model1") else 0
     count = getattr(model, "k_fe", len(result.params) - start - getattr(model, "k_extra", 0))
     count = count if exog is None else exog.shape[1]
     width = len(names) // len(result.params)
@@ -190,39 +278,60 @@ def _roles(result: Foreign, names: tuple[str, ...]) -> tuple[tuple[str, ...], ..
             index = model.data.const_idx
             constant += () if index is None else (equation[int(index)],)
         else:
-            constant += roles.constant_columns(equation, exog) if model.data.k_constant else ()
-            unidentified += roles.unidentified_columns(equation, exog)
+            used = exog[_counted(model)]
+            constant += roles.constant_columns(equation, used)
+            unidentified += roles.unidentified_columns(equation, used)
     return constant, ancillary, unidentified
 
 
+def _series_constant(model: Foreign, names: tuple[str, ...]) -> tuple[str, ...]:
+    """The coefficients of the user's own constant, among the regressors of a time series."""
+    exog = np.asarray(model.exog, dtype=float)
+    given = model.data.orig_exog
+    columns = getattr(given, "columns", None)
+    columns = model.exog_names[-exog.shape[1] :] if columns is None else columns
+    ones = "|".join(map(re.escape, roles.constant_columns(list(map(str, columns)), exog)))
+    # VARMAX writes beta.ones.y, and ARDL ones.L0.
+    spelling = re.compile(rf"({ones})(\.L\d+)?|beta\.({ones})\..+")
+    return tuple(filter(spelling.fullmatch, names))
+
+
+def _lost_constant(model: Foreign) -> bool:
+    return getattr(model, "endog", None) is None and bool(model.data.k_constant)
+
+
+def _is_feasible(
+    model: Foreign, names: pd.Index, ancillary: tuple[str, ...], params: FloatArray
+) -> bool:
+    values = pd.Series(params, names)
+    values = values if type(model).__name__ in COMPONENTS else values[list(ancillary)]
+    positive, shares = (
+        values[list(filter(one.fullmatch, values.index))] for one in (POSITIVE, SHARES)
+    )
+    if (positive < 0).any() or not shares.between(0, 1).all():
+        return False
+    if type(model).__name__ not in ("ARIMA", "SARIMAX"):
+        return True
+    with np.errstate(all="ignore"):  # What is not stationary or invertible has no free form.
+        return bool(np.isfinite(model.untransform_params(params)).all())
+
+
 def _count_rows(result: Foreign) -> int:
-    if hasattr(result.model, "endog_orig"):  # Ordinal and nominal GEE repeat each row.
-        return len(result.model.endog_orig)
-    return int(result.nobs if hasattr(result, "nobs") else len(result.model.endog))
+    model = result.model
+    if hasattr(model, "endog_orig"):  # Ordinal and nominal GEE repeat each row.
+        return len(model.endog_orig)
+    if type(model).__name__ == "GLM":
+        return round(model.wnobs)
+    return int(result.nobs if hasattr(result, "nobs") else len(model.endog))
 
 
 def _covariance_name(result: Foreign, label: str) -> str:
     """RLM, QuantReg and PHReg say "nonrobust" whatever they computed."""
-    if label == "PHReg" and _groups(result) is not None:
+    if label == "PHReg" and result.model.groups is not None:
         return "cluster"
     if label == "RLM":
         return str(result.fit_options["cov"]).upper()
     return "kernel" if label == "QuantReg" else str(getattr(result, "cov_type", "nonrobust"))
-
-
-def _kernel_clusters(result: Foreign) -> int | None:
-    keywords = getattr(result, "cov_kwds", None) or {}
-    if (lags := keywords.get("maxlags")) is None or result.cov_type.lower() == "hac-panel":
-        return None
-    periods = np.unique(keywords["time"]).size if "time" in keywords else len(result.model.endog)
-    return kernel_clusters(periods, lags)
-
-
-def _groups(result: Foreign) -> FloatArray | None:
-    if type(result.model).__name__ == "PHReg":
-        return result.model.groups
-    clustered = str(getattr(result, "cov_type", "")).lower().startswith("cluster")
-    return result.cov_kwds["groups"] if clustered else None
 
 
 def _predict(wrapped: Foreign, params: FloatArray, /, *args: object, **options: object) -> object:
@@ -234,29 +343,50 @@ def _predict(wrapped: Foreign, params: FloatArray, /, *args: object, **options: 
             return result.model.smooth(params, cov_type="none").predict(*args, **options)
         finally:
             result.model.update(result.params)
+    return _with_params(wrapped, params).predict(*args, **options)
+
+
+def _with_params(wrapped: Foreign, params: FloatArray) -> Foreign:
+    result = getattr(wrapped, "_results", wrapped)
     changed = copy.copy(result)
     vars(changed).update(params=params, _params=params, _cache={})  # AutoReg reads the second.
-    if result is not wrapped:  # The wrapper attaches dates.
-        changed = wrapped.__class__(changed)  # type: ignore[call-arg]
-    return changed.predict(*args, **options)
+    # The wrapper attaches dates.
+    return changed if result is wrapped else wrapped.__class__(changed)  # type: ignore[call-arg]
 
 
-def linear_rows(result: Foreign) -> LinearRows:
-    """The rows of an OLS, WLS or 2SLS result."""
-    model = result.model
-    if model.exog is None:
-        not_linear()
-    weights = np.broadcast_to(getattr(model, "weights", 1.0), len(model.endog))
+def new_design(result: Foreign, frame: pd.DataFrame) -> pd.DataFrame:
+    """A linear model's columns for new rows: its predictions under each unit coefficient."""
+    names = result.model.exog_names
+    return _with_params(result, np.eye(len(names))).predict(frame).set_axis(names, axis=1)
+
+
+def _rows(result: Foreign, dependence: Dependence) -> LinearRows:
+    model, params, name = result.model, np.asarray(result.params), type(result.model).__name__
+    if getattr(model, "exog", None) is None:
+        no_rows()
+    if name in ("GLS", "GLSAR"):
+        exog, residuals, weights = model.wexog, result.wresid, np.ones(len(model.wexog))
+    elif name in ("OLS", "WLS", "IV2SLS"):
+        exog, residuals = model.exog, model.endog - model.exog @ params
+        weights = np.broadcast_to(getattr(model, "weights", 1.0), len(exog))
+    elif name in SINGLE_INDEX:
+        exog, weights = model.exog, np.abs(model.hessian_factor(params))
+        residuals = divide(model.score_factor(params), weights, 0.0)
+    elif name == "GEE" and type(model.cov_struct).__name__ == "Independence":
+        family, mean = model.family, np.asarray(result.fittedvalues)
+        exog, residuals = model.exog, (model.endog - mean) * family.link.deriv(mean)
+        weights = family.weights(mean) * (1.0 if model.weights is None else model.weights)
+    else:
+        no_rows()
     root, instruments = np.sqrt(weights), getattr(model, "instrument", None)
     return LinearRows(
+        **vars(dependence),
+        regressors=exog * root[:, None],
+        residuals=residuals * root,
+        weights=weights,
+        df_resid=result.df_resid,
+        instruments=None if instruments is None else np.asarray(instruments, dtype=float),
         response=model.endog,
         columns=pd.DataFrame(model.exog, columns=list(map(str, model.exog_names))),
         labels=model.data.row_labels,
-        weights=weights,
-        regressors=model.exog * root[:, None],
-        instruments=None if instruments is None else np.asarray(instruments, dtype=float),
-        residuals=(model.endog - model.exog @ np.asarray(result.params)) * root,
-        df_resid=result.df_resid,
-        kind=covariance_kind(result.cov_type.lower(), KINDS),
-        clusters=codes_by_way(_groups(result)),
     )

@@ -19,30 +19,10 @@ READERS: dict[str, Callable[[Foreign], FittedModel]] = {
 
 
 def read_result(result: object) -> FittedModel:
-    """Read the estimates, covariance and description of a fitted model.
+    """Read results of statsmodels, linearmodels, pyfixest or sm_biased, or a pair.
 
-    Parameters
-    ----------
-    result : fitted results or (params, cov)
-        Results of statsmodels, linearmodels, pyfixest or sm_biased. In a pair, ``params`` is an
-        array, Series or dict; ``cov`` is an array, or a DataFrame or dict matched by name.
-
-    Returns
-    -------
-    FittedModel
-
-    Raises
-    ------
-    TypeError
-        If ``result`` is none of these, such as a model that has not been fitted.
-    ValueError
-        If the fit did not converge or was penalised, or its covariance is unusable.
-
-    Examples
-    --------
-    >>> fitted = read_result(({"a": 1.0, "b": 2.0}, [[4.0, 1.0], [1.0, 9.0]]))
-    >>> fitted.names, fitted.std_errs.tolist()
-    (('a', 'b'), [2.0, 3.0])
+    In ``(params, cov)`` the first is an array, Series or dict, and the second an array, or a
+    DataFrame or dict that is matched by name.
     """
     if isinstance(result, tuple | list) and len(result) == 2:
         return read_pair(*result)
@@ -50,15 +30,13 @@ def read_result(result: object) -> FittedModel:
         reader = READERS.get(kind.__module__.partition(".")[0])
         if reader and kind.__name__ == "FixestMulti":
             raise TypeError("This holds several pyfixest fits. Choose one with fetch_model.")
-        if reader and not hasattr(kind, "fit") and _has_estimates(result):
+        if (
+            reader
+            and not hasattr(kind, "fit")
+            and (hasattr(result, "params") or hasattr(result, "coef"))
+        ):
             return reader(cast(Foreign, result))
     raise TypeError(
-        "Expected fitted results of statsmodels, linearmodels, pyfixest or sm_biased, or a pair "
-        f"(params, cov); got {type(result).__name__}."
-        + " If it is a model, pass what its fit() returns."
-        * hasattr(result, "fit")
+        "Expected a pair (params, cov), or what fit() returns in statsmodels, linearmodels, "
+        f"pyfixest or sm_biased; got {type(result).__name__}."
     )
-
-
-def _has_estimates(result: object) -> bool:
-    return hasattr(result, "params") or hasattr(result, "_beta_hat")

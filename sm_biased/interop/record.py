@@ -1,7 +1,7 @@
 """What is kept of a fitted model, and the checks that every source must pass."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, Protocol
 
@@ -10,6 +10,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import linalg
 
+from ..fit.regression import RegressionFit
+from ..inputs.array_data import read_arrays
+from ..inputs.stats import SufficientStats
 from ..utility.arrays import BoolArray, FloatArray, IntArray, divide, lengths
 from ..utility.checks import NotApplicable, listing
 from ..utility.layout import Layout
@@ -17,6 +20,12 @@ from ..utility.layout import Layout
 # Both are on the scale of correlations. Sandwiches of collinear designs lose many digits.
 ASYMMETRY = 1e-4
 SINGULARITY = 1e-12
+
+SERIAL = ("HAC", "hac-panel", "hac-groupsum")
+# Each kind of robust covariance, and the ``cov_type`` that is the same but for a constant factor.
+COV_TYPES = {"robust": "HC0", "clustered": "cluster"} | {
+    kind: kind for kind in ("HC2", "HC3", "CR2", "CR3", *SERIAL)
+}
 
 
 class Foreign(Protocol):
@@ -32,25 +41,51 @@ class Predictor(Protocol):
     def __call__(self, params: FloatArray, /, *args: object, **options: object) -> object: ...
 
 
-@dataclass(frozen=True, eq=False)
-class LinearRows:
-    """The rows behind a least-squares or 2SLS fit.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dependence:
+    """What a source's covariance allows of the errors.
 
-    ``regressors``, ``instruments`` and ``residuals`` are weighted and free of absorbed effects.
-    ``response``, ``columns`` and ``labels`` are as the user gave them, and identify the rows.
-    ``kind`` is "classical", "robust", "HC2", "HC3", "clustered", "CR2" or "CR3".
+    ``kind`` is "classical" or a key of `COV_TYPES`. ``clusters`` has codes for each way of
+    clustering, or for a panel's units. ``time`` counts steps as the source did.
     """
 
-    response: FloatArray
-    columns: pd.DataFrame
-    labels: pd.Index | None
-    weights: FloatArray
+    kind: str = "classical"
+    clusters: Sequence[IntArray] = ()
+    time: IntArray | None = None
+    maxlags: float = 0
+    kernel: str = "bartlett"
+
+    def cov_kwds(self, keep: BoolArray | slice = slice(None)) -> dict[str, object]:
+        """The same for some of the rows, in the terms of `BiasedRegression.fit`."""
+        keywords: dict[str, object] = {}
+        if self.clusters:
+            keywords["groups"] = np.transpose(self.clusters)[keep].squeeze()
+        if self.kind in SERIAL:
+            if self.kernel not in ("bartlett", "uniform") or self.maxlags % 1 or self.time is None:
+                raise NotApplicable("its kernel is not Bartlett's or uniform, over whole lags")
+            keywords |= {"time": self.time[keep], "maxlags": int(self.maxlags)}
+            keywords["kernel"] = self.kernel
+        return keywords
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LinearRows(Dependence):
+    """The rows behind a least-squares or 2SLS fit, or behind the last step of a likelihood's.
+
+    ``regressors``, ``instruments`` and ``residuals`` are weighted, and free of the effects of the
+    factors whose codes are in ``absorbed``. For least squares and 2SLS, ``response``, ``columns``
+    and ``labels`` are as the user gave them, and identify the rows.
+    """
+
     regressors: FloatArray
-    instruments: FloatArray | None
     residuals: FloatArray
+    weights: FloatArray
     df_resid: float
-    kind: str
-    clusters: Sequence[IntArray]
+    instruments: FloatArray | None = None
+    absorbed: Sequence[IntArray] = ()
+    response: FloatArray = field(default_factory=lambda: np.empty(0))
+    columns: pd.DataFrame = field(default_factory=pd.DataFrame)
+    labels: pd.Index | None = None
 
     @property
     def instrumented(self) -> FloatArray:
@@ -61,14 +96,37 @@ class LinearRows:
         basis = orthonormal_columns(self.instruments)
         return basis @ (basis.T @ regressors)
 
+    def regress(self, response: FloatArray, regressors: FloatArray) -> RegressionFit:
+        """Our own OLS fit of some weighted columns, under these effects and this covariance.
+
+        Coefficients are named by position. Absorbed effects take the place of a constant.
+        """
+        keep = self.weights > 0
+        root = np.sqrt(self.weights[keep])
+        exog = pd.DataFrame(regressors[keep] / root[:, None])
+        if self.absorbed:
+            exog = exog.loc[:, np.ptp(exog, axis=0) > 1e-9 * np.abs(exog).max()]
+        reading = read_arrays(
+            response[keep] / root,
+            exog,
+            weights=None if np.all(root == 1) else self.weights[keep],
+            absorb=[codes[keep] for codes in self.absorbed] or None,
+        )
+        return RegressionFit.build(
+            SufficientStats.from_reading(reading),
+            reading.sample,
+            cov_type=COV_TYPES.get(self.kind),
+            cov_kwds=self.cov_kwds(keep),
+        )
+
 
 def orthonormal_columns(columns: FloatArray) -> FloatArray:
     """A basis of the columns' span, whatever their units."""
     return linalg.orth(divide(columns, lengths(columns), 0.0)) if columns.size else columns
 
 
-def not_linear() -> NoReturn:
-    """The ``linear_rows`` of a model that has none."""
+def no_rows() -> NoReturn:
+    """The ``rows`` of a model that has none."""
     raise NotApplicable("they are not both least-squares or 2SLS fits that hold their rows")
 
 
@@ -84,49 +142,56 @@ class FittedModel:
         Finite, and ``cov`` symmetric. It may be singular: see `require_nonsingular`.
     label, cov_label : str
         The model, such as "Logit", and its covariance, such as "HC1" or "40 clusters".
+    kind : str
+        As in `Dependence`.
     nobs : int or None
     df : float
         Degrees of freedom of the source's t reference; infinite for a normal one.
     n_clusters : int or None
-        For two ways of clustering, the smaller count; for a HAC covariance, `kernel_clusters`.
+        For two ways of clustering, the smaller count.
     constant : tuple of str
         The intercept, each equation's intercept, or the dummies that stand in for one.
     ancillary : tuple of str
         Variances, dispersions, thresholds and the like.
+    knows_slopes : bool
+        Whether all the other coefficients are known to be slopes, which may be set to zero.
     unidentified : tuple of str
         Coefficients to which the source gave arbitrary values, because of a singular design.
     absorbed : tuple of str
         The factors whose fixed effects were removed.
-    is_least_squares : bool
-        Whether the source is a plain statsmodels OLS or WLS result that still has its rows.
-    is_instrumented : bool
-        Whether it is a 2SLS, LIML or GMM fit with endogenous regressors.
+    is_linear, is_instrumented : bool
+        Whether the estimate is least squares or 2SLS, and whether it has endogenous regressors.
     predict : callable or None
         ``predict(params, ...)`` passes its other arguments to the source's ``predict``.
-    linear_rows : callable
+    is_feasible : callable
+        Whether some coefficients lie in the model's parameter space.
+    rows : callable
         Returns `LinearRows`, or raises `NotApplicable` with the reason that there are none.
     """
 
     layout: Layout
     params: FloatArray
     cov: FloatArray
-    label: str = "Estimate"
+    label: str = "Base"
     cov_label: str = "given"
+    kind: str = "classical"
     nobs: int | None = None
     df: float = math.inf
     n_clusters: int | None = None
     constant: tuple[str, ...] = ()
     ancillary: tuple[str, ...] = ()
+    knows_slopes: bool = True
     unidentified: tuple[str, ...] = ()
     absorbed: tuple[str, ...] = ()
-    is_least_squares: bool = False
+    is_linear: bool = False
     is_instrumented: bool = False
     predict: Predictor | None = field(default=None, repr=False)
-    linear_rows: Callable[[], LinearRows] = field(default=not_linear, repr=False)
+    is_feasible: Callable[[FloatArray], bool] = field(default=lambda params: True, repr=False)
+    rows: Callable[[], LinearRows] = field(default=no_rows, repr=False)
 
     def __post_init__(self) -> None:
         params, cov = np.array(self.params, dtype=float), np.array(self.cov, dtype=float)
-        _check_estimates(self.layout.index, params, cov)
+        _check_estimates(self.layout.index, params, cov, self.constant if self.absorbed else ())
         object.__setattr__(self, "params", params)
         object.__setattr__(self, "cov", (cov + cov.T) / 2)
 
@@ -138,12 +203,37 @@ class FittedModel:
     @property
     def std_errs(self) -> FloatArray:
         """The coefficients' standard errors."""
-        return np.sqrt(np.diag(self.cov))
+        variances = np.diag(self.cov)
+        return np.sqrt(np.where(variances < 0, np.nan, variances))
 
     @property
     def slopes(self) -> BoolArray:
         """Which coefficients are neither constant nor ancillary."""
         return ~self.layout.index.isin([*self.constant, *self.ancillary])
+
+    def linear_rows(self) -> LinearRows:
+        """The rows of a least-squares or 2SLS fit whose errors are not serially correlated."""
+        if self.kind in SERIAL:
+            raise NotApplicable(f"it is not computed under the covariance {self.kind.lower()!r}")
+        return self.rows() if self.is_linear else no_rows()
+
+    def definite_cov(self, restriction: FloatArray) -> FloatArray:
+        """``cov``, made positive definite without a change to anything that is restricted.
+
+        Few clusters, or effects that account for the constant, leave some other combination no
+        variance given the restricted ones; two-way clustering can leave it a negative one.
+        """
+        is_estimated = np.diag(self.cov).all() and not self.unidentified
+        self.require_nonsingular(restriction if is_estimated or self.absorbed else None)
+        units = np.sqrt(np.abs(np.diag(self.cov)))
+        units[units == 0] = 1.0
+        cov, rows = self.cov / np.outer(units, units), restriction * units
+        rows, free = np.split(np.linalg.qr(rows.T, mode="complete")[0].T, [len(rows)])
+        given = cov - cov @ rows.T @ np.linalg.solve(rows @ cov @ rows.T, rows @ cov)
+        variances, axes = np.linalg.eigh(free @ given @ free.T)
+        lift = np.where(variances < SINGULARITY, 1e-8 - variances, 0.0)
+        axes = units[:, None] * (free.T @ axes)
+        return self.cov + axes * lift @ axes.T
 
     def require_nonsingular(self, contrasts: FloatArray | None = None) -> None:
         """Raise ValueError unless the covariance is positive definite, whatever the units.
@@ -153,7 +243,7 @@ class FittedModel:
         cov = self.cov if contrasts is None else contrasts @ self.cov @ contrasts.T
         errors = np.sqrt(np.abs(np.diag(cov)))
         values, vectors = np.linalg.eigh(divide(cov, np.outer(errors, errors), 0.0))
-        null = values <= SINGULARITY * values[-1]
+        null = values <= SINGULARITY * values.max(initial=0.0)
         if not null.any():
             return
         involved = np.abs(vectors[:, null]).max(axis=1) > 1e-4
@@ -163,7 +253,7 @@ class FittedModel:
         if values[0] < -1e-6:
             cure = "Some combination has a negative variance, as two-way clustering can give."
         elif self.n_clusters and self.n_clusters <= len(cov):
-            cure = f"{self.n_clusters} clusters are too few for so many. Use fewer coefficients."
+            cure = f"{self.n_clusters} clusters are too few for so many. Restrict fewer."
         raise ValueError(
             f"The covariance must be positive definite; it is singular or worse, with rank "
             f"{np.count_nonzero(~null)} of {len(cov)}, in {listing(self.layout.index[involved])}. "
@@ -171,14 +261,15 @@ class FittedModel:
         )
 
 
-def _check_estimates(names: pd.Index, params: FloatArray, cov: FloatArray) -> None:
+def _check_estimates(
+    names: pd.Index, params: FloatArray, cov: FloatArray, absorbed_constant: tuple[str, ...]
+) -> None:
     count = len(names)
     if not count or params.shape != (count,) or cov.shape != (count, count):
         raise ValueError(
             "Expected a vector of one or more coefficients and a square covariance matrix with a "
-            f"row for each; got shapes {params.shape} and {cov.shape}."
-            + " For independent estimates pass np.diag(std_errs**2)."
-            * (cov.shape == (count,))
+            f"row for each; got shapes {params.shape} and {cov.shape}. For independent estimates "
+            "pass np.diag(std_errs**2)."
         )
     if not names.is_unique:
         twice = listing(names[names.duplicated()].unique())
@@ -189,14 +280,14 @@ def _check_estimates(names: pd.Index, params: FloatArray, cov: FloatArray) -> No
             "Check that the fit converged."
         )
     variances = np.diag(cov)
-    faulty: BoolArray = ~np.isfinite(variances) | (variances < 0)
+    faulty: BoolArray = ~np.isfinite(variances) | ((variances < 0) & ~names.isin(absorbed_constant))
     if (faulty := faulty if faulty.any() else ~np.all(np.isfinite(cov), axis=0)).any():
         raise ValueError(
             "The covariance must be finite, with no negative variance; it is not for "
             f"{listing(names[faulty])}. Those may be fixed, on a boundary or not identified. "
             "Refit without them, or pass (params, cov) for the other coefficients."
         )
-    uneven = np.abs(cov - cov.T) > ASYMMETRY * np.outer(*[np.sqrt(variances)] * 2)
+    uneven = np.abs(cov - cov.T) > ASYMMETRY * np.outer(*[np.sqrt(np.abs(variances))] * 2)
     if uneven.any():
         row, column = np.argwhere(uneven)[0]
         raise ValueError(
@@ -205,9 +296,13 @@ def _check_estimates(names: pd.Index, params: FloatArray, cov: FloatArray) -> No
         )
 
 
-def kernel_clusters(periods: int, lags: float) -> int:
-    """The clusters that a Bartlett kernel is worth (Lazarus, Lewis, Stock and Watson, 2018)."""
-    return int(min(1.5 * periods / (lags + 1) + 1, periods))
+def require_tested(name: str, tested: Container[str], what: str) -> None:
+    """Refuse a model or a covariance that we have not been shown to read rightly."""
+    if name not in tested:
+        raise ValueError(
+            f"The {what} {name!r} is not among those that sm_biased is tested to read. Pass the "
+            "pair (params, cov) instead; its tests take that covariance as exact."
+        )
 
 
 def require_convergence(converged: object, label: str) -> None:
@@ -236,11 +331,11 @@ def covariance_label(name: str, n_clusters: int | None) -> str:
     """The source's name for its covariance, with the number of clusters."""
     if n_clusters is None:
         return name
-    return f"{name}, " * (name.lower() not in ("cluster", "clustered")) + f"{n_clusters} clusters"
+    if name.lower() in ("cluster", "clustered"):
+        return f"{n_clusters} clusters"
+    return f"{name}, {n_clusters} clusters"
 
 
-def covariance_kind(name: str, kinds: dict[str, str]) -> str:
-    """The `LinearRows.kind` of a covariance, by the source's name for it."""
-    if name not in kinds:
-        raise NotApplicable(f"it is not computed under the covariance {name!r}")
-    return kinds[name]
+def steps_within(units: IntArray, time: ArrayLike) -> IntArray:
+    """Each row's rank in time within its unit: other libraries' lags ignore gaps."""
+    return pd.Series(np.ravel(time)).groupby(units).rank(method="first").to_numpy(int)

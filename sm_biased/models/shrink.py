@@ -1,31 +1,33 @@
 """The comparison for a model that another library has fitted."""
 
+import warnings
 from collections import ChainMap
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from statsmodels.stats import sandwich_covariance
+from statsmodels.regression.linear_model import OLS, WLS
 
 from ..core.rule import Rule
 from ..covariance.options import KEYWORDS
+from ..fit.base import InferenceWarning
 from ..fit.defaults import default_estimators
 from ..fit.member import run_rules
-from ..interop import read_result
+from ..interop import FittedModel, read_result
+from ..interop.from_statsmodels import formula_spec, new_design
 from ..interop.record import Foreign
 from ..restrictions.restriction import RestrictionLike
 from ..restrictions.selecting import Terms, find_columns
 from ..results.comparison import Comparison, run_all
 from ..results.shrunk_results import ForeignFit, ShrunkResults
-from ..utility.checks import check_level
+from ..utility.arrays import BoolArray, FloatArray
+from ..utility.checks import check_level, listing
+from ..utility.layout import Layout
 from .regression import BiasedRegression
-
-KERNELS = {
-    sandwich_covariance.weights_bartlett: "bartlett",
-    sandwich_covariance.weights_uniform: "uniform",
-}
 
 
 def shrink(
@@ -55,18 +57,19 @@ def shrink(
 
     Raises
     ------
-    TypeError
-        If ``result`` is something else, such as a model that has not been fitted.
     ValueError
-        If the fit did not converge or was penalised, or its covariance is singular or not finite.
-    NotApplicable
-        If an estimator that you named does not apply, such as one that needs a linear regression.
+        If the model or its covariance is not among those tested, the fit did not converge or was
+        penalised, or the covariance of what is restricted is singular.
+
+    Warns
+    -----
+    InferenceWarning
+        If an estimate lies outside the model's parameter space, as a negative variance does.
 
     Examples
     --------
-    >>> import statsmodels.api as sm, statsmodels.formula.api as smf
-    >>> data = sm.datasets.spector.load_pandas().data
-    >>> logit = smf.logit("GRADE ~ GPA + TUCE + PSI", data).fit(disp=0)
+    >>> grades = sm.datasets.spector.load_pandas().data
+    >>> logit = sm.Logit.from_formula("GRADE ~ GPA + TUCE + PSI", grades).fit(disp=0)
     >>> print(f"{shrink(logit).estimates['stein'].tuning['weight']:.3f}")
     0.881
     """
@@ -76,33 +79,40 @@ def shrink(
         design = old.design.with_restriction(restriction, columns)
         return run_all(replace(old, design=design, alpha=check_level(alpha)), estimators)
     source = read_result(result)
-    if not isinstance(result, tuple) and source.is_least_squares:
-        keywords = _covariance_keywords(result)
-        if keywords is not None:
-            return _as_regression(result, _is_matrix(restriction)).fit(
-                estimators,
-                restriction=restriction,
-                focus=focus,
-                alpha=alpha,
-                cov_type=result.cov_type,
-                cov_kwds=keywords,
-                use_t=bool(result.use_t),
-            )
+    if (options := _as_our_covariance(result, source)) is not None:
+        model = _as_regression(result, source.layout, _is_matrix(restriction))
+        return model.fit(estimators, restriction=restriction, focus=focus, alpha=alpha, **options)
+    if restriction is None and not source.knows_slopes:
+        raise ValueError(
+            f"It cannot be told which parameters of this {source.label} fit are slopes, to be "
+            f"shrunk towards zero. Give restriction=, in terms of {listing(source.names)}."
+        )
     fit = ForeignFit.build(source, restriction, focus, alpha)
-    return ShrunkResults(*run_rules(fit, estimators, default_estimators(fit)), "base")
+    fit, members = run_rules(fit, estimators, default_estimators(fit))
+    outside = (name for name, one in members.items() if not source.is_feasible(one.estimate.params))
+    if (fit := replace(fit, infeasible=tuple(outside))).infeasible:
+        warnings.warn(fit.infeasible_note, InferenceWarning, stacklevel=2)
+    return ShrunkResults(fit, members, "base")
 
 
-def _covariance_keywords(result: Foreign) -> dict[str, object] | None:
-    """The same covariance in our terms, or None if it is not one of ours."""
-    allowed = {kind.lower(): keys for kind, keys in KEYWORDS.items()}.get(result.cov_type.lower())
-    given = dict(result.cov_kwds)
-    kernel = KERNELS.get(given.get("weights_func", sandwich_covariance.weights_bartlett))
-    if allowed is None or kernel is None:
+def _as_our_covariance(result: Any, source: FittedModel) -> dict[str, Any] | None:
+    """The options of `BiasedRegression.fit` that repeat an OLS or WLS fit of statsmodels."""
+    if type(getattr(result, "model", None)) not in (OLS, WLS) or result.model.exog is None:
         return None
-    if result.cov_type.lower() == "hac":  # statsmodels takes the rows as they come.
-        given["time"] = np.arange(len(result.model.endog))
-    given |= {"kernel": kernel, "df_correction": given.get("adjust_df")}
-    return {key: given[key] for key in allowed if given.get(key) is not None}
+    allowed = {kind.lower(): keys for kind, keys in KEYWORDS.items()}.get(result.cov_type.lower())
+    rows, given = source.rows(), result.cov_kwds
+    if allowed is None or rows.kernel == "other":
+        return None
+    corrections = {
+        "use_correction": given.get("use_correction"),
+        "df_correction": given.get("adjust_df"),
+    }
+    keywords = {key: value for key, value in corrections.items() if key in allowed}
+    return {
+        "cov_type": result.cov_type,
+        "cov_kwds": keywords | rows.cov_kwds(rows.weights > 0),
+        "use_t": bool(result.use_t),
+    }
 
 
 def _is_matrix(restriction: RestrictionLike) -> bool:
@@ -110,34 +120,48 @@ def _is_matrix(restriction: RestrictionLike) -> bool:
     return not all(isinstance(part, str | Mapping | None) for part in parts)
 
 
-def _as_regression(result: Foreign, needs_order: bool) -> BiasedRegression:
-    """From the formula, so that it can predict, if that still gives the same fit.
-
-    A boolean gets another name and place here, which would misplace a restriction's matrix.
-    """
+def _as_regression(result: Any, layout: Layout, needs_order: bool) -> BiasedRegression:
+    """A model of the result's own columns, which also has its formula if that gives the same."""
     model, data = result.model, result.model.data
-    weights = (
-        None if np.all(model.weights == 1) else np.broadcast_to(model.weights, len(model.endog))
-    )
-    with suppress(AttributeError, ValueError, TypeError):
-        used = np.ones(len(data.frame), dtype=bool)
-        used[getattr(data, "missing_row_idx", [])] = False
-        spread = np.zeros(len(used))
-        spread[used] = 1.0 if weights is None else weights
-        spec = getattr(data, "model_spec", None) or data.design_info
-        scopes = [info.state["eval_env"].namespace for info in spec.factor_infos.values()]
-        ours = BiasedRegression.from_formula(
-            model.formula,
-            data.frame,
-            weights=None if weights is None else spread,
-            eval_env=ChainMap(*scopes),
-        )
-        fitted = ours.exog @ ours.stats.design.observed.params
-        is_in_order = not needs_order or list(ours.stats.names) == list(model.exog_names)
-        if is_in_order and np.allclose(fitted, result.fittedvalues, 0, 1e-6 * np.std(model.endog)):
+    weights = np.broadcast_to(model.weights, len(model.endog))
+    with suppress(AttributeError, ValueError, TypeError):  # No formula, or not one that we read.
+        ours = _from_formula(model, weights)
+        if _has_same_columns(ours, model, weights > 0, needs_order):
             return ours
-    exog = pd.DataFrame(model.exog, data.row_labels, model.exog_names, copy=True)
-    endog = pd.Series(model.endog, exog.index, name=model.endog_names, copy=True)
-    if data.row_labels is None:
-        return BiasedRegression(endog.to_numpy(), exog.to_numpy(), weights=weights)
-    return BiasedRegression(endog, exog, weights=weights)
+    endog, exog = np.array(model.endog), np.array(model.exog)
+    if data.row_labels is not None:
+        exog = pd.DataFrame(exog, data.row_labels, model.exog_names)
+        endog = pd.Series(endog, data.row_labels, name=model.endog_names)
+    ours = BiasedRegression(endog, exog, weights=None if np.all(weights == 1) else weights)
+    if hasattr(model, "formula"):
+        stats = replace(ours.stats, layout=layout, build_columns=partial(new_design, result))
+        ours._adopt(stats, ours._sample)
+    return ours
+
+
+def _from_formula(model: Foreign, weights: FloatArray) -> BiasedRegression:
+    data = model.data
+    spread = np.zeros(len(data.frame))
+    spread[np.delete(np.arange(len(spread)), getattr(data, "missing_row_idx", []))] = weights
+    # Only patsy keeps the names that the formula used. A formula of formulaic's may still use np.
+    factors = getattr(formula_spec(model), "factor_infos", {}).values()
+    scopes = ChainMap(*(factor.state["eval_env"].namespace for factor in factors), {"np": np})
+    return BiasedRegression.from_formula(
+        model.formula,
+        data.frame,
+        weights=None if np.all(weights == 1) else spread,
+        eval_env=scopes,
+    )
+
+
+def _has_same_columns(
+    ours: BiasedRegression, model: Foreign, used: BoolArray, needs_order: bool
+) -> bool:
+    """A boolean gets another name and place here, which would misplace a restriction's matrix."""
+    own, names = list(ours.stats.names), list(model.exog_names)
+    if own != names and (needs_order or len(own) != len(names)):
+        return False
+    places = [own.index(name if name in own else name.replace("[T.True]", "")) for name in names]
+    found = np.column_stack([ours.endog, ours.exog[:, places]])
+    given = np.column_stack([model.endog, model.exog])[used]
+    return np.allclose(found, given, rtol=0, atol=1e-9 * np.abs(given).max(axis=0))

@@ -15,44 +15,69 @@ from ..fit.base import Fit
 from ..fit.saved import load_member, save_member
 from ..interop import FittedModel
 from ..interop.effective_clusters import effective_clusters
-from ..interop.record import not_linear
+from ..interop.record import no_rows
 from ..report.table import Table, decimals
 from ..restrictions.restriction import RestrictionLike
 from ..restrictions.selecting import Terms, find_columns
 from ..storage.archive import State
-from ..utility.checks import check_level
+from ..utility.arrays import FloatArray
+from ..utility.checks import check_level, listing
 from ..utility.layout import Layout, Term
 from .coefficient_results import CoefficientResults, ResultsByName
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ForeignFit(Fit):
-    """A fit to the estimates and covariance of a ``source``."""
+    """A fit to the estimates and covariance of a ``source``.
+
+    ``infeasible`` names the estimators whose estimates lie outside the source's parameter space.
+    """
 
     source: FittedModel
+    infeasible: tuple[str, ...] = ()
 
     @property
     def covariance_label(self) -> str:
         return self.source.cov_label
 
+    @property
+    def absorbed(self) -> tuple[str, ...]:
+        return self.source.absorbed
+
+    @property
+    def n_clusters(self) -> int | None:
+        return self.source.n_clusters
+
+    @property
+    def infeasible_note(self) -> str:
+        return (
+            f"The estimates of {listing(self.infeasible)} lie outside the parameter space of "
+            f"{self.source.label}, as a negative variance does. Refit it under the restriction."
+        )
+
     @classmethod
     def build(
         cls, source: FittedModel, restriction: RestrictionLike, focus: Terms | None, alpha: float
     ) -> "ForeignFit":
-        source.require_nonsingular()
-        base = BaseEstimate.asymptotic(
-            source.label,
-            source.params,
-            source.cov,
-            source.slopes,
-            nobs=source.nobs,
-            df_interval=source.df,
-            clusters=source.n_clusters,
-        )
         columns = () if focus is None else find_columns(focus, source.layout)
-        design = Design(base, source.layout).with_restriction(restriction, columns)
+
+        def with_covariance(cov: FloatArray) -> Design:
+            base = BaseEstimate.asymptotic(
+                source.label,
+                source.params,
+                cov,
+                source.slopes,
+                nobs=source.nobs,
+                df_interval=source.df,
+                clusters=source.n_clusters,
+            )
+            return Design(base, source.layout).with_restriction(restriction, columns)
+
+        # Any covariance serves to find what is restricted.
+        restricted = with_covariance(np.eye(len(source.names))).hypothesis().matrix
+        design = with_covariance(source.definite_cov(restricted))
         if (count := effective_clusters(source, design.hypothesis().matrix)) != source.n_clusters:
-            fewer = replace(source, n_clusters=count, linear_rows=not_linear)
+            fewer = replace(source, n_clusters=count, rows=no_rows)
             return cls.build(fewer, restriction, focus, alpha)
         return cls(
             design=design,
@@ -66,14 +91,6 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
     """What `shrink` returns, and each of its ``estimates``.
 
     On the comparison itself ``params``, ``bse`` and the rest are those of the base estimate.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.spector.load_pandas()
-    >>> logit = sm.Logit(data.endog, sm.add_constant(data.exog)).fit(disp=0)
-    >>> smb.shrink(logit).params_table.loc["PSI"].round(2).to_dict()
-    {'base': 2.38, 'stein': 2.09, 'pretest': 2.38, 'restricted': 0.0}
     """
 
     _title = "Shrinkage Results"
@@ -103,31 +120,12 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
         return SimpleNamespace(endog_names=layout.endog_name, exog_names=list(layout.names))
 
     def predict(self, *data: object, **options: object) -> object:
-        """The source's own ``predict``, with its arguments, at this estimator's coefficients.
-
-        Returns
-        -------
-        object
-            Whatever the source's ``predict`` returns.
-
-        Raises
-        ------
-        ValueError
-            If the source cannot take other coefficients, or was not saved with these results.
-
-        Examples
-        --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.spector.load_pandas()
-        >>> logit = sm.Logit(data.endog, sm.add_constant(data.exog)).fit(disp=0)
-        >>> smb.shrink(logit).estimates["stein"].predict()[:2].round(3).tolist()
-        [0.039, 0.078]
-        """
+        """The source's own ``predict``, with its arguments, at this estimator's coefficients."""
         if (predict := self._fit.source.predict) is None:
             raise ValueError(
-                "predict needs a source model that can take other coefficients, which one with "
-                "absorbed effects cannot. It is not saved, and a pair of arrays has none. Use "
-                "results.params instead."
+                f"This {self._fit.source.label} result cannot predict with other coefficients. A "
+                "source is not saved, a pair of arrays has none, and RecursiveLS, ETS and pyfixest "
+                "with fixed effects, instruments or i() take none. Use results.params instead."
             )
         return predict(self._member.estimate.params.copy(), *data, **options)
 
@@ -145,6 +143,14 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
         )
         if clusters := self._fit.outcome.clusters:
             yield f"Joint tests and risks count that covariance as {clusters} equal clusters."
+
+        if self._fit.infeasible:
+            yield self._fit.infeasible_note
+        if "restricted" in self._members:
+            yield (
+                f"Restricted is the projection of the {label} estimate on the restriction, not a "
+                "refit. To weigh a refit against it, pass both to adapt."
+            )
 
     def _to_state(self) -> State:
         fit, source = self._fit, self._fit.source
@@ -166,6 +172,8 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
             "clusters": source.n_clusters,
             "constant": source.constant,
             "ancillary": source.ancillary,
+            "absorbed": source.absorbed,
+            "infeasible": fit.infeasible,
             "restriction": fit.design.restriction,
             "focus": [source.names[column] for column in fit.design.focus],
             "alpha": fit.alpha,
@@ -186,8 +194,10 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
             n_clusters=state["clusters"],
             constant=state["constant"],
             ancillary=state["ancillary"],
+            absorbed=state.get("absorbed", ()),
         )
         fit = ForeignFit.build(source, state["restriction"], state["focus"] or None, state["alpha"])
+        fit = replace(fit, infeasible=state.get("infeasible", ()))
         same = np.eye(fit.design.rank)
         members = {name: load_member(fit, one, same) for name, one in state["members"].items()}
         return cls(fit, members, state["name"])

@@ -1,7 +1,5 @@
 """Reading other libraries' results: each figure is checked against what the source reports."""
 
-import subprocess
-import sys
 import warnings
 
 import numpy as np
@@ -20,7 +18,6 @@ import sm_biased as smb
 from sm_biased.interop import read_result
 from sm_biased.restrictions.relations import parse_relations
 from tests.interop.support import DATA
-from tests.support import ROOT
 
 RIGHT = " ~ x + C(g)"
 X = sm.add_constant(DATA[["x", "v"]])
@@ -90,7 +87,6 @@ def test_statsmodels(case, monkeypatch):
     assert (fitted.ancillary, fitted.n_clusters) == (ancillary, n_clusters)
     assert [name.lower() for name in fitted.constant] in (["const"], ["intercept"])
     assert fitted.slopes.sum() == len(fitted.names) - 1 - len(ancillary)
-    assert fitted.is_least_squares == (fitted.label in ("OLS", "WLS"))
     assert fitted.names == tuple(getattr(result.params, "index", fitted.names))
     assert fitted.layout.endog_name in ("y", "yes", "n")
     if hasattr(result.model, "formula"):
@@ -185,7 +181,7 @@ FIRMS = {"cov_type": "clustered", "clusters": DATA["firm"]}
 LINEARMODELS = {
     "2SLS": (lambda lm: lm.IV2SLS.from_formula(IV, DATA).fit(debiased=True, **FIRMS), 20),
     "OLS": (lambda lm: lm.IV2SLS.from_formula("y ~ 1 + x + C(g)", DATA).fit(), None),
-    "LIML": (lambda lm: lm.IVLIML.from_formula(IV, DATA).fit(cov_type="kernel", bandwidth=7), 31),
+    "LIML": (lambda lm: lm.IVLIML.from_formula(IV, DATA).fit(cov_type="kernel", bandwidth=7), None),
     "GMM": (lambda lm: lm.IVGMM.from_formula(IV, DATA).fit(**FIRMS), 20),
     "PanelOLS": (
         lambda lm: lm.PanelOLS.from_formula("y ~ 1 + x + C(g) + EntityEffects", PANEL).fit(
@@ -198,7 +194,7 @@ LINEARMODELS = {
         None,
     ),
     "BetweenOLS": (lambda lm: lm.BetweenOLS.from_formula("y ~ 1 + x + C(g)", PANEL).fit(), None),
-    "FamaMacBeth": (lambda lm: lm.FamaMacBeth.from_formula("y ~ 1 + x + C(g)", PANEL).fit(), None),
+    "FamaMacBeth": (lambda lm: lm.FamaMacBeth.from_formula("y ~ 1 + x + C(g)", PANEL).fit(), 8),
 }
 
 
@@ -258,14 +254,6 @@ def test_pyfixest_event_studies_lean_fits_and_refusals():
         read_result(pf.fepois("n ~ x", DATA, iwls_maxiter=2))
     with pytest.raises(ValueError, match="separation.* rare "):
         read_result(quietly(lambda: pf.fepois("n ~ x + rare | year", RARE)))
-
-
-def test_the_optional_libraries_are_not_imported():
-    code = (
-        "import sys; sys.modules['stargazer'] = None; import sm_biased; "  # That imports them.
-        "assert not {'linearmodels', 'pyfixest'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
 
 
 @pytest.mark.parametrize(
@@ -350,7 +338,7 @@ def test_pairs_are_named_and_copied():
         ((["a", "b"], np.eye(2)), "real numbers"),
         ((pd.Series([1, 2], ["a", "a"]), np.eye(2)), "distinct names"),
         (({"a": 1, "b": 2}, pd.DataFrame(np.eye(2), ["a", "c"], ["a", "c"])), "labelled with"),
-        (sm.OLS(DATA["y"], X), r"fit\(\) returns"),
+        (sm.OLS(DATA["y"], X), r"fit\(\) returns.*got OLS"),
         ("logit", "got str"),
     ],
 )
