@@ -6,6 +6,8 @@ from .effects.shrunk_effects import ShrunkEffects
 from .fit.base import InferenceWarning, SingularDesignWarning
 from .inputs.stats import SufficientStats
 from .inputs.streams.sources import ChunkError
+from .models.adapt import adapt
+from .models.compare import compare
 from .models.effects import shrink_effects
 from .models.monte_carlo import monte_carlo
 from .models.regression import (
@@ -17,8 +19,8 @@ from .models.regression import (
 )
 from .models.shrink import shrink
 from .restrictions.restriction import all_equal, polynomial_lag
-from .results.adapt import AdaptiveEstimate, adapt
-from .results.comparison import Comparison, compare
+from .results.adapt import AdaptiveEstimate
+from .results.comparison import Comparison
 from .results.monte_carlo import MonteCarlo
 from .results.regression_results import Results
 from .results.shrunk_results import ShrunkResults

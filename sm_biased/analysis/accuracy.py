@@ -1,9 +1,7 @@
 """The moments of each estimator's error, at coefficients of the user's choice."""
 
-import inspect
 from collections.abc import Mapping
-from types import SimpleNamespace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -48,9 +46,7 @@ def assess(
     def assessed(member: Member) -> Assessment:
         return scenario.exact(member.rule) or scenario.simulated(member.rule, *options)
 
-    takes_results = "results" in inspect.signature(each_estimator).parameters
-    held: Any = SimpleNamespace(_members=members) if takes_results else members
-    return {name: one for name, one in each_estimator(held, assessed, None).items() if one}
+    return {name: one for name, one in each_estimator(members, assessed, None).items() if one}
 
 
 def read_params(name: str, given: Coefficients, names: tuple[str, ...]) -> FloatArray:

@@ -13,13 +13,13 @@ from ..core.rows import Rows
 from ..core.rule import Rule
 from ..covariance.base import Covariance
 from ..covariance.clustered import Clustered
-from ..covariance.options import read_time
 from ..covariance.residual_check import serial_covariance
 from ..fit.base import InferenceWarning
 from ..fit.member import Member
 from ..fit.regression import RegressionFit
 from ..fit.saved import UnsavedRule
 from ..inputs.error_model import ByRow, cluster_codes, read_groups
+from ..inputs.time_steps import read_time
 from ..resampling import bootstrap as resample
 from ..resampling import cross_validation
 from ..resampling.cross_validation import CrossValidation

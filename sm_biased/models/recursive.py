@@ -43,8 +43,8 @@ class RecursiveMixin:
         transition : matrix, optional
             Multiplies the coefficients before each step. By default the identity.
         scale : float, optional
-            The error variance. By default that of OLS on all the rows, which is too large if the
-            coefficients do drift.
+            The error variance. By default that of OLS on all the rows or, if the coefficients move,
+            its maximum-likelihood estimate.
 
         Returns
         -------
@@ -57,16 +57,6 @@ class RecursiveMixin:
         NotApplicable
             If effects are absorbed, the design is singular, or coefficients drift under a full
             ``sigma``.
-        ValueError
-            If the prior, ``drift`` or ``transition`` cannot be read.
-
-        Examples
-        --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-        >>> model.fit_recursive()["AIRFLOW"].tail(3).round(3).tolist()
-        [0.89, 0.889, 0.716]
         """
         if self.stats.effects:
             raise NotApplicable("Absorbed effects rest on later rows too. Write them as dummies.")

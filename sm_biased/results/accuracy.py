@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..core.design import Design
+from ..analysis.risk_setting import method_label
 from ..core.loss import LossLike, resolve_loss
 from ..core.outcome import ErrorMoments
+from ..fit.base import Fit
 from ..risk.matrices import Assessment, jackknife, mse_shares
 from ..utility.arrays import FloatArray, divide
 from ..utility.checks import suggest
@@ -29,7 +30,7 @@ class MSEComparison:
         differences that are also below 0.4% count as ties.
     min_ratio, max_ratio : float
         The extremes, over those combinations, of the first's MSE over the second's.
-    method : {"exact", "simulated"}
+    method : {"exact", "asymptotic", "simulated"}
     """
 
     first: str
@@ -46,16 +47,18 @@ class Accuracy:
     Attributes
     ----------
     method : dict
-        ``"exact"`` or ``"simulated"`` for each estimator. Exact figures have standard errors of 0.
+        For each estimator ``"simulated"``, or else ``"exact"`` (``"asymptotic"`` after `shrink`),
+        which has standard errors of 0.
     assumption : str
         What the figures take for granted.
     """
 
-    def __init__(self, design: Design, found: dict[str, Assessment], assumption: str):
-        self._design, self._found, self.assumption = design, found, assumption
+    def __init__(self, fit: Fit, found: dict[str, Assessment], assumption: str):
+        design = fit.design
+        self._fit, self._found, self.assumption = fit, found, assumption
         self._names = list(design.names)
         self._root = np.where(design.identified[:, None], design.root, np.nan)
-        self.method = {name: one.method for name, one in found.items()}
+        self.method = {name: method_label(fit, one.method) for name, one in found.items()}
 
     def __repr__(self) -> str:
         methods = ", ".join(f"{name} ({method})" for name, method in self.method.items())
@@ -106,11 +109,11 @@ class Accuracy:
             A row for each estimator: ``risk`` relative to OLS with its ``std_err``, the
             ``expected_loss`` itself, and the ``method``.
         """
-        resolved, rows = resolve_loss(self._design, loss), []
+        resolved, rows = resolve_loss(self._fit.design, loss), []
         benchmark = resolved.risk(next(iter(self._found.values())).moments.mse)
-        for one in self._found.values():
+        for name, one in self._found.items():
             value, error = jackknife(lambda moments: resolved.risk(moments.mse), one)
-            rows.append([*divide([value, error], benchmark, np.nan), value, one.method])
+            rows.append([*divide([value, error], benchmark, np.nan), value, self.method[name]])
         index = pd.Index(self._found, name="estimator")
         return pd.DataFrame(rows, index, ["risk", "std_err", "expected_loss", "method"])
 
@@ -140,4 +143,4 @@ class Accuracy:
             verdict = "undecided"
         low, high = divide(0.5 + gaps, 0.5 - gaps, np.inf)[[0, -1]].tolist()
         method = "simulated" if any(one.replicates for one in pair) else "exact"
-        return MSEComparison(first, second, verdict, low, high, method)
+        return MSEComparison(first, second, verdict, low, high, method_label(self._fit, method))

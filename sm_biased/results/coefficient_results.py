@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import takewhile
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -27,13 +27,13 @@ from ..core.loss import LossLike, resolve_loss
 from ..core.rule import Guarantee, Rule
 from ..fit.base import InferenceWarning, Labelled
 from ..fit.member import AnyFit, BaseResults, with_one_blas_thread
+from ..interop import table_tools
 from ..report.paper_table import paper_table
-from ..report.plots import focus as focus_figures
 from ..report.plots.coefficients import plot_coefficients
+from ..report.plots.focus import plot_event_study, plot_risk_by_bias
 from ..report.plots.risk import plot_risk
 from ..report.summary import Summary
-from ..report.summary import blocks as summary_blocks
-from ..report.table import Table
+from ..report.summary.assembly import summarize
 from ..restrictions.restriction import RestrictionLike, parse_restriction
 from ..restrictions.selecting import Terms
 from ..storage.archive import Saveable
@@ -70,13 +70,15 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         The estimator's name in tables.
     """
 
-    _title = "Biased Regression Results"
-
     def _call(self, function: Callable[..., Own], *arguments: object, **options: object) -> Own:
         """Give a function the fit and members, or the results if it still takes those."""
         known = {"results": self, "fit": self._fit, "members": self._members, "name": self.name}
         first = takewhile(known.__contains__, inspect.signature(function).parameters)
         return function(*(known[key] for key in first), *arguments, **options)
+
+    def __new__(cls, *arguments: object, **options: object) -> Self:
+        table_tools.register_with_stargazer(CoefficientResults)
+        return super().__new__(cls)
 
     def __repr__(self) -> str:
         endog = self._fit.design.layout.endog_name
@@ -400,7 +402,8 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         Returns
         -------
         DataFrame
-            A row for each estimator. All risks are relative to OLS.
+            A row for each estimator. All risks are relative to OLS. Here and in `risk_curve`, the
+            results of `shrink` say ``"asymptotic"`` in place of ``"exact"``.
 
             - ``risk``, ``std_err``, ``method``: at the estimated ``noncentrality``, which is that
               of the rule's own restriction if it has one.
@@ -413,8 +416,8 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
               none is valid, as for a pre-test or under a robust covariance.
             - ``guarantee``: what is proved about the rule, and under which loss.
         """
-        return self._call(
-            risk_tables.risk, loss, alpha=alpha, draws=draws, seed=seed, errors=errors
+        return risk_tables.risk(
+            self._fit, self._members, loss, alpha=alpha, draws=draws, seed=seed, errors=errors
         )
 
     @with_one_blas_thread
@@ -469,8 +472,9 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         ModelWarning
             If an estimator cannot be run again. Its risk is then NaN.
         """
-        return self._call(
-            risk_tables.risk_curve,
+        return risk_tables.risk_curve(
+            self._fit,
+            self._members,
             noncentrality,
             loss,
             detail=detail,
@@ -502,8 +506,8 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
             the band then spans the estimated direction and a few principal axes, both ways, and the
             true one may be wider.
         """
-        return self._call(
-            risk_tables.risk_band, noncentrality, loss, draws=draws, seed=seed, errors=errors
+        return risk_tables.risk_band(
+            self._fit, self._members, noncentrality, loss, draws=draws, seed=seed, errors=errors
         )
 
     def risk_by_bias(self, term: str | None = None, bias: ArrayLike | None = None) -> pd.DataFrame:
@@ -529,7 +533,7 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         NotApplicable
             If the restriction does not move that coefficient, or as for `risk_curve`.
         """
-        return self._call(focus_figures.risk_by_bias, term, bias)
+        return risk_tables.risk_by_bias(self._fit, self._members, term, bias)
 
     @with_one_blas_thread
     def accuracy(
@@ -565,7 +569,7 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
             With ``bias``, ``mse[name]``, ``risk(loss)`` and ``compare(name, other)``.
         """
         found = assess(self._fit, self._members, params, scale, prior_cov, draws, seed, errors)
-        return Accuracy(self._fit.design, found, risk_assumption(self._fit, errors))
+        return Accuracy(self._fit, found, risk_assumption(self._fit, errors))
 
     def bayes_risk(
         self,
@@ -605,6 +609,15 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
             params, self._fit.design.layout.index, labels(tuple(self._members)), copy=False
         )
 
+    @property
+    def heading(self) -> str:
+        """A heading for this estimate in another tool's table, such as "Stein, widened s.e."."""
+        return table_tools.column_heading(self._member, self.name)
+
+    def to_maketables(self) -> table_tools.MaketablesColumn:
+        """This estimate for ``maketables.ETable``, with its heading, fixed effects and clusters."""
+        return table_tools.MaketablesColumn(self)
+
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """The estimates and their inference, in long form.
 
@@ -631,9 +644,10 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         alpha: float = 0.05,
         slim: bool = False,
         *,
+        full: bool = False,
         terms: Terms | None = None,
     ) -> Summary:
-        """The estimates beside OLS, what each rule did, its risk, the test, and collinearity.
+        """The finding, then the estimates beside OLS, their risks, the test and collinearity.
 
         Parameters
         ----------
@@ -642,7 +656,10 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         alpha : float
             Of the intervals.
         slim : bool
-            Leave out the MSE tests and collinearity, as a fit with a focus does.
+            Leave out collinearity.
+        full : bool
+            Leave nothing out: every coefficient and estimator, the MSE tests, Belsley's table and
+            all the notes.
         terms : str or list of str, optional
             The coefficients or terms to show. By default the focus, or else all.
 
@@ -651,28 +668,22 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         Summary
             It prints as text, and has ``as_html``, ``as_latex`` and ``as_csv``.
         """
-        shown = summary_blocks.shown_names(self._fit, terms, xname)
-        header = self._header()
-        if yname is not None:
-            (label, _, *rest), *others = header.rows
-            header = replace(header, rows=[[label, str(yname), *rest], *others])
-        slim = slim or bool(self._fit.design.focus)
-        tables = [
-            header,
-            *self._call(summary_blocks.findings, shown, alpha, slim),
-            *([] if slim else self._diagnostics()),
-            self._call(summary_blocks.notes, self._source_notes()),
-        ]
-        return Summary(title or self._title, tables)
-
-    def _header(self) -> Table:
-        """The first table of the summary, which starts with the response's name."""
-        raise NotImplementedError
-
-    def _diagnostics(self) -> Iterator[Table]:
-        yield from ()
+        return summarize(
+            self._fit,
+            self._members,
+            self.name,
+            yname=yname,
+            xname=xname,
+            title=title,
+            alpha=alpha,
+            slim=slim,
+            full=full,
+            terms=terms,
+            remarks=self._source_notes(),
+        )
 
     def _source_notes(self) -> Iterator[str]:
+        """What the summary should say about where the base estimate came from."""
         yield from ()
 
     def paper_table(
@@ -681,6 +692,7 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         title: str = "Estimates",
         digits: int = 4,
         terms: Terms | None = None,
+        estimators: Terms | None = None,
         labels: Mapping[str, str] | None = None,
         stars: bool | Sequence[float] = False,
     ) -> Summary:
@@ -692,18 +704,27 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         digits : int
         terms : str or list of str, optional
             The coefficients or terms to show, in this order. By default the focus, or else all.
+        estimators : str or list of str, optional
+            The columns to show, in this order. By default all but those that repeat another.
         labels : dict, optional
-            Names to print for coefficients, estimators or the response.
+            Names to print for variables, coefficients, absorbed effects or estimators.
         stars : bool or sequence of float
             The levels below which a p-value earns a star. True stands for 0.1, 0.05 and 0.01.
 
         Returns
         -------
         Summary
-            A column for each estimator, and notes on what the standard errors mean.
+            A column for each estimator, rows that describe the sample, and a note.
         """
-        return self._call(
-            paper_table, title=title, digits=digits, terms=terms, labels=labels, stars=stars
+        return paper_table(
+            self._fit,
+            self._members,
+            title=title,
+            digits=digits,
+            terms=terms,
+            estimators=estimators,
+            labels=labels,
+            stars=stars,
         )
 
     # Plots
@@ -763,8 +784,9 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         -------
         Figure
         """
-        return self._call(
-            plot_risk,
+        return plot_risk(
+            self._fit,
+            self._members,
             noncentrality,
             loss,
             band=band,
@@ -782,7 +804,7 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         -------
         Figure
         """
-        return self._call(focus_figures.plot_risk_by_bias, term, ax=ax)
+        return plot_risk_by_bias(self._fit, self._members, term, ax=ax)
 
     def plot_event_study(
         self,
@@ -808,6 +830,6 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
         -------
         Figure
         """
-        return self._call(
-            focus_figures.plot_event_study, terms, reference=reference, alpha=alpha, ax=ax
+        return plot_event_study(
+            self._fit, self._members, terms, reference=reference, alpha=alpha, ax=ax
         )

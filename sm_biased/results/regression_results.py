@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -29,10 +29,9 @@ from ..fit.regression import RegressionFit
 from ..inputs.absorbed_levels import Absorb
 from ..inputs.columns import Data
 from ..inputs.error_model import ByRow
+from ..interop.to_statsmodels import NamesOnlyModel
 from ..report.plots.collinearity import plot_collinearity
 from ..report.plots.ridge import plot_ridge_ellipses, plot_ridge_trace
-from ..report.summary import regression as regression_blocks
-from ..report.table import Table
 from ..resampling.bootstrap import Bootstrap
 from ..resampling.cross_validation import CrossValidation
 from ..resampling.splits import Pair
@@ -69,7 +68,7 @@ class Results(CoefficientResults[RegressionFit]):
         if self._fit.model is not None:
             return self._fit.model
         if self._fit.sample is None or self._fit.stats.effects:
-            return bridge.NamesOnlyModel(self._fit.stats)
+            return NamesOnlyModel(self._fit.stats)
         return bridge.statsmodels_results(self._fit).model
 
     @property
@@ -117,9 +116,6 @@ class Results(CoefficientResults[RegressionFit]):
     @property
     def ssr(self) -> float:
         """This estimate's (weighted) sum of squared residuals."""
-        return self._residual_squares()
-
-    def _residual_squares(self) -> float:
         step = self._fit.design.factor @ (self._member.estimate.params - self._fit.outcome.params)
         return float(self._fit.outcome.rss + step @ step)
 
@@ -137,13 +133,13 @@ class Results(CoefficientResults[RegressionFit]):
     @property
     def rsquared(self) -> float:
         """One less `ssr` over the total, which is uncentred without a constant."""
-        return float(1 - divide(self._residual_squares(), self._fit.total_squares, np.nan))
+        return float(1 - divide(self.ssr, self._fit.total_squares, np.nan))
 
     @property
     def rsquared_within(self) -> float:
         """The same for what absorbed effects leave of the response; NaN if there are none."""
         total = self._fit.design.moments.spread[-1] ** 2 if self._fit.stats.effects else np.nan
-        return float(1 - divide(self._residual_squares(), total, np.nan))
+        return float(1 - divide(self.ssr, total, np.nan))
 
     @property
     def fvalue(self) -> float:
@@ -312,37 +308,39 @@ class Results(CoefficientResults[RegressionFit]):
         covariates: Covariates | None = None,
         weights: ByUnit | None = None,
         alpha: float = 0.05,
+        prior: str | None = None,
     ) -> ShrunkEffects:
-        """The effect of each level of a factor, shrunk by its own precision and ranked.
+        """The effect of each level of a factor, or its slope, shrunk and ranked.
 
-        The raw effects are those of OLS, less their mean. Levels that no rows connect are in
-        different groups, and are not compared.
+        The raw effects are those of OLS, less their mean; slopes are not centred. Levels that no
+        rows connect are in different groups, and are not compared.
 
         Parameters
         ----------
         factor : str, optional
-            An absorbed factor, or one with dummies. By default the only absorbed one.
+            An absorbed factor, one with dummies, or a term with a slope for each level, such as
+            ``"treat:C(school)"``. By default the only absorbed factor.
         covariates : DataFrame or Series, optional
             Indexed by level. Effects are shrunk towards their regression on these.
         weights : Series, optional
-            Each level's weight in that regression and in the variance of the effects; by default
-            equal.
+            Each level's weight under the constant prior; by default equal.
         alpha : float
             The intervals cover at least ``1 - alpha`` of the true effects on average across levels.
+        prior : {"trend", "constant", "flexible"}, optional
+            As in `shrink_effects`. By default the trend in size, unless ``weights`` are given.
 
         Returns
         -------
         ShrunkEffects
-            As from `shrink_effects`, with each level's ``nobs`` in its ``table``.
 
-        Raises
-        ------
-        NotApplicable
-            If the fit is perfect, the factor is in an interaction, or other terms account for it.
+        Examples
+        --------
+        >>> firms = sm.datasets.grunfeld.load_pandas().data
+        >>> panel = smb.BiasedRegression.from_formula("invest ~ value + capital | firm", firms)
+        >>> panel.fit().group_effects("firm").table["rank"].idxmin()
+        'US Steel'
         """
-        return self._call(
-            group_effects, factor, covariates=covariates, weights=weights, alpha=alpha
-        )
+        return group_effects(self._fit, factor, covariates, weights, alpha, prior)
 
     @with_one_blas_thread
     def variance_components(
@@ -668,7 +666,7 @@ class Results(CoefficientResults[RegressionFit]):
         options = scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
         return ridge_tables.k_from(self._fit, self._members, program, penalty, options)
 
-    # Plots, and the regression's part of the summary
+    # Plots
 
     def plot_collinearity(
         self,
@@ -746,15 +744,6 @@ class Results(CoefficientResults[RegressionFit]):
         Figure
         """
         return plot_ridge_ellipses(self._fit, self._members, terms, k, ax=ax)
-
-    def _header(self) -> Table:
-        return regression_blocks.model_block(self._fit)
-
-    def _diagnostics(self) -> Iterator[Table]:
-        return regression_blocks.collinearity_blocks(self._fit, self.collinearity)
-
-    def _source_notes(self) -> Iterator[str]:
-        return regression_blocks.error_notes(self._fit)
 
     # Saving
 

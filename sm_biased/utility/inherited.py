@@ -1,6 +1,5 @@
 """The default of an option that keeps its earlier value, where None would mean something else."""
 
-from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import Any
 
@@ -15,11 +14,6 @@ class Inherited(Enum):
 
 
 INHERITED = Inherited.INHERITED
-
-
-def overrides(arguments: Mapping[str, object], names: Iterable[str]) -> dict[str, Any]:
-    """Those of the named arguments that the caller gave."""
-    return {name: arguments[name] for name in names if arguments[name] is not INHERITED}
 
 
 def given(**options: object) -> dict[str, Any]:

@@ -42,12 +42,16 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Names of the response and the coefficients. ``hasconst`` is as the user gave it."""
+    """Names of the response and the coefficients. ``hasconst`` is as the user gave it.
+
+    ``precision`` is each column's relative rounding error as it arrived, if more than float64's.
+    """
 
     endog_name: str
     names: tuple[str, ...]
     formula_terms: tuple[Term, ...] = ()
     hasconst: bool | None = None
+    precision: FloatArray | float = 0.0
 
     @property
     def index(self) -> pd.Index:

@@ -232,7 +232,7 @@ def test_main_effects_are_tested_although_one_interaction_is_all_zero():
     assert_allclose([result.hypothesis.fvalue, result.hypothesis.df_num], test[::2])
     assert_allclose(result.estimates["restricted"].fittedvalues, expected.fittedvalues)
     assert np.isfinite(result.cross_validate(4)["mse"]).all()
-    assert "black:age = 0" in str(result.summary())
+    assert "black:age = 0" in str(result.summary(full=True))
 
 
 @pytest.mark.parametrize(
