@@ -85,7 +85,9 @@ def focus_risks(fit: Fit, members: Mapping[str, Member]) -> dict[str, FocusRisk]
             return FocusRisk(1.0, 1.0, 1.0)
         try:
             setting = setting_of(own_hypothesis(member) or common)
-            draws = max(setting.experiment.default_draws(member.rule) // 2, 128)
+            # Under a robust covariance even the rules that jump, and so vary most, are simulated.
+            draws = setting.experiment.default_draws(member.rule)
+            draws = draws // 2 if setting.experiment.is_classical else draws
             risk = RuleRisk(setting.experiment, member.rule, loss, draws)
             estimate = setting.evidence.estimate
             if_true, estimated = risk.along(setting.ray, np.nan_to_num([0, estimate])).risk
@@ -178,7 +180,8 @@ def risk(
 
     def row(member: Member) -> dict[str, object]:
         own = own_hypothesis(member)
-        setting = RiskSetting.of(fit, own, errors) if own else common
+        is_other = own is not common.ray.hypothesis
+        setting = RiskSetting.of(fit, own, errors) if own and is_other else common
         of_rule = _risks(fit, setting, loss, draws, seed)(member)
         return _risk_row(fit, of_rule, setting, guarantees[member], alpha)
 

@@ -44,13 +44,18 @@ def draw_noise(
     rank: int, df: int, seed: int, size: int, groups: int, block: int
 ) -> Iterator[Noise]:
     """So many ``groups`` of ``size`` draws, in blocks of whole groups and about ``block`` draws."""
-    rng, step = np.random.default_rng(seed), max(block // size, 1)
+    step = max(block // size, 1)
     for start in range(0, groups, step):
-        shifts = rng.integers(2**BITS, size=(min(step, groups - start), 1, rank + 1))
-        uniform = ((_sobol(rank + 1, size) ^ shifts) + 0.5) / 2**BITS
-        normal = special.ndtri(uniform).reshape(-1, rank + 1)
-        chisquare = np.exp(np.interp(normal[:, -1], NORMAL_GRID, _log_chisquares(df)))
-        yield Noise(np.ascontiguousarray(normal[:, :-1]), chisquare, (seed, start))
+        yield _block(rank, df, (seed, start), size, min(step, groups - start))
+
+
+@lru_cache(maxsize=8)  # Every rule of a fit asks for the same draws.
+def _block(rank: int, df: int, seed: tuple[int, int], size: int, groups: int) -> Noise:
+    shifts = np.random.default_rng(seed).integers(2**BITS, size=(groups, 1, rank + 1))
+    uniform = ((_sobol(rank + 1, size) ^ shifts) + 0.5) / 2**BITS
+    normal = special.ndtri(uniform).reshape(-1, rank + 1)
+    chisquare = np.exp(np.interp(normal[:, 0], NORMAL_GRID, _log_chisquares(df)))
+    return Noise(normal[:, 1:].copy(), chisquare, (*seed, 1))
 
 
 @lru_cache(maxsize=16)

@@ -61,7 +61,9 @@ def extreme_rays(experiment: Experiment, hypothesis: Hypothesis, loss: Loss) -> 
         """The departures that a loss weighs, in order of weight."""
         return np.linalg.eigh(weighted.T @ weighted)[1].T
 
-    principal = axes(resolve_loss(experiment.design, "standardized").root @ basis)
+    design = experiment.design
+    standardized = resolve_loss(design, "standardized").root
+    principal = design.memo("principal axes", hypothesis, lambda: axes(standardized @ basis))
     spaced = np.unique(np.linspace(0, len(principal) - 1, AXES_TRIED).round().astype(int))
     ways = [*principal[spaced], principal.sum(axis=0) / np.sqrt(len(principal))]
     if not loss.is_prediction:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -17,7 +18,8 @@ from .noise import Noise
 from .rays import Ray, both_ways, extreme_rays, grid, truths_along
 
 FAR = 1e7  # A noncentrality by which the risk of a bounded rule has reached its limit.
-FINALISTS = 3
+FINALISTS = 6
+NOISY = 0.03  # A worst case with this standard error, as at a pre-test's hump, gets more draws.
 
 
 def peak(
@@ -106,15 +108,19 @@ def _is_unbounded(risk: RuleRisk, rays: list[Ray]) -> bool:
 
 def _search(risk: RuleRisk, rays: list[Ray]) -> float:
     """Close in on the worst point with few draws, then measure it on fresh ones."""
-    logs = np.linspace(0, np.log(2 * FAR) / 2, 8 if risk.experiment.is_slow(risk.rule) else 12)
-    risks = risk.rough(truths_along(rays, np.exp(logs)), 256)
+    logs = np.linspace(-0.5, np.log(2 * FAR) / 2, 8 if risk.experiment.is_slow(risk.rule) else 12)
+    risks = risk.rough(truths_along(rays, np.exp(logs)), 128)
     # Around the worst point of each of the worst few rays.
     finalists = np.argsort(-risks.max(axis=1))[:FINALISTS]
-    offsets = np.linspace(-1, 1, 7) * logs[1]
+    offsets = np.linspace(-1, 1, 7) * (logs[1] - logs[0])
     around = logs[risks.argmax(axis=1)[finalists], None] + offsets
     truths = [truths_along([rays[n]], np.exp(near))[0] for n, near in zip(finalists, around)]
     finer = np.linspace(offsets[0], offsets[-1], 61)
     risks = CubicSpline(offsets, risk.rough(np.array(truths), 16), axis=1)(finer)
     which, where = np.unravel_index(np.argmax(risks), risks.shape)
     distance = np.exp(around[which].mean() + finer[where])
-    return float(risk.along(rays[finalists[which]], np.array([0, distance**2 / 2])).risk.max())
+    ray, point = rays[finalists[which]], np.array([distance**2 / 2])
+    found = risk.along(ray, point)
+    if found.std_err[0] > NOISY and not risk.experiment.is_slow(risk.rule):
+        found = replace(risk, draws=5 * risk.count).along(ray, point)
+    return float(found.risk[0])
