@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -13,12 +12,10 @@ import pandas as pd
 from scipy import special
 
 from ..core.noncentral import f_pvalue
-from ..fit.base import InferenceWarning
 from ..report.plots.bias import draw_risk_by_bias
 from ..report.summary import Summary
 from ..report.summary.adapt import adaptive_summary
 from ..rules.adaptive import (
-    METHODS,
     Adaptation,
     EstimatePair,
     SoftThreshold,
@@ -26,93 +23,13 @@ from ..rules.adaptive import (
     oracle_risk,
 )
 from ..storage.archive import Saveable, State
-from ..utility.checks import check_level, check_number, choose
-from .adapt_inputs import TwoEstimates, read_estimates
+from ..utility.checks import check_level, check_number
+from .adapt_inputs import TwoEstimates
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from numpy.typing import ArrayLike
-
-# Beyond this the restricted estimate is ten times as precise, and the worst risk is large.
-EXTREME_RHO = 0.995
-
-
-def adapt(
-    unrestricted: object,
-    restricted: object,
-    corr: float | None = None,
-    *,
-    term: str | tuple[str, str] | None = None,
-    method: str = "soft",
-    max_risk: float | None = None,
-    efficient: bool = False,
-    df: float | None = None,
-) -> AdaptiveEstimate:
-    """Combine an unbiased estimate with a more precise one that may be biased.
-
-    This is Armstrong, Kline and Sun's (2025) replacement for a pre-test. Its mean squared error
-    stays as near as it can to that of an oracle who is told the size of the bias. It does not
-    dominate the unrestricted estimate.
-
-    Parameters
-    ----------
-    unrestricted, restricted : (estimate, std_err) or fitted results
-        The unbiased estimate, such as 2SLS, and the doubtful one, such as OLS. Results may be those
-        of statsmodels, linearmodels, pyfixest or sm_biased.
-    corr : float, optional
-        The correlation of the two estimates. It is computed for least-squares and 2SLS results on
-        the same rows, with the same kind of classical, robust or clustered covariance.
-    term : str or (str, str), optional
-        The coefficient, or its name in each result. Needed unless they share just one slope.
-    method : {"soft", "optimal"}
-        Soft thresholding, or the rule of least regret, which has a longer interval.
-    max_risk : float, optional
-        A cap, such as 1.2, on the mean squared error over that of the unrestricted estimate.
-    efficient : bool
-        Assert, in place of ``corr``, that the restricted estimate is efficient when it is unbiased,
-        as Hausman's test does. That seldom holds under robust or clustered errors.
-    df : float, optional
-        Degrees of freedom of the t reference. By default those of the results, and at most the
-        number of clusters less one; for pairs, infinite.
-
-    Returns
-    -------
-    AdaptiveEstimate
-        With ``estimate``, ``conf_int()``, ``regret``, ``worst_risk`` and ``summary()``.
-
-    Raises
-    ------
-    ValueError
-        If the correlation is neither given nor knowable, the term is not clear, a fit did not
-        converge, or a number is out of range.
-    TypeError
-        If an estimate is neither a pair nor fitted results.
-
-    Warns
-    -----
-    InferenceWarning
-        If the restricted estimate is so much more precise that a cap is advisable.
-
-    Examples
-    --------
-    >>> turnout = adapt(unrestricted=(0.43, 0.14), restricted=(0.26, 0.09), corr=0.7236)
-    >>> print(f"{turnout.estimate:.3f} {turnout.regret:.2f} {turnout.worst_risk:.2f}")
-    0.361 1.46 1.25
-    """
-    method = choose("method", method, METHODS)
-    given = read_estimates(unrestricted, restricted, corr, term, efficient, df)
-    result = AdaptiveEstimate(given, method, max_risk)
-    worst_risk = result.worst_risk  # This also checks the cap.
-    if abs(result.rho) > EXTREME_RHO and max_risk is None:
-        warnings.warn(
-            f"The gap between the estimates is nearly all the unrestricted one's error (rho = "
-            f"{result.rho:.4f}), so adapting can multiply its mean squared error by "
-            f"{worst_risk:.1f}. Consider a cap such as max_risk=1.2.",
-            InferenceWarning,
-            stacklevel=2,
-        )
-    return result
 
 
 @dataclass(frozen=True, eq=False, repr=False)
