@@ -103,7 +103,11 @@ def bootstrap(
         steps = with_progress(range(count), count, "Bootstrap")
         for draw, (positions, resampled) in zip(steps, _pairs(covariance, rows, rng)):
             taken, moments, _ = refitted(rows.take(positions))
-            part = PartialDesign(design, moments)
+            if (part := PartialDesign.of(design, moments)) is None:
+                params[:, draw] = np.nan
+                for name in list(refitter.rules)[1:]:
+                    refitter.fail(name, "Those rows determine no coefficient.")
+                continue
             found = refitter.apply_all(part, refitted_outcome(resampled, part, taken))
             params[:, draw] = np.where(part.identified, found, np.nan)
     else:

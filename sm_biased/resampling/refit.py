@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -28,10 +29,22 @@ class PartialDesign(RegressionDesign):
         super().__init__(moments, whole.layout, whole.restriction)
         self._whole, self.focus = whole, whole.focus
 
+    @classmethod
+    def of(cls, whole: RegressionDesign, moments: Moments) -> Self | None:
+        """None if chance has left these rows nothing to estimate, as without any treated unit."""
+        try:
+            return cls(whole, moments)
+        except ValueError:
+            return None
+
+    @property
+    def lacks_rank(self) -> bool:
+        return self.rank < self._whole.rank
+
     def hypothesis(self, restriction: RestrictionLike = None) -> Hypothesis:
         """As much of a restriction as these rows can test. The restricted fit is the same."""
         given = self.restriction if restriction is None else restriction
-        if given is None or self.rank == self._whole.rank:
+        if given is None or not self.lacks_rank:
             return super().hypothesis(restriction)
         return self.memo("hypothesis", given, lambda: impose(self, self._estimable_part(given)))
 
@@ -75,13 +88,20 @@ class Refitter:
             params = self.rules[name].apply(design, outcome).params
             require_finite(self.rules[name], params)
             return params
-        except NotApplicable as error:
-            self.failures[name] += 1
-            self.reasons.setdefault(name, str(error))
-            return outcome.params
         except ValueError as error:
-            error.add_note(f"This arose when {name!r} was fitted again to a fold or a resample.")
-            raise
+            # The rule ran on all the rows, so on fewer columns its complaint is about the sample.
+            is_poor = isinstance(design, PartialDesign) and design.lacks_rank
+            if not (is_poor or isinstance(error, NotApplicable)):
+                error.add_note(f"This arose when {name!r} was fitted to a fold or a resample.")
+                raise
+            reason = "Those rows leave some coefficients undetermined."
+            self.fail(name, str(error) if isinstance(error, NotApplicable) else reason)
+            return outcome.params
+
+    def fail(self, name: str, reason: str) -> None:
+        """Count a sample to which a rule could not apply."""
+        self.failures[name] += 1
+        self.reasons.setdefault(name, reason)
 
     def apply_all(self, design: RegressionDesign, outcome: Outcome) -> FloatArray:
         """A row of coefficients for each rule."""

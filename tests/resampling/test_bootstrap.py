@@ -221,3 +221,16 @@ def test_sensitivity_works_from_statistics_and_spares_a_users_alpha():
         results.sensitivity(maxlags=2)
     with pytest.raises(ValueError, match="alpha must be"):
         results.sensitivity(5)
+
+
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
+@pytest.mark.parametrize(("other", "focus"), [("x1", "x1"), ("treated:x1", "treated")])
+def test_a_draw_without_a_treated_unit_is_counted_and_aborts_nothing(other, focus):
+    unit, period = np.divmod(np.arange(80), 8)
+    data = collinear_frame(80).assign(unit=unit, treated=1.0 * ((unit < 2) & (period > 3)))
+    model = smb.BiasedRegression.from_formula(f"y ~ treated + {other} | unit", data)
+    spread = model.fit({"short": rules.Restricted()}, focus=focus).bootstrap(100, method="pairs")
+    untreated = spread.draws["ols"]["treated"].isna().sum()
+    assert spread.draws_as_ols.to_dict() == {"ols": 0, "short": untreated}
+    assert 3 <= untreated <= 21  # Each draw lacks both with probability 0.8 ** 10.
+    assert np.isfinite(spread.std).all(axis=None)
