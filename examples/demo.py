@@ -1,9 +1,21 @@
-"""OLS, Stein, pre-test and ridge estimates for Longley's employment data."""
+"""Murder rates in the 50 states, from five causes and their ten interactions."""
 
 import statsmodels.api as sm
 
 import sm_biased as smb
 
-data = sm.datasets.longley.load_pandas().data
-formula = "TOTEMP ~ GNPDEFL + GNP + UNEMP + ARMED + POP + YEAR"
-print(smb.BiasedRegression.from_formula(formula, data).fit().summary())
+
+def main():
+    states = sm.datasets.statecrime.load_pandas().data.drop("District of Columbia")
+    formula = "murder ~ (poverty + single + hs_grad + urban + white)**2"
+    result = smb.BiasedRegression.from_formula(formula, states).fit()
+    print(result.summary())
+
+    print("\nSquared error in predicting each state from the other 49, and against that of OLS:\n")
+    errors = result.cross_validate(folds=len(states))
+    print(errors[["mse", "ratio", "difference", "std_err"]].round(2))
+    return errors
+
+
+if __name__ == "__main__":
+    main()
