@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..fit.base import Fit
+from ..fit.regression import RegressionFit
 from ..utility.arrays import FloatArray
 
 HEADINGS = {
@@ -20,7 +21,12 @@ HEADINGS = {
 
 def heading(fit: Fit, name: str) -> str:
     """An estimator's name in print."""
-    return fit.design.base.label if name == fit.base_name else HEADINGS.get(name, name)
+    if name == fit.base_name:
+        return fit.design.base.label
+    if name == "restricted" and not isinstance(fit, RegressionFit):
+        # Only under least squares is the projection also the smaller model's own fit.
+        return "Restricted (projection)"
+    return HEADINGS.get(name, name)
 
 
 def equal_groups(values: Mapping[str, FloatArray]) -> dict[str, list[str]]:

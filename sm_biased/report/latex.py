@@ -78,7 +78,9 @@ def _tabular(table: Table, opens: bool, closes: bool) -> Iterator[str]:
         yield r"\toprule"
     if table.title:
         title = rf"\textbf{{{_escape(table.title)}}}"
-        yield rf"\makebox[0pt][l]{{\parbox[t]{{\linewidth}}{{{title}\strut}}}} \\"
+        # A box of no width, so that the title does not widen the first column.
+        box = rf"\makebox[0pt][l]{{\parbox[t]{{\linewidth}}{{{title}\strut}}}}"
+        yield rf"\multicolumn{{1}}{{@{{}}l}}{{{box}}} \\"
         yield r"\midrule"
     parts = [[table.header] if table.header else [], table.rows, table.footer]
     for number, rows in enumerate(filter(None, parts)):

@@ -110,8 +110,9 @@ def _chosen(estimators: Terms, members: Mapping[str, Member]) -> list[str]:
 
 
 def _absorbed(fit: Fit) -> Sequence[str]:
-    has_effects = isinstance(fit, RegressionFit) and fit.stats.effects
-    return list(fit.stats.effects.levels) if has_effects else []
+    if not isinstance(fit, RegressionFit):
+        return fit.absorbed
+    return list(fit.stats.effects.levels) if fit.stats.effects else []
 
 
 def _checked(
@@ -137,7 +138,7 @@ def _sample(fit: Fit, labels: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     is_regression = isinstance(fit, RegressionFit)
     if nobs := fit.stats.nobs if is_regression else fit.design.nobs:
         yield "Observations", Number(f"{nobs:,.0f}", nobs)
-    counts = getattr(fit.covariance, "n_groups", None) if is_regression else fit.outcome.clusters
+    counts = getattr(fit.covariance, "n_groups", None) if is_regression else fit.n_clusters
     if isinstance(counts, Sequence):
         yield "Clusters", TIMES.join(f"{count:,}" for count in counts)
     elif counts:

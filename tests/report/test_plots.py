@@ -1,6 +1,7 @@
 """What the plots draw, read back from their artists, and the Judge and Bock examples."""
 
 import runpy
+from itertools import pairwise
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -140,6 +141,16 @@ def test_collinearity_shows_longleys_published_indexes(longley):
     ax = results.plot_collinearity(largest=3).axes[0]
     assert [label.get_text() for label in ax.get_xticklabels()] == ["230", "1,048", "43,275"]
     assert_allclose(ax.collections[0].get_array().T, results.collinearity.proportions.iloc[-3:])
+
+
+@pytest.mark.parametrize(("name", "options"), [("coefficients", {"scale": "original"}), ("collinearity", {"largest": 20})])
+def test_tick_labels_do_not_collide(name, options):
+    frame = collinear_frame(60, 19, correlation=0.99999)
+    exog = sm.add_constant(frame.drop(columns="y").add_prefix("a rather long name, "))
+    figure = getattr(smb.BiasedRegression(frame.y / 1e5, exog).fit(), f"plot_{name}")(**options)
+    figure.canvas.draw()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
+    assert len(boxes) > 1 and all(left.x1 < right.x0 for left, right in pairwise(boxes))
 
 
 @pytest.mark.filterwarnings("ignore::sm_biased.SingularDesignWarning")

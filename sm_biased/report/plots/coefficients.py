@@ -90,6 +90,7 @@ def _draw_coefficients(
         (points,) = panel.plot(values, places, **marker_style(index, 5 if count <= 15 else 3.5))
         entries.append((points, name))
     panel.use_sticky_edges = False
+    panel.locator_params(axis="x", nbins=3)  # Long names and the legend leave little room.
     label_rows(panel, params.index)
     panel.set_xlabel(unit, **AS_TEXT)
     add_legend(panel, entries, ax is None)

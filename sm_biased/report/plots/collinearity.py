@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+# Characters that fit side by side along the axis, even beside long names.
+TICK_ROOM = 40
+
 
 def plot_collinearity(
     fit: RegressionFit, terms: Terms | None = None, *, largest: int = 10, ax: Axes | None = None
@@ -48,7 +51,9 @@ def _draw_proportions(
             horizontalalignment="center",
             verticalalignment="center_baseline",
         )
-    panel.set_xticks(range(len(indexes)), map(brief, indexes), fontsize="small")
+    ticks = [brief(index) for index in indexes]
+    is_crowded = len(ticks) * max(map(len, ticks)) > TICK_ROOM
+    panel.set_xticks(range(len(ticks)), ticks, fontsize="small", rotation=90 if is_crowded else 0)
     label = "Condition index"
     if (flagged := indexes > index_limit).any():
         panel.axvline(flagged.argmax() - 0.5, color="black", linewidth=1.5, clip_on=False)

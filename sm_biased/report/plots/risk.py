@@ -52,7 +52,7 @@ def plot_risk(
         limits = risk_band(fit, members, points, loss, draws=draws, seed=seed, errors=errors)
     names = {}
     for first, others in groups.items():
-        method = "" if notes["method"][first] == "exact" else f" ({notes['method'][first]})"
+        method = " (simulated)" if notes["method"][first] == "simulated" else ""
         names[first] = " = ".join(heading(fit, name) for name in (first, *others)) + method
     is_exact = setting.experiment.is_classical and fit.design.base.is_exact
     loss_label = notes["loss"] if is_exact else f"{notes['loss']}, large samples"
