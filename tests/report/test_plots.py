@@ -143,7 +143,10 @@ def test_collinearity_shows_longleys_published_indexes(longley):
     assert_allclose(ax.collections[0].get_array().T, results.collinearity.proportions.iloc[-3:])
 
 
-@pytest.mark.parametrize(("name", "options"), [("coefficients", {"scale": "original"}), ("collinearity", {"largest": 20})])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("coefficients", {"scale": "original"}), ("collinearity", {"largest": 20})],
+)
 def test_tick_labels_do_not_collide(name, options):
     frame = collinear_frame(60, 19, correlation=0.99999)
     exog = sm.add_constant(frame.drop(columns="y").add_prefix("a rather long name, "))
