@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from .core.rule import Rule
+from .core.rule import Rule, fields_of
 from .fit.base import SingularDesignWarning
 from .fit.regression import RegressionFit
 from .inputs.array_data import read_arrays
@@ -25,8 +25,6 @@ if not TYPE_CHECKING:
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
-
-from .core.rule import fields_of
 
 __all__ = ["RuleRegressor"]
 
@@ -71,33 +69,12 @@ class RuleRegressor(RegressorMixin, BaseEstimator):
         return Ridge() if self.rule is None else self.rule
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters, and if ``deep`` the rule's own as ``rule__name``.
-
-        Returns
-        -------
-        dict
-        """
+        """The parameters, and if ``deep`` the rule's own as ``rule__name``."""
         nested = _arguments(self._rule) if deep else {}
         return super().get_params(deep) | {f"rule__{name}": v for name, v in nested.items()}
 
     def set_params(self, **params: object) -> Self:
-        """Set parameters. A rule is frozen, so ``rule__name`` replaces it with a changed copy.
-
-        Returns
-        -------
-        RuleRegressor
-            This estimator.
-
-        Raises
-        ------
-        ValueError
-            If there is no such parameter, or the rule refuses its value.
-
-        Examples
-        --------
-        >>> print(RuleRegressor().set_params(rule__k=0.5).rule)
-        Ridge(k=0.5)
-        """
+        """Set parameters. A rule is frozen, so ``rule__name`` replaces it with a changed copy."""
         nested = [key for key in params if key.startswith("rule__")]
         changes = {key.removeprefix("rule__"): params.pop(key) for key in nested}
         super().set_params(**params)
@@ -119,18 +96,10 @@ class RuleRegressor(RegressorMixin, BaseEstimator):
             Frequencies: a weight of 3 is the same as three copies of the row, also in the degrees
             of freedom. The ``weights`` of `BiasedRegression` are inverse variances instead.
 
-        Returns
-        -------
-        RuleRegressor
-            This estimator, fitted.
-
         Raises
         ------
-        NotApplicable
-            If the rule does not apply to these data.
         ValueError
-            If the data are not finite numbers, a weight is negative, or weights are fractional and
-            the rule works on single rows.
+            If weights are fractional and the rule works on single rows.
         """
         x, y = validate_data(self, X, y, dtype=float, y_numeric=True)
         names = list(getattr(self, "feature_names_in_", (f"x{n}" for n in range(x.shape[1]))))
@@ -158,26 +127,7 @@ class RuleRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: ArrayLike) -> FloatArray:
-        """``X @ coef_ + intercept_``.
-
-        Returns
-        -------
-        ndarray
-            A prediction for each row.
-
-        Raises
-        ------
-        NotFittedError
-            Before `fit`.
-        ValueError
-            If the columns are not those of the fit.
-
-        Examples
-        --------
-        >>> X, y = [[0.0], [1.0], [2.0], [3.0]], [0.0, 2.0, 4.0, 6.0]
-        >>> RuleRegressor(Ridge(1.0)).fit(X, y).predict([[4.0]]).round(3).tolist()
-        [5.5]
-        """
+        """``X @ coef_ + intercept_``."""
         check_is_fitted(self)
         return validate_data(self, X, dtype=float, reset=False) @ self.coef_ + self.intercept_
 

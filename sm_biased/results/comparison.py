@@ -19,10 +19,7 @@ from ..fit.defaults import default_estimators
 from ..fit.member import BaseResults, Member, run_rules
 from ..fit.regression import RegressionFit
 from ..inputs.error_model import ByRow, Groups
-from ..inputs.stats import SufficientStats
 from ..interop.to_statsmodels import whitened_results
-from ..restrictions.restriction import RestrictionLike
-from ..restrictions.selecting import Terms
 from ..utility.arrays import divide
 from ..utility.threads import one_blas_thread
 from .coefficient_results import ResultsByName
@@ -258,62 +255,3 @@ def run_one(fit: RegressionFit, rule: Rule) -> Results:
     name = type(rule).__name__.lower()
     members = {"ols": Member.run(fit, OLS()), name: member}
     return Comparison(fit, members) if name == "ols" else BiasedResults(fit, members, name)
-
-
-def compare(
-    stats: SufficientStats,
-    estimators: Mapping[str, Rule] | None = None,
-    *,
-    restriction: RestrictionLike = None,
-    focus: Terms | None = None,
-    alpha: float = 0.05,
-    cov_type: str | None = None,
-    cov_kwds: Mapping[str, object] | None = None,
-    use_t: bool | None = None,
-) -> Comparison:
-    """The comparison of `BiasedRegression.fit`, from sufficient statistics alone.
-
-    Parameters
-    ----------
-    stats : SufficientStats
-    estimators, restriction, focus, alpha, cov_type, cov_kwds, use_t
-        As for `BiasedRegression.fit`.
-
-    Returns
-    -------
-    Comparison
-        Without residuals, fitted values and whatever else needs single rows.
-
-    Raises
-    ------
-    TypeError
-        If ``stats`` is not `SufficientStats`.
-    NeedsRows
-        If an estimator needs single rows, or a robust covariance cannot read them again.
-    NotApplicable, ValueError
-        As for `BiasedRegression.fit`.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas().data
-    >>> stats = smb.SufficientStats.from_formula("STACKLOSS ~ AIRFLOW + WATERTEMP", data)
-    >>> round(smb.compare(stats).rsquared, 3)
-    0.909
-    """
-    if not isinstance(stats, SufficientStats):
-        raise TypeError(
-            f"compare needs SufficientStats; got {type(stats).__name__}. Make them with "
-            "SufficientStats.from_formula or from_arrays."
-        )
-    fit = RegressionFit.build(
-        stats,
-        None,
-        restriction=restriction,
-        focus=focus,
-        alpha=alpha,
-        cov_type=cov_type,
-        cov_kwds=cov_kwds,
-        use_t=use_t,
-    )
-    return run_all(fit, estimators)

@@ -16,7 +16,6 @@ from ..fit.saved import load_member, save_member
 from ..interop import FittedModel
 from ..interop.effective_clusters import effective_clusters
 from ..interop.record import no_rows
-from ..report.table import Table, decimals
 from ..restrictions.restriction import RestrictionLike
 from ..restrictions.selecting import Terms, find_columns
 from ..storage.archive import State
@@ -93,8 +92,6 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
     On the comparison itself ``params``, ``bse`` and the rest are those of the base estimate.
     """
 
-    _title = "Shrinkage Results"
-
     @cached_property
     def estimates(self) -> Mapping[str, "ShrunkResults"]:
         """Each estimator's own results, by name."""
@@ -129,18 +126,8 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
             )
         return predict(self._member.estimate.params.copy(), *data, **options)
 
-    def _header(self) -> Table:
-        design, count = self._fit.design, decimals(self.nobs, 0)
-        left = [("Dep. Variable:", design.layout.endog_name), ("No. Observations:", count)]
-        right = [("Model:", design.base.label), ("Covariance Type:", self._fit.covariance_label)]
-        return Table([one + other for one, other in zip(left, right)], style="pairs")
-
     def _source_notes(self) -> Iterator[str]:
         label = self._fit.design.base.label
-        yield (
-            f"Tests, risks and guarantees are asymptotic: they take the {label} estimate as normal "
-            "with the covariance that it reports. Loss is measured by that covariance's inverse."
-        )
         if clusters := self._fit.outcome.clusters:
             yield f"Joint tests and risks count that covariance as {clusters} equal clusters."
 

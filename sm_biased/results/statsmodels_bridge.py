@@ -14,12 +14,7 @@ from ..inputs.formulas.expression import columns_of
 from ..inputs.new_data import new_rows
 from ..inputs.sample import Sample
 from ..inputs.stats import SufficientStats
-from ..interop.to_statsmodels import (
-    NamesOnlyModel,  # noqa: F401
-    describe_data,
-    labelled_data,
-    solved_model,
-)
+from ..interop.to_statsmodels import describe_data, labelled_data, solved_model
 from ..storage.archive import File, Saveable, write_whole
 
 
