@@ -51,8 +51,14 @@ class LabelledEffects:
     _variances: dict[str, FloatArray] = field(default_factory=dict)
 
     @classmethod
-    def solve(cls, levels: Levels, sums: LevelSums, rows: Rows | None = None) -> "LabelledEffects":
-        """From the sums of all the rows."""
+    def solve(
+        cls,
+        levels: Levels,
+        sums: LevelSums,
+        precision: FloatArray | float,
+        rows: Rows | None = None,
+    ) -> "LabelledEffects":
+        """From the sums of all the rows, whose regressors came in that ``precision``."""
         for name, labels in levels.items():
             require_one_spelling(labels, name, declared="C(" in name)
         within, absorption = Within.solve(sums)
@@ -61,6 +67,9 @@ class LabelledEffects:
                 f"There are no rows to fit: each is alone at its level of {listing(levels)}, and "
                 'an effect would fit it exactly. Absorb coarser factors. For "or" write I(a | b).'
             )
+        lengths = np.hypot(sums.size, np.sqrt(absorption.crossings.weights[0].sum()) * sums.origin)
+        rounding = within.cost.rounding + np.append(precision * lengths[:-1], 0.0)
+        within = replace(within, cost=replace(within.cost, rounding=rounding))
         effects = cls(levels, within, sums.levels.counts, absorption.rank_is_exact, absorption)
         if rows is None or len(levels) == 1:
             return effects

@@ -8,7 +8,7 @@ import pandas as pd
 from ..utility.arrays import FloatArray
 from ..utility.layout import Layout
 from .absorbed_levels import Absorb, missing_levels, read_absorb
-from .columns import Data, as_matrix, as_pandas
+from .columns import Data, as_matrix, as_pandas, precision_of
 from .complete_rows import complete_rows, count_gaps, read_missing, require_rows
 from .error_model import ByRow, ErrorModel, Groups
 from .limits import check_columns
@@ -52,6 +52,7 @@ def read_arrays(
         (_column_names(endog) or ("y",))[0],
         _column_names(exog) or default_names(x),
         hasconst=read_hasconst(hasconst),
+        precision=precision_of(exog),
     )
     errors = ErrorModel.read(selection, weights, sigma, groups, freq_weights)
     labels = read_absorb(selection, absorb)
@@ -70,7 +71,9 @@ def read_arrays(
     if labels:
         require_rows(len(x), {})
         if len(slopes := varying_columns(x)) not in (0, x.shape[1]):  # The effects span a constant.
-            x, layout = x[:, slopes], replace(layout, names=tuple(layout.names[n] for n in slopes))
+            names = tuple(layout.names[column] for column in slopes)
+            precision = np.broadcast_to(layout.precision, x.shape[1])[slopes]
+            x, layout = x[:, slopes], replace(layout, names=names, precision=precision)
         return absorb_sample(make_sample(y, x, selection, errors, keep), layout, labels, keep)
     reading = reduce_sample(make_sample(y, x, selection, errors, keep), layout, len(keep))
     if not keep.all():

@@ -102,13 +102,30 @@ def as_numbers(column: pd.Series, name: Hashable) -> FloatArray:
     return column.to_numpy(dtype=float, na_value=np.nan)
 
 
+def precision_of(data: object) -> FloatArray | float:
+    """For each column that came in float32, the share of its length that may be rounding.
+
+    Whole numbers, such as years and dummies, are exact. A spread of rows tells which those are.
+    """
+    if not isinstance(data, pd.DataFrame | pd.Series | np.ndarray):
+        return 0.0
+    dtypes = data.dtypes if isinstance(data, pd.DataFrame) else [data.dtype]
+    is_single = np.array([getattr(one, "numpy_dtype", one) == np.float32 for one in dtypes])
+    if not (is_single.any() and len(data)):
+        return 0.0
+    some = getattr(data, "iloc", data)[:: len(data) // 2000 + 1]
+    values = np.nan_to_num(as_matrix(some, "exog")).reshape(len(some), -1)
+    is_rounded = ((values != values.round()) | (np.abs(values) > 2**24)).any(axis=0)
+    return np.where(is_single & is_rounded, 2.0 * np.finfo(np.float32).eps, 0.0)
+
+
 def looks_like_number(value: object) -> bool:
     """Whether a reader would take a value for a number, as they would "1,200" or "5%"."""
     return bool(_NUMBER_TEXT.fullmatch(str(value).strip()))
 
 
 def odd_cell(values: Iterable[object]) -> str:
-    """The value most likely to have made a column text: a word, or else one such as "(000)"."""
+    """The value most likely to have made a column text: a word, one such as "(000)", or the first."""
     texts = pd.Series(list(values), dtype=object).astype(str)
     odd = texts[pd.to_numeric(texts, errors="coerce").isna()].tolist()
     return str(next(filterfalse(looks_like_number, odd), odd[0] if odd else texts.iloc[0]))
@@ -136,17 +153,21 @@ def as_matrix(values: object, name: str) -> FloatArray:
     return as_numbers(pd.Series(array.ravel()), name).reshape(array.shape)
 
 
-def refuse_disguised_numbers(levels: Iterable[object], name: str) -> None:
-    """Text that is mostly numbers or dates would silently become a dummy for each value."""
+def refuse_disguised_numbers(
+    levels: Iterable[object], name: str, unused: Iterable[object] = ()
+) -> None:
+    """Text that is mostly numbers or dates would silently become a dummy for each value.
+
+    The cause may be among the ``unused`` values, such as a row of units that was left out.
+    """
     texts = [str(level).strip() for level in levels]
     for pattern, kind in ((_DATE_TEXT, "dates"), (_NUMBER_TEXT, "numbers")):
         matches = [text for text in texts if pattern.fullmatch(text)]
         if matches and 2 * len(matches) >= len(texts):
-            odd = odd_cell([text for text in texts if not pattern.fullmatch(text)] or texts)
-            usual = matches[-1] if matches[0] == odd else matches[0]
-            other = "" if kind == "dates" and odd in matches else f", and also {odd!r}"
+            odd = odd_cell([matches[-1], *texts, *unused]) if kind == "numbers" else matches[-1]
+            other = "" if odd == matches[-1] else f", but also {odd!r}"
             raise ValueError(
-                f"{name!r} holds text that looks like {kind}, such as {usual!r}{other}. Convert "
-                "it to numbers (read_csv takes skiprows=, na_values=, decimal= and thousands=), "
-                f"or write C({name}) for a dummy per value."
+                f"{name!r} holds text that looks like {kind}, such as {matches[-1]!r}{other}. "
+                "Convert it to numbers (read_csv takes skiprows=, na_values=, decimal= and "
+                f"thousands=), or write C({name}) for a dummy per value."
             )

@@ -46,7 +46,7 @@ def read_formula(
     }
     encoder = formula.encoder(kinds, guards, count)
     sample = encoded_sample(encoder, values, variables, keep)
-    layout = encoder.layout(read_hasconst(hasconst))
+    layout = encoder.layout(read_hasconst(hasconst), formula.precisions(table))
     if encoder.absorbed:
         reading = absorb_sample(sample, layout, encoder.absorbed_values(values), keep)
     else:

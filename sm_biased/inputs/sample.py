@@ -121,7 +121,8 @@ def absorb_sample(sample: Sample, layout: Layout, labels: Labels, keep: BoolArra
     sums = add_rows(sample.rows)
     if not np.isfinite(sums.size).all():
         refuse_bad_cells(sample, layout)
-    effects = LabelledEffects.solve({n: own for n, (_, own) in found.items()}, sums, sample.rows)
+    levels = {name: own for name, (_, own) in found.items()}
+    effects = LabelledEffects.solve(levels, sums, layout.precision, sample.rows)
     reading = reduce_within(sample, effects.within, within_layout(layout, effects), len(keep))
     assert reading is not None and reading.response is not None
     moments = effects.within.with_cost(reading.moments, reading.response.spread[0] ** 2)

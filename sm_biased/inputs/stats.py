@@ -144,17 +144,16 @@ class SufficientStats(Saveable, kind="statistics"):
         recipe = Recipe(subset, weights, sigma, groups, freq_weights, missing)
         if is_chunked(data):
             source = open_source(data, recipe, progress)
-            return cls._from_chunks(*read_source(formula, source, namespace), source, hasconst)
+            return cls._from_chunks(*read_source(formula, source, namespace, hasconst), source)
         reading = read_formula(formula, data, namespace, recipe, hasconst)
         assert reading.recipe is not None
         return replace(cls.from_reading(reading), sources=(Whole(data, reading.recipe, progress),))
 
     @classmethod
     def _from_chunks(
-        cls, encoder: Encoder, found: ChunkSummary, source: Source, hasconst: bool | None
+        cls, encoder: Encoder, layout: Layout, found: ChunkSummary, source: Source
     ) -> "SufficientStats":
         moments = found.reduced or Moments.empty(len(encoder.names))
-        layout = encoder.layout(hasconst)
         layout = within_layout(layout, found.effects) if found.effects else layout
         dropped, options = found.count - found.kept, source.recipe.portable
         return cls(moments, layout, encoder, True, dropped, options, (source,), found.effects)
@@ -200,7 +199,9 @@ class SufficientStats(Saveable, kind="statistics"):
                 "Statistics from a formula cannot be merged with statistics from arrays, whose "
                 "columns may mean something else. Make both in the same way."
             )
-        moments, layout = self.moments.merge(other.moments), self.layout
+        moments = self.moments.merge(other.moments)
+        precision = np.maximum(self.layout.precision, other.layout.precision)
+        layout = replace(self.layout, precision=precision)
         # Name the constant afresh: in a small part any column may have looked like it.
         if not labelled:
             two_rows = np.vstack([moments.means, moments.means + moments.spread])[:, :-1]
@@ -262,7 +263,7 @@ class SufficientStats(Saveable, kind="statistics"):
         encoder, (source,) = self._reopen([data], eval_env, progress, changes)
         require_divisible(encoder)
         found = reduce_source(encoder, source, guards=encoder.guards)
-        added = self._from_chunks(encoder, found, source, self.layout.hasconst)
+        added = self._from_chunks(encoder, self.layout, found, source)
         return replace(self, encoder=encoder).merge(added)
 
     def with_source(
@@ -331,6 +332,7 @@ class SufficientStats(Saveable, kind="statistics"):
                 [t.name, t.columns, t.factors, t.categorical, t.contrast, t.levels]
                 for t in (() if self.encoder else self.layout.formula_terms)
             ],
+            "precision": self.layout.precision,
             "labelled": self.labelled,
             "dropped": self.dropped,
             "options": self.options,
@@ -343,11 +345,12 @@ class SufficientStats(Saveable, kind="statistics"):
         encoder = state["formula"] and Encoder.from_state(state["formula"])
         terms = tuple(Term(*parts) for parts in state.get("terms", ()))
         layout = Layout(state["endog_name"], state["names"], terms, state["hasconst"])
+        layout = encoder.layout(state["hasconst"]) if encoder else layout
         effects = LabelledEffects.from_state(state["absorbed"]) if state.get("absorbed") else None
         moments = Moments(*(state[key] for key in _MOMENTS))
         return cls(
             effects.within.with_cost(moments, state["total_squares"]) if effects else moments,
-            encoder.layout(state["hasconst"]) if encoder else layout,
+            replace(layout, precision=state.get("precision", 0.0)),
             encoder,
             state["labelled"],
             state["dropped"],

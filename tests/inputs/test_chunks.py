@@ -95,12 +95,9 @@ def test_standardize_by_whole_chunks_learns_what_patsy_does():
 def test_the_summary_is_that_in_memory_but_for_what_residuals_show():
     stats = from_formula("y ~ x + z + region", pieces(DATA, 50))
     fits = assert_same_fit(stats, "y ~ x + z + region", DATA, {"restriction": "region = 0"})
-    ours, theirs = (
-        [line for line in str(fit.summary()).splitlines() if "Durbin" not in line] for fit in fits
-    )
-    end = ours.index("Estimators")
-    assert ours[:end] == theirs[:end]
-    assert "could not be checked" in " ".join(" ".join(ours).split())
+    ours, theirs = (fit.summary() for fit in fits)
+    assert ours.tables[1].data == theirs.tables[1].data
+    assert "could not be checked" in " ".join(str(ours).split())
 
 
 def test_subset_and_groups_are_column_names():

@@ -1,5 +1,8 @@
 """Data as users hold it gives the clean answer, or an error that names the cause."""
 
+import io
+import pickle
+import re
 from decimal import Decimal
 
 import numpy as np
@@ -395,3 +398,59 @@ def test_a_missing_boolean_is_neither_true_nor_false(code, dtype):
 def test_text_is_not_compared_with_a_number():
     with pytest.raises(ValueError, match="compares text with a number"):
         fit("y ~ I(g == 2)").predict({"g": ["2"]})
+
+
+def stata_panel():
+    """Age is a year less a date of birth, and the shares sum to one, but for float32's rounding."""
+    rng, person = np.random.default_rng(0), np.arange(300) // 6
+    data = pd.DataFrame({"person": person, "year": 2000 + np.arange(300) % 6})
+    data["age"] = data.year - rng.uniform(1940, 1980, 50)[person]
+    data[["a", "b", "c"]] = rng.dirichlet([2, 2, 2], 300)
+    data[["x", "y"]] = rng.normal(size=(300, 2))
+    return data, data.astype(dict.fromkeys(("year", "age", "a", "b", "c"), "float32"))
+
+
+@pytest.mark.parametrize(
+    "right",
+    ["age | person + year", "I(age / 10) | person + year", "age + C(person) + year", "a + b + c"],
+)
+def test_float32_columns_are_dependent_but_for_their_own_rounding(right):
+    (exact, single), formula = stata_panel(), f"y ~ x + {right}"
+    with pytest.warns(smb.SingularDesignWarning):
+        expected = smb.compare(smb.SufficientStats.from_formula(formula, exact), {})
+    for data in (single, [single[:100], single[100:]], single.convert_dtypes()):
+        stats = smb.SufficientStats.from_formula(formula, data)
+        for kept in (stats, pickle.loads(pickle.dumps(stats))):
+            with pytest.warns(smb.SingularDesignWarning):
+                result = smb.compare(kept, {})
+            assert result.df_resid == expected.df_resid
+            assert_allclose(result.bse, expected.bse, rtol=1e-4)
+
+
+def test_float32_arrays_are_judged_likewise_and_whole_numbers_are_exact():
+    exact, single = stata_panel()
+    for exog in (single[["x", "age"]], single[["x", "age"]].to_numpy("float32")):
+        with pytest.warns(smb.SingularDesignWarning):
+            smb.BiasedRegression(single.y, exog, absorb=single[["person", "year"]]).fit({})
+    cubic = "y ~ year + I(year**2) + I(year**3) + age + I(age**2) + I(age**3) + I(age**4)"
+    fits = [smb.BiasedRegression.from_formula(cubic, data).fit({}) for data in (exact, single)]
+    assert_allclose(fits[0].fittedvalues, fits[1].fittedvalues, atol=1e-4)
+
+
+@pytest.mark.parametrize("units", ["kg", "(000)", "$", "1954=100", "1,000"])
+@pytest.mark.parametrize("formula", ["y ~ x", "x ~ y", "y ~ np.log(x)", None])
+def test_a_row_of_units_under_the_header_is_shown(formula, units):
+    text = f'y,x\n,"{units}"\n' + "\n".join(f"{row % 7},{83 + row * 0.1:.1f}" for row in range(90))
+    data = pd.read_csv(io.StringIO(text))
+    for cells in (data, data.fillna(0)):
+        with pytest.raises(ValueError, match=re.escape(repr(units))):
+            if formula:
+                smb.BiasedRegression.from_formula(formula, cells)
+            smb.BiasedRegression(cells.y, cells[["x"]], missing="drop")
+
+
+def test_columns_with_two_levels_predict_by_name():
+    data = stata_panel()[0]
+    exog = pd.concat({"share": data[["a", "b"]], "other": data[["x"]]}, axis=1)
+    result = smb.BiasedRegression(data.y, exog).fit({})
+    assert_allclose(result.predict(exog.iloc[:, ::-1]), sm.OLS(data.y, exog).fit().fittedvalues)

@@ -48,8 +48,10 @@ class Encoder:
     guards: dict[str, Guard]
     absorbed: dict[str, Factors]
 
-    def layout(self, hasconst: bool | None) -> Layout:
-        """Names and terms, for the core."""
+    def layout(
+        self, hasconst: bool | None, precisions: Mapping[str, float] | None = None
+    ) -> Layout:
+        """Names and terms, for the core. ``precisions`` are those of `Formula.precisions`."""
         terms, start = [], 0
         for factors, parts in self.codings.items():
             columns = range(start, start := start + sum(part.width for part in parts))
@@ -63,7 +65,13 @@ class Encoder:
                 contrast = parts[0].contrasts[factors[0]]
                 term = replace(term, contrast=contrast, levels=tuple(map(str, levels)))
             terms.append(term)
-        return Layout(self.response, self.names, tuple(terms), hasconst)
+        layout = Layout(self.response, self.names, tuple(terms), hasconst)
+        if not precisions:
+            return layout
+        by_term = [
+            max((precisions.get(code, 0.0) for code in t.numeric), default=0.0) for t in terms
+        ]
+        return replace(layout, precision=np.repeat(by_term, [len(t.columns) for t in terms]))
 
     def endog(self, values: Mapping[str, Value], keep: BoolArray) -> FloatArray:
         """A copy of the response in the rows that ``keep`` marks."""

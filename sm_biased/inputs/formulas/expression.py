@@ -19,7 +19,7 @@ import patsy.builtins
 
 from ...storage.archive import State
 from ...utility.arrays import BoolArray, FloatArray, IntArray
-from ..columns import is_boolean
+from ..columns import is_boolean, looks_like_number, odd_cell
 from ..selection import Columns
 from . import roles, syntax
 from .scope import Placeholder
@@ -151,6 +151,10 @@ class Expression:
         for label in self.columns.values():
             if len(table[label]) and gaps(table[label]).all():
                 return f" The column {label!r} has no values at all."
+            text = table[label].dropna()
+            is_text = len(text) and text.ndim == 1 and pd.api.types.infer_dtype(text) == "string"
+            if is_text and looks_like_number(text.iloc[-1]):
+                return f" The column {label!r} holds text, such as {odd_cell(text)!r}."
         if self.code.startswith("{"):
             return " Braces are formulaic's: write I(...)."
         if "^" in self.code:

@@ -16,7 +16,6 @@ from ...utility.layout import MAX_COLUMNS
 from ..columns import looks_like_number, odd_cell, refuse_disguised_numbers
 from ..labels import require_one_spelling
 from ..limits import check_identifier
-from .digests import digest
 from .values import BOOLEANS, Categories, Origin, Value
 
 
@@ -24,7 +23,7 @@ from .values import BOOLEANS, Categories, Origin, Value
 class FactorLevels:
     """The levels of a factor that occur in the rows used, in order.
 
-    ``fixed`` is True if the formula lists them. ``unused`` holds digests of those that occur only
+    ``fixed`` is True if the formula lists them. ``unused`` are those that occur only
     in other rows. ``mixture`` is a number and a text, if the categories include both.
     """
 
@@ -32,7 +31,7 @@ class FactorLevels:
     contrast: object
     origin: Origin
     fixed: bool
-    unused: frozenset[str] = frozenset()
+    unused: frozenset[Hashable] = frozenset()
     mixture: tuple[Hashable, Hashable] | None = None
 
 
@@ -57,7 +56,7 @@ def _levels(value: Categories, keep: BoolArray) -> FactorLevels:
     occurs[codes[~keep]] = True
     if value.elsewhere is not None:
         occurs[value.elsewhere] = True
-    unused = frozenset(map(digest, known[occurs[:-1] & ~present][:MAX_COLUMNS]))
+    unused = frozenset(known[occurs[:-1] & ~present][:MAX_COLUMNS])
     levels = known[present].tolist() if value.levels is None else list(value.levels)
     return FactorLevels(levels, value.contrast, value.origin, fixed, unused, _mixture(known))
 
@@ -81,7 +80,7 @@ def require_numeric_response(kind: Kind, code: str) -> None:
         return
     holds = "several"
     if isinstance(kind, FactorLevels):
-        holds = f"text or categories, such as {odd_cell(kind.levels)!r}"
+        holds = f"text or categories, such as {odd_cell([*kind.levels, *kind.unused])!r}"
     raise ValueError(
         f"The response {code!r} must be one column of numbers; it holds {holds}. Convert it, as "
         "pd.to_numeric(..., errors='coerce') does, which makes other cells missing."
@@ -92,7 +91,7 @@ def require_meant_levels(kind: FactorLevels, code: str) -> None:
     """Refuse levels that nobody would want a dummy for, unless ``C()`` asks for them."""
     is_declared = kind.origin == "declared"
     if kind.origin == "text":
-        refuse_disguised_numbers(kind.levels, code)
+        refuse_disguised_numbers(kind.levels, code, kind.unused)
     if kind.mixture and not is_declared:
         raise ValueError(
             f"{code!r} mixes numbers with labels, such as {kind.mixture[0]} and "

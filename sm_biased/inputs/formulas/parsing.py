@@ -9,14 +9,17 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ...core.rows import check_repeats
 from ...restrictions.terms import Factors, parse_terms
 from ...utility.arrays import BoolArray, IntArray
+from ..columns import precision_of
 from ..limits import check_identifier
 from ..selection import DataTable
 from .coding import code_terms, find_flags
+from .digests import digest
 from .encoder import Encoder, with_levels
 from .evaluation import complete, evaluate
 from .expression import Expression, columns_of
@@ -93,6 +96,19 @@ class Formula:
         codes = [self.response, *(code for term in self.terms for code in term)]
         return survey({code: values[code] for code in codes if code in values}, keep)
 
+    def precisions(self, table: DataTable) -> dict[str, float]:
+        """The `precision_of` each factor that reads a column in float32."""
+        coarse = {
+            label: precision
+            for label, column in table.columns.items()
+            if (precision := float(np.max(precision_of(column))))
+        }
+        return {
+            code: coarse[label]
+            for code, item in self.expressions.items()
+            for label in coarse.keys() & item.columns.values()
+        }
+
     @property
     def columns(self) -> list[Hashable]:
         """The data columns that the formula reads."""
@@ -144,7 +160,11 @@ class Formula:
         self, kinds: Mapping[str, Kind], guards: dict[str, Guard], rows: int = 0
     ) -> Encoder:
         """Have patsy code every term, given what each factor is and how many rows must be held."""
-        unused = {c: k.unused for c, k in kinds.items() if isinstance(k, FactorLevels) and k.unused}
+        unused = {
+            code: frozenset(map(digest, kind.unused))
+            for code, kind in kinds.items()
+            if isinstance(kind, FactorLevels) and kind.unused
+        }
         flags = find_flags(self.terms, kinds)
         kinds = {**kinds, **dict.fromkeys([*flags, self.response], 1)}
         codings, names = code_terms(self.terms, kinds, rows)

@@ -15,6 +15,7 @@ from ...core.rows import Rows
 from ...least_squares.absorbed.level_sums import LevelSums
 from ...least_squares.absorbed.within import add_rows
 from ...utility.arrays import BoolArray, FloatArray
+from ...utility.layout import Layout
 from ..absorbed_effects import LabelledEffects
 from ..absorbed_levels import Levels, known_codes
 from ..columns import Data, get_column
@@ -64,6 +65,8 @@ class ChunkSummary:
         In how many rows each variable is missing.
     excerpts : dict
         A few rows for each factor that may depend on other rows.
+    precisions : dict
+        Those of the factors that read a column in float32.
     levels, effects, response
         The absorbed levels, their solved effects, and the response before those were removed.
     learner : Formula or None
@@ -77,6 +80,7 @@ class ChunkSummary:
     gaps: Counter[str] = field(default_factory=Counter)
     factors: dict[str, FactorSoFar] = field(default_factory=dict)
     excerpts: dict[str, Excerpt] = field(default_factory=dict)
+    precisions: dict[str, float] = field(default_factory=dict)
     levels: LevelsSoFar | None = None
     effects: LabelledEffects | None = None
     response: Moments | None = None
@@ -95,6 +99,7 @@ class ChunkSummary:
             factors=_merged_by_key(self.factors, other.factors),
             levels=merged(self.levels, other.levels),
             excerpts=_merged_by_key(self.excerpts, other.excerpts),
+            precisions=self.precisions | other.precisions,
             response=merged(self.response, other.response),
         )
 
@@ -112,8 +117,8 @@ def merged(first: Part | None, second: Part | None) -> Part | None:
 
 
 def read_source(
-    text: str, source: Source, namespace: Mapping[str, Any]
-) -> tuple[Encoder, ChunkSummary]:
+    text: str, source: Source, namespace: Mapping[str, Any], hasconst: bool | None
+) -> tuple[Encoder, Layout, ChunkSummary]:
     """Learn a formula's transforms and levels from all the chunks, and reduce them.
 
     Each depth of stateful transform takes a pass, and levels take one more. Without them the first
@@ -136,11 +141,12 @@ def read_source(
     kinds = {code: factor.settled(code) for code, factor in summary.factors.items()}
     formula.check(kinds, summary.nobs)
     encoder = formula.encoder(kinds, guards)
+    layout = encoder.layout(hasconst, summary.precisions)
     if summary.levels:
-        return encoder, _absorb_source(encoder, source, summary.levels.levels)
-    if all(factor.fixed for factor in summary.factors.values()):
-        return encoder, summary
-    return encoder, reduce_source(encoder, source)
+        summary = _absorb_source(encoder, source, summary.levels.levels, layout.precision)
+    elif not all(factor.fixed for factor in summary.factors.values()):
+        summary = reduce_source(encoder, source)
+    return encoder, layout, summary
 
 
 def _finish(
@@ -178,6 +184,7 @@ def _explore(
         for code, kind in kinds.items()
     }
     reduced, levels, nobs = None, None, variables.errors.nobs(keep)
+    precisions = formula.precisions(variables.table)
     if keep.any() and formula.absorbed:
         levels = LevelsSoFar.of(absorbed_values(formula.absorbed, values), keep, where)
     elif keep.any() and all(factor.fixed for factor in factors.values()):
@@ -188,14 +195,16 @@ def _explore(
         sample = encoded_sample(encoders[key], values, variables, keep)
         reduced = reduce_sample(sample, encoders[key].layout(None), len(keep)).moments
     return ChunkSummary(
-        len(keep), int(keep.sum()), nobs, reduced, missing, factors, excerpts, levels
+        len(keep), int(keep.sum()), nobs, reduced, missing, factors, excerpts, precisions, levels
     )
 
 
-def _absorb_source(encoder: Encoder, source: Source, levels: Levels) -> ChunkSummary:
+def _absorb_source(
+    encoder: Encoder, source: Source, levels: Levels, precision: FloatArray | float
+) -> ChunkSummary:
     add, columns = partial(_sum, encoder, source.recipe, levels), columns_of(encoder.expressions)
     sums = _as_sums(source.run(Pass("Absorbing", columns, add, _merge_sums, most_held=1)))
-    effects = LabelledEffects.solve(levels, sums)
+    effects = LabelledEffects.solve(levels, sums, precision)
     del sums
     found = reduce_source(encoder, source, effects.without_system())
     assert found.reduced and found.response
