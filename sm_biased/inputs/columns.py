@@ -125,7 +125,7 @@ def looks_like_number(value: object) -> bool:
 
 
 def odd_cell(values: Iterable[object]) -> str:
-    """The value most likely to have made a column text: a word, one such as "(000)", or the first."""
+    """What most likely made a column text: a word, a value such as "(000)", or else the first."""
     texts = pd.Series(list(values), dtype=object).astype(str)
     odd = texts[pd.to_numeric(texts, errors="coerce").isna()].tolist()
     return str(next(filterfalse(looks_like_number, odd), odd[0] if odd else texts.iloc[0]))

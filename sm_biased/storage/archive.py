@@ -47,7 +47,7 @@ class Saveable:
         raise NotImplementedError
 
     def __reduce__(self) -> tuple[Callable[[bytes], Any], tuple[bytes]]:
-        arrays: dict[str, np.ndarray] = {}
+        arrays: dict[str, Any] = {}
         document = {"format": FORMAT_VERSION, "kind": self._kind, "state": self._to_state()}
         packed = pack(document, arrays)
         unpack(

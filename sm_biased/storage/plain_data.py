@@ -86,13 +86,12 @@ def _in_zone(utc: Any, zone: Zone) -> Any:
     """A time or an index of them, which is in UTC if it has a ``zone``."""
     if zone is None:
         return utc
-    if isinstance(zone, str):
-        return utc.tz_localize("UTC").tz_convert(zone)
-    fixed, name = dt.timezone(dt.timedelta(seconds=zone[0])), zone[1]
-    is_named = name not in (None, str(fixed))
-    return utc.tz_localize("UTC").tz_convert(
-        dt.timezone(fixed.utcoffset(None), name) if is_named else fixed
-    )
+    if isinstance(zone, tuple):
+        offset, name = dt.timedelta(seconds=zone[0]), zone[1]
+        unnamed = dt.timezone(offset)
+        fixed = dt.timezone(offset, name) if name and name != str(unnamed) else unnamed
+        return utc.tz_localize("UTC").tz_convert(fixed)
+    return utc.tz_localize("UTC").tz_convert(zone)
 
 
 def _split_instant(moment: dt.datetime) -> list[object]:
@@ -101,7 +100,7 @@ def _split_instant(moment: dt.datetime) -> list[object]:
 
 
 def _instant(count: int, unit: str, zone: Zone) -> pd.Timestamp:
-    return _in_zone(pd.Timestamp(np.datetime64(count, unit)), zone)
+    return _in_zone(pd.Timestamp(np.int64(count).astype(f"datetime64[{unit}]")), zone)
 
 
 def _interval(left: Any, right: Any, closed: str) -> pd.Interval:
@@ -111,7 +110,7 @@ def _interval(left: Any, right: Any, closed: str) -> pd.Interval:
     return pd.Interval(left, right, closed)
 
 
-def _in_one_zone(labels: Any) -> ArrayLike:
+def _in_one_zone(labels: Any) -> Any:
     """Intervals that make one index, in UTC if they came from both sides of such a change."""
     bins = (
         [one for one in labels if isinstance(one, pd.Interval)] if isinstance(labels, list) else []

@@ -70,8 +70,8 @@ class FactorSoFar:
             return self
         levels = mine.levels
         if levels != theirs.levels:
-            both = (pd.Index(one, tupleize_cols=False) for one in (levels, theirs.levels))
-            levels = union(*both, name=value_type.name).tolist()
+            first, second = (pd.Index(one, tupleize_cols=False) for one in (levels, theirs.levels))
+            levels = union(first, second, value_type.name).tolist()
         kind = replace(
             mine,
             levels=levels,
