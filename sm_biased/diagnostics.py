@@ -67,6 +67,19 @@ class Collinearity:
 
 def diagnose(design: Design) -> Collinearity:
     """The diagnostics of a design."""
+    indexes, shares, dependencies = belsley(design)
+    return Collinearity(
+        indexes,
+        pd.DataFrame(shares, pd.Index(indexes, name="condition index"), design.layout.index),
+        *_inflation_tables(design),
+        centered_index(design),
+        [names for _, names in dependencies],
+        [index for index, _ in dependencies],
+    )
+
+
+def belsley(design: Design) -> tuple[FloatArray, FloatArray, list[tuple[float, list[str]]]]:
+    """The condition indexes, the shares of variance, and each dependency's index and columns."""
     names, size = np.array(design.names, dtype=object), design.base.sizes
     _, values, vectors = spectrum(divide(design.factor, size, 0.0), LEAST_EIGENVALUE)
     exact = (design.null * np.where(size > 0, size, 1.0)[:, None]).T
@@ -77,14 +90,8 @@ def diagnose(design: Design) -> Collinearity:
     indexes = np.concatenate([values[0] / values, np.full(len(exact), np.inf)])
     involved = np.vstack([shares[: design.rank] > PROPORTION_LIMIT, exact > 0])
     flagged = np.isinf(indexes) | ((indexes > INDEX_LIMIT) & (involved.sum(axis=1) >= 2))
-    return Collinearity(
-        indexes,
-        pd.DataFrame(shares, pd.Index(indexes, name="condition index"), design.layout.index),
-        *_inflation_tables(design),
-        _centered_index(design),
-        [names[row].tolist() for row in involved[flagged]],
-        indexes[flagged].tolist(),
-    )
+    rows = np.flatnonzero(flagged)
+    return indexes, shares, [(float(indexes[row]), names[involved[row]].tolist()) for row in rows]
 
 
 def _inflation_tables(design: Design) -> tuple[pd.Series, pd.Series, pd.Series]:
@@ -126,7 +133,8 @@ def _log_gvif(design: Design, columns: range) -> tuple[float, int]:
     return 2 * float(np.log(diagonals).sum()), len(root)
 
 
-def _centered_index(design: Design) -> float:
+def centered_index(design: Design) -> float:
+    """The largest condition index of the centred slopes."""
     if design.rank < len(design.names):
         return np.inf
     if not design.n_slopes:

@@ -37,6 +37,8 @@ def fits(table: Table) -> bool:
 
 
 def _wrap(text: str, first: str = "", rest: str = "") -> list[str]:
+    if text and len(first) + len(text) <= WIDTH:  # Most lines fit, and textwrap is slow.
+        return [first + text]
     return textwrap.wrap(
         text, WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
     )

@@ -3,7 +3,7 @@
 import math
 
 from ...core.design import Design
-from ...diagnostics import INDEX_LIMIT, Collinearity, diagnose
+from ...diagnostics import INDEX_LIMIT, Collinearity, belsley, centered_index, diagnose
 from ..labels import within
 from ..table import Table, decimals, prose, significant
 
@@ -14,19 +14,19 @@ MAX_DEPENDENCIES, ROOM = 3, 140
 
 def brief_rows(design: Design) -> list[tuple[str, str]]:
     """The largest finite indexes and the worst dependencies; with a focus, only the indexes."""
-    found = diagnose(design)
-    indexes = found.condition_indexes[: design.rank][::-1]
+    ascending, _, dependencies = belsley(design)
+    indexes = ascending[: design.rank][::-1]
     largest = ", ".join(significant(index, 3) for index in indexes[:3])
     if len(indexes) > 3:
         largest += ", ..."
     if design.has_constant and design.identified.all():
-        largest += f" (centered, {significant(found.centered_index, 3)})"
+        largest += f" (centered, {significant(centered_index(design), 3)})"
     rows = [("Condition index", largest)]
     if design.focus:
         return rows
     exact = [name for name, known in zip(design.names, design.identified) if not known]
     worst = {_by_term(design, exact): math.inf} if exact else {}
-    for index, names in zip(found.dependency_indexes[::-1], found.dependencies[::-1]):
+    for index, names in reversed(dependencies):
         if math.isfinite(index):  # Several may lie among the dummies of the same terms.
             worst.setdefault(_by_term(design, names), index)
     rows += [_dependency(index, within(names, ROOM)) for names, index in worst.items()]
