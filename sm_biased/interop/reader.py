@@ -10,12 +10,18 @@ from .from_sm_biased import read_sm_biased
 from .from_statsmodels import read_statsmodels
 from .record import FittedModel, Foreign
 
-READERS: dict[str, Callable[[Foreign], FittedModel]] = {
-    "sm_biased": read_sm_biased,
-    "statsmodels": read_statsmodels,
-    "linearmodels": read_linearmodels,
-    "pyfixest": read_pyfixest,
+# For each library, what its results have and its unfitted models lack, and their reader.
+READERS: dict[str, tuple[str, Callable[[Foreign], FittedModel]]] = {
+    "sm_biased": ("rule", read_sm_biased),
+    "statsmodels": ("params", read_statsmodels),
+    "linearmodels": ("params", read_linearmodels),
+    "pyfixest": ("coef", read_pyfixest),
 }
+
+
+def origin_of(result: object) -> object:
+    """For what our ``to_statsmodels`` made, the comparison, which knows the covariance better."""
+    return getattr(result, "origin", None) or result
 
 
 def read_result(result: object) -> FittedModel:
@@ -26,16 +32,13 @@ def read_result(result: object) -> FittedModel:
     """
     if isinstance(result, tuple | list) and len(result) == 2:
         return read_pair(*result)
+    result = origin_of(result)
     for kind in type(result).__mro__:
-        reader = READERS.get(kind.__module__.partition(".")[0])
-        if reader and kind.__name__ == "FixestMulti":
+        library = kind.__module__.partition(".")[0]
+        if library == "pyfixest" and kind.__name__ == "FixestMulti":
             raise TypeError("This holds several pyfixest fits. Choose one with fetch_model.")
-        if (
-            reader
-            and not hasattr(kind, "fit")
-            and (hasattr(result, "params") or hasattr(result, "coef"))
-        ):
-            return reader(cast(Foreign, result))
+        if library in READERS and hasattr(result, READERS[library][0]):
+            return READERS[library][1](cast(Foreign, result))
     raise TypeError(
         "Expected a pair (params, cov), or what fit() returns in statsmodels, linearmodels, "
         f"pyfixest or sm_biased; got {type(result).__name__}."

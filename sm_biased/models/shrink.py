@@ -19,6 +19,7 @@ from ..fit.defaults import default_estimators
 from ..fit.member import run_rules
 from ..interop import FittedModel, read_result
 from ..interop.from_statsmodels import formula_spec, new_design
+from ..interop.reader import origin_of
 from ..interop.record import Foreign
 from ..restrictions.restriction import RestrictionLike
 from ..restrictions.selecting import Terms, find_columns
@@ -73,8 +74,8 @@ def shrink(
     >>> print(f"{shrink(logit).estimates['stein'].tuning['weight']:.3f}")
     0.881
     """
-    if isinstance(result, Comparison):
-        old = result._fit
+    if isinstance(ours := origin_of(result), Comparison):
+        old = ours._fit
         columns = () if focus is None else find_columns(focus, old.design.layout)
         design = old.design.with_restriction(restriction, columns)
         return run_all(replace(old, design=design, alpha=check_level(alpha)), estimators)

@@ -325,3 +325,16 @@ def test_adapt_needs_no_stored_data():
         return smb.adapt(*fits, term="x1").conf_int()
 
     assert_allclose(adapted(store_data=False), adapted())
+
+
+def test_what_to_statsmodels_made_is_read_as_its_comparison():
+    model = smb.BiasedRegression.from_formula(f"y ~ {RIGHT}", DATA, groups="g")
+    result = model.fit(restriction=DOUBTFUL)
+    assert_frame_equal(
+        smb.shrink(result.to_statsmodels(), restriction=DOUBTFUL).tidy(), result.tidy()
+    )
+    found, expected = (
+        smb.adapt(one, (1.0, 0.02), corr=0.5, term="x1")
+        for one in (result.to_statsmodels(), result)
+    )
+    assert_allclose(found.conf_int(), expected.conf_int())
