@@ -13,8 +13,8 @@ from .posterior import NormalMixture
 
 # Atoms are widened into normals of these standard deviations, or precise units would snap to them.
 WIDTHS = (0.85, 0.6, 0.4, 0.25, 0.12, 0.05)
-# What each separate lump of a prior costs, in log-likelihood.
-LUMP_COST = 2.0
+# What each atom of a prior costs, in log-likelihood.
+ATOM_COST = 2.0
 GRID_POINTS = 300
 # More units than this are pooled in cells, so wide in log standard error and in standard errors.
 MAX_UNPOOLED, LOG_WIDTH, CELL_WIDTH = 3000, 0.08, 0.15
@@ -56,16 +56,18 @@ def fit_mixture(estimates: FloatArray, noise: FloatArray) -> NormalMixture:
     cells = Cells(estimates, noise, np.ones(len(noise))).widened(narrowest)
     grid = _grid(cells.estimates)
     parts = [np.array([[0.0], [1.0], [1.0]])]
-    merits = [_log_likelihood(cells, *parts[0], narrowest) - LUMP_COST]
+    merits = [_log_likelihood(cells, *parts[0], narrowest) - ATOM_COST]
     weights = np.eye(1, len(grid), np.abs(grid).argmin())[0]
     for width in WIDTHS:
         weights = maximise_likelihood(cells.widened(width**2 - narrowest), grid, weights)
         has_mass = weights > 0
-        lumps = np.count_nonzero(np.diff(has_mass.astype(int), prepend=0) > 0)
+        # An atom between two points of the grid takes both, but a longer run is several atoms.
+        runs = np.diff(np.flatnonzero(np.diff(has_mass, prepend=False, append=False)))[::2]
+        atoms = np.sum((runs + 1) // 2)
         parts.append(np.array([grid, np.full(len(grid), width**2), weights])[:, has_mass])
-        merits.append(_log_likelihood(cells, *parts[-1], narrowest) - LUMP_COST * lumps)
+        merits.append(_log_likelihood(cells, *parts[-1], narrowest) - ATOM_COST * atoms)
     shares = softmax(merits)
-    kept = [part * [[1], [1], [share]] for part, share in zip(parts, shares) if share > 1e-4]
+    kept = [part * [[1], [1], [share]] for part, share in zip(parts, shares) if share > 1e-3]
     means, variances, weights = np.hstack(kept)
     return NormalMixture(means, variances, weights / weights.sum())
 

@@ -1,5 +1,6 @@
 """One prior for all units, by the moments of Armstrong, Kolesár and Plagborg-Møller (2022)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,9 +14,6 @@ from .posterior import NormalPosterior
 # The published formulas treat the regression as known. In simulations that holds up to this many
 # coefficients and this leverage; with 50 coefficients a 95% interval can cover 57%.
 FEW_COEFFICIENTS, LOW_LEVERAGE = 5, 0.499
-ALLOWS_FOR_REGRESSION = (
-    "The moments and intervals allow for the error in the regression's coefficients."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,17 +46,25 @@ def shrink_by_moments(evidence: Evidence, alpha: float) -> Shrunk:
     variance = np.maximum(variance, 1e-60 * squared_bias)
     critical = robust_critical(divide(squared_bias, variance, 0.0), moments.kurtosis, alpha)
     values, half_lengths = evidence.estimates - pulled * fit.residuals, critical * np.sqrt(variance)
-    notes = [ALLOWS_FOR_REGRESSION] if np.any(fit.leverage) else []
+    posterior = NormalPosterior(values, np.sqrt(variance + squared_bias))
+    limits, notes = (
+        (values - half_lengths, values + half_lengths),
+        moment_notes(moments, bool(np.any(fit.leverage))),
+    )
+    return Shrunk(posterior, *limits, moments, fit.coordinates, notes=tuple(notes))
+
+
+def moment_notes(moments: EffectMoments, allows_for_regression: bool) -> Iterator[str]:
+    """What the summary says of the floors and the regression."""
     if moments.raw_variance < moments.variance:
-        notes.append(
+        yield (
             "The variance is a floor, not an estimate: net of noise it is "
             f"{moments.raw_variance:.4g}. The effects may not differ at all."
         )
     if moments.raw_kurtosis < moments.kurtosis:
-        notes.append(f"The kurtosis is a floor; its estimate is {moments.raw_kurtosis:.4g}.")
-    posterior = NormalPosterior(values, np.sqrt(variance + squared_bias))
-    limits = values - half_lengths, values + half_lengths
-    return Shrunk(posterior, *limits, moments, fit.coordinates, notes=tuple(notes))
+        yield f"The kurtosis is a floor; its estimate is {moments.raw_kurtosis:.4g}."
+    if allows_for_regression:
+        yield "The moments and intervals allow for the error in the regression's coefficients."
 
 
 def regress(evidence: Evidence) -> Regression:

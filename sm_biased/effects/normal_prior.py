@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..utility.arrays import FloatArray, lengths
+from ..utility.arrays import FloatArray, IntArray, lengths
 from .critical_values import robust_critical
 from .errors import Errors, IndependentErrors
 from .evidence import Evidence, Shrunk
@@ -20,10 +20,10 @@ from .posterior import MAX_JOINT, NormalPosterior
 # Prior standard deviations: of the centre's terms in size, over the effects' own; and of d.
 TREND_SPREADS = {"size_trend": 0.5, "size_trend_squared": 0.15}
 SLOPE_SPREAD = 0.5
-# The search stops when a step would gain less than this in twice the log-likelihood.
-TOLERANCE, MAX_STEPS, LONGEST_STEP = 1e-5, 200, 2.0
+# The search stops when a step would add less than this per unit to twice the log-likelihood.
+TOLERANCE, MAX_STEPS, LONGEST_STEP = 3e-8, 200, 2.0
 # The search starts from where it ends for about this many units, taken to be independent.
-PILOT_UNITS = 20_000
+PILOT_UNITS = 50_000
 # The 95% points of chi-squared with one and two degrees of freedom.
 CLEAR_SPREAD, CLEAR_CENTRE = 3.84, 5.99
 
@@ -42,10 +42,8 @@ class _Model:
     spread_regressors: FloatArray
     baseline: FloatArray
 
-    def pilot(self) -> "_Model":
-        """A cheap stand-in: a sample of the units, taken to be independent."""
-        step = max(np.count_nonzero(np.isfinite(self.errors.variances)) // PILOT_UNITS, 1)
-        kept = np.flatnonzero(np.isfinite(self.errors.variances))[::step]
+    def pilot(self, kept: IntArray) -> "_Model":
+        """A cheap stand-in: some of the units, taken to be independent."""
         return _Model(
             self.estimates[kept],
             IndependentErrors(self.errors.variances[kept]),
@@ -152,12 +150,14 @@ def fit_normal(evidence: Evidence) -> NormalFit:
     errors, estimates = evidence.errors, evidence.centred(evidence.estimates)
     basis = np.asfortranarray(evidence.basis.columns[:, int(errors.only_contrasts) :])
     ones = np.ones((len(estimates), 1))
-    guess = np.median((estimates**2 + errors.variances / 10)[evidence.weights > 0])
+    some = np.flatnonzero(evidence.weights)
+    some = some[:: len(some) // PILOT_UNITS + 1]
+    guess = np.median(estimates[some] ** 2 + errors.variances[some] / 10)
     baseline = guess * ones[:, 0]
     if evidence.is_independent:
         baseline *= evidence.share_left_by_centring
     model = _Model(estimates, errors, basis, np.zeros(basis.shape[1]), ones, baseline)
-    plain = _maximise(model.pilot(), np.zeros(1), floor=0.0)
+    plain = _maximise(model.pilot(some), np.zeros(1), floor=0.0)
     # The variance of the effects plus its standard error, which is never zero.
     unit = guess * np.exp(plain.log_terms[0]) + 2**0.5 / lengths(plain.marginal.inverse_diagonal())
     start = np.log([unit / guess])
@@ -171,7 +171,7 @@ def fit_normal(evidence: Evidence) -> NormalFit:
             spread_regressors=np.array([ones[:, 0], sizes]).T,
         )
         start = np.append(start, 0.0)
-    return _maximise(model, _maximise(model.pilot(), start, floor=1.0).log_terms, floor=1.0)
+    return _maximise(model, _maximise(model.pilot(some), start, floor=1.0).log_terms, floor=1.0)
 
 
 def robust_intervals(evidence: Evidence, fit: NormalFit, alpha: float) -> Shrunk:
@@ -226,7 +226,7 @@ def _maximise(model: _Model, log_terms: FloatArray, floor: float) -> NormalFit:
         gradient, information = fit.derivatives
         step = -np.linalg.solve(information, gradient)
         step /= max(np.abs(step).max() / LONGEST_STEP, 1.0)
-        if -gradient @ step < TOLERANCE:
+        if -gradient @ step < TOLERANCE * len(model.estimates):
             break
         overshot = gradient @ last > -0.5 * gradient @ step * damping
         damping = damping / 2 if overshot else min(1.5 * damping, 1.0)

@@ -12,7 +12,7 @@ from ..utility.arrays import FloatArray, IntArray, symmetric_power
 
 # Correlations are kept for up to this many units.
 MAX_JOINT = 1000
-BLOCK_CELLS = 50_000
+BLOCK_CELLS = 15_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +56,15 @@ class NormalMixture:
         means, variances = self.means[:, None], self.variances[:, None]
         for span in (slice(start, start + step) for start in range(0, len(estimates), step)):
             precisions, gaps = 1 / (variances + noise[span]), estimates[span] - means
-            pulls = gaps * precisions
-            exponents = -0.5 * gaps * pulls
-            weights = np.exp(exponents - exponents.max(axis=0)) * np.sqrt(precisions)
+            kept = variances * precisions
+            weights = -0.5 * gaps**2 * precisions
+            weights -= weights.max(axis=0)
+            # The floor keeps clear of subnormal numbers, which are slow.
+            np.exp(np.maximum(weights, -200, out=weights), out=weights)
+            weights *= np.sqrt(precisions, out=precisions)
             weights *= self.weights[:, None]
-            weights /= weights.sum(axis=0)
-            yield span, weights, means + variances * pulls, variances * precisions * noise[span]
+            weights *= 1 / weights.sum(axis=0)
+            yield span, weights, means + kept * gaps, kept * noise[span]
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from .posterior import MAX_JOINT, Posterior
 DRAWN_EFFECTS, MOST_DRAWS, FEWEST_DRAWS = 2_000_000, 4000, 200
 # In larger groups of independent units, the ranks of all the others are as good as known.
 MAX_SIMULATED = 150
-BINS = 2**16
+BINS, HANDS = 2**18, 64
 
 
 def rank_intervals(posterior: Posterior, groups: IntArray, alpha: float) -> FloatArray:
@@ -69,21 +69,24 @@ def _large_group_limits(means: FloatArray, deviations: FloatArray, alpha: float)
     """
     centre, scale = means.mean(), deviations.mean()
     ends = np.arcsinh((np.array([means.min(), means.max()]) - centre) / scale) + np.array([-3, 3])
+    gaps, spreads = (means - centre) / scale, deviations / scale
 
-    def bins(shift: float) -> IntArray:
-        places = np.arcsinh((means - centre + shift * deviations) / scale) - ends[0]
-        return np.clip(places * (BINS / np.ptp(ends)), 0, BINS - 1).astype(np.intp)
+    def bins(shifts: FloatArray | float) -> IntArray:
+        places = (np.arcsinh(gaps + shifts * spreads) - ends[0]) * (BINS / np.ptp(ends))
+        return np.clip(places, 0, BINS - 1).astype(np.intp)
 
-    points = int(np.clip(DRAWN_EFFECTS // (10 * len(means)), 4, 200))
-    chances = (np.arange(points) + 0.5) / points
-    shifts = ndtri(chances)
+    points, middle = int(np.clip(DRAWN_EFFECTS // (10 * len(means)), 2, 200)), bins(0.0)
+    # Neighbours take their points from different hands, so that between them they fill the tails.
+    hands = middle * 25 % HANDS
+    chances = (np.arange(points * HANDS).reshape(points, HANDS) + 0.5) / (points * HANDS)
     # The number of effects above each bin has this mean and variance, as a sum of coin tosses.
     expected, variance = np.zeros((2, BINS))
-    for shift, chance in zip(shifts / shifts.std(), chances):
-        counts = np.bincount(bins(shift), minlength=BINS) / points
-        expected, variance = expected + counts, variance + counts * (2 * chance - 1)
+    for row in chances:
+        places = bins(ndtri(row)[hands])
+        expected += np.bincount(places, minlength=BINS) / points
+        variance += np.bincount(places, (2 * row - 1)[hands], BINS) / points
     expected, variance = (np.cumsum(v[::-1])[::-1] - v / 2 for v in (expected, variance))
-    quantile, middle = -ndtri(alpha / 2), bins(0.0)
+    quantile = -ndtri(alpha / 2)
     rank, doubt = expected[middle] + 0.5, quantile**2 * np.maximum(variance[middle], 0.0)
     best = rank - np.sqrt((rank - expected[bins(quantile)] - 1) ** 2 + doubt)
     worst = rank + np.sqrt((rank - expected[bins(-quantile)]) ** 2 + doubt)

@@ -19,7 +19,8 @@ from ..report.table import Table, decimals, numbered_notes, significant
 from ..storage.archive import Saveable, State
 from ..utility.arrays import FloatArray, IntArray
 from ..utility.checks import check_level, check_number, listing
-from .moment_prior import ALLOWS_FOR_REGRESSION
+from .evidence import EffectMoments
+from .moment_prior import moment_notes
 from .posterior import NormalPosterior, Posterior, posterior_from_state
 from .ranks import top_chances
 
@@ -192,8 +193,8 @@ class ShrunkEffects(Saveable, kind="effects"):
         used = table["shrunk"].notna().to_numpy()
         codes = pd.factorize(table["group"])[0] if "group" in table else 0
         precisions = 1 / state["variance"] + table["std_err"].to_numpy()[used] ** -2
-        if state.pop("allows_for_regression"):
-            state["notes"] = (ALLOWS_FOR_REGRESSION, *state["notes"])
+        moments = EffectMoments(*(state[field.name] for field in fields(EffectMoments)))
+        state["notes"] = *moment_notes(moments, state.pop("allows_for_regression")), *state["notes"]
         vars(self).update(
             state,
             prior="constant",
@@ -247,7 +248,7 @@ class ShrunkEffects(Saveable, kind="effects"):
                 *(decimals(row[name], 0) for name in counts),
                 *(significant(row[name], 4) for name in HEADINGS),
             ]
-            for label, row in ranked.astype(float).iterrows()
+            for label, row in ranked[[*counts, *HEADINGS]].astype(float).iterrows()
         ]
         title += f"{scope}, with robust {100 * (1 - self.alpha):g}% intervals"
         return Table(rows, ["", *counts, *HEADINGS.values()], title)

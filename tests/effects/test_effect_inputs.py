@@ -119,6 +119,10 @@ def with_first(column, value):
     return column.where(column.index != "s0", value)
 
 
+def with_cov(cov, **others):
+    return {"std_errs": None, "cov": cov, **others}
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -139,6 +143,17 @@ def with_first(column, value):
         (lambda d: {"covariates": pd.to_datetime(d["size"])}, "holds datetime"),
         (lambda d: {"covariates": d.index}, "too many categories: 30 among 30"),
         (lambda d: {"covariates": np.eye(30)[:, :28]}, "two more units.*got 1 more"),
+        (lambda d: {"prior": "trend"}, "needs the size of each unit"),
+        (lambda d: {"prior": "flexibel"}, "Did you mean 'flexible'"),
+        (lambda d: {"prior": "flexible", "weights": d.w}, "takes no weights"),
+        (lambda d: {"nobs": with_first(d["size"], 0)}, "nobs must be positive.*s0"),
+        (lambda d: with_cov(np.eye(30), prior="flexible"), "for independent estimates"),
+        (lambda d: with_cov(np.eye(30), weights=d.w), "weights= is for independent"),
+        (lambda d: with_cov(d.se), "a row and a column for each of the 30"),
+        (lambda d: with_cov(np.diag(with_first(d.se, 0))), "must be positive.*s0"),
+        (lambda d: with_cov(np.tri(30)), "must be symmetric"),
+        (lambda d: with_cov(np.eye(30) - 0.1), "negative variance"),
+        (lambda d: with_cov([[1]], estimates=np.zeros(5001)), "At most 5,000"),
         (lambda d: {"alpha": 95}, r"alpha must be a number in \(0, 1\)"),
     ],
 )
@@ -151,3 +166,15 @@ def test_bad_input_is_named(data, change, message):
 def test_one_estimate_is_refused(estimates):
     with pytest.raises(TypeError, match="estimates must be a Series"):
         shrink_effects(estimates, 1.0)
+
+
+def test_a_covariance_is_matched_by_label_and_replaces_the_standard_errors(data):
+    cov = pd.DataFrame(np.diag(data.se**2) + 0.3, data.index, data.index)
+    expected = shrink_effects(data.y[1:], cov=cov.to_numpy()[1:, 1:]).table
+    assert_frame_equal(
+        shrink_effects(data.y[1:], cov=cov.iloc[::-1].sort_index(axis=1)).table, expected
+    )
+    assert_allclose(shrink_effects(with_first(data.y, np.nan), cov=cov).table[1:], expected)
+    for noise in {}, {"std_errs": data.se, "cov": cov}:
+        with pytest.raises(TypeError, match="either std_errs or"):
+            shrink_effects(data.y, **noise)

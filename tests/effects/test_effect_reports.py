@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 from sm_biased import shrink_effects
 from sm_biased.effects.shrinking import shrink_units
@@ -79,3 +80,11 @@ def test_only_one_connected_group_is_shown_at_a_time():
     assert len(found.plot(group=0).axes[0].get_yticks()) == 4
     with pytest.raises(ValueError, match="group must be one of 0, 1; got 5"):
         found.plot(group=5)
+
+
+@pytest.mark.parametrize("prior", ["constant", "flexible"])
+def test_the_plotted_distribution_has_the_spread_of_the_true_effects(prior):
+    rng = np.random.default_rng(0)
+    found = shrink_effects(rng.normal(3, 5**0.5, 20_000), 1.0, prior=prior)
+    points, density = found.plot_distribution().axes[0].lines[0].get_data()
+    assert_allclose(density, stats.norm.pdf(points, 3, 2), atol=0.02)

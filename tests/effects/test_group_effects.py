@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
@@ -134,3 +135,39 @@ def test_what_would_give_wrong_errors_or_covariates_is_refused():
 def test_refusals_name_the_cause(formula, factor, message):
     with pytest.raises(ValueError, match=message):
         smb.BiasedRegression.from_formula(formula, PANEL).fit({}).group_effects(factor)
+
+
+def test_one_answer_for_a_clustered_factor_however_it_is_fitted():
+    firms = sm.datasets.grunfeld.load_pandas().data
+    first, *others = (
+        smb.BiasedRegression.from_formula(f"invest ~ value + capital {right}", firms, groups="firm")
+        .fit({}, cov_type=kind)
+        .group_effects("firm")
+        for right in ("| firm", "+ firm")
+        for kind in ("cluster", "CR3")
+    )
+    for other in others:
+        assert_frame_equal(other.table, first.table)
+    assert "from the rows within each unit" in first.notes[-1]
+
+
+def test_large_frequencies_need_no_repeated_rows():
+    many, more = (
+        absorbed("region", groups="worker", freq_weights=np.full(len(PANEL), count))
+        .fit({}, cov_type="cluster")
+        .group_effects()
+        .table[["estimate", "std_err"]]
+        for count in (10**5, 10**7)
+    )
+    assert_allclose(more, many, rtol=0.01)
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"groups": "unit"}])
+def test_noise_follows_size(options):
+    rng = np.random.default_rng(0)
+    sizes = rng.choice([2, 6, 18], 3000)
+    unit = np.repeat(np.arange(3000), sizes)
+    data = pd.DataFrame({"unit": unit, "w": 4.0, "y": rng.normal(0, sizes[unit] ** -0.4)})
+    fit = smb.BiasedRegression.from_formula("y ~ 1 | unit", data, **options).fit({})
+    errors = fit.group_effects().table.groupby("nobs").std_err.mean()
+    assert_allclose(errors, errors.index**-0.9, rtol=0.06)
