@@ -1,6 +1,7 @@
 """The names of coefficients, made readable for a paper or short enough for a screen."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..utility.checks import listing
@@ -67,21 +68,24 @@ def variables(codes: Iterable[str]) -> list[str]:
 
 
 def abbreviated(names: Sequence[str], room: int) -> list[str]:
-    """Names cut to ``room`` characters where they can be, so long as they can be told apart.
+    """Names cut to ``room`` characters, except for any that could then not be told apart.
 
-    ``C(sector)[T.retail]`` first becomes ``sector[retail]``. Then long words end in a tilde.
+    ``C(sector)[T.retail]`` first becomes ``sector[retail]``, and then perhaps ``se~or[re~il]``.
     """
     if max(map(len, names)) <= room:
         return list(names)
     plain = [re.sub(r"\bC\((\w+)(?:,.*?)?\)\[", r"\1[", name).replace("[T.", "[") for name in names]
-    short = [_cut(name, room) for name in plain]
-    return short if len(set(short)) == len(set(names)) else list(names)
+    short = [name if len(name) <= room else _cut(name, room) for name in plain]
+    counts, whole = Counter(short), set(names)
+    return [name if counts[cut] > 1 or cut in whole else cut for name, cut in zip(names, short)]
 
 
 def _cut(name: str, room: int) -> str:
-    """The name with as many letters of each word as fit; or whole, if three are too many."""
-    for kept in range(room, 2, -1):
-        short = re.sub(rf"([^\W\d]{{{kept}}})[^\W\d]{{2,}}", r"\1~", name)
+    """The name with as much of each variable and level as fits; or whole, if too little does."""
+    # A long level, such as "New South Wales", is clear without its factor's name.
+    bare = re.sub(r"\w+\[([^][]{9,})\]", r"\1", name)
+    for kept in range(room, 1, -1):
+        short = re.sub(rf"([^][:]{{{kept}}})[^][:]{{2,}}([^][:]{{2}})", r"\1~\2", bare)
         if len(short) <= room:
             return short
     return name

@@ -53,7 +53,7 @@ def _pairs(rows: list[list[str]]) -> Iterator[str]:
 
 
 def _prose(rows: list[list[str]]) -> Iterator[str]:
-    indent = min(max(len(label) for label, _ in rows), 22)
+    indent = min(max(len(label) for label, _ in rows), 24)
     margin = " " * (indent + 2 if indent else 0)
     for label, text in rows:
         if len(label) > indent:

@@ -56,6 +56,17 @@ def long_names():
     return B("wage ~ C(occupational_group) * marital_status * exper", data).fit()
 
 
+def crossed_levels():
+    rng = np.random.default_rng(0)
+    levels = {
+        "state": ["Northern Territory", "New South Wales", "Western Australia", "Queensland"],
+        "degree": ["Bachelor's degree or higher", "High school diploma", "Some college"],
+        "region": [f"Statistical region {number}" for number in range(10, 14)],
+    }
+    data = {name: rng.choice(values, 900) for name, values in levels.items()}
+    return B("y ~ state * degree * region", data | {"y": rng.normal(0, 1e-4, 900)}).fit()
+
+
 def many_estimators():
     estimators = {f"ridge {k}": rules.Ridge(k / 100) for k in range(1, 13)}
     return B(f"murder ~ {CAUSES}", CRIME).fit(estimators)
@@ -70,6 +81,7 @@ MODELS = {
     "products": (lambda: B(f"murder ~ ({CAUSES})**2", CRIME).fit(restriction=f"~ {CAUSES}"), 50),
     "interactions": (interactions, 70),
     "long names": (long_names, 70),
+    "crossed levels": (crossed_levels, 50),
     "lags": (lags, 50),
     "HAC": (lambda: lags(cov_type="HAC"), 70),
     "panel": (panel, 70),
@@ -216,7 +228,9 @@ def test_a_restriction_is_shown_as_it_was_asked_for(result):
     assert "Read as poverty:single = 0," in words(smaller.summary(full=True))
     frame = collinear_frame(90, 40)
     matrix = B(formula_of(frame), frame).fit(restriction=np.eye(41)[2:])
-    assert re.search(r"Restriction x2 = 0, x3 = 0,.{50,100} \(39 in all\)", words(matrix.summary()))
+    assert re.search(
+        r"Restriction x2 = 0, x3 = 0,.{100,170} \(39 in all\)", words(matrix.summary())
+    )
 
 
 def test_a_near_dependency_names_its_variables_and_a_factor_once(result):
@@ -236,4 +250,5 @@ def test_only_plain_text_shortens_names_and_never_in_full():
         str(result.summary(full=True)).split()
     )
     labels = printed(result.summary(), "Coefficients").index
-    assert labels.is_unique and len(labels) == len(result.params) and "~" in labels[-1]
+    assert labels.is_unique and len(labels) == len(result.params)
+    assert labels[-1] == "professional:not married:exper"

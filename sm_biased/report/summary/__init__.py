@@ -39,7 +39,7 @@ class Summary(summary.Summary):
         self.findings = list(filter(None, findings))
 
     @property
-    def _printed(self) -> list[Table]:
+    def _printed(self) -> Sequence[Table]:
         if not self.findings:
             return self.tables
         first, *others = self.tables

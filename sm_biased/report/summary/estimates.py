@@ -101,22 +101,22 @@ def _fitted(shown: dict[int, str], columns: list[Column], title: str, full: bool
 
 def decisions(fit: Fit, members: Mapping[str, Member], title: str = "") -> Table:
     """What each rule did in this sample."""
-    rows = []
-    for name, member in members.items():
-        sentences = [] if name == fit.base_name else [member.description, own_test(member)]
-        if any(sentences):
-            rows.append((heading(fit, name), " ".join(filter(None, sentences))))
-    return prose(rows, title)
+    told = {
+        name: f"{member.description} {own_test(member)}".strip()
+        for name, member in members.items()
+        if name != fit.base_name
+    }
+    return prose(said_once(fit, told), title)
 
 
 def said_once(
     fit: Fit, sentences: Mapping[str, str], labels: Mapping[str, str] | None = None
-) -> list[str]:
+) -> list[tuple[str, str]]:
     """Each distinct sentence, after the headings of the estimators that it is about."""
     subjects = defaultdict(list)
     for name, sentence in sentences.items():
         subjects[sentence].append((labels or {}).get(name, heading(fit, name)))
-    return [f"{', '.join(names)}: {sentence}" for sentence, names in subjects.items()]
+    return [(", ".join(names), sentence) for sentence, names in subjects.items() if sentence]
 
 
 def inference_notes(
@@ -124,4 +124,4 @@ def inference_notes(
 ) -> list[str]:
     """What the standard errors mean, where they are not simply the base estimate's."""
     notes = {name: one.inference.note for name, one in members.items() if not one.rule.is_base}
-    return said_once(fit, notes, labels)
+    return [": ".join(pair) for pair in said_once(fit, notes, labels)]

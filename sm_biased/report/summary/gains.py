@@ -91,7 +91,7 @@ def _joined(names: Sequence[str]) -> str:
 def guarantees(fit: Fit, members: Mapping[str, Member]) -> Table:
     """What is proved of each estimator that ran."""
     claims = {name: one.guarantee.text for name, one in members.items() if not one.rule.is_base}
-    return paragraphs(said_once(fit, claims))
+    return paragraphs(": ".join(pair) for pair in said_once(fit, claims))
 
 
 def meaning(fit: Fit) -> str:

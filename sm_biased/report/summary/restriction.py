@@ -14,8 +14,8 @@ from ...restrictions.restriction import RestrictionLike
 from ...utility.checks import NotApplicable
 from ..table import Table, decimals, significant
 
-# Characters for a restriction in the short summary: two lines.
-ROOM = 115
+# Characters for a restriction as it was asked for: three lines.
+ROOM = 170
 MSE_TESTS = {
     "strong": "for every combination (strong)",
     "first weak": "for standardized slopes (first weak)",
@@ -27,7 +27,7 @@ def test_rows(fit: Fit, alpha: float, full: bool) -> list[tuple[str, str]]:
     """Labelled lines. In full they also spell the restriction out as it was read."""
     hypothesis = fit.design.hypothesis()
     rows = [("Restriction", asked := _as_asked(fit.design.restriction, hypothesis))]
-    if full and (equations := ", ".join(hypothesis.labels)) != asked:
+    if full and (equations := _spelled(hypothesis)) != asked:
         rows.append(("Read as", equations))
     try:
         test = FTest(fit)
@@ -59,12 +59,17 @@ def own_test(member: Member) -> str:
         return f"{text}. {error}"
 
 
+def _spelled(hypothesis: Hypothesis) -> str:
+    labels = hypothesis.labels
+    return ("; " if any(", " in label for label in labels) else ", ").join(labels)
+
+
 def _as_asked(given: RestrictionLike, hypothesis: Hypothesis) -> str:
     """The user's own text; or the labels, for a matrix or where they are shorter, as for a lag."""
-    text = ", ".join(hypothesis.labels)
+    text = _spelled(hypothesis)
     parts = given if isinstance(given, list | tuple) else [given]
     if all(isinstance(part, str) for part in parts):
-        typed = ", ".join(parts)
+        typed = "; ".join(map(str, parts))
         if "~" in typed or ("=" in typed and len(typed) < len(text)):
             text = typed
     return textwrap.shorten(text, ROOM, placeholder=f" ... ({hypothesis.rank} in all)")
