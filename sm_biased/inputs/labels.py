@@ -7,6 +7,8 @@ and "14", are refused within a fit; in new data they find the unit that they loo
 
 import re
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,46 +28,50 @@ class ChunkError(ValueError):
     """A chunk could not be read or used. The message says which, and the cause is attached."""
 
 
-def as_categorical(values: ArrayLike, name: str, sort: bool = True) -> pd.Categorical:
-    """A column of any dtype, with categories that are plain NumPy or Python values.
+def as_categorical(values: ArrayLike, name: str) -> pd.Categorical:
+    """A column of any dtype, with plain categories: sorted, unless it has an order of its own."""
+    column = _hashable(values, name)
+    with _refusing_containers(column, name):
+        found = pd.Categorical(column)
+        labels = _plain(found.categories, name)
+    if labels is found.categories:
+        return found
+    known = labels.notna()  # Arrow tells NaN from a missing cell.
+    codes = np.append(np.where(known, known.cumsum() - 1, -1), -1)[found.codes]
+    return pd.Categorical.from_codes(codes, labels[known], found.ordered)
 
-    A categorical keeps its order. Other labels are sorted, or else listed as they appear.
-    """
-    column = _hashable(pd.Series(values), name)
-    try:
-        if sort or isinstance(column.dtype, pd.CategoricalDtype):
-            found = pd.Categorical(column)
-            codes, labels, ordered = found.codes, found.categories, found.ordered
-        else:
-            (codes, labels), ordered = column.factorize(), False
+
+def label_codes(values: ArrayLike, name: str) -> tuple[IntArray, pd.Index]:
+    """Each row's code, from zero, and the label of each code, for rows that all need a label."""
+    column = _hashable(values, name)
+    with _refusing_containers(column, name):
+        codes, labels = column.factorize()
+        if isinstance(labels, pd.CategoricalIndex):
+            labels = labels.categories[labels.codes]
         labels = _plain(labels, name)
+    if labels.hasnans or codes.min(initial=0) < 0:
+        row = column.index[np.append(labels.isna(), True)[codes].argmax()]
+        raise ValueError(
+            f"{name} is missing in row {row}, which the model uses. Fill it in, or leave such "
+            "rows out."
+        )
+    return codes, labels
+
+
+@contextmanager
+def _refusing_containers(column: pd.Series, name: str) -> Iterator[None]:
+    try:
+        yield
     except (TypeError, NotImplementedError):
         raise ValueError(
             f"{name} needs one label in each row, such as a number, a text or a date; it holds "
             f"values such as {column.iloc[0]!r}. Convert it, as .astype(str) does."
         ) from None
-    if labels.hasnans:  # Arrow tells NaN from a missing cell.
-        known = labels.notna()
-        codes, labels = np.append(np.where(known, known.cumsum() - 1, -1), -1)[codes], labels[known]
-    return pd.Categorical.from_codes(
-        codes, dtype=pd.CategoricalDtype(labels, ordered), validate=False
-    )
 
 
-def label_codes(values: ArrayLike, name: str) -> tuple[IntArray, pd.Index]:
-    """The labels of rows that all need one, as they first appear, and each row's place in them."""
-    found = as_categorical(values, name, sort=False)
-    if (missing := found.codes < 0).any():
-        raise ValueError(
-            f"{name} is missing in row {pd.Series(values).index[missing.argmax()]}, which the "
-            "model uses. Fill it in, or leave such rows out."
-        )
-    codes, used = pd.factorize(found.codes)
-    return codes, found.categories[used]
-
-
-def _hashable(column: pd.Series, name: str) -> pd.Series:
+def _hashable(values: ArrayLike, name: str) -> pd.Series:
     """The column in a dtype whose values pandas tells apart rightly."""
+    column = values if isinstance(values, pd.Series) else pd.Series(values)
     dtype = column.dtype
     if str(dtype).startswith("dictionary"):  # Arrow's categorical.
         column = column.array.__arrow_array__().to_pandas()
@@ -91,7 +97,7 @@ def _hashable(column: pd.Series, name: str) -> pd.Series:
 
 def _plain(labels: pd.Index, name: str) -> pd.Index:
     """Distinct labels without their nullable or Arrow dtype."""
-    labels = labels.to_flat_index().rename(None)
+    labels = labels.to_flat_index()
     is_untyped = labels.dtype == object and labels.inferred_type != "string"
     if hasattr(labels.dtype, "numpy_dtype") and labels.dtype.kind in "biuf":
         labels = pd.Index(labels.to_numpy(labels.dtype.numpy_dtype))

@@ -10,8 +10,17 @@ from .labels import LabelType, as_categorical, comparable, label_codes, label_ty
 from .selection import Selection
 
 _ISO_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
+# Codes such as 20004 are a year times one of these keys, plus one of so many periods.
+_PARTS_OF_A_YEAR = {10: (2, 3, 4, 6), 100: (2, 4, 12, 13, 24, 26, 36, 53), 1000: (4, 12)}
 # Numbers that spell a date, by their count of digits.
-_DATE_FORMATS = {7: "%Y%j", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_DATE_FORMATS = {
+    6: "%y%m%d",
+    7: "%Y%j",
+    8: "%Y%m%d",
+    10: "%Y%m%d%H",
+    12: "%Y%m%d%H%M",
+    14: "%Y%m%d%H%M%S",
+}
 
 
 def read_time(selection: Selection, given: object = None) -> IntArray | None:
@@ -149,17 +158,20 @@ def _calendar_steps(dates: pd.DatetimeIndex) -> IntArray:
     open_days = np.busday_count(days[0], days, weekmask=np.isin(range(7), local.day_of_week))
     if day_gaps.min() >= 1:
         return np.minimum(_steps(day_gaps), _steps(np.diff(open_days)))
-    elapsed = _steps((dates[1:] - dates[:-1]).total_seconds().to_numpy())
-    slots, times_of_day = pd.factorize(local.to_numpy() - days, sort=True)
-    if len(dates) < 1.5 * len(times_of_day):  # They do not recur, so they show no timetable.
-        return elapsed
-    return np.clip(np.diff(open_days * len(times_of_day) + slots), 1, elapsed)
+    steps = _steps((dates[1:] - dates[:-1]).total_seconds().to_numpy())
+    weeks = days.astype("datetime64[W]")
+    for cycles, starts in ((open_days, days), (weeks.astype(np.intp), weeks)):
+        slots, timetable = pd.factorize(local.to_numpy() - starts, sort=True)
+        if len(dates) >= 1.5 * len(timetable):  # Times that do not recur show no timetable.
+            steps = np.clip(np.diff(cycles * len(timetable) + slots), 1, steps)
+    return steps
 
 
 def _refuse_calendar_codes(labels: pd.Index, name: str) -> None:
     """Numbers such as 200012, 2000.4 and 20001231 jump at each new year, where time does not."""
     numbers = np.sort(labels.to_numpy())
-    numbers = numbers.astype(str).astype(float) if numbers.dtype != np.float64 else numbers
+    # By way of text, a float32 2000.1 stays 2000.1.
+    numbers = (numbers.astype(str) if numbers.dtype == np.float32 else numbers).astype(float)
     if not np.isfinite(numbers).all():
         raise ValueError(f"{name} must be finite; got {numbers[~np.isfinite(numbers)][0]}.")
     gaps = np.diff(numbers)
@@ -182,22 +194,14 @@ def _conversion(numbers: FloatArray) -> str | None:
         return None
     codes = "time" if scale == 1 else f"(time * {scale}).round()"
     as_text = f'{codes}.astype("int64").astype(str)'
-    for base, parts in [
-        (10, 2),
-        (10, 3),
-        (10, 4),
-        (10, 6),
-        (100, 2),
-        (100, 4),
-        (100, 12),
-        (100, 53),
-    ]:
+    for base, usual_parts in _PARTS_OF_A_YEAR.items():
         years, rest = np.divmod(whole, base)
-        most = rest.max() + (rest.min() == 0)
-        if scale in (1, base) and most <= parts and _are_years(years, rest, base):
-            if parts < 53:
-                return f"{codes} // {base} * {parts} + {codes} % {base}, for {parts} periods a year"
-            return f'pd.to_datetime({as_text} + "1", format="%G%V%u"), for weeks'
+        most = rest.max() + 1 if rest.min() == 0 else rest.max()
+        if scale in (1, base) and most <= usual_parts[-1] and _are_years(years, rest, base):
+            parts = next(count for count in usual_parts if count >= most)
+            if parts == 53:
+                return f'pd.to_datetime({as_text} + "1", format="%G%V%u"), for weeks'
+            return f"{codes} // {base} * {parts} + {codes} % {base}, for {parts} periods a year"
     if scale == 1 and (spelling := _DATE_FORMATS.get(len(f"{whole[0]:.0f}"))):
         text = whole.astype(np.int64).astype(str)
         if pd.to_datetime(text, format=spelling, errors="coerce").notna().all():

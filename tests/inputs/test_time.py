@@ -21,6 +21,7 @@ SERIES = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 2)).cumsum(0), 
 HAC = {"cov_type": "HAC", "cov_kwds": {"maxlags": 6}}
 IN_ORDER = smf.ols("y ~ x", SERIES).fit(**HAC).bse
 DAYS = pd.date_range("1999-11-20", periods=120)
+HOURS = pd.date_range("2021-03-01", periods=800, freq="h")
 
 
 def hac(data, time=None, **options):
@@ -37,7 +38,7 @@ def coded(dates, spelling):
     "codes",
     [
         *(20001 + N // parts * 10 + N % parts for parts in (2, 3, 4, 6)),
-        *(200001 + N // parts * 100 + N % parts for parts in (4, 12)),
+        *(200001 + N // parts * 100 + N % parts for parts in (4, 12, 26)),
         2000.1 + N // 4 + N % 4 / 10,
         (2000.1 + N // 4 + N % 4 / 10).astype(np.float32),
         2000.01 + N // 12 + N % 12 / 100,
@@ -48,6 +49,7 @@ def coded(dates, spelling):
         coded(pd.date_range("2003-06", periods=120, freq="W"), "%G%V"),
         coded(DAYS, "%Y%j"),
         coded(DAYS, "%Y%m%d"),
+        coded(DAYS - pd.Timedelta(days=365), "%y%m%d"),
         coded(pd.date_range("2000-01", periods=120, freq="MS"), "%Y%m%d"),
         coded(pd.date_range("2000-01-30", periods=120, freq="h"), "%Y%m%d%H"),
     ],
@@ -76,6 +78,7 @@ def timetable(*hours, days="Mon Tue Wed Thu Fri"):
         timetable(*range(9, 17)),
         timetable(9.5, 10, 10.5, 11, 13, 13.5).tz_localize("America/New_York"),
         timetable(*range(24)),
+        HOURS[(HOURS.hour < 16) & (HOURS.hour >= np.where(HOURS.day_of_week == 4, 13, 9))][:120],
         pd.date_range("2021-03-20", periods=120, freq="6h", tz="UTC").tz_convert("Europe/Berlin"),
         pd.date_range("2021-10-29", periods=120, freq="h", tz="Europe/Berlin"),
         pd.date_range("2021-01-04 09:00", periods=120, freq="min"),
