@@ -1,5 +1,8 @@
 """Out-of-sample squared error of several rules on common folds."""
 
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
@@ -8,106 +11,129 @@ from ..core.rows import Rows
 from ..covariance.base import Covariance
 from ..least_squares.reduction import reduce_rows
 from ..least_squares.regression_design import RegressionDesign
-from ..utility.arrays import FloatArray, divide
+from ..utility.arrays import FloatArray, divide, lengths
 from ..utility.layout import Layout
-from .folds import folds_of
-from .refit import PartialDesign, Refitter, refitted_outcome
+from .folds import Errors, FittedFolds
+from .refit import refitted_outcome
 from .splits import Splits
 
 
 class CrossValidation(pd.DataFrame):
-    """The table of ``cross_validate``. ``predictions`` has each estimator's prediction of each
-    row from the folds that held it out, and NaN for a row that was not scored."""
+    """The table of ``cross_validate``."""
 
     _metadata = ["predictions"]  # noqa: RUF012 (pandas asks for a list)
-    predictions: pd.DataFrame
+    _predict: Callable[[], pd.DataFrame]
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """Each estimator's prediction of each row by the folds that held it out, or else NaN."""
+        return self._predict()
 
 
-def cross_validate(
+def score(
     design: RegressionDesign,
-    rows: Rows,
-    covariance: Covariance,
-    refitter: Refitter,
+    folds: FittedFolds,
+    names: list[str],
     splits: Splits,
     dependence: Covariance,
-    response: FloatArray,
-    labels: pd.Index,
 ) -> CrossValidation:
-    """A row for each of the refitter's rules, of which OLS must be the first.
+    """A row for each rule, OLS first. ``dependence`` is what the standard errors allow for."""
+    weights, unit = folds.rows.weights, float(design.moments.spread[-1]) or 1.0
 
-    ``covariance`` is what the rules use in each fold, and ``dependence`` is what the standard
-    errors allow for. ``response`` still has any absorbed effects.
-    """
-    totals, times_scored = np.zeros((len(rows), 2 * len(refitter.rules))), np.zeros(len(rows))
-    offered, (losses, predictions) = np.zeros(len(rows), dtype=bool), np.split(totals.T, 2)
-    for positions in splits.held_out:
-        offered[positions] = True
-    needs_rows = covariance.is_robust or refitter.needs_rows
-    for fold in folds_of(splits, rows, needs_rows):
-        part, positions, test = PartialDesign(design, fold.moments), fold.positions, fold.test
-        # With no more rows than columns no row is estimable, and OLS is the shortest solution.
-        if part.rank < design.rank and design.df_resid > 0:
-            known = part.estimable_rows(test.exog)
-            positions, test = positions[known], test.take(known)
-        if not len(test):
-            continue
-        placed = covariance if fold.training is None else covariance.take(fold.training)
-        params = refitter.apply_all(part, refitted_outcome(placed, part, fold.rows))
-        params[1:] -= params[0]  # Differences from OLS are formed first, so that they keep digits.
-        fitted = params @ test.exog.T
-        errors = test.endog - fitted[0]
-        own = fitted * (fitted - 2 * errors)
-        own[0], fitted[0] = errors**2, response[positions] - errors
-        # ``totals`` has a row for each observation, which makes these scattered writes quick.
-        earlier = totals.take(positions, axis=0) if times_scored[positions].any() else 0.0
-        totals[positions] = np.hstack([own.T, fitted.T]) + earlier
-        times_scored[positions] += 1
+    def losses(errors: Errors) -> FloatArray:
+        """OLS's squared errors, then each rule's less those, in a unit that cannot overflow."""
+        ols, differences = errors.of_ols / unit, errors.differences / unit
+        return np.vstack([ols**2, differences * (differences - 2 * ols)])
 
-    scored = np.flatnonzero(times_scored)
-    if not len(scored):
-        raise ValueError(
-            "OLS can predict no held-out row from its training rows: there are too few of them, "
-            "or each fold holds out whole levels of a factor. Use more folds, or split='shuffled'."
-        )
-    # A row that several folds hold out is still one observation.
-    base, *excess = np.divide(
-        losses if len(scored) == len(rows) else losses[:, scored], times_scored[scored], order="C"
-    )
-    weights = (times_scored if rows.weights is None else times_scored * rows.weights)[scored]
-    shares, dependence = weights / weights.sum(), dependence.take(scored)
-    ols_mse, difference = base @ shares, np.array([0.0, *(loss @ shares for loss in excess)])
+    if dependence.positions is None and splits.distinct_rows == sum(map(len, splits.held_out)):
+        count = sum(map(len, folds.scored))
+        means, std_errs = _independent_means(folds, losses, len(names), count)
+    else:
+        # A row that several folds hold out is still one observation.
+        by_row, times = _row_means(folds, losses, len(names))
+        scored = np.flatnonzero(times)
+        shares = (times if weights is None else times * weights)[scored]
+        count, shares, by_row = len(scored), shares / shares.sum(), by_row[:, scored]
+        means, dependence = by_row @ shares, dependence.take(scored)
+        std_errs = np.array([0.0, *(_error_of_mean(one, shares, dependence) for one in by_row[1:])])
+    difference = np.append(0.0, means[1:])
     is_perfect = not design.observed.rss and design.df_resid > 0
-    errors = np.array([_error_of_mean(loss, shares, dependence) for loss in excess])
-    table = CrossValidation(
+    # Where folds train each other, every pair of rows enters the difference twice.
+    inflation = np.sqrt(2.0) if splits.trains_both_ways else 1.0
+    return CrossValidation(
         {
-            "mse": ols_mse + difference,
-            "ratio": divide(ols_mse + difference, 0.0 if is_perfect else ols_mse, np.nan),
-            "difference": difference,
-            "std_err": [0.0, *(errors * np.sqrt(1 + splits.trains_both_ways))],
-            "scored": len(scored),
-            "left_out": offered.sum() - len(scored),
+            "mse": (means[0] + difference) * unit * unit,
+            "ratio": divide(means[0] + difference, 0.0 if is_perfect else means[0], np.nan),
+            "difference": difference * unit * unit,
+            "std_err": np.append(0.0, std_errs[1:]) * inflation * unit * unit,
+            "scored": count,
+            "left_out": splits.distinct_rows - count,
         },
-        list(refitter.rules),
+        names,
     )
-    table.attrs["folds_as_ols"] = {name: refitter.failures[name] for name in refitter.rules}
-    predictions[1:] += predictions[0]
-    predictions = predictions / np.where(times_scored > 0, times_scored, np.nan)
-    table.predictions = pd.DataFrame(predictions.T, labels, list(refitter.rules), copy=False)
-    return table
+
+
+def predict(folds: FittedFolds, response: FloatArray, count: int) -> FloatArray:
+    """A column for each of ``count`` rules. ``response`` still has any absorbed effects."""
+
+    def predictions(errors: Errors) -> FloatArray:
+        ols = response[errors.positions] - errors.of_ols
+        return np.vstack([ols, ols + errors.differences])
+
+    folds.rows.verify()
+    return _row_means(folds, predictions, count)[0].T
+
+
+def _row_means(
+    folds: FittedFolds, measure: Callable[[Errors], FloatArray], count: int
+) -> tuple[FloatArray, FloatArray]:
+    """Each row's mean of ``count`` measures, and how many folds scored it."""
+    totals, times = np.zeros((count, len(folds.rows))), np.zeros(len(folds.rows))
+
+    def add(some: Iterable[Errors]) -> None:
+        for errors in some:
+            for total, values in zip([*totals, times], [*measure(errors), 1.0]):
+                np.add.at(total, errors.positions, values)
+
+    folds.map(add)
+    totals /= np.where(times > 0, times, np.nan)
+    return totals, times
+
+
+def _independent_means(
+    folds: FittedFolds, losses: Callable[[Errors], FloatArray], count: int, nobs: int
+) -> tuple[FloatArray, FloatArray]:
+    """The weighted means of ``count`` losses and their standard errors, from running sums."""
+    weights = folds.rows.weights
+    largest = 1.0 if weights is None else weights.max()
+
+    def add(some: Iterable[Errors]) -> FloatArray:
+        sums = np.zeros((5, count))
+        for errors in some:
+            loss = losses(errors)
+            own = np.ones(loss.shape[1]) if weights is None else weights[errors.positions] / largest
+            squared = own**2
+            parts = own.sum(), squared.sum(), loss @ own, loss @ squared, loss**2 @ squared
+            sums += np.broadcast_arrays(*parts)
+        return sums
+
+    total, squared_weight, weighted, cross, squares = np.sum(folds.map(add), axis=0)
+    means = weighted / total
+    spread = np.maximum(squares - 2 * means * cross + means**2 * squared_weight, 0.0)
+    return means, np.sqrt(spread * divide(nobs, nobs - 1, np.nan)) / total
 
 
 def _error_of_mean(values: FloatArray, shares: FloatArray, dependence: Covariance) -> float:
     """The robust standard error of a weighted regression on a constant alone."""
-    count, size = len(values), np.abs(values).max()
-    if not size:
+    count = len(values)
+    if not values.any():
         return 0.0
     if count < 2 or dependence.is_degenerate:
         return np.nan
-    values = values / size  # They are squares already, and are about to be squared again.
     if dependence.positions is None:
-        deviations = shares * (values - values @ shares)
-        return float(size * np.sqrt(deviations @ deviations * count / (count - 1)))
+        return float(lengths(shares * (values - values @ shares)) * np.sqrt(count / (count - 1)))
     rows = Rows(values, np.ones((count, 1)), shares)
     design = RegressionDesign(reduce_rows(rows), Layout("loss", ("mean",)))
-    outcome = refitted_outcome(dependence, design, rows)
-    return float(size * ols_inference(design, outcome).standard_errors()[0])
+    return float(
+        ols_inference(design, refitted_outcome(dependence, design, rows)).standard_errors()[0]
+    )

@@ -1,52 +1,126 @@
-"""Each fold's training moments, and the held-out rows that they can be scored on."""
+"""Fitting the rules to each fold's training rows, and their errors on the rows held out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Self, TypeVar
 
 import numpy as np
 
 from ..core.moments import Moments
 from ..core.rows import Rows
+from ..covariance.base import Covariance
 from ..least_squares.absorbed.fixed_effects import FixedEffects
 from ..least_squares.absorbed.within import Within, add_rows, refitted
-from ..utility.arrays import IntArray
+from ..least_squares.regression_design import RegressionDesign
+from ..utility.arrays import FloatArray, IntArray
+from ..utility.threads import over_ranges
+from .parts import stretches
+from .refit import PartialDesign, Refitter, refitted_outcome
 from .splits import Splits
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
-class Fold:
-    """The ``test`` rows at some ``positions``; and the ``training`` ones, if they were wanted."""
+class Errors:
+    """On some held-out rows, the errors of OLS, and each other rule's prediction less OLS's."""
 
-    moments: Moments
-    test: Rows
     positions: IntArray
-    training: IntArray | None = None
-    rows: Rows | None = None
+    of_ols: FloatArray
+    differences: FloatArray
+
+    @classmethod
+    def of(
+        cls, positions: IntArray, test: Rows, params: list[FloatArray], places: list[slice]
+    ) -> Self:
+        """Each fold's ``params`` predict the rows of ``test`` at its place."""
+        fitted = np.hstack([own @ test.exog[place].T for own, place in zip(params, places)])
+        return cls(positions, test.endog - fitted[0], fitted[1:])
 
 
-def folds_of(splits: Splits, rows: Rows, with_rows: bool) -> Iterator[Fold]:
-    """The folds in turn."""
-    if rows.codes:
-        yield from _with_effects(splits, rows)
-        return
-    for number, (moments, test) in enumerate(splits.folds(rows)):
-        training = splits.training(number) if with_rows else None
-        taken = None if training is None else rows.take(training)
-        yield Fold(moments, test, splits.held_out[number], training, taken)
+@dataclass(frozen=True, eq=False)
+class FittedFolds:
+    """What the rules learnt in each fold.
+
+    A fold that can predict all its held-out rows keeps just their ``positions`` and its ``params``:
+    those of OLS, then each rule's less those. Any other has its errors ``finished``.
+    """
+
+    rows: Rows
+    params: list[FloatArray]
+    positions: list[IntArray]
+    finished: list[Errors]
+
+    @classmethod
+    def fit(
+        cls,
+        design: RegressionDesign,
+        rows: Rows,
+        covariance: Covariance,
+        refitter: Refitter,
+        splits: Splits,
+    ) -> Self:
+        """Run the rules, under ``covariance``, on each fold's training rows."""
+        folds, needs_rows = cls(rows, [], [], []), covariance.is_robust or refitter.needs_rows
+        trained = _with_effects(splits, rows) if rows.codes else _plain(splits, rows, needs_rows)
+        for number, (moments, training, effects) in enumerate(trained):
+            positions, test = splits.held_out[number], None
+            if (part := PartialDesign.of(design, moments)) is None:
+                continue
+            if effects is not None:
+                test, scored = _held_out(effects, rows.take(positions))
+                positions = positions[scored]
+            # With no more rows than columns no row is estimable, and OLS is the shortest solution.
+            if part.lacks_rank and design.df_resid > 0:
+                test = rows.take(positions) if test is None else test
+                known = part.estimable_rows(test.exog)
+                positions, test = positions[known], test.take(known)
+            if not len(positions):
+                continue
+            placed = covariance if training is None else covariance.take(splits.training(number))
+            params = refitter.apply_all(part, refitted_outcome(placed, part, training))
+            params[1:] -= params[0]  # Differences of predictions would lose digits.
+            if test is None:
+                folds.params.append(params)
+                folds.positions.append(positions)
+            else:
+                folds.finished.append(Errors.of(positions, test, [params], [slice(None)]))
+        return folds
+
+    @property
+    def scored(self) -> list[IntArray]:
+        """The positions of the rows that each fold predicts."""
+        return [*self.positions, *(errors.positions for errors in self.finished)]
+
+    def map(self, work: Callable[[Iterable[Errors]], T]) -> list[T]:
+        """``work`` on a few shares of all the errors. Those that run together share no row."""
+
+        def run(span: slice) -> T:
+            some = stretches(self.rows, self.positions, span)
+            return work(Errors.of(at, test, self.params, places) for at, test, places in some)
+
+        shares = over_ranges(run, *self.rows.exog.shape) if self.params else []
+        return [work(self.finished), *shares]
 
 
-def _with_effects(splits: Splits, rows: Rows) -> Iterator[Fold]:
-    """Folds with their effects estimated afresh from the training rows.
+def _plain(
+    splits: Splits, rows: Rows, with_rows: bool
+) -> Iterator[tuple[Moments, Rows | None, None]]:
+    for number, moments in enumerate(splits.training_moments(rows)):
+        yield moments, rows.take(splits.training(number)) if with_rows else None, None
+
+
+def _with_effects(splits: Splits, rows: Rows) -> Iterator[tuple[Moments, Rows, FixedEffects]]:
+    """Each fold's training rows, with their effects estimated afresh.
 
     That the whole sample's effects were already subtracted changes nothing: each fold's own effects
     absorb them.
     """
-    for number, positions in enumerate(splits.held_out):
-        training = splits.training(number)
-        taken, moments, within = refitted(rows.take(training))
+    rows.verify()
+    for number in range(len(splits.held_out)):
+        training, moments, within = refitted(rows.take(splits.training(number)))
         assert within is not None
-        test, scored = _held_out(within.effects, rows.take(positions))
-        yield Fold(moments, test, positions[scored], training, taken)
+        yield moments, training, within.effects
 
 
 def _held_out(effects: FixedEffects, rows: Rows) -> tuple[Rows, IntArray]:

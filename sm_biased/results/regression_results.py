@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -15,7 +15,7 @@ from statsmodels.regression.linear_model import RegressionModel
 from ..analysis import ridge_tables, validation
 from ..analysis.marginal_effects import marginal_effects
 from ..analysis.sensitivity import sensitivity
-from ..analysis.validation import Splitter
+from ..analysis.validation import Folds
 from ..core.rows import Rows
 from ..diagnostics import Collinearity, diagnose
 from ..effects.group_effects import group_effects
@@ -34,7 +34,6 @@ from ..report.plots.collinearity import plot_collinearity
 from ..report.plots.ridge import plot_ridge_ellipses, plot_ridge_trace
 from ..resampling.bootstrap import Bootstrap
 from ..resampling.cross_validation import CrossValidation
-from ..resampling.splits import Pair
 from ..restrictions.restriction import RestrictionLike
 from ..restrictions.selecting import Terms
 from ..rules.ridge import path
@@ -370,7 +369,7 @@ class Results(CoefficientResults[RegressionFit]):
     @with_one_blas_thread
     def cross_validate(
         self,
-        folds: int | Splitter | Iterable[Pair] = 10,
+        folds: Folds = 10,
         *,
         split: str | None = None,
         groups: ByRow = None,
@@ -390,7 +389,8 @@ class Results(CoefficientResults[RegressionFit]):
             Rows at random; whole groups at random; contiguous blocks of time; or blocks that are
             each predicted from all the earlier rows, or from a window of them. The default is
             ``"grouped"`` where there are groups, ``"blocks"`` where the covariance, the index or
-            the residuals show time, and otherwise ``"shuffled"``.
+            the residuals show time, and otherwise ``"shuffled"``. It passes over a split that
+            cannot predict nearly every row; ``attrs["split"]`` names the one used.
         groups : str or array_like, optional
             Rows with the same label stay in one fold, and the standard errors are clustered on
             it. Blocks follow the labels' sorted order. By default the fit's, or the model's.

@@ -1,5 +1,6 @@
 """Cross-validation against loops that refit from the rows."""
 
+import pickle
 from dataclasses import dataclass
 
 import numpy as np
@@ -251,3 +252,62 @@ def test_correlated_rows_and_unsaved_rules_are_refused(tmp_path):
     fit(estimators={"mine": Spy([])}).save(tmp_path / "fit")
     with pytest.raises(smb.NotApplicable, match="your own code"):
         smb.load(tmp_path / "fit").cross_validate()
+
+
+@pytest.mark.parametrize(
+    ("right", "options", "dated", "split"),
+    [
+        ("firm", {}, False, "shuffled"),  # Its residuals are correlated, firm after firm.
+        ("firm", {"groups": "firm"}, False, "shuffled"),
+        ("firm", {"groups": "firm"}, True, "blocks"),
+        ("C(year)", {}, True, "shuffled"),
+        ("C(year)", {"groups": "firm"}, True, "grouped"),
+    ],
+)
+def test_the_default_split_keeps_no_whole_level_out(grunfeld, right, options, dated, split):
+    if dated:
+        grunfeld.index = pd.to_datetime(grunfeld["year"].astype(int).astype(str)).to_numpy()
+    model = smb.BiasedRegression.from_formula(
+        f"invest ~ value + capital + {right}", grunfeld, **options
+    )
+    table = model.fit({}).cross_validate()
+    assert (table.attrs["split"], table.loc["ols", "scored"]) == (split, 220)
+
+
+def test_a_split_that_was_asked_for_says_how_many_rows_it_leaves_out(grunfeld):
+    result = smb.BiasedRegression.from_formula("invest ~ value + firm", grunfeld).fit({})
+    with pytest.warns(ModelWarning, match="of 220 held-out rows are not scored"):
+        assert result.cross_validate(split="blocks").attrs["split"] == "blocks"
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("kind", ["plain", "weighted", "collinear", "repeated"])
+def test_long_data_give_the_errors_of_a_loop_over_the_folds(order, kind):
+    rng = np.random.default_rng(0)
+    exog = sm.add_constant(rng.normal(50, 1, (40_000, 4)))
+    if kind == "collinear":
+        exog[:, 2] = exog[:, 1] + 1e-4 * exog[:, 2]
+    endog = exog[:, 3] / 50 + rng.normal(size=len(exog))
+    weights = rng.uniform(1, 3, len(exog)) if kind == "weighted" else np.ones(len(exog))
+    splits = list(ms.KFold(3, shuffle=True, random_state=0).split(exog))
+    predicted = np.empty((len(exog), 2))
+    for train, test in splits:
+        ols = sm.WLS(endog[train], exog[train], weights[train]).fit(method="qr")
+        predicted[test, 0] = ols.predict(exog[test])
+        predicted[test, 1] = np.average(endog[train], weights=weights[train])
+    squares = pd.DataFrame((endog[:, None] - predicted) ** 2, columns=["ols", "mean"])
+
+    given = {"weights": weights} if kind == "weighted" else {}
+    model = smb.BiasedRegression(endog, np.asarray(exog, order=order), **given)
+    result = model.fit({"mean": rules.Restricted()})
+    table = result.cross_validate(splits * 2 if kind == "repeated" else splits)
+    assert_allclose(table["mse"], np.average(squares, 0, weights), rtol=1e-9)
+    assert_allclose(table["std_err"], errors_of_means(squares, weights, cov_type="HC1"), rtol=1e-6)
+    assert_allclose(pickle.loads(pickle.dumps(table)).predictions, predicted, rtol=1e-7)
+
+
+@pytest.mark.parametrize(("memory", "split"), [(0.0, "shuffled"), (0.1, "blocks")])
+def test_long_data_are_split_in_blocks_if_their_errors_are_correlated(memory, split):
+    noise, regressor = np.random.default_rng(0).normal(size=(2, 100_001))
+    model = smb.BiasedRegression(noise[1:] + memory * noise[:-1], sm.add_constant(regressor[1:]))
+    assert model.fit({}).cross_validate().attrs["split"] == split

@@ -1,0 +1,92 @@
+"""Reading several scattered sets of rows in one pass. Each is given by ascending positions."""
+
+from collections.abc import Iterator
+from functools import reduce
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from ..core.moments import Moments, rounded_sum
+from ..core.rows import Rows
+from ..least_squares.reduction import MAX_GRAM_INVERSE, SMALL_CELLS, _cholesky, reduce_rows
+from ..utility.arrays import FloatArray, IntArray
+from ..utility.threads import over_ranges
+
+STRETCH_CELLS, MAX_STRETCH_ROWS, MIN_ROWS_PER_PART = 110_000, 16_384, 200
+
+
+def gathered(rows: Rows, positions: IntArray) -> Rows:
+    """`Rows.take`, by the quickest route for the way that the regressors lie in memory."""
+    exog, weights = rows.exog, None if rows.weights is None else rows.weights[positions]
+    if exog.flags.f_contiguous:
+        exog = exog.T.take(positions, axis=1).T
+    else:  # numpy's take would first copy the whole of an array that is not contiguous.
+        exog = exog.take(positions, axis=0) if exog.flags.c_contiguous else exog[positions]
+    return Rows(rows.endog[positions], exog, weights)
+
+
+def stretches(
+    rows: Rows, parts: list[IntArray], span: slice
+) -> Iterator[tuple[IntArray, Rows, list[slice]]]:
+    """A few neighbouring rows at a time, sorted by part: their positions, they, and each part's.
+
+    So memory is read once and in order, and every copy fits the processor's cache.
+    """
+    step = min(STRETCH_CELLS // rows.exog.shape[1], MAX_STRETCH_ROWS)
+    step = max(step, MIN_ROWS_PER_PART * len(parts))
+    edges = [*range(span.start, span.stop, step), span.stop]
+    for starts, stops in pairwise(np.transpose([part.searchsorted(edges) for part in parts])):
+        positions = np.concatenate([part[a:b] for part, a, b in zip(parts, starts, stops)])
+        places = [slice(*ends) for ends in pairwise([0, *accumulate(stops - starts)])]
+        yield positions, gathered(rows, positions), places
+
+
+def moments_of(rows: Rows, parts: list[IntArray]) -> list[Moments]:
+    """Each part's moments: from cross products where those keep their digits, as `reduce_rows`."""
+    width = rows.exog.shape[1] + 2
+    if len(rows) * width < SMALL_CELLS * len(parts):
+        return [reduce_rows(gathered(rows, part)) for part in parts]
+    step = len(rows) // 63 + 1
+    origin = np.median(np.column_stack([rows.exog[::step], rows.endog[::step]]), axis=0)
+
+    def add(span: slice) -> FloatArray:
+        grams = np.zeros((len(parts), width, width))
+        for _, some, places in stretches(rows, parts, span):
+            block = np.empty_like(some.exog, shape=(len(some), width))
+            block[:, 0], block[:, -1] = 1.0, some.endog - origin[-1]
+            np.subtract(some.exog, origin[:-1], out=block[:, 1:-1])
+            block = some.whiten(block)
+            for gram, place in zip(grams, places):
+                gram += block[place].T @ block[place]
+        return grams
+
+    def moments(part: IntArray, gram: FloatArray) -> Moments:
+        if (factor := _cholesky(gram, MAX_GRAM_INVERSE)) is None:
+            return reduce_rows(gathered(rows, part))
+        means, remainder = rounded_sum(origin, factor[0, 1:] / factor[0, 0])
+        log_weight = 0.0 if rows.weights is None else float(np.log(rows.weights[part]).sum())
+        return Moments(len(part), gram[0, 0], means, factor[1:, 1:], log_weight, remainder)
+
+    with np.errstate(all="ignore"):
+        return list(map(moments, parts, reduce(np.add, over_ranges(add, len(rows), width))))
+
+
+def complements(parts: list[Moments], outside: Moments) -> Iterator[Moments]:
+    """For each part, the merge of all that come before it and after it.
+
+    Subtracting a part from the total would lose digits. Halving shares the merges among the parts
+    and holds few of them at once.
+    """
+    if len(parts) == 1:
+        yield outside
+        return
+    before, after = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+    yield from complements(before, reduce(Moments.merge, after, outside))
+    yield from complements(after, reduce(Moments.merge, before, outside))
+
+
+def verify(rows: Rows, found: Moments) -> None:
+    """`Rows.verify` without another pass, given the moments that the rows have now."""
+    if rows.expected is not None and (audit := rows._audit(rows.expected.means)):
+        list(audit.watched(iter([(slice(0), found.as_block(rows.expected.means))])))
+        audit.verify()
