@@ -72,7 +72,7 @@ def paper_table(
     terms: Terms | None,
     labels: Mapping[str, str] | None,
     stars: bool | Sequence[float],
-    estimators: Terms | None = None,
+    estimators: Terms | None,
 ) -> Summary:
     """A column for each distinct estimator, under names that a reader can follow."""
     design, style, labels = fit.design, PaperStyle(digits, stars), _checked(labels, fit, members)

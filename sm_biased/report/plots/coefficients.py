@@ -31,11 +31,11 @@ UNITS = {
 def plot_coefficients(
     fit: Fit,
     members: Mapping[str, Member],
-    terms: Terms | None = None,
+    terms: Terms | None,
     *,
-    scale: str | None = None,
-    alpha: float = 0.05,
-    ax: Axes | None = None,
+    scale: str | None,
+    alpha: float,
+    ax: Axes | None,
 ) -> Figure:
     """Each estimator's coefficients, over the OLS confidence intervals."""
     design, ols = fit.design, members[fit.base_name].inference

@@ -22,7 +22,7 @@ TICK_ROOM = 40
 
 
 def plot_collinearity(
-    fit: RegressionFit, terms: Terms | None = None, *, largest: int = 10, ax: Axes | None = None
+    fit: RegressionFit, terms: Terms | None, *, largest: int, ax: Axes | None
 ) -> Figure:
     """The variance proportions of Belsley, Kuh and Welsch (1980), shaded by size."""
     design, largest = fit.design, check_count("largest", largest, 1, MAX_ROWS)

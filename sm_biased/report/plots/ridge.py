@@ -42,11 +42,11 @@ ELLIPSE_SIZES = (1.0, 0.7, 0.45, 0.25, 0.1)
 def plot_ridge_trace(
     fit: RegressionFit,
     members: Mapping[str, Member],
-    k: ArrayLike | None = None,
+    k: ArrayLike | None,
     *,
-    terms: Terms | None = None,
-    panels: Terms | None = None,
-    ax: Axes | Sequence[Axes] | None = None,
+    terms: Terms | None,
+    panels: Terms | None,
+    ax: Axes | Sequence[Axes] | None,
 ) -> Figure:
     """Standardised coefficients, VIFs and criteria against k, with the chosen k marked."""
     design, chosen = fit.design, _chosen_penalties(fit, members)
@@ -138,10 +138,10 @@ def _criteria(panel: Axes, frame: pd.DataFrame) -> list[tuple[Artist, str]]:
 def plot_ridge_ellipses(
     fit: RegressionFit,
     members: Mapping[str, Member],
-    terms: Terms | None = None,
-    k: ArrayLike | None = None,
+    terms: Terms | None,
+    k: ArrayLike | None,
     *,
-    ax: Axes | None = None,
+    ax: Axes | None,
 ) -> Figure:
     """How two standardised coefficients move, and vary less, as k grows (Friendly, 2013)."""
     design, chosen = fit.design, _chosen_penalties(fit, members)

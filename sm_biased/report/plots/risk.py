@@ -28,15 +28,15 @@ if TYPE_CHECKING:
 def plot_risk(
     fit: Fit,
     members: Mapping[str, Member],
-    noncentrality: ArrayLike | None = None,
-    loss: LossLike | None = None,
+    noncentrality: ArrayLike | None,
+    loss: LossLike | None,
     *,
-    band: bool = False,
-    alpha: float | None = 0.05,
-    ax: Axes | None = None,
-    draws: int | None = None,
-    seed: int = 0,
-    errors: str = "observed",
+    band: bool,
+    alpha: float | None,
+    ax: Axes | None,
+    draws: int | None,
+    seed: int,
+    errors: str,
 ) -> Figure:
     """`risk_curve`, with the estimated noncentrality and its interval marked."""
     setting, band, estimate = common_setting(fit, members, errors), check_flag("band", band), None
