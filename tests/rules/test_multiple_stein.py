@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import patsy
 import pytest
+import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import linalg, special, stats
+from scipy import linalg, signal, special, stats
 
 import sm_biased as smb
 from sm_biased.core.canonical import canonical
@@ -142,3 +143,23 @@ def test_a_perfect_fit_is_left_alone():
 def test_too_small_a_design_is_refused(nobs, slopes, got):
     with pytest.raises(smb.NotApplicable, match=f"at least 3 slopes and 4 residual.*got {got}"):
         fit(collinear_frame(nobs, slopes))
+
+
+@pytest.mark.parametrize("correlation", [0.5, 0.8, -0.5])
+def test_serial_correlation_costs_little_on_a_forecasting_design(correlation):
+    series = ["realgdp", "realcons", "realinv", "realgovt", "realdpi", "m1", "cpi"]
+    growth = sm.datasets.macrodata.load_pandas().data[series].pct_change()
+    frame = growth.shift().assign(y=growth["realgdp"]).dropna()
+    design, rng = design_of(frame), np.random.default_rng(0)
+    shocks = rng.standard_normal((4000, len(frame) + 50))
+    errors = signal.lfilter([1], [1, -correlation], shocks)[:, 50:]
+    noise = errors @ sm.add_constant(frame[series].to_numpy()) @ design.root
+    rss = np.sum(errors**2, axis=1) - np.sum(noise**2, axis=1)
+    axes = np.linalg.eigh(np.cov(noise[:, 1:].T))[1].T
+    ratios = []
+    for direction in [design.observed.scores[1:], *rng.standard_normal((8, 7)), *axes]:
+        for length in errors.std() * np.array([2, 4, 6, 10, 20]):
+            truth = np.append(0, length * direction / np.linalg.norm(direction))
+            params = MultipleStein().apply(design, design.outcome(truth + noise, rss)).params
+            ratios.append(np.sum((params @ design.factor.T - truth) ** 2) / np.sum(noise**2))
+    assert min(ratios) < 0.8 and max(ratios) < 1.035

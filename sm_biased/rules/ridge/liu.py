@@ -32,7 +32,9 @@ class Liu(PenaltyRule):
     ----------
     d : float or {"opt", "mm", "cl", "gcv", "loo"}
         The weight on OLS, the rest going to ridge, or a rule for it. A rule's choice is clipped to
-        [0, 1], and ``tuning["unclipped"]`` keeps what it was before.
+        [0, 1], and ``tuning["unclipped"]`` keeps what it was before. ``"opt"`` minimises the MSE
+        with OLS taken as the truth, ``"mm"`` an unbiased estimate of it, and ``"cl"`` Mallows'
+        criterion; in R's liureg they are ``dopt``, ``dmm`` and ``dcl``.
     scaling : {"correlation", "none"}
     k : float
         The ridge penalty, which makes it the two-parameter form of Ozkale and Kaciranlar (2007).

@@ -95,6 +95,9 @@ class WALS(FactorRule):
         Terms that are in every model, as the intercept always is. The others are auxiliary, and
         must be linearly independent.
     prior : {"weibull", "laplace", "subbotin"}
+        Densities in proportion to :math:`|\theta|^{q - 1} e^{-b |\theta|^q}` with q = 0.8876, to
+        :math:`e^{-b |\theta|}`, and to :math:`e^{-b |\theta|^q}` with q = 0.7995. Each b gives
+        :math:`|\theta|` a median of 1.
     symmetric : bool
         Orthonormalise by the symmetric root, not by the eigenvectors.
 

@@ -51,7 +51,8 @@ class SteinPretest(Pretest):
         return f"{verb} the restriction ({test}). {describe_weight(design, tuning['weight'])}"
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
-        hypothesis, phi = self.hypothesis(design), self.exact_shrinkage(design)
+        hypothesis = self.hypothesis(design)
+        phi = self.shrinkage_for(design, hypothesis, hypothesis.reference(design.observed))
         if outcome.robust is not None or phi.cutoff == math.inf:
             return Guarantee.none(design)
         excess = _worst_excess(phi, hypothesis.rank, design.df_resid)
