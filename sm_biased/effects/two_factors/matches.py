@@ -29,10 +29,7 @@ class Matches:
 
     def take(self, kept: BoolArray) -> "Matches":
         """Some of the matches, with their workers and firms numbered afresh."""
-        workers, firms = (
-            np.cumsum(np.bincount(codes) > 0)[codes] - 1
-            for codes in (self.workers[kept], self.firms[kept])
-        )
+        workers, firms = renumbered(self.workers[kept]), renumbered(self.firms[kept])
         return Matches(workers, firms, self.weights[kept])
 
     @cached_property
@@ -53,13 +50,23 @@ class Matches:
         """Each match's share of its worker's weight."""
         return self.weights / self.worker_weights[self.workers]
 
+    @cached_property
+    def information(self) -> FloatArray:
+        """The weight that each firm has left once its workers' effects are fitted."""
+        return totals(self.firms, self.weights * (1 - self.shares))
+
+    def after_worker_means(self, variances: FloatArray) -> FloatArray:
+        """The variances of independent, whitened errors, once their workers' means are removed."""
+        means = totals(self.workers, self.shares * variances)[self.workers]
+        return (1 - 2 * self.shares) * variances + self.shares * means
+
     def leave_out_set(self, eligible: BoolArray) -> BoolArray:
         """Which matches lie in the largest set of firms that no one worker holds together."""
         kept, n_firms = eligible.copy(), len(self.firm_weights)
         while (links := kept & self.of_mover).any():
-            movers, nodes = np.unique(self.workers[links], return_inverse=True)
+            nodes = renumbered(self.workers[links])
             ends = self.firms[links], n_firms + nodes
-            size = n_firms + len(movers)
+            size = n_firms + nodes[-1] + 1
             graph = sparse.csr_array((np.ones(len(nodes)), ends), shape=(size, size))
             graph = graph + graph.T
             groups = connected_components(graph, directed=False)[1][:n_firms]
@@ -68,8 +75,13 @@ class Matches:
             cuts = _cut_nodes(graph, root=int(is_in_largest.argmax()))[n_firms:]
             if not cuts.any():
                 return kept
-            kept &= ~np.isin(self.workers, movers[cuts])
+            kept[links] &= ~cuts[nodes]
         return links
+
+
+def renumbered(codes: IntArray) -> IntArray:
+    """The same codes in the same order, with no number unused."""
+    return np.cumsum(np.bincount(codes) > 0)[codes] - 1
 
 
 def _cut_nodes(graph: sparse.csr_array, root: int) -> BoolArray:
@@ -81,7 +93,8 @@ def _cut_nodes(graph: sparse.csr_array, root: int) -> BoolArray:
     parents, neighbours = visited[parents[order[1:]]], graph[order]
     earliest = np.minimum.reduceat(visited[neighbours.indices], neighbours.indptr[:-1]).tolist()
     for node, parent in zip(range(len(order) - 1, 0, -1), parents[::-1].tolist()):
-        earliest[parent] = min(earliest[parent], earliest[node])
+        if earliest[node] < earliest[parent]:
+            earliest[parent] = earliest[node]
     # A node is a cut if nothing below one of its children links to anything above it.
     is_cut = np.zeros(len(visited), bool)
     is_cut[order[parents[np.array(earliest[1:]) >= parents]]] = True
