@@ -50,8 +50,8 @@ class Links:
         codes, weights = residuals.rows.codes, residuals.weights
         if not solved and not _is_inflated(effects, name, totals(codes[factor], weights)):
             return None
-        by_size = sorted(effects.levels, key=lambda one: (-len(effects.levels[one]), one))
-        workers, firms = by_size[:2] if name == by_size[0] else (by_size[0], name)
+        order = sorted(effects.levels, key=lambda one: (-len(effects.levels[one]), one))
+        workers, firms = order[:2] if name == order[0] else (order[0], name)
         pair = codes[effects.position(workers)], codes[effects.position(firms)]
         matches, of_row = Matches.of_rows(*pair, weights)
         n_groups, is_robust = (

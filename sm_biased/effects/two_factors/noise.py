@@ -59,7 +59,7 @@ class MatchNoise:
             return divide(observed * expected.sum(), expected * observed.sum(), 1.0)
 
         for _ in range(TREND_ROUNDS if self.by_size else 0):
-            trend *= size_trend(ratios(), df, totals(levels, counts))
+            trend[:] = size_trend(ratios() * trend, df, totals(levels, counts))
         own = moderated(trend, ratios(), df)
         return own if self.is_robust else replace(own, variances=trend)
 
