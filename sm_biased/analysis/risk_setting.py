@@ -1,7 +1,7 @@
 """What a fit's risks are measured against: the true covariance, and the restriction."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
@@ -13,7 +13,6 @@ from ..core.noncentral import Noncentrality
 from ..core.outcome import Outcome
 from ..fit.base import Fit
 from ..fit.member import Member
-from ..report.table import Table, prose
 from ..risk.experiment import Experiment, check_draws
 from ..risk.rays import Ray
 from ..utility.checks import (
@@ -36,12 +35,6 @@ def risk_assumption(fit: Fit, errors: str = "observed") -> str:
     check = fit.residual_check
     source = f"allows for {check.finding}" if check and check.robust else "was estimated"
     return f"Risks take the OLS estimate as normal, with the covariance that {source}."
-
-
-def allowance_note(fit: Fit) -> Iterator[Table]:
-    """The line under a table of risks, if they allow for what the residuals show."""
-    if (check := fit.residual_check) and check.robust:
-        yield prose([("", f"These risks allow for the {check.finding} that the residuals show.")])
 
 
 def method_label(fit: Fit, method: str) -> str:

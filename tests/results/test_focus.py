@@ -37,9 +37,9 @@ def test_the_default_restriction_leaves_the_focus():
 
 def test_the_summary_is_short_and_claims_nothing_for_the_focus():
     text = str(MODEL.fit(focus="train").summary())
-    assert "Guaranteed" not in text and "No guarantee for train" in text
-    assert "married" not in text and len(text.splitlines()) < 60
-    assert 'focus="name"' in str(MODEL.fit().summary())
+    assert "Guaranteed" not in text and "married" not in text and len(text.splitlines()) <= 40
+    assert "No guarantee for train" in str(MODEL.fit(focus="train").summary(full=True))
+    assert "Adaptive suits you if" in text
     assert "married" in str(MODEL.fit(focus="train").summary(terms=["train", "married"]))
 
 

@@ -6,22 +6,24 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from ...analysis.risk_tables import focus_risks
+from ...core.rule import OLS, Rule
 from ...fit.base import Fit
-from ...fit.member import BaseResults, Member
+from ...fit.member import Member
 from ...rules import Adaptive, Pretest, Restricted, Ridge, Stein
-from ...utility.checks import listing
+from ...utility.arrays import FloatArray
 from ..headings import equal_groups, heading
-from ..table import Table, prose, risk_ratio, significant
+from ..table import Table, paragraphs, risk_ratio, significant
 
 FEW_FOCUSED = 1
 NO_GAIN = 0.98  # A relative risk above this is not worth announcing.
 RISKS = ["risk if no bias", "at worst"]
-SUITS = {
-    Restricted: "you are sure of the restriction, as its interval is.",
-    Adaptive: "you are unsure. Its interval covers at any bias.",
-    Pretest: "you must drop the controls or keep them. Mind its worst.",
-    Stein: "you care more for the whole fit than for the focus.",
-    Ridge: "you care more for the whole fit than for the focus.",
+SUITS: dict[type[Rule], str] = {
+    OLS: "want no bias at any price",
+    Restricted: "are sure of the restriction",
+    Adaptive: "are unsure of the restriction",
+    Pretest: "must test, then keep or drop",
+    Stein: "care most for the whole fit",
+    Ridge: "care most for the whole fit",
 }
 
 
@@ -46,41 +48,45 @@ def focus_finding(fit: Fit, members: Mapping[str, Member]) -> str:
 
 
 def focus_tables(
-    fit: Fit, members: Mapping[str, Member], shown: dict[int, str], alpha: float
+    fit: Fit, members: Mapping[str, Member], shown: dict[int, str], alpha: float, full: bool = False
 ) -> Iterator[Table]:
     """A row for each estimator, and whom it suits. Several coefficients get their risk together."""
-    design, risks = fit.design, focus_risks(fit, members)
-    header, title = [""], f"Focus: {len(design.focus)} coefficients together"
-    cells: dict[str, list[str]] = {name: [] for name in members}
-    if len(design.focus) == 1:
-        (column,) = design.focus
-        header = ["", "estimate", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
-        title = f"Focus: {shown.get(column, design.names[column])}"
-        cells = _estimates(fit, members, column, alpha)
-    rows = [
-        [heading(fit, name), *cells[name], risk_ratio(risk.if_true), _worst(risk.worst)]
-        for name, risk in risks.items()
-    ]
-    yield Table(rows, [*header, *RISKS], title)
-    meaning = (
-        f"is mean squared error over {design.base.label}'s: if the restriction holds, and at its "
-        "worst. Choose your row before you see the estimates."
+    design, limits = fit.design, [f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
+    risks = {
+        name: [risk_ratio(risk.if_true), _worst(risk.worst)]
+        for name, risk in focus_risks(fit, members).items()
+    }
+    note = (
+        f"Risk is mean squared error over {design.base.label}'s: if the restriction holds, and at "
+        "its worst. Choose your row before you see the estimates."
     )
-    yield prose([*_suits(fit, members), ("Risk", meaning)])
+    is_alone = len(design.focus) == 1
+    if not is_alone:
+        rows = [[heading(fit, name), *risks[name], _suits(one)] for name, one in members.items()]
+        title = f"Focus: {len(design.focus)} coefficients together"
+        yield Table(rows, ["", *RISKS, "suits you if you"], title)
+        yield paragraphs([note])
+    if not (is_alone or full):
+        return
+    figures = {
+        name: np.column_stack([one.estimate.params, *one.inference.interval(alpha)])
+        for name, one in members.items()
+    }
+    for column in design.focus:
+        cells = _estimates(fit, {name: table[column] for name, table in figures.items()})
+        rows = [[heading(fit, n), *cells[n], *(risks[n] if is_alone else [])] for n in members]
+        header = ["", "estimate", *limits, *(RISKS if is_alone else [])]
+        yield Table(rows, header, f"Focus: {shown.get(column, design.names[column])}")
+    if is_alone:
+        yield paragraphs([*_sentences_on_suits(fit, members), note])
 
 
 def _worst(risk: float) -> str:
     return "no bound" if math.isinf(risk) else risk_ratio(risk)
 
 
-def _estimates(
-    fit: Fit, members: Mapping[str, Member], column: int, alpha: float
-) -> dict[str, list[str]]:
+def _estimates(fit: Fit, figures: Mapping[str, FloatArray]) -> dict[str, list[str]]:
     """Each estimate and its limits, unless they only repeat those of an earlier row."""
-    figures = {
-        name: np.array([one.estimate.params, *one.inference.interval(alpha)])[:, column]
-        for name, one in members.items()
-    }
     cells = {name: [significant(value, 4) for value in row] for name, row in figures.items()}
     for first, others in equal_groups({name: row[:1] for name, row in figures.items()}).items():
         for name in others:
@@ -89,18 +95,17 @@ def _estimates(
     return cells
 
 
-def _suits(fit: Fit, members: Mapping[str, Member]) -> Iterator[tuple[str, str]]:
-    """A line for each kind of reader. A default estimator that does not apply suits nobody."""
+def _suits(member: Member) -> str:
+    """A default estimator that does not apply suits nobody."""
+    return "-" if member.problem else SUITS.get(type(member.rule), "accept its worst risk")
+
+
+def _sentences_on_suits(fit: Fit, members: Mapping[str, Member]) -> Iterator[str]:
     suited: dict[str, list[str]] = {}
     for name, member in members.items():
-        reader = SUITS.get(type(member.rule), "its gain is worth its worst risk to you.")
         if not member.problem:
-            reader = "you want no bias at any price." if member.rule.is_base else reader
-            suited.setdefault(reader, []).append(heading(fit, name))
+            suited.setdefault(_suits(member), []).append(heading(fit, name))
     for reader, names in suited.items():
-        yield listing(names), f"{'suits' if len(names) == 1 else 'suit'} you if {reader}"
-
-
-def focus_blocks(results: BaseResults[Fit], shown: dict[int, str], alpha: float) -> Iterator[Table]:
-    """`focus_tables` of some results."""
-    return focus_tables(results._fit, results._members, shown, alpha)
+        verb = "suits" if len(names) == 1 else "suit"
+        end = "; its interval needs it." if reader == SUITS[Restricted] else "."
+        yield f"{' and '.join(names)} {verb} you if you {reader}{end}"
