@@ -17,12 +17,11 @@ def main():
     # The parents' schooling removes that bias, if it is a valid instrument, at a cost in precision.
     formula = "lwage ~ 1 + exper + expersq + [educ ~ motheduc + fatheduc]"
     iv = IV2SLS.from_formula(formula, data).fit(cov_type="robust", debiased=True)
-    strength = iv.first_stage.diagnostics.loc["educ", "partial.rsquared"]
-    print(f"The instruments explain {strength:.0%} of what experience leaves of schooling.\n")
 
     adaptive = smb.adapt(unrestricted=iv, restricted=ols, term="educ")
     print(adaptive.summary(title="Return to a year of schooling"))
     adaptive.plot().savefig("schooling.png", dpi=150)
+    print(adaptive.paper_table(labels={"educ": "Schooling", "lwage": "Log wage"}, digits=3))
 
     capped = smb.adapt(iv, ols, term="educ", max_risk=1.2)
     lower, upper = capped.conf_int()

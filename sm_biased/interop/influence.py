@@ -9,10 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..covariance.heteroskedastic import LEVERAGE_POWERS
-from ..utility.arrays import FloatArray, divide, lengths
+from ..utility.arrays import FloatArray, IntArray, divide, lengths, squared_lengths
 from ..utility.checks import NotApplicable
 from .record import FittedModel, LinearRows, count_clusters, orthonormal_columns
+
+# The power of one less the leverage by which a covariance divides residuals, and its plain form.
+LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0, "CR2": 0.5, "CR3": 1.0}
+FAMILIES = {"HC2": "robust", "HC3": "robust", "CR2": "clustered", "CR3": "clustered"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,18 +43,8 @@ class Influence:
 def estimate_correlation(models: Sequence[FittedModel], columns: Sequence[int]) -> float:
     """The correlation of a coefficient of one fit with a coefficient of another.
 
-    Parameters
-    ----------
-    models : two FittedModel
-        Least-squares or 2SLS fits of one response, on the same rows and with the same kind of
-        covariance: classical, heteroskedasticity-robust or clustered.
-    columns : two int
-        The position of the coefficient in each.
-
-    Raises
-    ------
-    NotApplicable
-        If the correlation cannot be known. The message is a clause that gives the reason.
+    The fits must be least squares or 2SLS of one response, on the same rows and with the same kind
+    of covariance. Otherwise this raises `NotApplicable`, with a clause that gives the reason.
     """
     rows = [model.linear_rows() for model in models]
     _require_same_rows(*rows)
@@ -60,13 +53,19 @@ def estimate_correlation(models: Sequence[FittedModel], columns: Sequence[int]) 
     errors = np.array([model.std_errs[column] for model, column in zip(models, columns)])
     factors = [_small_sample_factor(*pair) for pair in zip(influences, errors)]
     large, small = sorted(influences, key=lambda influence: influence.rows.df_resid)
+    feedback = _feedback(large, small) if large.rows.kind == "classical" else 0.0
     if not large.rows.clusters:
         small = replace(small, residuals=_less_fitted_noise(small, large))
     corr = large.covariance(small) / np.sqrt(large.covariance(large) * small.covariance(small))
-    if not abs(corr) <= 1 + 1e-9:
+    corr += feedback
+    if len(large.rows.clusters) == 2 and not abs(corr) <= 1 + 1e-9:
         raise NotApplicable("two-way clustering gives them an impossible joint covariance")
     corr = float(np.clip(corr, -1, 1))
-    if len({(own.kind, abs(factor - 1) < 1e-6) for own, factor in zip(rows, factors)}) > 1:
+    corrections = {
+        own.kind if own.kind in LEVERAGE_POWERS else abs(factor - 1) < 1e-6
+        for own, factor in zip(rows, factors)
+    }
+    if len(corrections) > 1:
         plain = [_influence(replace(own, kind=_family(own)), at) for own, at in zip(rows, columns)]
         _require_harmless_corrections(corr, errors, np.sqrt([one.covariance(one) for one in plain]))
     return corr
@@ -74,9 +73,11 @@ def estimate_correlation(models: Sequence[FittedModel], columns: Sequence[int]) 
 
 def _require_same_rows(one: LinearRows, other: LinearRows) -> None:
     if len(one.response) != len(other.response):
+        alone = "are alone at a level of an absorbed factor, or "
         raise NotApplicable(
-            f"they were fitted to {len(one.response)} and {len(other.response)} rows; "
-            "fit both to the rows that are complete for both"
+            f"they were fitted to {len(one.response)} and {len(other.response)} rows; leave out of "
+            f"both the rows that {alone if one.absorbed or other.absorbed else ''}have a missing "
+            "value in either"
         )
     shared = [name for name in one.columns if name in other.columns]
     first, second = (
@@ -95,7 +96,7 @@ def _require_same_rows(one: LinearRows, other: LinearRows) -> None:
 
 
 def _family(rows: LinearRows) -> str:
-    return "robust" if rows.kind in LEVERAGE_POWERS else rows.kind
+    return FAMILIES.get(rows.kind, rows.kind)
 
 
 def _require_same_covariance(one: LinearRows, other: LinearRows) -> None:
@@ -119,10 +120,44 @@ def _influence(rows: LinearRows, column: int) -> Influence:
     others = orthonormal_columns(np.delete(regressors, column, axis=1))
     part = regressors[:, column] - others @ (others.T @ regressors[:, column])
     loadings = part / (part @ part)
-    if rows.kind in LEVERAGE_POWERS:
-        slack = 1 - np.sum(others**2, axis=1) - part * loadings
-        loadings = divide(loadings, np.maximum(slack, 0) ** LEVERAGE_POWERS[rows.kind], 0.0)
+    if power := LEVERAGE_POWERS.get(rows.kind):
+        basis = np.column_stack([others, part / lengths(part)])
+        codes = rows.clusters[0] if rows.clusters else None
+        loadings = undo_leverage(loadings[:, None], basis, codes, power)[:, 0]
     return Influence(rows, loadings, rows.residuals)
+
+
+def undo_leverage(
+    columns: FloatArray, basis: FloatArray, codes: IntArray | None, power: float
+) -> FloatArray:
+    """Weights on residuals that make up for what fitting the orthonormal ``basis`` took from them.
+
+    Each row of ``columns``, or each cluster's block, is multiplied by (I - H)^-power, with H its
+    leverage. What is fitted perfectly gets no weight.
+    """
+
+    def factors(leverages: FloatArray) -> FloatArray:
+        return np.where(leverages < 1 - 1e-9, np.maximum(1 - leverages, 1e-9) ** -power, 0.0)
+
+    if codes is None or not basis.size:
+        return columns * factors(squared_lengths(basis))[:, None]
+    adjusted, order, sizes = columns.copy(), np.argsort(codes, kind="stable"), np.bincount(codes)
+    for size in np.unique(sizes):  # Clusters of one size go in one batch.
+        members = order[sizes[codes[order]] == size].reshape(-1, size)
+        axes, values, _ = np.linalg.svd(basis[members], full_matrices=False)
+        change = (factors(values**2) - 1)[..., None] * (axes.mT @ columns[members])
+        adjusted[members] += axes @ change
+    return adjusted
+
+
+def _feedback(one: Influence, other: Influence) -> float:
+    """What the classical correlation misses if one fit's regressor predicts the other's errors.
+
+    That is so for 2SLS and OLS under endogeneity. It is the third term of the fourth moment of
+    normal variables (Isserlis, 1918), and is zero for nested least squares.
+    """
+    pairs = (one.loadings, other.residuals), (other.loadings, one.residuals)
+    return float(np.prod([a @ b / (lengths(a) * lengths(b)) for a, b in pairs]))
 
 
 def _small_sample_factor(influence: Influence, std_err: float) -> float:
@@ -131,7 +166,8 @@ def _small_sample_factor(influence: Influence, std_err: float) -> float:
     count = count_clusters(rows.clusters) or len(rows.residuals)
     factor = float(divide(std_err**2, influence.covariance(influence), np.nan))
     low, high = 0.9, 1.1 * len(rows.residuals) / rows.df_resid * count / (count - 1)
-    if len(rows.clusters) == 2:  # Three terms, one subtracted, each have a factor of their own.
+    # Two ways have three terms, each with its own factor. Absorbed effects add to leverage.
+    if len(rows.clusters) == 2 or rows.kind in ("CR2", "CR3"):
         low, high = 0.5, 2 * high
     if not low < factor < high:
         raise NotApplicable("a reported standard error is not the one that its residuals give")

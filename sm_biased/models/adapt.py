@@ -9,10 +9,12 @@ import pandas as pd
 from ..fit.base import InferenceWarning
 from ..interop import FittedModel, read_result
 from ..interop.influence import estimate_correlation
+from ..interop.instruments import Instruments, read_instruments
+from ..report.labels import readable_names
 from ..restrictions.relations import find_symbol
 from ..results.adapt import AdaptiveEstimate
 from ..results.adapt_inputs import ROLES, OneEstimate, TwoEstimates
-from ..rules.adaptive import METHODS
+from ..rules.adaptive import METHODS, adaptation
 from ..utility.checks import NotApplicable, check_flag, check_number, choose, listing
 
 # Beyond this the restricted estimate is ten times as precise, and the worst risk is large.
@@ -34,7 +36,7 @@ def adapt(
 
     This is Armstrong, Kline and Sun's (2025) replacement for a pre-test. Its mean squared error
     stays as near as it can to that of an oracle who is told the size of the bias. It does not
-    dominate the unrestricted estimate.
+    dominate the unrestricted estimate. If that is 2SLS, the interval allows for weak instruments.
 
     Parameters
     ----------
@@ -73,7 +75,8 @@ def adapt(
     Warns
     -----
     InferenceWarning
-        If the restricted estimate is so much more precise that a cap is advisable.
+        If the restricted estimate is so much more precise that a cap is advisable, or the
+        unrestricted one has instruments whose strength cannot be checked.
 
     Examples
     --------
@@ -82,14 +85,15 @@ def adapt(
     0.361 1.46 1.25
     """
     method = choose("method", method, METHODS)
+    max_risk = None if max_risk is None else check_number("max_risk", max_risk, 1)
     given = _read_estimates(unrestricted, restricted, corr, term, efficient, df)
     result = AdaptiveEstimate(given, method, max_risk)
-    worst_risk = result.worst_risk  # This also checks the cap.
     if abs(result.rho) > EXTREME_RHO and max_risk is None:
+        reach = math.sqrt(adaptation(result.rho, method).worst_risk - 1)
         warnings.warn(
             f"The gap between the estimates is nearly all the unrestricted one's error (rho = "
-            f"{result.rho:.4f}), so adapting can multiply its mean squared error by "
-            f"{worst_risk:.1f}. Consider a cap such as max_risk=1.2.",
+            f"{result.rho:.4f}), so adapting can move it by {reach:.1f} standard errors however "
+            "biased the other is. Consider a cap such as max_risk=1.2.",
             InferenceWarning,
             stacklevel=2,
         )
@@ -119,10 +123,34 @@ def _read_estimates(
         df = min(limits, default=math.inf)
     df = check_number("df", df, 1)
     if check_flag("efficient", efficient):
-        return TwoEstimates(base, other, _efficient_corr(base, other, corr), "efficient", df)
-    if corr is not None:
-        return TwoEstimates(base, other, check_number("corr", corr, -1, 1), "given", df)
-    return TwoEstimates(base, other, _computed_corr(models, base, other), "computed", df)
+        corr, source = _efficient_corr(base, other, corr), "efficient"
+    elif corr is not None:
+        corr, source = check_number("corr", corr, -1, 1), "given"
+    else:
+        corr, source = _computed_corr(models, base, other), "computed"
+    instruments = {
+        role: _instruments(role, model, one)
+        for role, model, one in zip(ROLES, sources, (base, other))
+        if isinstance(model, FittedModel) and model.is_instrumented
+    }
+    may_be_weak = not all(found and found.is_strong for found in instruments.values())
+    return TwoEstimates(base, other, corr, source, df, instruments.get(ROLES[0]), may_be_weak)
+
+
+def _instruments(role: str, model: FittedModel, one: OneEstimate) -> Instruments | None:
+    try:
+        rows = model.linear_rows()
+    except NotApplicable:
+        if role == "unrestricted":
+            warnings.warn(
+                f"The interval holds only if the instruments of this {model.label} fit are strong, "
+                "which adapt cannot check. It allows for weak ones given a 2SLS fit that keeps its "
+                "data, with classical, heteroskedasticity-robust or clustered errors.",
+                InferenceWarning,
+                stacklevel=4,
+            )
+        return None
+    return read_instruments(rows, model.names.index(one.name), one.value, one.std_err)
 
 
 def _read(role: str, given: object) -> OneEstimate | FittedModel:
@@ -180,8 +208,16 @@ def _coefficient(role: str, model: FittedModel, name: str) -> OneEstimate:
     value, std_err = float(model.params[columns[0]]), float(model.std_errs[columns[0]])
     if model.nobs is None:  # A (params, cov) pair has nothing more to say.
         return OneEstimate(value, std_err, names[0])
-    response = model.layout.endog_name
-    return OneEstimate(value, std_err, names[0], model.label, model.cov_label, response, model.nobs)
+    return OneEstimate(
+        value,
+        std_err,
+        names[0],
+        model.label,
+        model.cov_label,
+        model.layout.endog_name,
+        model.nobs,
+        readable_names(model.layout, {})[columns[0]],
+    )
 
 
 def _efficient_corr(base: OneEstimate, other: OneEstimate, corr: float | None) -> float:

@@ -12,9 +12,10 @@ import pandas as pd
 from scipy import special
 
 from ..core.noncentral import f_pvalue
+from ..report.paper_table import PaperStyle
 from ..report.plots.bias import draw_risk_by_bias
 from ..report.summary import Summary
-from ..report.summary.adapt import adaptive_summary
+from ..report.summary.adapt import adaptive_summary, adaptive_table
 from ..rules.adaptive import (
     Adaptation,
     EstimatePair,
@@ -23,10 +24,13 @@ from ..rules.adaptive import (
     oracle_risk,
 )
 from ..storage.archive import Saveable, State
-from ..utility.checks import check_level, check_number
+from ..utility.arrays import divide
+from ..utility.checks import NotApplicable, check_level, check_number
 from .adapt_inputs import TwoEstimates
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from numpy.typing import ArrayLike
@@ -37,7 +41,8 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
     """What `adapt` returns.
 
     A risk is a mean squared error over that of the unrestricted estimate. Risks and regrets are
-    exact for normal estimates of known covariance, and otherwise hold in large samples.
+    exact for normal estimates of known covariance, and otherwise hold in large samples. Where
+    instruments may be weak they would be false, and are NaN.
 
     Attributes
     ----------
@@ -80,12 +85,12 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
     @property
     def regret(self) -> float:
         """The greatest ratio, at any bias, of the risk to the oracle's: 1.44 is 44% more."""
-        return float(self._rule.regret)
+        return math.nan if self._given.may_be_weak else float(self._rule.regret)
 
     @property
     def worst_risk(self) -> float:
         """The greatest risk at any bias."""
-        return float(self._rule.worst_risk)
+        return math.nan if self._given.may_be_weak else float(self._rule.worst_risk)
 
     @property
     def corr(self) -> float:
@@ -112,18 +117,49 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
         """Degrees of freedom of the t reference."""
         return self._given.df
 
+    @property
+    def first_stage_f(self) -> float | None:
+        """For 2SLS, the F of its instruments, under the fit's kind of covariance; else None."""
+        instruments = self._given.instruments
+        return instruments.first_stage_f if instruments else None
+
+    @property
+    def anderson_rubin(self) -> list[tuple[float, float]] | None:
+        """For 2SLS, the 95% confidence set that holds however weak the instruments; else None.
+
+        It is a list of intervals, which may be unbounded. It is empty if the data reject the
+        instruments at every value.
+        """
+        instruments = self._given.instruments
+        return instruments.confidence_set(0.05) if instruments else None
+
     def conf_int(self, alpha: float = 0.05) -> tuple[float, float]:
         """The lower and upper limits of an interval that covers whatever the bias.
 
-        It is longer than the unrestricted estimate's interval, and need not hold that.
+        It is longer than the unrestricted estimate's usual interval, and need not hold that. For
+        2SLS it also holds the Anderson-Rubin set, and so may be unbounded.
         """
         half = float(self._rule.critical_value(alpha, self.df)) * self._given.unrestricted.std_err
-        return self.estimate - half, self.estimate + half
+        return self._widened(self.estimate - half, self.estimate + half, alpha)
+
+    def _widened(self, lower: float, upper: float, alpha: float) -> tuple[float, float]:
+        """The least interval that also holds the Anderson-Rubin set, if there is one."""
+        instruments = self._given.instruments
+        accepted = instruments.confidence_set(alpha) if instruments else []
+        if not accepted:
+            return lower, upper
+        return min(lower, accepted[0][0]), max(upper, accepted[-1][1])
 
     def pvalue(self, null: float = 0.0) -> float:
         """The two-sided p-value: the ``alpha`` at which `conf_int` just reaches ``null``."""
         ratio = (self.estimate - check_number("null", null)) / self._given.unrestricted.std_err
-        return float(self._rule.pvalue(ratio, self.df))
+        return self._raised(float(self._rule.pvalue(ratio, self.df)), null, self.estimate)
+
+    def _raised(self, pvalue: float, null: float, estimate: float) -> float:
+        """The p-value that goes with a `_widened` interval around the estimate."""
+        if (instruments := self._given.instruments) is None:
+            return pvalue
+        return max(pvalue, instruments.pvalue_beyond(null, upwards=null > estimate))
 
     def risk(self, bias: ArrayLike | None = None, alpha: float = 0.05) -> pd.DataFrame:
         """Each estimator's risk and the oracle's, with a row for each bias.
@@ -136,6 +172,11 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
         DataFrame
             The columns ``unrestricted``, ``restricted``, ``pretest``, ``adaptive`` and ``oracle``.
         """
+        if self._given.may_be_weak:
+            raise NotApplicable(
+                f"There are no risks. {self._given.why_no_risks} For those of normal estimates, "
+                f"give adapt the two (estimate, std_err) pairs and corr={self.corr:.4f}."
+            )
         bias = np.linspace(0, 8, 161) if bias is None else np.array(bias, dtype=float).ravel()
         if not np.isfinite(bias).all():
             raise ValueError("bias must be finite; got NaN or infinity. See worst_risk too.")
@@ -152,7 +193,8 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
         """A row for each estimator: its estimate, interval, risks and regret.
 
         The restricted interval holds only without bias, and the pre-test, of level ``alpha``, has
-        none. ``risk_unbiased`` is the risk if the restricted estimate is unbiased.
+        none. That of 2SLS also holds the Anderson-Rubin set. ``risk_unbiased`` is the risk if the
+        restricted estimate is unbiased.
 
         Returns
         -------
@@ -162,9 +204,10 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
         """
         pair, base, other = self._pair, self._given.unrestricted, self._given.restricted
         quantile, critical = _quantile(alpha, self.df), _quantile(alpha, math.inf)
+        own, others = (one.value + one.std_err * quantile * np.r_[-1, 1] for one in (base, other))
         rows = {
-            name: (one.value, one.std_err, *(one.value + one.std_err * quantile * np.r_[-1, 1]))
-            for name, one in (("unrestricted", base), ("restricted", other))
+            "unrestricted": (base.value, base.std_err, *self._widened(own[0], own[1], alpha)),
+            "restricted": (other.value, other.std_err, *others),
         }
         # A gap without sampling error is all bias, so the pre-test rejects it.
         chosen = other if pair.spread and abs(self.statistic) < quantile else base
@@ -173,7 +216,10 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
         table = pd.DataFrame.from_dict(
             rows, "index", float, ["estimate", "std_err", "lower", "upper"]
         )
-        return table.rename_axis("estimator").assign(
+        table = table.rename_axis("estimator")
+        if self._given.may_be_weak:
+            return table.assign(risk_unbiased=math.nan, worst_risk=math.nan, regret=math.nan)
+        return table.assign(
             risk_unbiased=self.risk(0, alpha).iloc[0],
             worst_risk=[1.0, math.inf, float(pair.pretest_worst_risk(critical)), self.worst_risk],
             regret=np.array(
@@ -185,6 +231,37 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
         """The adaptive estimate beside the other two and the pre-test, with the risk of each."""
         gap_pvalue = float(f_pvalue(self.statistic**2, 1, self.df)) if self._pair.spread else None
         return adaptive_summary(self, self._given, gap_pvalue, title or "Adaptive Estimate", alpha)
+
+    def paper_table(
+        self,
+        *,
+        title: str = "Estimates",
+        digits: int = 4,
+        labels: Mapping[str, str] | None = None,
+        stars: bool | Sequence[float] = False,
+        alpha: float = 0.05,
+    ) -> Summary:
+        """The two estimates and the adaptive one with their intervals, for ``as_latex`` and so on.
+
+        Parameters
+        ----------
+        title : str
+        digits : int
+        labels : dict, optional
+            Names to print for the coefficient, the response, or the columns ``"unrestricted"``,
+            ``"restricted"`` and ``"adaptive"``.
+        stars : bool or sequence of float
+            The levels below which a p-value earns a star. True stands for 0.1, 0.05 and 0.01.
+        alpha : float
+        """
+        base, other = self._given.unrestricted, self._given.restricted
+        own, others = (
+            float(f_pvalue(divide(one.value, one.std_err, np.nan) ** 2, 1, self.df))
+            for one in (base, other)
+        )
+        table = self.tidy(alpha).drop("pretest")
+        table["pvalue"] = [self._raised(own, 0.0, base.value), others, self.pvalue()]
+        return adaptive_table(table, self._given, PaperStyle(digits, stars), title, labels, alpha)
 
     def plot(self, *, alpha: float = 0.05, ax: Axes | None = None) -> Figure:
         """Draw `risk` against the bias, on ``ax`` or on new axes."""

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Self
 
+from ..interop.instruments import STRONG_F, STRONG_F_EACH, Instruments
 from ..storage.archive import State
 
 ROLES = ("unrestricted", "restricted")
@@ -19,17 +20,24 @@ class OneEstimate:
     cov_label: str = ""
     response: str = ""
     nobs: int | None = None
+    readable: str = ""  # The name as a paper would print it.
 
 
 @dataclass(frozen=True, eq=False)
 class TwoEstimates:
-    """``corr_source`` is "given", "efficient" or "computed"."""
+    """``corr_source`` is "given", "efficient" or "computed".
+
+    ``instruments`` are those of the unrestricted estimate, if it has any that can be read.
+    ``may_be_weak`` says that either estimate rests on instruments not known to be strong.
+    """
 
     unrestricted: OneEstimate
     restricted: OneEstimate
     corr: float
     corr_source: str
     df: float
+    instruments: Instruments | None = None
+    may_be_weak: bool = False
 
     @property
     def headings(self) -> list[str]:
@@ -42,6 +50,15 @@ class TwoEstimates:
         ]
         return [*named, "Pre-test", "Adaptive"]
 
+    @property
+    def why_no_risks(self) -> str:
+        """For estimates whose instruments `may_be_weak`."""
+        has = f" Here it is {self.instruments.effective_f:.3g}." if self.instruments else ""
+        return (
+            "They need one endogenous regressor, whose effective first-stage F is at least "
+            f"{STRONG_F}, and {STRONG_F_EACH} for each instrument.{has}"
+        )
+
     def to_state(self) -> State:
         """As plain data. Files name the fields, so renaming one needs a migration."""
         return asdict(self)
@@ -49,4 +66,6 @@ class TwoEstimates:
     @classmethod
     def from_state(cls, state: State) -> Self:
         """The inverse of `to_state`."""
-        return cls(**state | {role: OneEstimate(**state[role]) for role in ROLES})
+        parts = {role: OneEstimate(**state[role]) for role in ROLES}
+        instruments = state["instruments"] and Instruments(**state["instruments"])
+        return cls(**state | parts | {"instruments": instruments})

@@ -21,6 +21,7 @@ from tests.support import ROOT
 
 TURNOUT = (0.43, 0.14), (0.26, 0.09), 0.7236
 LONG, SHORT = "y ~ d + x + v", "y ~ d"
+own = smb.BiasedRegression.from_formula
 PANEL = DATA.set_index(["firm", "year"])
 
 
@@ -98,10 +99,45 @@ def test_classical_correlations_are_the_textbook_ones():
     long, short = ols("y ~ d + x + C(firm)"), ols(SHORT)
     covariance = long.scale * short.normalized_cov_params.loc["d", "d"]
     assert smb.adapt(long, short).corr == approx(covariance / (long.bse["d"] * short.bse["d"]))
-    exog, instruments = (sm.add_constant(DATA[names]) for names in (["d"], ["z1", "z2"]))
-    iv = IV2SLS(DATA["y"], exog, instruments).fit()
-    hausman = (short.params["d"] - iv.params["d"]) / np.sqrt(iv.bse["d"] ** 2 - short.bse["d"] ** 2)
-    assert smb.adapt(iv, short).statistic == approx(hausman)
+
+
+@pytest.mark.parametrize("endogeneity", [0.0, 0.9])
+def test_the_classical_correlation_of_2sls_and_ols_is_the_one_across_samples(endogeneity):
+    def sample(*shape):
+        instrument, first, own = np.random.default_rng(0).standard_normal((3, *shape))
+        error = endogeneity * first + np.sqrt(1 - endogeneity**2) * own
+        return error, 0.5 * instrument + first, instrument
+
+    y, x, z = sample(1000, 3000)
+    across = np.corrcoef([np.sum(w * y, axis=0) / np.sum(w * x, axis=0) for w in (z, x)])[0, 1]
+    y, x, z = sample(50_000)
+    assert smb.adapt(IV2SLS(y, x, z).fit(), sm.OLS(y, x).fit()).corr == approx(across, abs=0.04)
+
+
+def test_the_correlation_under_the_cluster_jackknife_is_that_of_leaving_out_each_cluster():
+    data = DATA[DATA.index % 7 > DATA["firm"] % 3]  # Clusters of several sizes.
+    changes = [
+        [ols(formula, data[data["firm"] != firm]).params["d"] for firm in range(20)]
+        - ols(formula, data).params["d"]
+        for formula in (LONG, SHORT)
+    ]
+    fits = [own(formula, data, groups="firm").fit(cov_type="CR3") for formula in (LONG, SHORT)]
+    expected = changes[0] @ changes[1] / np.prod(np.linalg.norm(changes, axis=1))
+    assert smb.adapt(*fits).corr == approx(expected)
+
+
+def test_the_correlation_under_cr2_is_that_of_a_stacked_regression():
+    data = pd.concat([DATA.assign(part=0.0), DATA.assign(part=1.0)], ignore_index=True)
+    stacked = own("y ~ C(part) / d + part:x + part:v", data, groups="firm").fit({}, cov_type="CR2")
+    cov = stacked.cov_params().filter(like=":d", axis=0).filter(like=":d").to_numpy()
+    fits = [own(formula, DATA, groups="firm").fit(cov_type="CR2") for formula in (LONG, SHORT)]
+    assert smb.adapt(*fits).corr == approx(cov[0, 1] / np.sqrt(cov[0, 0] * cov[1, 1]))
+
+
+def test_a_row_that_fixed_effects_drop_is_named_as_the_cause():
+    data = DATA.assign(firm=DATA["firm"].where(DATA.index > 0, -1))
+    with pytest.raises(ValueError, match=r"159 and 160 rows.*alone at a level"):
+        smb.adapt(own("y ~ d | firm", data).fit(), own(SHORT, data).fit())
 
 
 @pytest.mark.parametrize("kind", ["nonrobust", "HC1", "cluster"])
@@ -109,7 +145,7 @@ def test_classical_correlations_are_the_textbook_ones():
 def test_every_library_gives_the_same_answer(kind, weighted):
     lm, pf = pytest.importorskip("linearmodels"), pytest.importorskip("pyfixest")
     weights = DATA["w"] if weighted else None
-    own = {"cov_type": kind, "cov_kwds": {"groups": DATA["firm"]} if kind == "cluster" else {}}
+    usual = {"cov_type": kind, "cov_kwds": {"groups": DATA["firm"]} if kind == "cluster" else {}}
     linear = {
         "nonrobust": {"cov_type": "unadjusted"},
         "HC1": {"cov_type": "robust"},
@@ -122,8 +158,8 @@ def test_every_library_gives_the_same_answer(kind, weighted):
         pf.feols("y ~ x | d ~ z1 + z2", DATA, **fixest),
     ]
     plain = [
-        smf.wls("y ~ x + d", DATA, weights=weights if weighted else 1.0).fit(**own),
-        smb.BiasedRegression.from_formula("y ~ x + d", DATA, weights=weights).fit(**own),
+        smf.wls("y ~ x + d", DATA, weights=weights if weighted else 1.0).fit(**usual),
+        smb.BiasedRegression.from_formula("y ~ x + d", DATA, weights=weights).fit(**usual),
         lm.IV2SLS.from_formula("y ~ 1 + x + d", DATA, weights=weights).fit(**linear),
         pf.feols("y ~ x + d", DATA, **fixest),
     ]
@@ -289,6 +325,22 @@ def test_pickles_of_version_0_2_open_with_the_figures_that_it_printed():
     for result, figures in zip([*old, *pickle.loads(pickle.dumps(old))], 2 * printed):
         assert (result.estimate, *result.conf_int(), result.regret) == approx(figures, abs=1e-6)
     assert "poverty" in str(old[0].summary())
+
+
+def test_the_paper_table_has_each_estimate_over_its_error_and_interval():
+    long, short = ols(LONG), ols(SHORT)
+    result = smb.adapt(long, short, df=long.df_resid)
+    labels = {"d": "Dose & $", "y": "Yield", "restricted": "Short"}
+    paper = result.paper_table(labels=labels, stars=[0.05], digits=3)
+    header, estimates, errors, intervals = paper.tables[0].data[:4]
+    assert header == ["", "Unrestricted", "Short", "Adaptive"]
+    values = long.params["d"], short.params["d"], result.estimate
+    assert estimates == ["Dose & $", *(f"{value:.3f}*" for value in values)]
+    assert errors == ["", f"({long.bse['d']:#.3g})", f"({short.bse['d']:#.3g})", ""]
+    assert intervals[1] == "[{:#.3g}, {:#.3g}]".format(*long.conf_int().loc["d"])
+    assert r"Dose \& \$" in paper.as_latex() and "Dependent variable: Yield." in str(paper)
+    with pytest.raises(ValueError, match="Did you mean 'adaptive'"):
+        result.paper_table(labels={"adaptiv": "x"})
 
 
 def test_the_schooling_example(tmp_path, monkeypatch):
