@@ -101,7 +101,7 @@ def test_the_summary_fits_a_screen_beyond_a_line_for_each_coefficient(name):
 
 
 @pytest.mark.parametrize("groups", [None, "state"])
-@pytest.mark.parametrize("focus", ["beertax", ["beertax", "unemp"]])
+@pytest.mark.parametrize("focus", ["beertax", ["beertax", "unemp", "spirits", "miles"]])
 def test_a_focus_takes_forty_lines_in_all(groups, focus):
     assert len(str(panel(groups, focus=focus).summary()).splitlines()) <= 40
 

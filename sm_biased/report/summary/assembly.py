@@ -37,7 +37,7 @@ def summarize(
         tables += estimates.coefficient_tables(fit, members, name, shown, alpha, full)
     if focus:
         finding = focus_finding(fit, members)
-        tables += focus_tables(fit, members, shown, alpha)
+        tables += focus_tables(fit, members, shown, alpha, full)
         tables += [estimates.decisions(fit, members, "Estimators")] if full else []
     else:
         is_described = full or len(members) <= MAX_DESCRIBED + 1
