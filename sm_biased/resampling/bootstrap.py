@@ -27,6 +27,7 @@ MAX_DRAWS = 100_000
 MAX_KEPT_CELLS = 50_000_000
 BATCH_CELLS = 2_000_000
 LONG, BLOCK_ROWS = 20_000, 2048
+POOL_SIZE = 2**16
 SPREAD_NOTE = (
     "The bootstrap shows how much each estimate varies from sample to sample. It leaves out the "
     "bias, so it gives no confidence interval and no t statistic: for those use conf_int and bse."
@@ -145,6 +146,8 @@ def _pairs(
     count, ends = len(sizes), np.cumsum(sizes)
     while True:
         starts = rng.integers(count, size=(-(-count // len(steps)), 1))
+        if not covariance.maxlags:  # Their order is then free, and memory is quickest in order.
+            starts.sort(axis=0)
         chosen = (starts + steps).ravel()[:count] % count
         placed = np.repeat(np.arange(count), sizes[chosen])  # A repeat is a new cluster.
         taken = order[np.arange(len(placed)) + (ends[chosen] - np.cumsum(sizes[chosen]))[placed]]
@@ -162,8 +165,17 @@ class _FixedRegressors:
 
     @cached_property
     def _pool(self) -> FloatArray:
-        """The centred residuals, scaled to have the unbiased variance."""
-        centred = self.residuals - self.residuals.mean()
+        """The centred residuals, scaled to have the unbiased variance.
+
+        Very many are sorted into equal bins, and each bin's root mean square stands for it.
+        """
+        pool = self.residuals
+        if len(pool) > 4 * POOL_SIZE:  # Picks from so many would each miss the processor's cache.
+            edges = np.arange(POOL_SIZE + 1) * len(pool) // POOL_SIZE
+            ordered = np.sort(pool)
+            sizes = np.sqrt(np.add.reduceat(ordered**2, edges[:-1]) / np.diff(edges))
+            pool = np.copysign(sizes, np.add.reduceat(ordered, edges[:-1]))
+        centred = pool - pool.mean()
         return centred * np.sqrt(self.design.observed.scale / np.mean(centred**2))
 
     def resampler(self, rng: np.random.Generator) -> Callable[[int], FloatArray]:
@@ -207,10 +219,8 @@ class _FixedRegressors:
             # Each block has a seed of its own, so that the threads do not change the draws.
             for start in range(span.start + -span.start % BLOCK_ROWS, span.stop, BLOCK_ROWS):
                 some = self.rows.take(slice(start, start + BLOCK_ROWS))
-                own, (_, block) = (
-                    np.random.default_rng([seed, start]),
-                    next(some.blocks(self.means, BLOCK_ROWS)),
-                )
+                own = np.random.default_rng([seed, start])
+                _, block = next(some.blocks(self.means, BLOCK_ROWS))
                 picks = own.integers(len(pool), size=(count, len(block)), dtype=np.uint32)
                 errors = pool.take(picks, mode="wrap")
                 sums += np.column_stack([errors @ block, squared_lengths(errors)])

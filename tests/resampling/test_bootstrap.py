@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from scipy import linalg, stats
@@ -234,3 +235,11 @@ def test_a_draw_without_a_treated_unit_is_counted_and_aborts_nothing(other, focu
     assert spread.draws_as_ols.to_dict() == {"ols": 0, "short": untreated}
     assert 3 <= untreated <= 21  # Each draw lacks both with probability 0.8 ** 10.
     assert np.isfinite(spread.std).all(axis=None)
+
+
+def test_very_many_residuals_keep_the_variance_of_ols():
+    rng = np.random.default_rng(0)
+    exog = np.column_stack([np.ones(270_000), np.arange(270_000) < 1000])
+    endog = rng.lognormal(0, 1.2, len(exog))
+    spread = smb.BiasedRegression(endog, exog).fit({}).bootstrap(400)
+    assert_allclose(spread.std["ols"], sm.OLS(endog, exog).fit().bse, rtol=0.12)
