@@ -19,15 +19,6 @@ AnyFit = TypeVar("AnyFit", bound=Fit, covariant=True)
 OneFit = TypeVar("OneFit", bound=Fit)
 Method = TypeVar("Method", bound=Callable[..., object])
 
-HEADINGS = {
-    "stein": "Stein",
-    "multiple_stein": "Multi-Stein",
-    "pretest": "Pre-test",
-    "ridge": "Ridge",
-    "restricted": "Restricted",
-    "adaptive": "Adaptive",
-}
-
 
 @dataclass(frozen=True, eq=False)
 class Findings:
@@ -156,12 +147,6 @@ class BaseResults(Generic[AnyFit]):
     @property
     def _is_base(self) -> bool:
         return self.name == self._fit.base_name
-
-    def _heading(self, name: str) -> str:
-        """An estimator's name in print."""
-        return (
-            self._fit.design.base.label if name == self._fit.base_name else HEADINGS.get(name, name)
-        )
 
 
 def run_rules(
