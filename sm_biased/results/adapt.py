@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import special
 
 from ..core.noncentral import f_pvalue
+from ..report.headings import merge_equal
 from ..report.paper_table import PaperStyle
 from ..report.plots.bias import draw_risk_by_bias
 from ..report.summary import Summary
@@ -270,7 +271,8 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
         ceiling = max(1.5, curves[["pretest", "adaptive"]].max(axis=None))
         oracle = curves.pop("oracle").rename("Oracle")
         curves.columns = self._given.headings
-        return draw_risk_by_bias(curves, oracle, size if self._pair.spread else None, ceiling, ax)
+        mark = size if self._pair.spread else None
+        return draw_risk_by_bias(merge_equal(curves), oracle, mark, ceiling, ax)
 
 
 def _quantile(alpha: float, df: float) -> float:

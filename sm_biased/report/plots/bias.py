@@ -39,6 +39,6 @@ def draw_risk_by_bias(
         entries.append((mark, f"Observed gap = {observed:.3g}"))
     panel.set(xlim=(biases.min(), biases.max()), ylim=(0, 1.15 * ceiling))
     panel.set_xlabel("Bias of the restricted estimate,\nin standard errors of the gap")
-    panel.set_ylabel(f"MSE relative to {curves.columns[0]}", **AS_TEXT)
+    panel.set_ylabel(f"MSE relative to {curves.columns[0].partition(' = ')[0]}", **AS_TEXT)
     add_legend(panel, entries, ax is None)
     return figure
