@@ -205,20 +205,24 @@ def locate(labels: pd.Index, known: pd.Index, name: str) -> IntArray:
         found = known.get_indexer(labels)  # Every chunk can use the hash table of the known.
     else:
         found = comparable(known).get_indexer(comparable(labels))
-    if (found >= 0).all():
-        return found
+    return found if (found >= 0).all() else _locate_by_looks(found, labels, known, name)
+
+
+def _locate_by_looks(found: IntArray, labels: pd.Index, known: pd.Index, name: str) -> IntArray:
+    """Also find the labels that look like exactly one known label.
+
+    Files before format 3 need this too, since they kept dates and the like as text.
+    """
     then, now = label_type(known), label_type(labels)
-    is_one_type = _are_comparable(then, now)
-    if (
-        is_one_type
-        and (then != "text" or (_is_tidy(known) and _is_tidy(labels)))
-        and "mixed" not in then
-    ):
+    is_text, is_mixed = then == now == "text", then.startswith("mixed")
+    if is_text and _is_tidy(known) and _is_tidy(labels):
         return found
-    is_loose = (then, now) != ("text", "text")
-    by_looks = {looks: place for place, looks in enumerate(_looks(known, is_loose))}
-    found[found < 0] = [by_looks.get(looks, -1) for looks in _looks(labels[found < 0], is_loose)]
-    if not (is_one_type or "mixed" in then or (found >= 0).any()):
+    if _are_comparable(then, now) and not (is_text or is_mixed):
+        return found
+    places = pd.Series(np.arange(len(known)), _looks(known, is_loose=not is_text))
+    places = places[~places.index.duplicated(keep=False)]
+    found[found < 0] = places.reindex(_looks(labels[found < 0], not is_text), fill_value=-1)
+    if not (is_text or is_mixed or (found >= 0).any()):
         raise ValueError(
             f"{name} held {then} in the fit, such as {known[0]}, and holds {now} here, such as "
             f"{labels[0]}. Give it the type that it had."
@@ -233,7 +237,9 @@ def require_one_spelling(labels: pd.Index, name: str, declared: bool = False) ->
             require_one_spelling(level, name, declared)
         return
     is_text = label_type(labels) == "text"
-    if (declared or _is_tidy(labels)) if is_text else labels.dtype != object:
+    if is_text and (declared or _is_tidy(labels)):
+        return
+    if not is_text and labels.dtype != object:  # One dtype has one spelling for each value.
         return
     first_spelling: dict[str, object] = {}
     for label, looks in zip(labels, _looks(labels, is_loose=not is_text)):

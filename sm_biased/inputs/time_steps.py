@@ -44,16 +44,12 @@ def require_rows_in_order(index: pd.Index, units: IntArray | None = None) -> Non
     if index.nlevels == 1 and index.name is None:
         return
     levels = [index.get_level_values(place) for place in range(index.nlevels)]
-    keys = [np.asarray(level) for level in levels if _are_numbers(level)]
-    if not keys:
-        return
+    timed = [level for level in levels if _are_numbers(level) or _is_calendar(level)]
+    ranks = [pd.factorize(np.asarray(level), sort=True)[0] for level in reversed(timed)]
     units = np.zeros(len(index), np.intp) if units is None else units
-    as_given, ranks = (
-        np.argsort(units, kind="stable"),
-        [pd.factorize(k, sort=True)[0] for k in keys],
-    )
+    as_given = np.argsort(units, kind="stable")
     for sign in (1, -1):  # Lags are the same backwards.
-        if np.array_equal(as_given, np.lexsort([*(sign * rank for rank in ranks[::-1]), units])):
+        if np.array_equal(as_given, np.lexsort([*(sign * rank for rank in ranks), units])):
             return
     raise ValueError(
         f"The rows are not in the order of their index ({listing(index.names)}), so their order in "
@@ -90,6 +86,7 @@ def time_steps(times: pd.Index | pd.Series) -> IntArray:
             f"{labels[0]!r}. Convert it, for example with pd.to_datetime."
         )
     else:
+        labels = comparable(labels)
         _refuse_calendar_codes(labels, name)
     ranks, labels = labels.factorize(sort=True)
     if len(labels) < 2:

@@ -140,7 +140,7 @@ def _split_labels(index: pd.Index) -> list[object]:
 def _labels(values: ArrayLike, dtype: str | None, zone: Zone, name: Hashable) -> pd.Index:
     if dtype not in (None, "str"):
         # Without Arrow, or with one of its dtypes that pandas cannot spell, the values remain.
-        with suppress(ImportError, NotImplementedError, TypeError):
+        with suppress(ImportError, NotImplementedError, TypeError, ValueError):
             return pd.Index(values, dtype=dtype, name=name, tupleize_cols=False)
     return _in_zone(pd.Index(_in_one_zone(values), name=name, tupleize_cols=False), zone)
 

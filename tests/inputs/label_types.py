@@ -60,7 +60,8 @@ PANDAS = {
     "own offsets": [dt.datetime.fromisoformat(moment.isoformat()) for moment in BERLIN],
     "time": [dt.time(n) for n in N],
     "zoned": BERLIN,
-    "dateutil": HOURS.tz_convert(tz.gettz("Europe/Berlin")),
+    # pandas 2 cannot read the zones of newer versions of dateutil.
+    "dateutil": HOURS.tz_convert(tz.gettz("Europe/Berlin")) if pd.__version__ >= "3" else BERLIN,
     "dateutil offset": HOURS.tz_convert(tz.tzoffset("IST", 19800)),
     "named offset": fixed("Plant time", hours=5),
     "offset named like another": fixed("EST", hours=10),

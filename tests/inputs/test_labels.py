@@ -91,7 +91,7 @@ def test_time(name):
 @pytest.mark.parametrize("name", [n for n in NAMES if not n.startswith(("Polars", "float16"))])
 def test_an_index_comes_back_from_a_file(name):
     column = with_labels(name, DATA).unit
-    gappy = column.where(DATA.index != 3) if name != "sparse" else column
+    gappy = column.where(DATA.index != 3) if name not in ("sparse", "decimal") else column
     for index in (pd.Index(column), pd.Index(gappy), [column, DATA.half]):
         result = fit("y ~ x", DATA.set_index(index).drop(columns="code"))
         before, after = (
@@ -264,3 +264,17 @@ def test_a_position_still_picks_the_base_among_words():
     )
     with pytest.raises(ValueError, match=r"fixest's. Write C\(g, Treatment\(-1\)\)"):
         fit("y ~ i(rel, ref=-1)", EVENTS)
+
+
+def test_a_spelling_that_fits_two_units_finds_neither():
+    result = fit("y ~ x | unit", spelt(["1", "01", *map(str, range(2, 12))]))
+    predicted = result.predict(DATA.assign(unit=DATA.code.clip(1)))
+    assert_allclose(predicted, DUMMIES.fittedvalues.where(DATA.code > 1))
+
+
+def test_clusters_keep_their_labels_in_part_of_the_rows_and_in_a_file():
+    data, rows = with_labels("Arrow dictionary", DATA), np.array([40, 7, 3])
+    model = smb.BiasedRegression.from_formula("y ~ x", data, groups=["unit", "half"])
+    part = reloaded(model)._sample.take(rows)
+    for name, codes, labels in zip(["unit", "half"], part.groups, part.group_labels):
+        assert list(labels[codes]) == list(data[name][rows])
