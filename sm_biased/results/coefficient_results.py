@@ -7,10 +7,10 @@ import inspect
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, wraps
 from itertools import takewhile
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -25,8 +25,8 @@ from ..analysis.risk_setting import risk_assumption
 from ..core.inference import Inference
 from ..core.loss import LossLike, resolve_loss
 from ..core.rule import Guarantee, Rule
-from ..fit.base import InferenceWarning, Labelled
-from ..fit.member import AnyFit, BaseResults, with_one_blas_thread
+from ..fit.base import Fit, InferenceWarning, Labelled
+from ..fit.member import Member
 from ..interop import table_tools
 from ..report.paper_table import paper_table
 from ..report.plots.coefficients import plot_coefficients
@@ -40,6 +40,7 @@ from ..storage.archive import Saveable
 from ..utility.arrays import FloatArray
 from ..utility.checks import choose, suggest
 from ..utility.layout import labels
+from ..utility.threads import one_blas_thread
 from .accuracy import Accuracy
 from .ellipsoid import ConfidenceEllipsoid
 from .restriction_test import HypothesisTest
@@ -49,6 +50,19 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Own = TypeVar("Own")
+AnyFit = TypeVar("AnyFit", bound=Fit, covariant=True)
+Method = TypeVar("Method", bound=Callable[..., object])
+
+
+def with_one_blas_thread(method: Method) -> Method:
+    """For a method that multiplies many small matrices, which BLAS's threads only slow down."""
+
+    @wraps(method)
+    def held(self: Any, *arguments: object, **options: object) -> object:
+        with one_blas_thread(len(self._fit.design.names)):
+            return method(self, *arguments, **options)
+
+    return cast(Method, held)
 
 
 class ResultsByName(dict[str, Own]):
@@ -58,7 +72,7 @@ class ResultsByName(dict[str, Own]):
         raise KeyError(f"There is no estimator {name!r}. {suggest(name, self)}")
 
 
-class CoefficientResults(BaseResults[AnyFit], Saveable):
+class CoefficientResults(Generic[AnyFit], Saveable):
     """The results of one estimator, whatever the model.
 
     Standard errors, intervals and p-values allow for the bias, or are conditional on information
@@ -79,6 +93,22 @@ class CoefficientResults(BaseResults[AnyFit], Saveable):
     def __new__(cls, *arguments: object, **options: object) -> Self:
         table_tools.register_with_stargazer(CoefficientResults)
         return super().__new__(cls)
+
+    def __init__(self, fit: AnyFit, members: dict[str, Member], name: str):
+        # The members are the fit's estimators, with the base estimate first.
+        self._fit, self._members, self.name = fit, members, name
+
+    @property
+    def _member(self) -> Member:
+        return self._members[self.name]
+
+    @property
+    def _base(self) -> Member:
+        return self._members[self._fit.base_name]
+
+    @property
+    def _is_base(self) -> bool:
+        return self.name == self._fit.base_name
 
     def __repr__(self) -> str:
         endog = self._fit.design.layout.endog_name

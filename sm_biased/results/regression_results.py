@@ -21,10 +21,10 @@ from ..diagnostics import Collinearity, diagnose
 from ..effects.group_effects import group_effects
 from ..effects.shrunk_effects import ShrunkEffects
 from ..effects.two_factors.components import variance_components
+from ..effects.two_factors.linked import with_noise_kept
 from ..effects.units import ByUnit, Covariates
 from ..fit import saved as saved_fit
 from ..fit.base import Labelled
-from ..fit.member import BaseResults, with_one_blas_thread
 from ..fit.regression import RegressionFit
 from ..inputs.absorbed_levels import Absorb
 from ..inputs.columns import Data
@@ -44,7 +44,7 @@ from ..utility.checks import NotApplicable, Unavailable, no_rows
 from ..utility.inherited import INHERITED, Inherited
 from . import prediction
 from . import statsmodels_bridge as bridge
-from .coefficient_results import CoefficientResults
+from .coefficient_results import CoefficientResults, with_one_blas_thread
 from .restriction_test import HypothesisTest
 
 if TYPE_CHECKING:
@@ -749,11 +749,11 @@ class Results(CoefficientResults[RegressionFit]):
 
     def remove_data(self) -> None:
         """Forget the rows. The tables, tests, risk and predictions for new data remain."""
-        fit = self._fit.without_rows(self._members.values())
+        fit = with_noise_kept(self._fit).without_rows(self._members.values())
         members = {name: member.moved_to(fit) for name, member in self._members.items()}
         name = self.name
         vars(self).clear()
-        BaseResults.__init__(self, fit, members, name)
+        Results.__init__(self, fit, members, name)
 
     def save(self, fname: File, remove_data: bool = False) -> None:
         """Write to a file, without the rows if ``remove_data``. These results keep theirs.
@@ -780,5 +780,5 @@ class Results(CoefficientResults[RegressionFit]):
     @classmethod
     def _from_state(cls, state: State) -> Self:
         results = cls.__new__(cls)
-        BaseResults.__init__(results, *saved_fit.load_fit(state), state["name"])
+        Results.__init__(results, *saved_fit.load_fit(state), state["name"])
         return results
