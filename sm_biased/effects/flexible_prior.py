@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from ..utility.arrays import FloatArray, totals
 from .posterior import NormalMixture
@@ -39,8 +39,8 @@ class Cells:
         places = np.rint(self.estimates * np.exp(-LOG_WIDTH * bands) / CELL_WIDTH)
         codes = pd.factorize(places * 2**14 + bands)[0]
         counts = totals(codes, self.counts)
-        means = (totals(codes, self.counts * values) / counts for values in (self.estimates, noise))
-        return Cells(*means, counts)
+        sums = totals(codes, self.counts * self.estimates), totals(codes, self.counts * noise)
+        return Cells(sums[0] / counts, sums[1] / counts, counts)
 
     def log_densities(self, grid: FloatArray) -> FloatArray:
         """Points of the grid by cells."""
@@ -49,31 +49,41 @@ class Cells:
         logs -= 0.5 * np.log(2 * np.pi * self.noise)
         return logs
 
+    def log_likelihood(self, means: FloatArray, masses: FloatArray, variance: float) -> float:
+        """Under a prior that is a mixture of normals with one variance."""
+        logs = Cells(self.estimates, self.noise + variance, self.counts).log_densities(means)
+        return float(self.counts @ logsumexp(logs, axis=0, b=masses[:, None]))
+
 
 def fit_mixture(estimates: FloatArray, noise: FloatArray) -> NormalMixture:
     """The prior of effects that are standardised, so that N(0, 1) is the simple guess."""
-    narrowest = min(WIDTHS) ** 2
+    narrowest = min(WIDTHS) ** 2  # Every candidate has this much variance, so the cells take it.
     cells = Cells(estimates, noise, np.ones(len(noise))).widened(narrowest)
     grid = _grid(cells.estimates)
-    parts = [np.array([[0.0], [1.0], [1.0]])]
-    merits = [_log_likelihood(cells, *parts[0], narrowest) - ATOM_COST]
-    weights = np.eye(1, len(grid), np.abs(grid).argmin())[0]
+    candidates = [(np.zeros(1), np.ones(1), 1.0)]
+    atoms, masses = [1], np.eye(1, len(grid), int(np.abs(grid).argmin()))[0]
     for width in WIDTHS:
-        weights = maximise_likelihood(cells.widened(width**2 - narrowest), grid, weights)
-        has_mass = weights > 0
+        masses = maximise_likelihood(cells.widened(width**2 - narrowest), grid, masses)
+        candidates.append((grid[masses > 0], masses[masses > 0], width**2))
         # An atom between two points of the grid takes both, but a longer run is several atoms.
-        runs = np.diff(np.flatnonzero(np.diff(has_mass, prepend=False, append=False)))[::2]
-        atoms = np.sum((runs + 1) // 2)
-        parts.append(np.array([grid, np.full(len(grid), width**2), weights])[:, has_mass])
-        merits.append(_log_likelihood(cells, *parts[-1], narrowest) - ATOM_COST * atoms)
-    shares = softmax(merits)
-    kept = [part * [[1], [1], [share]] for part, share in zip(parts, shares) if share > 1e-3]
-    means, variances, weights = np.hstack(kept)
+        runs = np.diff(np.flatnonzero(np.diff(masses > 0, prepend=False, append=False)))[::2]
+        atoms.append(np.sum((runs + 1) // 2))
+    fits = [
+        cells.log_likelihood(at, mass, variance - narrowest) for at, mass, variance in candidates
+    ]
+    shares = softmax(np.array(fits) - ATOM_COST * np.array(atoms))
+    means, variances, weights = np.hstack(
+        [
+            [at, np.full(len(at), variance), share * mass]
+            for (at, mass, variance), share in zip(candidates, shares)
+            if share > 1e-3
+        ]
+    )
     return NormalMixture(means, variances, weights / weights.sum())
 
 
 def maximise_likelihood(cells: Cells, grid: FloatArray, start: FloatArray) -> FloatArray:
-    """The masses on the grid, by sequential quadratic programming (Wang 2007)."""
+    """The masses on the grid, by sequential quadratic programming."""
     likelihoods = cells.log_densities(grid)
     likelihoods -= likelihoods.max(axis=0)
     # The floor keeps clear of subnormal numbers, which are slow.
@@ -121,20 +131,9 @@ def _step_length(changes: FloatArray, added_mass: float, shares: FloatArray) -> 
 
 
 def _grid(estimates: FloatArray) -> FloatArray:
-    """Half of the points are spread over the range. The rest are estimates, chiefly outliers."""
+    """Points spread over the range, closest near zero. The others are outlying estimates."""
     ordered, count = np.sort(estimates), GRID_POINTS // 2
-    spread = np.sinh(np.linspace(*np.arcsinh(ordered[[0, -1]]), count))
+    spread = np.sinh(np.linspace(np.arcsinh(ordered[0]), np.arcsinh(ordered[-1]), count))
     ends = np.geomspace(1, len(ordered) / 2, count // 2).astype(int)
     outer = ordered[np.append(ends, -1 - ends)]
     return np.unique(np.append(spread, outer[np.abs(outer) > 3]))
-
-
-def _log_likelihood(
-    cells: Cells, means: FloatArray, variances: FloatArray, weights: FloatArray, added: float
-) -> float:
-    """Of a prior whose components have one variance. The cells' noise has had some ``added``."""
-    logs = Cells(cells.estimates, cells.noise + variances[0] - added, cells.counts).log_densities(
-        means
-    )
-    top = logs.max(axis=0)
-    return float(cells.counts @ (top + np.log(weights @ np.exp(logs - top))))

@@ -70,15 +70,12 @@ def robust_from_slopes(residuals: Residuals, codes: IntArray, loadings: FloatArr
     roots, within = np.sqrt(residuals.weights), residuals.orthonormal
     means = divide(sums_by(codes, within, roots), totals(codes, residuals.weights)[:, None], 0.0)
     within = within - roots[:, None] * means[codes]
-    variances = []
-    for way in residuals.ways or [None]:
-        if way is None:
-            terms = within * (residuals.values / np.sqrt(residuals.counts))[:, None]
-        else:
-            terms = sums_by(way, within, residuals.values)
-        factor = len(terms) / (len(terms) - 1) if way is not None else 1.0
-        variances.append(factor * np.einsum("ij,ij->i", loadings @ (terms.T @ terms), loadings))
-    return np.max(variances, axis=0)
+    if residuals.ways:
+        sums = [sums_by(way, within, residuals.values) for way in residuals.ways]
+        middles = [terms.T @ terms * len(terms) / (len(terms) - 1) for terms in sums]
+    else:
+        middles = [(within.T * residuals.values**2 / residuals.counts) @ within]
+    return np.max([np.einsum("ij,ij->i", loadings @ one, loadings) for one in middles], axis=0)
 
 
 def cluster_cells(codes: IntArray, residuals: Residuals) -> IntArray | None:

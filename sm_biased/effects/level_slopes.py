@@ -1,7 +1,6 @@
 """A slope for each level of a factor, such as a treatment's effect by site."""
 
 import re
-from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -78,7 +77,8 @@ def _slope_contrasts(fit: RegressionFit, term: Term) -> tuple[pd.Index, FloatArr
         rise = np.diff(part.contrasts[variable], axis=0) if variable in levels else np.ones((1, 1))
         tables = [rise if code == variable else part.contrasts[code] for code in part.factors]
         # The leftmost factor's columns vary fastest.
-        blocks.append(np.broadcast_to(reduce(np.kron, tables[::-1]), (count, part.width)))
+        block = tables[0] if len(tables) == 1 else np.kron(tables[1], tables[0])
+        blocks.append(np.broadcast_to(block, (count, part.width)))
     (name,) = bare_names(factor)
     return pd.Index(levels[factor], name=name, tupleize_cols=False), np.hstack(blocks)
 

@@ -67,7 +67,7 @@ class NormalFit:
         self.marginal = model.errors.plus(self.variances)
         self.weighted = self.marginal.solve(model.regressors)
         precision = model.regressors.T @ self.weighted + np.diag(model.penalties)
-        self.covariance = np.linalg.pinv(precision, hermitian=True)
+        self.covariance: FloatArray = np.linalg.pinv(precision, hermitian=True).astype(float)
         self.coefficients = self.covariance @ (model.estimates @ self.weighted)
         self.centres = model.regressors @ self.coefficients
         self.pulls = self.marginal.solve((model.estimates - self.centres)[:, None])[:, 0]
@@ -93,7 +93,7 @@ class NormalFit:
     def derivatives(self) -> tuple[FloatArray, FloatArray]:
         """The gradient and average information of -2 log-likelihood - floor * c + (d / spread)².
 
-        A ``floor`` of one keeps the variance positive (Chung and others 2013).
+        A ``floor`` of one keeps the variance positive.
         """
         count, (direct, projected) = len(self.log_terms), self.changes
         gradient = (self.kept - self.variances * self.pulls**2) @ self.model.spread_regressors
@@ -115,7 +115,7 @@ class NormalFit:
         shared = 2 * prior[:, None] * self.marginal.solve(reach)
         from_noise = _diagonal(reach, spread, reach) + _diagonal(shared, covariance, reach)
         from_effects = _diagonal(reach, covariance, reach) - from_noise
-        # The delta method for c and d (Kackar and Harville 1984).
+        # The delta method for c and d.
         slopes = direct - prior[:, None] * projected
         from_prior = _diagonal(slopes, self.log_covariance, slopes)
         return variance + from_noise + from_prior, np.maximum(squared_bias + from_effects, 0.0)

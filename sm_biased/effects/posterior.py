@@ -128,7 +128,8 @@ Posterior = NormalPosterior | MixturePosterior
 def posterior_from_state(state: State) -> Posterior:
     """The inverse of `dataclasses.asdict`."""
     if "mixture" in state:
-        return MixturePosterior(**state | {"mixture": NormalMixture(**state["mixture"])})
+        state["mixture"] = NormalMixture(**state["mixture"])
+        return MixturePosterior(**state)
     return NormalPosterior(**state)
 
 

@@ -99,7 +99,7 @@ class Residuals:
         own = self.own_weights
         used = np.array([True, np.ptp(own) > 1e-9 * own.max(), clusters is not None])
         if used.sum() == 1:
-            return ErrorParts(self.values @ self.values / self.design.df_resid, 0.0, 0.0)
+            return ErrorParts(float(self.values @ self.values) / self.design.df_resid, 0.0, 0.0)
         units = np.arange(len(own)) if clusters is None else clusters
         unit_weights, roots = totals(units, self.weights), np.sqrt(self.weights)
 
@@ -123,7 +123,7 @@ class Residuals:
         system[:, system[0] < 1e-9 * usual] = 0.0
         found = np.zeros(3)
         found[used] = nnls(system, np.ones(len(system)))[0]
-        return ErrorParts(*found)
+        return ErrorParts(*found.tolist())
 
 
 def sums_by(codes: IntArray, rows: FloatArray, factors: FloatArray) -> FloatArray:

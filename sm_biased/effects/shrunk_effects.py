@@ -184,8 +184,9 @@ class ShrunkEffects(Saveable, kind="effects"):
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
-        table, posterior = pd.DataFrame(*state["table"]), posterior_from_state(state["posterior"])
-        return cls(**state | {"table": table, "posterior": posterior})
+        state["table"] = pd.DataFrame(*state["table"])
+        state["posterior"] = posterior_from_state(state["posterior"])
+        return cls(**state)
 
     def __setstate__(self, state: State) -> None:
         """Open a pickle of 0.2.0, which had only the constant prior and kept no posterior."""
