@@ -13,6 +13,7 @@ from .level_slopes import bare_names, level_slopes
 from .priors import PRIORS, choose_prior
 from .shrinking import shrink_units
 from .shrunk_effects import ShrunkEffects
+from .two_factors.linked import linked_noise
 from .units import ByUnit, Covariates
 
 # Estimates whose correlations are on average below this can pass for independent.
@@ -30,11 +31,11 @@ def group_effects(
     """Find the raw effects and their errors, and shrink them."""
     fit.outcome.require_noise()
     chosen = PRIORS[choose_prior(prior, has_sizes=True, has_weights=weights is not None)]
-    found = _find_term(fit, factor)
+    found, may_join = _find_term(fit, factor), weights is None and chosen.takes_correlations
     joint: tuple[FloatArray, Errors] | None = None
     if isinstance(found, Term) and found.contrast is None:
         raw, errors, note = level_slopes(fit, found)
-        if weights is None and chosen.takes_correlations:
+        if may_join:
             joint = raw["estimate"].to_numpy(), errors
         elif errors.typical_correlation > SLIGHT:
             raise NotApplicable(
@@ -51,7 +52,8 @@ def group_effects(
                 f"No two effects of {name} can be compared: other factors or regressors account "
                 "for them. Leave those out, and pass what describes the levels as covariates=."
             )
-        noise, note = effect_noise(fit, effects, name, by_size=chosen.uses_sizes)
+        linked = linked_noise(fit, effects, name, chosen.uses_sizes, may_join)
+        noise, note, joint = linked or (*effect_noise(fit, effects, name, chosen.uses_sizes), None)
         raw = effects.table(noise)
     _refuse_row_data(fit, len(raw), covariates=covariates, weights=weights)
     return shrink_units(raw, covariates, weights, alpha, prior, joint=joint, notes=[note])

@@ -29,7 +29,7 @@ def test_raw_effects_are_contrasts_of_the_dummies(factor):
     assert table.nobs.to_dict() == PANEL[factor].value_counts().to_dict()
 
 
-@pytest.mark.parametrize("effects", ["worker", "worker + firm"])
+@pytest.mark.parametrize("effects", ["worker", "worker + year"])
 def test_every_route_gives_one_table(effects):
     result, formula = absorbed(effects).fit(), f"{MODEL} | {effects}"
     dummies = with_dummies(effects, PANEL)
