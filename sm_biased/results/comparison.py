@@ -16,7 +16,7 @@ from statsmodels.regression.linear_model import (
 from ..core.rule import OLS, Rule
 from ..fit.base import Labelled
 from ..fit.defaults import default_estimators
-from ..fit.member import BaseResults, Member, run_rules
+from ..fit.member import Member, run_rules
 from ..fit.regression import RegressionFit
 from ..inputs.error_model import ByRow, Groups
 from ..interop.to_statsmodels import whitened_results
@@ -80,7 +80,7 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
     __dir__ = object.__dir__
 
     def __init__(self, fit: RegressionFit, members: dict[str, Member]):
-        BaseResults.__init__(self, fit, members, "ols")
+        Results.__init__(self, fit, members, "ols")
 
     __repr__ = Results.__repr__
 
