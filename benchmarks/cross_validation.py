@@ -28,10 +28,11 @@ def main():
     def peer():
         return cross_val_score(Ridge(), slopes, endog, cv=10, scoring="neg_mean_squared_error")
 
-    met = race("10-fold cross-validation, 200,000 x 50", ours, peer, 4)
+    met = race("10-fold cross-validation, 200,000 x 50", ours, peer, 8)
     race("The same, with the fit on all the rows", with_fit, peer, 1)
-    print(f"Extra memory: {peak_bytes(ours) / exog.nbytes:.0%} of X")
-    return met
+    memory = peak_bytes(ours) / exog.nbytes
+    print(f"Extra memory: {memory:.0%} of X  target 10%")
+    return met and memory <= 0.1
 
 
 @dataclass(frozen=True, eq=False)

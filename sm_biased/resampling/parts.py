@@ -28,9 +28,9 @@ def gathered(rows: Rows, positions: IntArray) -> Rows:
 def stretches(
     rows: Rows, parts: list[IntArray], span: slice
 ) -> Iterator[tuple[IntArray, Rows, list[slice]]]:
-    """A few neighbouring rows at a time, sorted by part: their positions, they, and each part's.
+    """Stretches of neighbouring rows, each sorted by part: positions, rows and the parts' places.
 
-    So memory is read once and in order, and every copy fits the processor's cache.
+    Thus memory is read once and in order, and every copy fits the processor's cache.
     """
     step = min(STRETCH_CELLS // rows.exog.shape[1], MAX_STRETCH_ROWS)
     step = max(step, MIN_ROWS_PER_PART * len(parts))
@@ -68,7 +68,8 @@ def moments_of(rows: Rows, parts: list[IntArray]) -> list[Moments]:
         return Moments(len(part), gram[0, 0], means, factor[1:, 1:], log_weight, remainder)
 
     with np.errstate(all="ignore"):
-        return list(map(moments, parts, reduce(np.add, over_ranges(add, len(rows), width))))
+        grams = np.sum(over_ranges(add, len(rows), width), axis=0)
+        return [moments(part, gram) for part, gram in zip(parts, grams)]
 
 
 def complements(parts: list[Moments], outside: Moments) -> Iterator[Moments]:

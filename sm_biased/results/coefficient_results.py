@@ -844,7 +844,9 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         alpha: float = 0.05,
         ax: Axes | None = None,
     ) -> Figure:
-        """Leads and lags from left to right, each estimator's over the OLS confidence intervals.
+        """Leads and lags from left to right, over the OLS intervals.
+
+        One estimator's results also show its own.
 
         Parameters
         ----------
