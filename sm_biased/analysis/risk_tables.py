@@ -17,7 +17,7 @@ from ..fit.base import Fit
 from ..fit.member import Member
 from ..restrictions.selecting import find_columns
 from ..risk.curves import Curve, RuleRisk
-from ..risk.quick import QuickRisk, quick_risk
+from ..risk.quick import QuickRisk, is_too_slow, quick_risk
 from ..risk.rays import MAX_NONCENTRALITY, Ray, grid
 from ..risk.worst import risk_range, worst_case
 from ..utility.arrays import FloatArray, divide, lengths
@@ -89,6 +89,8 @@ def focus_risks(fit: Fit, members: Mapping[str, Member]) -> dict[str, FocusRisk]
             draws = setting.experiment.default_draws(member.rule)
             draws = draws // 2 if setting.experiment.is_classical else draws
             risk = RuleRisk(setting.experiment, member.rule, loss, draws)
+            if is_too_slow(risk, setting.ray.at(1.0)):
+                return FocusRisk()
             estimate = setting.evidence.estimate
             if_true, estimated = risk.along(setting.ray, np.nan_to_num([0, estimate])).risk
             worst = max(worst_case(risk, member.guarantee)[0], if_true, estimated)

@@ -108,6 +108,10 @@ class RuleRisk:
         """The risk at each noncentrality."""
         return self.exact(ray, points) or self.simulated(ray, points)
 
+    def at(self, ray: Ray, point: float) -> float:
+        """The risk at one noncentrality."""
+        return float(self.along(ray, np.array([point])).risk[0])
+
     def exact(self, ray: Ray, points: FloatArray) -> Curve | None:
         """The risk by formula, or None."""
         experiment = self.experiment
@@ -239,10 +243,20 @@ class RuleRisk:
         # Measure in full only the estimated ray, and those that are somewhere best or worst.
         distances = np.unique(np.quantile(np.sqrt(2 * points), np.linspace(0, 1, 7)))
         rough = self.rough(truths_along(rays, np.maximum(distances, 1)), 32)
-        rays = [rays[n] for n in sorted({0, *rough.argmin(axis=0), *rough.argmax(axis=0)})]
+        rays = [rays[n] for n in _envelope(rough)]
         curves = [self.along(ray, points) for ray in rays]
         risks = np.array([curve.risk for curve in curves])
         return np.array([risks.min(axis=0), risks.max(axis=0)]), f"searched, {curves[0].method}"
+
+
+def _envelope(risks: FloatArray) -> list[int]:
+    """The first row, and as few others as leave no column's range noticeably narrower."""
+    chosen = [0]
+    while True:
+        excess = np.maximum(risks - risks[chosen].max(axis=0), risks[chosen].min(axis=0) - risks)
+        if excess.max() < 0.002:
+            return chosen
+        chosen.append(int(np.argmax(excess.clip(0).sum(axis=1))))
 
 
 def _nodes(points: FloatArray) -> FloatArray:

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -13,8 +14,8 @@ from .noise import Noise
 from .rays import Ray, grid
 from .worst import peak
 
-GROUPS = 8
-# The groups of a Sobol sequence offset each other, so their spread overstates the error of their
+PARTS = 8
+# The parts of one Sobol sequence offset each other, so their spread overstates the error of their
 # mean, usually twofold or more.
 TOLERANCE = 0.0035
 MAX_CELLS = 2**15
@@ -41,7 +42,7 @@ def quick_risk(risk: RuleRisk, ray: Ray, evidence: Noncentrality, alpha: float) 
         return QuickRisk(*_exact(risk, ray, evidence.estimate, low, high), "exact")
     experiment, rank = risk.experiment, risk.experiment.design.rank
     is_slow = experiment.is_slow(risk.rule)
-    if is_slow and _is_too_slow(risk, ray.at(evidence.estimate)):
+    if is_too_slow(risk, ray.at(evidence.estimate)):
         return None
     steps = 3 if is_slow else 4 if experiment.is_classical else 9
     # The risk of a rule that dominates has no hump to look for: it rises towards the base's.
@@ -54,8 +55,8 @@ def quick_risk(risk: RuleRisk, ray: Ray, evidence: Noncentrality, alpha: float) 
         noise = next(experiment.noise(0, count, 1))
         errors = experiment.errors(risk.rule, truths[:, None], noise)
         excess = _excess(risk, errors, noise)
-        error = excess.reshape(len(truths), GROUPS, -1).mean(axis=2).std(axis=1, ddof=1)
-        error = error[0] / np.sqrt(GROUPS)
+        error = excess.reshape(len(truths), PARTS, -1).mean(axis=2).std(axis=1, ddof=1)
+        error = error[0] / np.sqrt(PARTS)
         if is_slow or error < TOLERANCE or (count := 2 * count) * rank > MAX_CELLS:
             break
     worst = int(np.argmax(risks := excess.mean(axis=1)))
@@ -81,19 +82,13 @@ def quick_risk(risk: RuleRisk, ray: Ray, evidence: Noncentrality, alpha: float) 
 def _exact(
     risk: RuleRisk, ray: Ray, estimate: float, low: float, high: float
 ) -> tuple[float, float]:
-    def at(point: float) -> float:
-        return float(risk.along(ray, np.array([point])).risk[0])
-
-    if (
-        risk.rule.guarantee(risk.experiment.design, risk.experiment.observed).loss
-        == risk.loss.label
-    ):
-        risks = risk.along(ray, np.array([estimate, high])).risk
-        return risks[0], risks.max()
-    points = np.insert(grid(ray.hypothesis.rank, low, high, 4), -1, high - (high - low) / 100)
-    risks = risk.along(ray, np.append(estimate, points)).risk
-    is_rising = np.argmax(risks[1:]) == len(points) - 1 or np.ptp(risks[1:]) < 1e-4
-    return risks[0], max(risks.max() if is_rising else peak(at, points, risks[1:], 0.05), risks[0])
+    experiment, at = risk.experiment, partial(risk.at, ray)
+    value = at(estimate)
+    if risk.rule.guarantee(experiment.design, experiment.observed).loss == risk.loss.label:
+        return value, max(value, at(high))
+    points = grid(ray.hypothesis.rank, low, high, 4)
+    risks = risk.along(ray, points).risk
+    return value, max(risks.max() if np.ptp(risks) < 1e-4 else peak(at, points, risks, 0.05), value)
 
 
 def _excess(risk: RuleRisk, errors: FloatArray, noise: Noise) -> FloatArray:
@@ -128,7 +123,10 @@ def _uphill(
     return moved - np.maximum(surplus, 0.0) * hypothesis.basis @ departure
 
 
-def _is_too_slow(risk: RuleRisk, truth: FloatArray) -> bool:
+def is_too_slow(risk: RuleRisk, truth: FloatArray) -> bool:
+    """Whether one draw takes so long that a few hundred would keep a summary waiting."""
+    if not risk.experiment.is_slow(risk.rule):
+        return False
     start = time.process_time()
     risk.experiment.errors(risk.rule, truth, next(risk.experiment.noise(0, 1, 1)))
     return time.process_time() - start > PATIENCE_SECONDS

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -44,10 +45,7 @@ def risk_range(risk: RuleRisk, ray: Ray, low: float, high: float) -> tuple[float
     curve = risk.along(ray, points)
     if curve.method != "exact" or np.ptp(curve.risk) == 0:
         return float(curve.risk.min()), float(curve.risk.max())
-
-    def at(point: float) -> float:
-        return float(risk.along(ray, np.array([point])).risk[0])
-
+    at = partial(risk.at, ray)
     return -peak(lambda point: -at(point), points, -curve.risk), peak(at, points, curve.risk)
 
 

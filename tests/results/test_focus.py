@@ -104,6 +104,18 @@ def test_risk_by_bias_equals_the_formulas_for_a_known_variance():
     assert len(result.plot_risk_by_bias().axes[0].lines) >= 6
 
 
+@pytest.mark.parametrize("cov_type", ["nonrobust", "HC1"])
+def test_the_summarys_risks_are_those_of_a_long_simulation(cov_type):
+    result = MODEL.fit(focus="educ", cov_type=cov_type)
+    curves = result.risk_by_bias(bias=np.linspace(0, 12, 49))
+    table = next(one for one in result.summary().tables if one.title == "Focus: educ")
+    assert table.header[-2:] == ["risk if no bias", "at worst"]
+    if_true, worst = zip(*(row[-2:] for row in table.rows))
+    assert_allclose(np.array(if_true, float), result.risk_curve(0, draws=50_000).iloc[0], atol=0.02)
+    assert worst[4] == "no bound"  # The others' worst case is where only the focus is biased.
+    assert_allclose([float(worst[n]) for n in (2, 5)], curves.max().iloc[[2, 5]], rtol=0.05)
+
+
 def events():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"t": np.tile(np.arange(-10, 4), 20)})

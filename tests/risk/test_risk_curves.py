@@ -109,6 +109,15 @@ def test_standard_errors_describe_the_spread_over_seeds():
     assert 0.85 < np.std(ratios) < 1.2
 
 
+@pytest.mark.parametrize("critical", [2, 100])
+def test_an_interpolated_curve_follows_the_formula_however_sharp_its_hump(critical):
+    rule = rules.Pretest(critical=critical)
+    data, restriction = orthonormal_stats(1, 2, 500)
+    results = smb.compare(data, {"own": Opaque(rule), "exact": rule}, restriction=restriction)
+    curve = results.risk_curve(np.linspace(0, 14, 200) ** 2 / 2)
+    assert_allclose(curve["own"], curve["exact"], rtol=0.01, atol=critical / 300)
+
+
 def test_rule_written_for_one_sample_is_given_one_at_a_time():
     results = model().fit({"own": OneSamplePretest(), "exact": rules.Pretest(critical=2)})
     assert_curves_agree(results.risk_curve(POINTS, draws=1000), "own", "exact")
