@@ -52,8 +52,8 @@ def group_effects(
                 f"No two effects of {name} can be compared: other factors or regressors account "
                 "for them. Leave those out, and pass what describes the levels as covariates=."
             )
-        linked = linked_noise(fit, effects, name, chosen.uses_sizes, may_join)
-        noise, note, joint = linked or (*effect_noise(fit, effects, name, chosen.uses_sizes), None)
+        problem = fit, effects, name, chosen.uses_sizes, may_join
+        noise, note, joint = linked_noise(*problem) or effect_noise(*problem)
         raw = effects.table(noise)
     _refuse_row_data(fit, len(raw), covariates=covariates, weights=weights)
     return shrink_units(raw, covariates, weights, alpha, prior, joint=joint, notes=[note])

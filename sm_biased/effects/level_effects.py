@@ -12,7 +12,8 @@ from ..least_squares.absorbed.variances import Centring
 from ..utility.arrays import FloatArray, IntArray, divide, squared_lengths
 from ..utility.checks import NeedsRows, NotApplicable, listing
 from ..utility.layout import Term
-from .level_noise import level_noise, robust_from_slopes, with_centring
+from .errors import DenseErrors, Errors
+from .level_noise import level_noise, robust_from_slopes, with_centring, within_levels
 from .residuals import Noise, Residuals
 
 POOLED = "Standard errors take the errors to be independent, with one variance for all units."
@@ -24,6 +25,9 @@ OWN_NOISE = (
     "Standard errors come from the rows within each unit. They allow it its own error variance, "
     "and shocks to clusters inside it. Whatever all of its rows share counts as its effect."
 )
+JOINTLY = "The other coefficients' errors are common to the units, so these are shrunk together."
+# That is done for up to this many levels, if those errors are this share of theirs on average.
+MAX_JOINED, MUCH_SHARED = 2000, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,9 +138,9 @@ def dummy_levels(fit: RegressionFit, term: Term) -> tuple[IntArray | None, IntAr
 
 
 def effect_noise(
-    fit: RegressionFit, effects: LevelEffects, name: str, by_size: bool
-) -> tuple[Noise, str]:
-    """The variances of the effects' errors, and what they assume.
+    fit: RegressionFit, effects: LevelEffects, name: str, by_size: bool, may_join: bool
+) -> tuple[Noise, str, tuple[FloatArray, Errors] | None]:
+    """The variances of the effects' errors, what they assume, and what to shrink jointly.
 
     A robust covariance only says that the errors may be unequal, and which are clustered. So all
     those with the same clusters give the same answer.
@@ -147,7 +151,7 @@ def effect_noise(
             _require_poolable(fit, name)
         variances = scale * (effects.variances + effects.from_slopes)
         note = WITHOUT_ROWS if fit.sample is None and (is_robust or by_size) else POOLED
-        return Noise(variances, variances, fit.design.df_resid), note
+        return Noise(variances, variances, fit.design.df_resid), note, None
     count, from_slopes = len(effects.labels), scale * effects.from_slopes
     noise = level_noise(residuals, effects.codes, count, is_robust=is_robust, by_size=by_size)
     if is_robust and effects.from_slopes.any():
@@ -159,7 +163,18 @@ def effect_noise(
         for one in (noise.variances, noise.cautious)
     )
     note = OWN_NOISE if is_robust else BY_SIZE if by_size else POOLED
-    return Noise(variances, np.maximum(variances, cautious), noise.df), note
+    noise = Noise(variances, np.maximum(variances, cautious), noise.df)
+    can_join = may_join and by_size and count <= MAX_JOINED and not effects.groups.any()
+    if not can_join or np.mean(from_slopes / variances) < MUCH_SHARED:
+        return noise, note, None
+    within = within_levels(residuals, effects.codes)
+    shared = effects.loadings @ (within.T @ within) @ effects.loadings.T
+    scales = np.sqrt(
+        divide(from_slopes, np.maximum(np.diag(shared), 1e-9 * effects.variances), 0.0)
+    )
+    matrix = shared * np.outer(scales, scales)
+    np.fill_diagonal(matrix, variances)
+    return noise, f"{note} {JOINTLY}", (effects.estimates, DenseErrors(matrix))
 
 
 def _require_poolable(fit: RegressionFit, name: str) -> None:

@@ -61,15 +61,16 @@ def with_centring(noise: FloatArray, variances: FloatArray, groups: IntArray) ->
     return noise * (variances - from_mean) + mean_noise * from_mean
 
 
-def robust_from_slopes(residuals: Residuals, codes: IntArray, loadings: FloatArray) -> FloatArray:
-    """The sandwich variance that the other coefficients add to each level's effect.
+def within_levels(residuals: Residuals, codes: IntArray) -> FloatArray:
+    """The orthonormal regressors less their levels' means, as if the factor were absorbed."""
+    roots, axes = np.sqrt(residuals.weights), residuals.orthonormal
+    means = divide(sums_by(codes, axes, roots), totals(codes, residuals.weights)[:, None], 0.0)
+    return axes - roots[:, None] * means[codes]
 
-    ``loadings`` are the effects' on the orthonormal regressors. Those are taken less their levels'
-    means, so that it does not matter whether the factor was absorbed.
-    """
-    roots, within = np.sqrt(residuals.weights), residuals.orthonormal
-    means = divide(sums_by(codes, within, roots), totals(codes, residuals.weights)[:, None], 0.0)
-    within = within - roots[:, None] * means[codes]
+
+def robust_from_slopes(residuals: Residuals, codes: IntArray, loadings: FloatArray) -> FloatArray:
+    """The sandwich variance that the other coefficients add to effects with these loadings."""
+    within = within_levels(residuals, codes)
     if residuals.ways:
         sums = [sums_by(way, within, residuals.values) for way in residuals.ways]
         middles = [terms.T @ terms * len(terms) / (len(terms) - 1) for terms in sums]

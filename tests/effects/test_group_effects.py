@@ -171,3 +171,20 @@ def test_noise_follows_size(options):
     fit = smb.BiasedRegression.from_formula("y ~ 1 | unit", data, **options).fit({})
     errors = fit.group_effects().table.groupby("nobs").std_err.mean()
     assert_allclose(errors, errors.index**-0.9, rtol=0.06)
+
+
+@pytest.mark.parametrize("right", ["x | unit", "x + C(unit)"])
+def test_an_error_in_a_slope_that_all_units_share_is_shrunk_away(right):
+    rng, unit, losses, covered = np.random.default_rng(0), np.repeat(range(50), 10), [], []
+    for _ in range(25):
+        truth, x = rng.normal(0, 0.3, 50), rng.normal(rng.normal(0, 15, 50)[unit])
+        data = pd.DataFrame({"unit": unit, "x": x, "y": rng.normal(truth[unit] + x)})
+        table = (
+            smb.BiasedRegression.from_formula(f"y ~ {right}", data).fit({}).group_effects().table
+        )
+        truth -= truth.mean()
+        alone = smb.shrink_effects(table.estimate, table.std_err, nobs=table.nobs).table
+        losses.append([np.mean((one.shrunk - truth) ** 2) for one in (table, alone)])
+        covered.append(np.mean((table.lower < truth) & (truth < table.upper)))
+    jointly, singly = np.mean(losses, axis=0)
+    assert jointly < 0.7 * singly and np.mean(covered) > 0.94
