@@ -10,21 +10,31 @@ from ..core.calibration import Calibration
 from ..core.hypothesis import require_estimable
 from ..core.inference import ols_inference
 from ..core.outcome import Outcome
-from ..core.reference import Reference
+from ..core.reference import ContrastReference, Reference
 from ..core.robust import RobustCovariance
 from ..fit.base import Fit
-from ..fit.member import BaseResults
 from ..restrictions.restriction import RestrictionLike, parse_restriction
+from ..utility.arrays import FloatArray, unit_rows
 
 
 class BaseTest(ContrastResults):
     """A test of the base estimate, which says so: shrunken coefficients have no valid test."""
 
-    label = "OLS"
+    label, withheld = "OLS", ""
     reference: Reference | None = None
+    contrast_reference: ContrastReference | None = None
+
+    def conf_int(self, alpha: float = 0.05) -> FloatArray:
+        """The interval of each contrast in a t test."""
+        if self.contrast_reference is None:
+            return super().conf_int(alpha)
+        half = self.contrast_reference.critical(alpha) * self.sd
+        return np.column_stack([self.effect - half, self.effect + half])
 
     def __str__(self) -> str:
         text = f"{super().summary()}\nThis tests the {self.label} estimates."
+        if self.withheld:
+            return f"No test: the contrast {self.withheld}."
         return text + (f" Its p-value is from {self.reference}." if self.reference else "")
 
     __repr__ = __str__
@@ -48,148 +58,58 @@ def _outcome_under(fit: Fit, cov_p: ArrayLike | None) -> Outcome:
 
 
 def t_test(
-    results: BaseResults[Fit],
-    r_matrix: RestrictionLike,
-    cov_p: ArrayLike | None = None,
-    use_t: bool | None = None,
+    fit: Fit, r_matrix: RestrictionLike, cov_p: ArrayLike | None, use_t: bool | None
 ) -> ContrastResults:
-    """t tests of the OLS fit, row by row. For an estimator's own see `linear_combination`.
-
-    Parameters
-    ----------
-    r_matrix : str, list of str or (R, r)
-        The restrictions.
-    cov_p : array_like, optional
-        A covariance to use in place of the fit's.
-    use_t : bool, optional
-        Whether to use a t reference or the normal; by default as in the fit.
-
-    Returns
-    -------
-    ContrastResults
-        statsmodels' object, with ``statistic`` and ``pvalue``.
-
-    Raises
-    ------
-    ValueError
-        If a restriction cannot be read, or is not estimable.
-    NotApplicable
-        If the fit is perfect.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
-    >>> print(f"{result.t_test('AIRFLOW = 1').pvalue:.3f}")
-    0.050
-    """
-    design, outcome = results._fit.design, _outcome_under(results._fit, cov_p)
+    """t tests of the base estimate, row by row."""
+    design, outcome = fit.design, _outcome_under(fit, cov_p)
     parsed, base = parse_restriction(r_matrix, design), ols_inference(design, outcome)
     require_estimable(design, parsed)
     if use_t is not None:
-        usual = (
-            outcome.robust.calibration.df_test if outcome.robust else outcome.reference(1).df_denom
-        )
+        robust = outcome.robust
+        usual = robust.calibration.df_test if robust else outcome.reference(1).df_denom
         base = replace(base, df=usual if use_t else np.inf)
-    statistic = base.statistics(parsed.matrix, parsed.value)
+    statistic, reference = (
+        base.statistics(parsed.matrix, parsed.value),
+        base.reference(parsed.matrix),
+    )
     how = (
         {"statistic": statistic, "distribution": "norm"} if np.isinf(base.df) else {"t": statistic}
     )
     test = BaseTest(
         effect=parsed.matrix @ base.params,
         sd=base.standard_errors(parsed.matrix),
-        df_denom=base.degrees(parsed.matrix),
+        df_denom=np.squeeze(reference.df)[()],
         **how,
     )
+    test.pvalue, test.contrast_reference = np.squeeze(reference.pvalue(statistic)), reference
+    if outcome.robust and np.isnan(reference.df).all():
+        test.withheld = outcome.robust.why_unseen(unit_rows(parsed.matrix @ design.root))
     test.label, test.c_names = design.base.label, parsed.rows
     return test
 
 
-def f_test(
-    results: BaseResults[Fit],
-    r_matrix: RestrictionLike,
-    cov_p: ArrayLike | None = None,
-    invcov: None = None,
-) -> ContrastResults:
-    """The F-test of a restriction, on the OLS fit: `wald_test` with ``use_f=True``.
-
-    Returns
-    -------
-    ContrastResults
-        statsmodels' object, with ``statistic`` and ``pvalue``.
-
-    Raises
-    ------
-    ValueError
-        If a restriction cannot be read, or is not estimable.
-    NotApplicable
-        If the fit is perfect, or a robust covariance cannot support the test.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
-    >>> print(f"{result.f_test('AIRFLOW = WATERTEMP').pvalue:.3f}")
-    0.240
-    """
-    return wald_test(results, r_matrix, cov_p, invcov, use_f=True)
-
-
 def wald_test(
-    results: BaseResults[Fit],
+    fit: Fit,
     r_matrix: RestrictionLike,
-    cov_p: ArrayLike | None = None,
-    invcov: None = None,
-    use_f: bool | None = None,
-    df_constraints: None = None,
-    scalar: bool = True,
+    cov_p: ArrayLike | None,
+    invcov: None,
+    use_f: bool | None,
+    df_constraints: None,
+    scalar: bool,
 ) -> ContrastResults:
-    """The Wald test of a restriction, on the OLS fit.
-
-    Parameters
-    ----------
-    r_matrix : str, list of str or (R, r)
-        The restrictions.
-    cov_p : array_like, optional
-        A covariance to use in place of the fit's.
-    use_f : bool, optional
-        Whether to report F or chi-squared; by default F if the fit uses t.
-    invcov, df_constraints, scalar
-        For statsmodels' tools. The first two must be None, and the statistic is always a scalar.
-
-    Returns
-    -------
-    ContrastResults
-        statsmodels' object, with ``statistic`` and ``pvalue``.
-
-    Raises
-    ------
-    ValueError
-        If a restriction cannot be read, or is not estimable.
-    NotApplicable
-        If the fit is perfect, or a robust covariance cannot support the test.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> result = smb.BiasedRegression(data.endog, sm.add_constant(data.exog)).fit()
-    >>> print(f"{result.wald_test('AIRFLOW = WATERTEMP = 0').statistic:.1f}")
-    74.1
-    """
+    """The Wald test of a restriction on the base estimate."""
     if invcov is not None or df_constraints is not None:
         raise ValueError("invcov and df_constraints are for results.ols.to_statsmodels().")
     if isinstance(cov_p, bool):
         raise ValueError("The second argument is cov_p, as in statsmodels. Write use_f=.")
-    design, outcome = results._fit.design, _outcome_under(results._fit, cov_p)
+    design, outcome = fit.design, _outcome_under(fit, cov_p)
     hypothesis = design.hypothesis(r_matrix)
-    fvalue, reference, rank = (
-        float(hypothesis.fvalue(outcome)),
-        hypothesis.reference(outcome),
-        hypothesis.rank,
-    )
+    rank, robust = hypothesis.rank, outcome.robust
+    if rank == 1 and robust and len(robust.calibration.unseen(hypothesis.basis)):
+        fvalue = np.nan  # As for the same contrast in a t test.
+    else:
+        fvalue = float(hypothesis.fvalue(outcome))
+    reference = hypothesis.reference(outcome)
     if np.isfinite(outcome.df_interval) if use_f is None else use_f:
         test = BaseTest(F=fvalue, df_num=rank, df_denom=reference.df_denom)
     else:
@@ -197,6 +117,9 @@ def wald_test(
             statistic=fvalue * rank, distribution="chi2", df_denom=rank, dist_args=(rank,)
         )
     test.label = design.base.label
-    if reference.kind != "F" or np.isinf(reference.df_denom) or (outcome.robust and cov_p is None):
+    if robust and np.isnan(fvalue):
+        test.withheld = robust.why_unseen(hypothesis.basis.T)
+    is_calibrated = robust is not None and bool(robust.calibration.assumes)
+    if reference.kind != "F" or np.isinf(reference.df_denom) or is_calibrated:
         test.pvalue, test.reference = np.float64(reference.pvalue(fvalue)), reference
     return test

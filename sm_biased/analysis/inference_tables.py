@@ -6,7 +6,7 @@ import pandas as pd
 from ..fit.member import Member
 from ..restrictions.relations import spell
 from ..restrictions.restriction import RestrictionLike, parse_restriction
-from ..utility.arrays import FloatArray
+from ..utility.arrays import FloatArray, divide
 
 
 def inference_table(
@@ -42,3 +42,11 @@ def combination_table(member: Member, combination: RestrictionLike, alpha: float
             "not determine this combination. See is_estimable."
         )
     return pd.DataFrame(inference_table(member, alpha, parsed.matrix, parsed.value), labels)
+
+
+def tidy_table(member: Member, alpha: float) -> dict[str, FloatArray]:
+    """`inference_table`, with each coefficient's df and its half-length in standard errors."""
+    table = inference_table(member, alpha)
+    critical = divide(table["upper"] - table["lower"], 2 * table["std_err"], np.nan)
+    df = np.where(np.isnan(critical), np.nan, member.inference.reference().df)
+    return table | {"df": df, "critical": critical}

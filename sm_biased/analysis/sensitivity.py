@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from ..core.rule import Rule, is_built_in
 from ..covariance.options import CovarianceOptions
-from ..covariance.serial import Serial
 from ..fit.member import Member
 from ..fit.regression import RegressionFit
 from ..utility.checks import NeedsRows, NotApplicable, check_count, check_level, no_rows
@@ -55,7 +54,7 @@ def sensitivity(
         pd.MultiIndex.from_tuples(found, names=["estimator", "maxlags", "alpha"]),
         pd.MultiIndex.from_tuples(columns),
     ).astype({("decision", "rejected"): "boolean"})
-    return table if isinstance(refit.covariance, Serial) else table.droplevel("maxlags")
+    return table if refit.covariance.is_serial else table.droplevel("maxlags")
 
 
 def _values(name: str, given: object) -> list[Any]:
@@ -68,19 +67,22 @@ def _values(name: str, given: object) -> list[Any]:
 def _refits(fit: RegressionFit, maxlags: ArrayLike | None) -> Iterator[RegressionFit]:
     old = fit.covariance
     if maxlags is None:
-        if not isinstance(old, Serial) or fit.sample is None:
+        if not old.is_serial or fit.sample is None:
             yield fit
             return
         longest = min(max(2 * old.maxlags, 2), fit.stats.nobs - 1)
         maxlags = sorted({0, old.maxlags // 2, old.maxlags, longest})
     if fit.sample is None:
         raise NeedsRows(no_rows("Another number of lags"))
-    if not isinstance(old, Serial):
+    if not old.is_serial:
         grouped = fit.sample.groups is not None
-        old = CovarianceOptions.read("HAC", None, old.use_t, grouped).placed(fit.sample)
-    assert isinstance(old, Serial)
+        old = CovarianceOptions.read("HAC", None, old.use_t, grouped, old.calibrate).placed(
+            fit.sample
+        )
     for lags in _values("maxlags", maxlags):
-        covariance = old.with_lags(check_count("maxlags", lags, 0, fit.stats.nobs - 1))
+        covariance = dataclasses.replace(
+            old, maxlags=check_count("maxlags", lags, 0, fit.stats.nobs - 1)
+        )
         outcome = covariance.applied(fit.design, fit.design.observed, fit.sample.rows)
         yield dataclasses.replace(fit, covariance=covariance, outcome=outcome)
 

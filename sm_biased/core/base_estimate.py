@@ -1,6 +1,5 @@
 """The estimate that rules shrink: coefficients, and a root of their covariance."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -100,11 +99,3 @@ class BaseEstimate:
             df_interval=df_interval,
             clusters=clusters,
         )
-
-    def relabel(self, text: str) -> str:
-        """Text in which "OLS" is replaced by the name of this estimate, if that is another."""
-        if self.is_exact:
-            return text
-        text = re.sub(r"\bOLS\b", lambda _: self.label, text)
-        text = text.replace("restricted least squares", "the restricted fit")
-        return text.replace("least squares", "the estimate")

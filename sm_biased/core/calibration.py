@@ -1,48 +1,152 @@
 """How a covariance estimator behaves on a design: its bias, its noise and its tests."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from ..utility.arrays import FloatArray, divide, symmetric_power
+from ..utility.arrays import BoolArray, FloatArray, IntArray, divide, symmetric_power
 from ..utility.checks import NotApplicable
-from .reference import Reference, fit_reference
+from .reference import ContrastReference, Reference, fit_reference
 
 # Where a covariance estimate is on average below this share of the true variance, the residuals say
 # nothing about that variance. That is so for a cluster's own dummy.
 BLIND = 0.01
 SIZE_ERROR = 0.0025  # Simulation stops once it knows the size of a 5% test this well.
+RISK_DRAWS = 128
+GOLDEN = (np.sqrt(5) - 1) / 2
 
 
+@dataclass(frozen=True, eq=False)
+class WorkingModels:
+    """Models of the errors, each with its weight, and what the scores' covariance is under it.
+
+    ``truths`` are the true covariances and ``means`` those of the estimator, (models, rank, rank).
+    """
+
+    weights: FloatArray
+    truths: FloatArray
+    means: FloatArray
+
+    @classmethod
+    def single(cls, mean: FloatArray) -> "WorkingModels":
+        """Independent errors of unit variance."""
+        return cls(np.ones(1), np.eye(len(mean))[None], mean[None])
+
+    def turns(self, start: int, count: int) -> IntArray:
+        """The model of each simulated draw. Any run of draws has them in proportion."""
+        points = (np.arange(start, start + count) * GOLDEN + 0.5) % 1
+        return np.searchsorted(np.cumsum(self.weights)[:-1], points)
+
+    def relative(self, estimates: FloatArray, basis: FloatArray, models: IntArray) -> FloatArray:
+        """Estimates along ``basis``, in units in which each one's model has a truth of I."""
+        roots = symmetric_power(basis.T @ self.truths @ basis, -0.5)[models]
+        return roots @ estimates @ roots
+
+
+@dataclass(frozen=True, eq=False)
+class Hidden:
+    """What the residuals cannot show, because the fit reproduces it exactly.
+
+    ``directions`` has rows in the scores. The squares of a unit contrast's products with them sum
+    to the hidden share of its variance. ``names`` has the cluster or row behind each.
+    """
+
+    directions: FloatArray
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, directions: FloatArray, names: Iterable[object]) -> "Hidden | None":
+        """Less those that concern only absorbed effects; None if none is left."""
+        matters = np.sum(directions**2, axis=1) > 1e-9
+        kept = tuple(str(name) for name, is_kept in zip(names, matters) if is_kept)
+        return cls(directions[matters], kept) if kept else None
+
+    def dominates(self, contrasts: FloatArray) -> BoolArray:
+        """Whether most of each unit contrast's variance is hidden."""
+        return np.sum((contrasts @ self.directions.T) ** 2, axis=-1) > 0.5
+
+    def behind(self, contrasts: FloatArray) -> list[str]:
+        """The names that matter for some unit contrasts, the most important first."""
+        shares = np.minimum((contrasts @ self.directions.T) ** 2, 1).sum(axis=0)
+        order = np.argsort(-shares.round(9), kind="stable")
+        return list(dict.fromkeys(self.names[i] for i in order if shares[i] > 0.01 * shares.max()))
+
+
+@dataclass(eq=False)
 class Calibration:
-    """How a covariance estimator behaves on one design, under independent unit normal errors.
+    """How a covariance estimator behaves on one design. This class holds no row of the data.
 
-    This base class is for an estimator so precise that its noise does not matter.
+    With nothing but ``df_test`` it takes the estimator as unbiased, and gives the textbook t and F.
 
     Attributes
     ----------
-    expectation : ndarray or None
-        The estimator's mean, where the truth is the identity. None if it is unbiased.
-    draws : ndarray, (draws, rank, rank), or None
-        Simulated estimates.
+    assumes : str
+        The errors for which the tests were calibrated, in words; empty for the textbook.
+    simulated : ndarray, (draws, rank, rank), or None
+        Estimates under the ``models``, which take turns.
     known : list of (ndarray, Reference)
-        The references found so far, each with the basis of its hypothesis.
+        The joint references found so far, each with the basis of its hypothesis.
+    known_contrasts : (ndarray, ContrastReference) or None
+        Unit contrasts whose references were found while the rows were at hand.
     """
 
-    expectation: FloatArray | None = None
-    draws: FloatArray | None = None
+    df_test: float
+    assumes: str = ""
+    models: WorkingModels | None = None
+    hidden: Hidden | None = None
+    simulated: FloatArray | None = None
+    known: list[tuple[FloatArray, Reference]] = field(default_factory=list)
+    known_contrasts: tuple[FloatArray, ContrastReference] | None = None
 
-    def __init__(self, df_test: float):
-        self.df_test = df_test
-        self.known: list[tuple[FloatArray, Reference]] = []
+    def contrasts(self, contrasts: FloatArray) -> ContrastReference:
+        """The reference for each row, a combination of the scores of unit length."""
+        if self.known_contrasts is None:
+            return self._contrasts(contrasts)
+        directions, reference = self.known_contrasts
+        cosines = np.abs(contrasts @ directions.T)
+        found, is_new = reference.take(cosines.argmax(axis=1)), cosines.max(axis=1) < 1 - 1e-12
+        if is_new.any():
+            new = self._contrasts(contrasts[is_new])
+            if len(new.weights) != len(found.weights):  # Saved under other models.
+                return self._contrasts(contrasts)
+            found.scales[is_new], found.dfs[is_new] = new.scales, new.dfs
+        return found
+
+    def _contrasts(self, contrasts: FloatArray) -> ContrastReference:
+        """Match a scaled chi-squared to the mean and variance of each estimated variance."""
+        if (models := self.models) is None:
+            return ContrastReference.textbook(np.full(len(contrasts), self.df_test))
+        means = variances_along(models.means, contrasts)
+        scales = divide(means, variances_along(models.truths, contrasts), 1.0)
+        is_seen = models.weights @ scales > BLIND
+        if self.hidden:
+            is_seen &= ~self.hidden.dominates(contrasts)
+        dfs = np.ones(scales.shape)
+        if is_seen.any():
+            dfs[:, is_seen] = np.maximum(self._degrees(contrasts[is_seen], means[:, is_seen]), 1)
+        scales = np.where(is_seen, np.maximum(scales, BLIND**2), np.nan)
+        return ContrastReference(scales.T, dfs.T, models.weights)
+
+    def _degrees(self, contrasts: FloatArray, means: FloatArray) -> FloatArray | float:
+        """Satterthwaite's degrees of freedom, given each model's mean estimated variances."""
+        if (draws := self.kept_draws) is None:
+            return self.df_test
+        parts = np.array_split(contrasts, len(contrasts) // 2000 + 1)
+        return self._from_draws(np.hstack([variances_along(draws, part) for part in parts]), means)
+
+    def _from_draws(self, variances: FloatArray, means: FloatArray) -> FloatArray:
+        assert self.models is not None
+        relative = divide(variances, means[self.models.turns(0, len(variances))], 1.0)
+        return divide(2 * relative.mean(axis=0) ** 2, relative.var(axis=0, ddof=1), self.df_test)
 
     def reference(self, basis: FloatArray) -> Reference:
         """The null distribution of the Wald statistic over J, for these J directions."""
         for other, reference in reversed(self.known):
             if other is basis or _same_span(other, basis):
                 return reference
-        self.known = [*self.known[-63:], (basis, self._fit(basis))]
+        self.known = [*self.known[-63:], (basis, self._fitted(basis.shape[1], self.batches(basis)))]
         return self.known[-1][1]
 
     def partial_reference(self, loadings: FloatArray) -> Reference:
@@ -50,11 +154,11 @@ class Calibration:
 
         ``loadings`` say how they depend on the scores. The rest of their variance is known.
         """
-        known = np.diag(1 - np.sum(loadings**2, axis=0))
-        return self._fitted(len(known), (batch + known for batch in self._batches(loadings)))
-
-    def _fit(self, basis: FloatArray) -> Reference:
-        return self._fitted(basis.shape[1], self._batches(basis))
+        basis, sizes, axes = np.linalg.svd(loadings, full_matrices=False)
+        shares = sizes[:, None] * axes
+        known = np.eye(loadings.shape[1]) - shares.T @ shares
+        batches = (shares.T @ batch @ shares + known for batch in self.batches(basis))
+        return self._fitted(len(known), batches)
 
     def _fitted(self, rank: int, batches: Iterable[FloatArray]) -> Reference:
         reference, found = Reference(rank, self.df_test), []
@@ -73,35 +177,79 @@ class Calibration:
             )
         return reference
 
-    def _batches(self, basis: FloatArray) -> Iterator[FloatArray]:
-        """Simulated estimates along some directions, for as long as they are affordable."""
-        if self.draws is not None:
-            yield basis.T @ self.draws @ basis
+    def batches(self, basis: FloatArray) -> Iterator[FloatArray]:
+        """Simulated estimates along some directions, relative to the truth, while affordable."""
+        if self.models and (draws := self.kept_draws) is not None:
+            turns = self.models.turns(0, len(draws))
+            yield self.models.relative(basis.T @ draws @ basis, basis, turns)
+        elif self.expectation is not None and not np.allclose(self.expectation, np.eye(len(basis))):
+            yield np.stack([basis.T @ self.expectation @ basis] * 4)  # Biased, but not noisy.
 
-    def contrast_df(self, contrasts: FloatArray) -> FloatArray | None:
-        """Degrees of freedom for each row's combination of the scores, if they differ."""
-        return None
+    @property
+    def kept_draws(self) -> FloatArray | None:
+        """The simulated estimates that outlive the rows."""
+        return self.simulated
 
-    def effective_df(self, contrasts: FloatArray) -> FloatArray:
-        """Satterthwaite's degrees of freedom of each row's variance, from the draws."""
-        if self.draws is None:
-            return np.full(len(contrasts), float(self.df_test))
-        variances = np.array([np.sum(contrasts @ draw * contrasts, axis=1) for draw in self.draws])
-        return divide(2 * variances.mean(axis=0) ** 2, variances.var(axis=0, ddof=1), np.inf)
+    @property
+    def first_draws(self) -> FloatArray | None:
+        """As many of `kept_draws` as risks need."""
+        return None if self.kept_draws is None else self.kept_draws[:RISK_DRAWS]
 
-    def stored(self, contrasts: FloatArray) -> "StoredCalibration":
-        """The same without rows. The degrees of freedom of ``contrasts`` stay exact."""
-        df = self.contrast_df(contrasts)
-        known_df = None if df is None else (contrasts, df)
-        return StoredCalibration(self.df_test, self.expectation, self.draws, self.known, known_df)
+    def stored(self, contrasts: FloatArray, with_draws: bool = True) -> "Calibration":
+        """The same without rows. The references of some unit ``contrasts`` stay exact."""
+        known = (contrasts, self.contrasts(contrasts)) if len(contrasts) else None
+        draws = self.kept_draws if with_draws else None
+        return Calibration(
+            self.df_test, self.assumes, self.models, self.hidden, draws, self.known, known
+        )
+
+    def rotated(self, turn: FloatArray) -> "Calibration":
+        """A stored calibration for other scores, which are ``turn`` times these."""
+        models, hidden, draws, known = (
+            self.models,
+            self.hidden,
+            self.simulated,
+            self.known_contrasts,
+        )
+        if models:
+            models = WorkingModels(
+                models.weights, *(turn @ each @ turn.T for each in (models.truths, models.means))
+            )
+        return replace(
+            self,
+            models=models,
+            hidden=hidden and Hidden(hidden.directions @ turn.T, hidden.names),
+            simulated=None if draws is None else turn @ draws @ turn.T,
+            known=[(turn @ basis, reference) for basis, reference in self.known],
+            known_contrasts=known and (known[0] @ turn.T, known[1]),
+        )
 
     @cached_property
-    def blind(self) -> FloatArray | None:
-        """Orthonormal directions about whose variance the estimator says nothing, if any."""
-        if self.expectation is None:
+    def expectation(self) -> FloatArray | None:
+        """The estimator's mean, where the truth is the identity. None if it is unbiased."""
+        if (models := self.models) is None:
             return None
-        values, vectors = np.linalg.eigh(self.expectation)
-        return vectors[:, values < BLIND] if values[0] < BLIND else None
+        axes, each = np.eye(models.means.shape[-1]), np.arange(len(models.weights))
+        return np.tensordot(models.weights, models.relative(models.means, axes, each), 1)
+
+    @cached_property
+    def draws(self) -> FloatArray | None:
+        """A few simulated estimates, where the truth is the identity."""
+        if self.models is None or (draws := self.first_draws) is None:
+            return None
+        axes = np.eye(draws.shape[-1])
+        return self.models.relative(draws, axes, self.models.turns(0, len(draws)))
+
+    def unseen(self, basis: FloatArray) -> FloatArray:
+        """Unit contrasts within some directions whose variance the residuals cannot show."""
+        found = np.zeros((0, len(basis)))
+        if self.hidden:
+            _, sizes, axes = np.linalg.svd(self.hidden.directions @ basis, full_matrices=False)
+            found = axes[sizes**2 > 0.5] @ basis.T
+        if self.expectation is None or len(found):
+            return found
+        values, vectors = np.linalg.eigh(basis.T @ self.expectation @ basis)
+        return (basis @ vectors[:, values < BLIND]).T
 
     def corrector(self, basis: FloatArray) -> FloatArray:
         """The map to coordinates along ``basis`` in which the estimator is unbiased."""
@@ -125,31 +273,10 @@ class Calibration:
         return np.vstack([first, self.corrector(rest)])
 
 
+def variances_along(matrices: FloatArray, contrasts: FloatArray) -> FloatArray:
+    """Each covariance's variance of each row of ``contrasts``."""
+    return np.einsum("...ij,...ij->...i", contrasts @ matrices, contrasts)
+
+
 def _same_span(one: FloatArray, other: FloatArray) -> bool:
     return one.shape == other.shape and np.sum((one.T @ other) ** 2) > one.shape[1] - 1e-9
-
-
-class StoredCalibration(Calibration):
-    """What is kept of a calibration when the rows are removed. It holds no row."""
-
-    def __init__(
-        self,
-        df_test: float,
-        expectation: FloatArray | None,
-        draws: FloatArray | None,
-        known: list[tuple[FloatArray, Reference]],
-        known_df: tuple[FloatArray, FloatArray] | None,
-    ):
-        self.df_test, self.expectation, self.draws = df_test, expectation, draws
-        self.known, self.known_df = known, known_df
-
-    def contrast_df(self, contrasts: FloatArray) -> FloatArray | None:
-        """Exact for the contrasts in ``known_df``, and estimated from the draws for others."""
-        if self.known_df is None:
-            return None
-        known, df = self.known_df
-        cosines = np.abs(contrasts @ known.T)
-        exact = cosines.max(axis=1) > 1 - 1e-12
-        found = df[cosines.argmax(axis=1)]
-        found[~exact] = np.clip(self.effective_df(contrasts[~exact]), 1, self.df_test)
-        return found

@@ -38,14 +38,6 @@ class Design(Coordinates):
         What rules shrink towards when they name nothing. None means that all slopes are zero.
     focus : tuple of int
         The coefficients that matter, which penalties and searches leave alone.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> model.stats.design.rank, model.stats.design.df_resid
-    (4, 17)
     """
 
     def __init__(self, base: BaseEstimate, layout: Layout, restriction: RestrictionLike = None):
@@ -85,15 +77,6 @@ class Design(Coordinates):
         ------
         ValueError
             If the restrictions cannot be read, contradict each other or are not estimable.
-
-        Examples
-        --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-        >>> design = model.stats.design
-        >>> print(design.hypothesis("ACIDCONC = 0").fvalue(design.observed).round(3))
-        0.947
         """
         given = self.restriction if restriction is None else restriction
         if given is None:

@@ -1,6 +1,7 @@
 """A linear restriction resolved on a design: its F statistic and its least-squares fit."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.linalg import null_space, qr
@@ -13,6 +14,7 @@ from .directions import Directions
 from .noncentral import MANY, Noncentrality, unbiased_noncentrality
 from .outcome import Outcome
 from .reference import Reference
+from .robust import RobustCovariance
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +45,16 @@ class Hypothesis(Directions):
     def reference(self, outcome: Outcome) -> Reference:
         """The distribution of `fvalue` when the restrictions hold."""
         if outcome.robust is not None:
-            return outcome.robust.calibration.reference(self.basis)
+            return outcome.robust.joint_reference(self.basis, outcome.df_interval)
         return outcome.reference(self.rank)
+
+    def restricted_covariance(self, outcome: Outcome) -> RobustCovariance | None:
+        """The restricted regression's own robust covariance along ``free_basis``, given rows."""
+        robust = outcome.robust
+        if robust is None or robust.refit is None or not self.free_basis.shape[1]:
+            return None
+        refit = partial(robust.refit, self.free_basis, self.target(outcome.scores))
+        return robust.memo("restricted", self, refit)
 
     def evidence(self, outcome: Outcome) -> Noncentrality:
         """What one sample says of the noncentrality.
@@ -84,14 +94,16 @@ class Hypothesis(Directions):
         self.require_slopes_and_noise(outcome)
         if outcome.robust is None:
             return
+        if self.rank == 1:  # Name the cause, if it is known, before the symptom.
+            outcome.robust.require_informative(self.basis)
         variances = outcome.robust.spectrum(self.basis)[0]
         floor = 1e-11 * np.maximum(variances[..., -1], np.median(outcome.scale))
         rank = int(np.min(np.sum(variances > floor[..., None], axis=-1)))
         if rank < self.rank:
             raise NotApplicable(
                 f"The robust covariance is singular for this test: rank {rank} for {self.rank} "
-                "restrictions. That happens with too few clusters (above all in two ways), or "
-                "with a dummy for each. Test fewer restrictions or choose another cov_type."
+                "restrictions. That happens with too few clusters, or a dummy for each. "
+                "Test fewer restrictions or choose another cov_type."
             )
         outcome.robust.require_informative(self.basis)
 

@@ -8,17 +8,19 @@ from scipy import special
 from scipy.interpolate import CubicSpline
 from scipy.optimize import brentq
 
-from ..utility.arrays import BoolArray, FloatArray, divide, lengths
+from ..utility.arrays import BoolArray, FloatArray, divide, lengths, unit_rows
 from ..utility.checks import check_level
+from .calibration import variances_along
 from .design import Design
 from .noncentral import noncentral_pvalue
 from .outcome import Outcome
+from .reference import ContrastReference
 from .robust import RobustCovariance
 
-OLS_NOTE = "Standard errors and intervals are those of OLS."
+OLS_NOTE = "Standard errors and intervals are those of {base}."
 CAUTIOUS_NOTE = (
-    "The std err is the root of the OLS variance plus the squared distance from OLS, each "
-    "interval also holds the OLS interval, and no p-value is below OLS's."
+    "The std err is the root of the {base} variance plus the squared distance from {base}, each "
+    "interval also holds the {base} interval, and no p-value is below {base}'s."
 )
 # Keeps the ratio of bias to sampling error finite for an estimate that is all bias.
 MAX_BIAS_RATIO = 1e5
@@ -82,7 +84,7 @@ class Inference:
         self, alpha: float, contrasts: FloatArray | None = None, noise: FloatArray | float = 0.0
     ) -> tuple[FloatArray, FloatArray]:
         """Lower and upper limits at level ``1 - alpha``."""
-        quantile = -special.stdtrit(self.degrees(contrasts), check_level(alpha) / 2)
+        quantile = self.reference(contrasts, noise).critical(check_level(alpha))
         estimates = self._estimates(contrasts, noise)
         if self.bias_root is not None:
             error, shift = self._worst_case(contrasts, noise)
@@ -118,27 +120,31 @@ class Inference:
     ) -> FloatArray:
         """Two-sided p-values of `statistics`."""
         if self.bias_root is None:
-            statistics = self.statistics(contrasts, null)
-            return 2 * special.stdtr(self.degrees(contrasts), -np.abs(statistics))
+            return self.reference(contrasts).pvalue(self.statistics(contrasts, null))
         error, shift = self._worst_case(contrasts)
         ratio = divide(self._estimates(contrasts)[0][0] - null, error, np.nan)
         return np.vectorize(_shifted_pvalue, otypes=[float])(ratio, shift, self.df)
 
-    def degrees(self, contrasts: FloatArray | None = None) -> FloatArray | float:
-        """Degrees of freedom of each combination's t reference: ``df``, unless they differ."""
-        if self.robust is None or math.isinf(self.df) or self.loadings.ndim > 2:
-            return self.df
-        if contrasts is None:
-            return self.robust.memo("df", self.loadings, lambda: self._degrees(self.loadings))
-        return self._degrees(np.nan_to_num(contrasts) @ self.loadings)
+    def reference(
+        self, contrasts: FloatArray | None = None, noise: FloatArray | float = 0.0
+    ) -> ContrastReference:
+        """The null distribution of each combination over its standard error."""
+        if (robust := self.robust) is None or self.loadings.ndim > 2:
+            return ContrastReference.textbook(self.df)
+        rank, loadings = robust.estimates.shape[-1], self._loadings(contrasts)
 
-    def _degrees(self, loadings: FloatArray) -> FloatArray | float:
-        assert self.robust is not None
-        sampled = loadings[:, : self.robust.estimates.shape[-1]]
-        found = self.robust.calibration.contrast_df(
-            divide(sampled, lengths(sampled, 1)[:, None], 0)
+        def build() -> ContrastReference:
+            return robust.contrast_reference(unit_rows(loadings[:, :rank]), self.df)
+
+        reference = (
+            robust.memo(f"contrasts {self.df}", loadings, build) if contrasts is None else build()
         )
-        return self.df if found is None else found
+        if math.isinf(self.df) or not (np.any(noise) or loadings[:, rank:].any()):
+            return reference
+        # The part of the variance that is not estimated robustly needs no adjustment.
+        sampled = variances_along(robust.matrix, loadings[:, :rank])
+        total = self._sampling_errors(contrasts) ** 2 + noise
+        return reference.as_share(np.clip(divide(sampled, total, 0.0), 0, 1), self.df_resid)
 
     def _worst_case(
         self, contrasts: FloatArray | None, noise: FloatArray | float = 0.0
@@ -146,6 +152,10 @@ class Inference:
         """The sampling error, and the largest bias in units of it."""
         bias = self._largest_bias(contrasts)
         error = np.hypot(self._sampling_errors(contrasts), np.sqrt(noise))
+        if self.robust is not None:  # Stretch it, so that the textbook t has the right 5% point.
+            error *= self.reference(contrasts, noise).critical(0.05) / special.stdtrit(
+                self.df, 0.975
+            )
         error = np.maximum(error, bias / MAX_BIAS_RATIO)
         return error, divide(bias, error, 0.0)
 
@@ -166,24 +176,27 @@ class Inference:
         ols = self.ols if contrasts is None else self.ols @ contrasts.T
         return [(value, np.hypot(error, value - ols)), (ols, error)]
 
+    def _loadings(self, contrasts: FloatArray | None) -> FloatArray:
+        if contrasts is None:
+            return self.loadings
+        # A combination that the restrictions fix cancels, but for rounding.
+        loadings = contrasts @ self.loadings
+        rounding = 1e-14 * (lengths(self.loadings, axis=-1) @ np.abs(contrasts).T)
+        loadings[lengths(loadings, axis=-1) <= rounding] = 0.0
+        return loadings
+
     def _sampling_errors(self, contrasts: FloatArray | None) -> FloatArray:
-        loadings, scale = self.loadings, np.asarray(self.scale)[..., None]
-        if contrasts is not None:
-            # A combination that the restrictions fix cancels, but for rounding.
-            loadings = contrasts @ self.loadings
-            rounding = 1e-14 * (lengths(self.loadings, axis=-1) @ np.abs(contrasts).T)
-            loadings[lengths(loadings, axis=-1) <= rounding] = 0.0
+        loadings, scale = self._loadings(contrasts), np.asarray(self.scale)[..., None]
         size = lengths(loadings, axis=-1)
         if self.robust is None:
             return size * np.sqrt(scale)
         matrix = self.robust.matrix
-        unit, rest = np.split(divide(loadings, size[..., None], 0.0), [matrix.shape[-1]], axis=-1)
-        variance = np.einsum("...ij,...ij->...i", unit @ matrix, unit)
-        variance = variance + scale * np.sum(rest**2, axis=-1)
+        unit, rest = np.split(unit_rows(loadings), [matrix.shape[-1]], axis=-1)
+        variance = variances_along(matrix, unit) + scale * np.sum(rest**2, axis=-1)
         # Clustering can give a variance of zero, and a uniform kernel a negative one.
         known = variance > 1e-13 * scale
-        if self.robust.undetermined is not None:
-            known &= lengths(unit @ self.robust.undetermined, axis=-1) < 1e-5
+        if self.robust.undetermined:
+            known &= ~self.robust.undetermined.dominates(unit)
         variance = np.where(known, variance, np.nan)
         return np.where(size == 0, 0.0, size * np.sqrt(variance))
 
@@ -222,7 +235,7 @@ def ols_inference(design: Design, outcome: Outcome) -> Inference:
         scale,
         outcome.df_interval,
         outcome.df_resid,
-        OLS_NOTE,
+        OLS_NOTE.format(base=design.base.label),
         outcome.robust,
     )
 
@@ -239,4 +252,6 @@ def cautious_inference(design: Design, outcome: Outcome, params: FloatArray) -> 
     often as OLS's, and ``params +- t * bse`` about 94% of the time or more at a nominal 95%.
     """
     ols = ols_inference(design, outcome)
-    return replace(ols, params=params, ols=outcome.params, note=CAUTIOUS_NOTE)
+    return replace(
+        ols, params=params, ols=outcome.params, note=CAUTIOUS_NOTE.format(base=design.base.label)
+    )

@@ -36,14 +36,6 @@ class Outcome:
         The data of a single draw, for rules that declare `Rule.needs_rows`.
     clusters : int or None
         For another library's clustered result, the number of clusters.
-
-    Examples
-    --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
-    >>> print(model.stats.design.observed.scale.round(2))
-    10.52
     """
 
     params: FloatArray
@@ -103,15 +95,6 @@ class Outcome:
             raise NotApplicable(
                 "The fit is perfect but for rounding, so there is no error variance to test "
                 "against. Check that the response is not constant or made from the regressors."
-            )
-
-    def require_classical(self, rule: object) -> None:
-        """Refuse a robust covariance that ``rule`` would ignore."""
-        if self.robust is not None:
-            raise NotApplicable(
-                f"{type(rule).__name__} rests on independent errors of constant variance, so it "
-                "takes no robust covariance. Leave out cov_type, model the variance with weights "
-                "or sigma, or use Stein or Mixed, which have robust forms."
             )
 
     def require_rows(self, purpose: str) -> Rows:

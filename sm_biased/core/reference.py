@@ -1,17 +1,92 @@
-"""The distribution to which an F statistic is referred."""
+"""The distributions to which t and F statistics are referred."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
 from scipy import special
 
-from ..utility.arrays import FloatArray
+from ..utility.arrays import FloatArray, divide
 from .noncentral import MANY, f_critical, f_pvalue
 
 # A simulated distribution is tabulated near these tail probabilities.
 TAILS = np.array([0.9, 0.6, 0.35, 0.2, 0.1, 0.05, 0.025, 0.01, 0.004])
+
+
+@dataclass(frozen=True, eq=False)
+class ContrastReference:
+    """The null distribution of each contrast's estimate over its standard error.
+
+    It is a mixture of scaled t distributions, one for each working model of the errors. The last
+    axis of the arrays runs over those models, and the one before it over the contrasts.
+
+    Attributes
+    ----------
+    scales : ndarray
+        The mean of the squared standard error over the true variance. NaN withholds the test.
+    dfs : ndarray
+        Degrees of freedom; infinite for the normal.
+    weights : ndarray
+        Of the models. They sum to one.
+    """
+
+    scales: FloatArray
+    dfs: FloatArray
+    weights: FloatArray = field(default_factory=lambda: np.ones(1))
+
+    @classmethod
+    def textbook(cls, df: FloatArray | float) -> "ContrastReference":
+        """Student's t."""
+        dfs = np.asarray(df, dtype=float)[..., None]
+        return cls(np.ones(dfs.shape), dfs)
+
+    @property
+    def df(self) -> FloatArray:
+        """Each contrast's degrees of freedom, averaged over the models."""
+        return np.where(np.isnan(self.scales), np.nan, self.dfs) @ self.weights
+
+    def pvalue(self, statistic: FloatArray | float) -> FloatArray:
+        """The two-sided p-value of each contrast's statistic."""
+        adjusted = np.abs(statistic)[..., None] * np.sqrt(self.scales)
+        return 2 * special.stdtr(self.dfs, -adjusted) @ self.weights
+
+    def critical(self, alpha: float) -> FloatArray:
+        """The half-length of each ``1 - alpha`` interval, in standard errors."""
+        each = -special.stdtrit(self.dfs, alpha / 2) / np.sqrt(self.scales)
+        if len(self.weights) == 1:
+            return each[..., 0]
+        # The secant method, on logarithms. The answer lies among the models' own values.
+        low, high = np.log(each.min(axis=-1)), np.log(each.max(axis=-1))
+        old, new = low, np.log(each) @ self.weights
+        old_excess = np.log(self.pvalue(np.exp(old)) / alpha)
+        for _ in range(40):
+            excess = np.log(np.maximum(self.pvalue(np.exp(new)), 1e-300) / alpha)
+            is_open = np.abs(excess) > 1e-12
+            if not is_open.any():
+                break
+            step = is_open * divide(excess * (new - old), old_excess - excess, 0.0)
+            old, old_excess, new = new, excess, np.clip(new + step, low, high)
+        return np.exp(new)
+
+    def rescaled(self, ratios: FloatArray | float) -> "ContrastReference":
+        """The same tests, for squared standard errors that are ``ratios`` times as large."""
+        return replace(self, scales=self.scales * np.asarray(ratios)[..., None])
+
+    def as_share(self, shares: FloatArray, df_rest: float) -> "ContrastReference":
+        """For variances of which this describes a share, and whose rest is unbiased."""
+        shares = shares[..., None]
+        own = np.where(shares > 0, shares / self.scales, 0.0)
+        total = own + 1 - shares
+        noise = own**2 / self.dfs + (1 - shares) ** 2 / min(df_rest, MANY)
+        return ContrastReference(1 / total, divide(total**2, noise, np.inf), self.weights)
+
+    def take(self, contrasts: int | slice | np.ndarray) -> "ContrastReference":
+        """The reference of one contrast, or of some."""
+        if self.scales.ndim == 1:
+            return self
+        dfs = np.broadcast_to(self.dfs, self.scales.shape)
+        return replace(self, scales=self.scales[..., contrasts, :], dfs=dfs[..., contrasts, :])
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +96,7 @@ class Reference:
     Attributes
     ----------
     df_num, df_denom : float
-    kind : {"F", "Hotelling", "simulated"}
+    kind : {"F", "Hotelling", "simulated", "adjusted"}
     statistics, equivalents : ndarray
         Values of the statistic, and the values of F that are exceeded as often. Their ratio is
         interpolated between them and held constant beyond them.
@@ -52,10 +127,41 @@ class Reference:
         usual = f_critical(alpha, self.df_num, self.df_denom)
         return float(_rescaled(usual, self.equivalents, self.statistics))
 
+    def rescaled(self, ratio: float) -> "Reference":
+        """The same test, for a covariance that is ``ratio`` times as large."""
+        return replace(self, statistics=self.statistics / ratio)
+
     def __str__(self) -> str:
         if self.kind == "F":
             return f"F({self.df_num}, {self.df_denom:.0f})"
         return f"F({self.df_num}, {self.kind})"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SquaredContrast(Reference):
+    """The reference of one restriction, whose F statistic is the square of a contrast's t."""
+
+    contrast: ContrastReference
+
+    @classmethod
+    def of(cls, contrast: ContrastReference) -> "SquaredContrast":
+        df = float(contrast.df)
+        is_textbook = np.all(contrast.scales == 1) and df % 1 == 0
+        return cls(1, df, "F" if is_textbook else "adjusted", contrast=contrast)
+
+    def pvalue(self, fvalue: FloatArray | float) -> FloatArray:
+        return self.contrast.pvalue(np.sqrt(fvalue))
+
+    def equivalent(self, fvalue: FloatArray | float) -> FloatArray:
+        if len(self.contrast.weights) == 1:
+            return np.asarray(fvalue * self.contrast.scales[0])
+        return special.stdtrit(self.df_denom, np.maximum(self.pvalue(fvalue), 1e-100) / 2) ** 2
+
+    def critical(self, alpha: float) -> float:
+        return float(self.contrast.critical(alpha) ** 2)
+
+    def rescaled(self, ratio: float) -> "Reference":
+        return replace(self, contrast=self.contrast.rescaled(ratio))
 
 
 def _rescaled(value: FloatArray | float, old: FloatArray, new: FloatArray) -> FloatArray:
@@ -68,7 +174,8 @@ def _rescaled(value: FloatArray | float, old: FloatArray, new: FloatArray) -> Fl
 def fit_reference(variances: FloatArray) -> tuple[Reference, float]:
     """The reference for a covariance with these eigenvalues, (draws, J), when the truth is I.
 
-    With normal errors the estimate is independent of the residuals, and so of its covariance.
+    With independent normal errors the estimate is independent of its covariance. With serial
+    correlation the two rise together, so that taking them as independent is cautious.
     Given that covariance the Wald statistic is a weighted sum of chi-squares, whose tail
     Satterthwaite's approximation gives. Averaging those tails needs far fewer draws than counting
     rejections would. Also returns the error that simulation leaves in the size of a 5% test.

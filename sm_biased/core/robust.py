@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..utility.arrays import FloatArray, divide, symmetric_power
-from ..utility.checks import NotApplicable
-from .calibration import BLIND, Calibration
+from ..utility.arrays import FloatArray, divide, symmetric_power, unit_rows
+from ..utility.checks import NotApplicable, listing
+from .calibration import Calibration, Hidden, variances_along
+from .reference import ContrastReference, Reference, SquaredContrast
 
 T = TypeVar("T")
 
@@ -25,23 +26,62 @@ class RobustCovariance:
     cycled : int or None
         In simulation, a number of draws that take the few ``estimates`` in turn, so that each is
         factorised once.
-    undetermined : ndarray or None
-        Orthonormal directions for which there is no standard error.
-    clipped : bool
-        Whether negative eigenvalues were set to zero.
+    reported : ndarray or None
+        The covariance that gives the standard errors, if tests use another as ``estimates``.
+    undetermined : Hidden or None
+        What has no standard error either, besides having no test.
+    textbook_contrasts : bool
+        Whether single contrasts take the textbook t, as they did in files of formats 1 and 2.
+    notes : tuple of str
+        What a reader should know of how it was estimated.
+    refit : callable or None
+        Given a basis of some of the scores and the coefficients of the regression on those alone,
+        that regression's own covariance. It needs the rows.
     """
 
     estimates: FloatArray
     calibration: Calibration
     cycled: int | None = None
-    undetermined: FloatArray | None = None
-    clipped: bool = False
-    _memo: dict[tuple[str, int], tuple[object, Any]] = field(default_factory=dict)
+    reported: FloatArray | None = None
+    undetermined: Hidden | None = None
+    textbook_contrasts: bool = False
+    notes: tuple[str, ...] = ()
+    refit: Callable[[FloatArray, FloatArray], "RobustCovariance"] | None = None
+    _memo: dict[tuple[str, int], tuple[object, Any]] = field(default_factory=dict, init=False)
 
     @property
     def matrix(self) -> FloatArray:
-        """The covariance in each draw."""
-        return self.per_draw(self.estimates)
+        """The covariance that gives the standard errors, in each draw."""
+        return self.per_draw(self.estimates) if self.reported is None else self.reported
+
+    def contrast_reference(self, contrasts: FloatArray, df: float) -> ContrastReference:
+        """For rows of unit length. An infinite ``df`` asks for the normal, and no adjustment."""
+        if self.textbook_contrasts:
+            return ContrastReference.textbook(df)
+        reference = self.calibration.contrasts(contrasts)
+        if np.isinf(df):
+            withheld = np.where(np.isnan(reference.df), np.nan, 1.0)
+            return ContrastReference.textbook(df).rescaled(withheld)
+        return reference.rescaled(self._reported_over_tested(contrasts))
+
+    def joint_reference(self, basis: FloatArray, df: float) -> Reference:
+        """The null distribution of `wald` over J. One restriction is a single contrast."""
+        if basis.shape[1] > 1:
+            return self.calibration.reference(basis)
+        single = self.memo(f"single {df}", basis, lambda: self.contrast_reference(basis.T, df))
+        return SquaredContrast.of(single.rescaled(1 / self._reported_over_tested(basis.T)).take(0))
+
+    def _reported_over_tested(self, contrasts: FloatArray) -> FloatArray | float:
+        if self.reported is None:
+            return 1.0
+        reported, tested = variances_along(np.array([self.reported, self.estimates]), contrasts)
+        ratios = divide(reported, tested, 1.0)
+        return np.where(ratios > 0, ratios, 1.0)
+
+    def stored(self, contrasts: FloatArray, with_draws: bool = True) -> "RobustCovariance":
+        """The same without rows. The references of some ``contrasts`` stay exact."""
+        calibration = self.calibration.stored(unit_rows(contrasts), with_draws)
+        return replace(self, calibration=calibration, refit=None)
 
     def per_draw(self, values: FloatArray) -> FloatArray:
         """Values that belong to the ``estimates``, laid out by draw."""
@@ -49,7 +89,7 @@ class RobustCovariance:
 
     def with_estimates(self, estimates: FloatArray) -> "RobustCovariance":
         """Other estimates by the same estimator on the same design."""
-        return RobustCovariance(estimates, self.calibration, None, self.undetermined, self.clipped)
+        return replace(self, estimates=estimates, cycled=None, reported=None, refit=None)
 
     def one_draw(self, index: int) -> "RobustCovariance":
         """The covariance of one draw."""
@@ -84,7 +124,7 @@ class RobustCovariance:
         return np.resize(statistics, departure.shape[:-1])
 
     def corrected(self, basis: FloatArray) -> FloatArray:
-        """Each estimate along some directions, freed of its bias under independent errors."""
+        """Each estimate along some directions, freed of its bias under the working errors."""
 
         def build() -> FloatArray:
             corrector = self.calibration.corrector(basis)
@@ -144,21 +184,22 @@ class RobustCovariance:
 
     def require_informative(self, basis: FloatArray) -> None:
         """Refuse directions in which the residuals cannot reveal the variance."""
-        blind = self.calibration.blind
-        if blind is not None and np.sum((blind.T @ basis) ** 2) > 2 * BLIND:
+        unseen = self.memo("unseen", basis, lambda: self.calibration.unseen(basis))
+        if len(unseen):
             raise NotApplicable(
-                "The restriction covers an effect that rests on one cluster, period or row alone, "
-                "and a robust covariance says nothing about the variance of such an effect. "
-                "Restrict only the other coefficients."
+                f"The restriction covers an effect that {self.why_unseen(unseen)}. Restrict only "
+                "the other coefficients."
             )
 
-
-def spanned(directions: FloatArray) -> FloatArray | None:
-    """Orthonormal columns that span some rows of length at most one, or None if all are zero."""
-    if not len(directions):
-        return None
-    values, vectors = np.linalg.eigh(directions.T @ directions)
-    return vectors[:, values > 1e-9] if values[-1] > 1e-9 else None
+    def why_unseen(self, contrasts: FloatArray) -> str:
+        """A clause that says why some unit contrasts have no test."""
+        hidden = self.calibration.hidden
+        is_named = hidden is not None and hidden.dominates(contrasts).any()
+        names = listing(hidden.behind(contrasts)) if hidden and is_named else ""
+        return (
+            f"rests on one cluster, period or row alone{f' ({names})' if names else ''}, so that "
+            "the residuals cannot show its variance"
+        )
 
 
 def _dispersion(matrices: FloatArray) -> FloatArray:

@@ -15,8 +15,10 @@ from ..least_squares.orthonormal import leverage_probe, residual_blocks
 from ..least_squares.regression_design import RegressionDesign
 from ..utility.arrays import FloatArray, IntArray, divide, squared_lengths
 from .base import Covariance
-from .clustered import Clustered, recoded
-from .heteroskedastic import Heteroskedastic, inflation
+from .clustered import Clustered
+from .heteroskedastic import HC1, HC2
+from .leverage import inflation
+from .sampling import recoded
 from .serial import NeweyWest
 
 # Together these raise a false alarm in about 3% of samples.
@@ -51,19 +53,19 @@ def check_residuals(
 def _suspicions(
     design: RegressionDesign, rows: Rows, time: IntArray | None, groups: IntArray | None
 ) -> Iterator[tuple[str, str, Covariance]]:
-    advice = 'cov_type="cluster"'
+    advice = 'cov_type="CR3"'
     if groups is None and rows.codes:
         groups, advice = recoded(rows.codes[largest_factor(design)]), "groups= to cluster on"
     if groups is not None and groups.any() and _correlation(design, rows, time, groups):
         yield "correlation within groups", advice, Clustered().placed_at(groups).with_effects(rows)
     if groups is None and (serial := serial_covariance(design, rows, time)):
-        other = " (or groups=, if the rows are sorted by group)" * (time is None)
+        other = " (or groups=, if the rows are sorted by group)" if time is None else ""
         yield "serial correlation", f'cov_type="HAC"{other}', serial
     if has_unequal_variances(design, rows.repeated()):
         if rows.codes:
-            yield "unequal variances", f'{advice}, or cov_type="HC1"', Heteroskedastic.named("HC1")
+            yield "unequal variances", f'{advice}, or cov_type="HC3"', HC1
         else:
-            yield "unequal variances", 'cov_type="HC3"', Heteroskedastic.named("HC2")
+            yield "unequal variances", 'cov_type="HC3"', HC2
 
 
 def _hypotheses(design: RegressionDesign) -> list[Hypothesis]:
@@ -206,9 +208,9 @@ def _variance_pvalues(design: RegressionDesign, rows: Rows, residuals: FloatArra
     cross, sums_of, squares, count = table[:-2], table[-2], table[-1], table[-2, -1]
     means = cross[:, -1:] / count
     variance = size_squares[:, None] / count - means**2
-    scores = divide((cross - means * sums_of) ** 2, variance, 0.0)
-    together = special.chdtrc(max(design.n_slopes, 1), scores[:, : design.rank].sum(axis=1))
+    explained = divide((cross - means * sums_of) ** 2, variance, 0.0)
+    together = special.chdtrc(max(design.n_slopes, 1), explained[:, : design.rank].sum(axis=1))
     spreads = (squares - sums_of**2 / count)[design.rank :]
     varying = spreads > 1e-9 * squares[design.rank :]
-    singly = np.max(scores[:, design.rank :][:, varying] / spreads[varying], axis=1, initial=0.0)
+    singly = np.max(explained[:, design.rank :][:, varying] / spreads[varying], axis=1, initial=0.0)
     return 2 * np.minimum(together, max(varying.sum(), 1) * special.chdtrc(1, singly))

@@ -4,77 +4,46 @@ import dataclasses
 
 import numpy as np
 
-from ..core.calibration import Calibration, StoredCalibration
-from ..core.reference import Reference
+from ..core.calibration import Calibration, Hidden, WorkingModels
+from ..core.reference import ContrastReference, Reference
 from ..core.robust import RobustCovariance
 from ..storage.archive import State
 from ..utility.arrays import FloatArray
 from .base import Covariance
-from .bias_reduced import BiasReduced
-from .clustered import Clustered, TwoWayClustered
-from .heteroskedastic import Heteroskedastic
-from .serial import DriscollKraay, NeweyWest, PanelNeweyWest
-
-KINDS: dict[str, type[Covariance]] = {
-    "classical": Covariance,
-    "heteroskedastic": Heteroskedastic,
-    "clustered": Clustered,
-    "two-way": TwoWayClustered,
-    "bias-reduced": BiasReduced,
-    "series": NeweyWest,
-    "panel": PanelNeweyWest,
-    "group sums": DriscollKraay,
-}
-# Each key in a file, and the attribute that it fills.
-SETTINGS = {
-    "cov_type": "name",
-    "use_t": "use_t",
-    "positions": "positions",
-    "maxlags": "maxlags",
-    "kernel": "kernel",
-    "correction": "correction",
-    "df_correction": "df_correction",
-    "leverage_power": "power",
-    "n_groups": "n_groups",
-    "nested": "nested",
-}
-
-
-def _keys(kind: type[Covariance]) -> dict[str, str]:
-    names = {name: key for key, name in SETTINGS.items()}
-    return {names[field.name]: field.name for field in dataclasses.fields(kind)}
+from .options import REGISTER
 
 
 def save_covariance(covariance: Covariance) -> State:
     """The settings, with the clusters or times of any rows."""
-    kind = next(name for name, one in KINDS.items() if one is type(covariance))
-    keys = _keys(type(covariance)).items()
-    return {"kind": kind} | {key: getattr(covariance, name) for key, name in keys}
+    fields = (one for one in dataclasses.fields(covariance) if one.name != "labels")
+    return {"kind": covariance.kind} | {one.name: getattr(covariance, one.name) for one in fields}
 
 
 def load_covariance(state: State) -> Covariance:
     """The inverse of `save_covariance`."""
-    kind = KINDS[state["kind"]]
-    return kind(**{name: state[key] for key, name in _keys(kind).items() if key in state})
+    kind = next(type(one) for one in REGISTER if one.kind == state["kind"])
+    return kind(
+        **{one.name: state[one.name] for one in dataclasses.fields(kind) if one.name in state}
+    )
 
 
-def save_robust(robust: RobustCovariance | None) -> State | None:
-    """The estimate, and its calibration once that no longer rests on rows."""
-    if robust is None:
-        return None
-    state = {
-        "matrix": robust.estimates,
-        "undetermined": robust.undetermined,
-        "clipped": robust.clipped,
-    }
-    if not isinstance(calibration := robust.calibration, StoredCalibration):
-        return state
-    draws, lower = calibration.draws, np.tri(len(robust.estimates), dtype=bool)
-    return state | {
+def save_reference(reference: ContrastReference) -> list[FloatArray]:
+    """The arguments of its constructor."""
+    return [reference.scales, reference.dfs, reference.weights]
+
+
+def save_calibration(calibration: Calibration) -> State:
+    """The saved form of what `Calibration.stored` gave."""
+    models, draws, known = calibration.models, calibration.simulated, calibration.known_contrasts
+    if draws is not None:
+        draws = draws[:, np.tri(draws.shape[-1], dtype=bool)].astype(np.float32)
+    return {
         "df": calibration.df_test,
-        "expectation": calibration.expectation,
-        "draws": None if draws is None else draws[:, lower].astype(np.float32),
-        "contrast_df": calibration.known_df,
+        "assumes": calibration.assumes,
+        "models": models and [models.weights, models.truths, models.means],
+        "hidden": _save_hidden(calibration.hidden),
+        "draws": draws,
+        "contrasts": known and [known[0], save_reference(known[1])],
         "references": [
             [basis, one.df_denom, one.kind, one.statistics, one.equivalents]
             for basis, one in calibration.known
@@ -82,27 +51,54 @@ def save_robust(robust: RobustCovariance | None) -> State | None:
     }
 
 
-def load_robust(
-    state: State | None, rotation: FloatArray | None, df: float
-) -> RobustCovariance | None:
-    """The inverse of `save_robust`. ``rotation`` takes the file's scores to today's."""
+def load_calibration(state: State) -> Calibration:
+    """The inverse of `save_calibration`."""
+    models, draws = state["models"] and WorkingModels(*state["models"]), state["draws"]
+    if draws is not None:
+        places = np.zeros(models.means.shape[1:], dtype=int)
+        places[np.tri(len(places), dtype=bool)] = np.arange(draws.shape[1])
+        draws = draws[:, np.maximum(places, places.T)].astype(float)
+    known = state["contrasts"]
+    return Calibration(
+        state["df"],
+        state["assumes"],
+        models,
+        state["hidden"] and Hidden(*state["hidden"]),
+        draws,
+        [(basis, Reference(basis.shape[1], *rest)) for basis, *rest in state["references"]],
+        known and (known[0], ContrastReference(*known[1])),
+    )
+
+
+def _save_hidden(hidden: Hidden | None) -> list[object] | None:
+    return None if hidden is None else [hidden.directions, hidden.names]
+
+
+def save_robust(robust: RobustCovariance | None) -> State | None:
+    """The estimate, with a calibration that `Calibration.stored` gave."""
+    if robust is None:
+        return None
+    return {
+        "matrix": robust.estimates,
+        "reported": robust.reported,
+        "undetermined": _save_hidden(robust.undetermined),
+        "textbook_contrasts": robust.textbook_contrasts,
+        "notes": robust.notes,
+        "calibration": save_calibration(robust.calibration),
+    }
+
+
+def load_robust(state: State | None, turn: FloatArray | None = None) -> RobustCovariance | None:
+    """The inverse of `save_robust`. ``turn`` takes the file's scores to today's."""
     if state is None:
         return None
-    turn = np.eye(len(state["matrix"])) if rotation is None else rotation
-    calibration, undetermined = Calibration(df), state.get("undetermined")
-    if "references" in state:
-        draws, expectation, known_df = state["draws"], state["expectation"], state["contrast_df"]
-        if draws is not None:
-            places = np.zeros(turn.shape, dtype=int)
-            places[np.tri(len(turn), dtype=bool)] = np.arange(draws.shape[1])
-            draws = turn @ draws[:, np.maximum(places, places.T)] @ turn.T
-        calibration = StoredCalibration(
-            state["df"],
-            None if expectation is None else turn @ expectation @ turn.T,
-            draws,
-            [(turn @ b, Reference(b.shape[1], *rest)) for b, *rest in state["references"]],
-            known_df and (known_df[0] @ turn.T, known_df[1]),
-        )
-    undetermined = None if undetermined is None else turn @ undetermined
-    matrix = turn @ state["matrix"] @ turn.T
-    return RobustCovariance(matrix, calibration, None, undetermined, state.get("clipped", False))
+    turn = np.eye(len(state["matrix"])) if turn is None else turn
+    reported, undetermined = state["reported"], state["undetermined"]
+    return RobustCovariance(
+        turn @ state["matrix"] @ turn.T,
+        load_calibration(state["calibration"]).rotated(turn),
+        reported=None if reported is None else turn @ reported @ turn.T,
+        undetermined=undetermined and Hidden(undetermined[0] @ turn.T, undetermined[1]),
+        textbook_contrasts=state["textbook_contrasts"],
+        notes=state["notes"],
+    )

@@ -1,35 +1,32 @@
 """Robust covariances for statistics, by reading their sources again."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Generic, cast
 
-import numpy as np
 import pandas as pd
 
 from ..core.moments import Moments
 from ..core.robust import RobustCovariance
 from ..core.rows import Audit, Rows
 from ..inputs.absorbed_effects import LabelledEffects
-from ..inputs.error_model import cluster_codes, read_groups
+from ..inputs.error_model import read_groups
 from ..inputs.formulas.encoder import Encoder
 from ..inputs.formulas.expression import columns_of
+from ..inputs.labels import LabelType, cluster_labels, comparable
 from ..inputs.stats import SufficientStats
 from ..inputs.streams.chunks import merged, read_chunk
-from ..inputs.streams.levels import ValueType
 from ..inputs.streams.sources import Pass, Source, Whole
-from ..inputs.time_steps import time_steps
+from ..inputs.time_steps import time_labels
 from ..inputs.variables import Recipe
-from ..least_squares.absorbed.nesting import Nesting, cluster_keys
 from ..least_squares.regression_design import RegressionDesign
 from ..utility.checks import NeedsRows
-from .base import FEW_CELLS, Covariance, Part, Piece, Sandwich
-from .bias_reduced import BiasReduced
-from .clustered import Clustered, check_clusters
-from .heteroskedastic import Heteroskedastic
-from .options import CovarianceOptions, with_periods
-from .serial import DriscollKraay, NeweyWest
+from .base import Covariance, Sandwich
+from .cluster_rows import GATHER_CELLS
+from .options import CovarianceOptions
+from .regression import Part, Piece, Reader
+from .sampling import sketch_rows
 
 IN_MEMORY = "Fit with BiasedRegression on data in memory"
 TWO_WAY = f"Two-way clusters need all the rows at once. {IN_MEMORY}."
@@ -41,20 +38,42 @@ class Reread(Generic[Part]):
 
     moments: Moments
     part: Part | None = None
-    value_type: ValueType | None = None
-    nesting: Nesting | None = None
+    label_type: LabelType | None = None
 
     def merge(self, other: "Reread[Part]") -> "Reread[Part]":
-        if self.part is None or other.part is None:
-            return other if self.part is None else self
-        if self.value_type and other.value_type:
-            self.value_type.require_same(other.value_type, "groups")
-        return Reread(
-            self.moments.merge(other.moments),
-            self.part.merge(other.part),
-            self.value_type,
-            merged(self.nesting, other.nesting),
-        )
+        label_type = merged(self.label_type, other.label_type)
+        return Reread(self.moments.merge(other.moments), merged(self.part, other.part), label_type)
+
+
+@dataclass(frozen=True, eq=False)
+class ChunkReader(Reader):
+    """Reads the sources of ``stats``. Each has its ``units``: what ``keyword`` was set to."""
+
+    stats: SufficientStats
+    keyword: str | None
+    units: list[object]
+
+    def __call__(self, accumulate: Callable[[Piece], Part]) -> Part:
+        encoder, effects = self.stats.encoder, self.stats.effects
+        assert encoder is not None
+        parts = [Reread[Part](Moments.empty(len(self.design.names)))]
+        effects = effects and effects.without_system()
+        for source, units in zip(self.stats.sources, self.units):
+            each = partial(
+                _reread, encoder, source.recipe, effects, accumulate, self.keyword, units
+            )
+            columns = columns_of(encoder.expressions) + ([units] if isinstance(units, str) else [])
+            most_held = 2 if effects else 64
+            job = Pass("Robust covariance", columns, each, Reread.merge, most_held=most_held)
+            parts.append(source.run(job))
+        whole = reduce(Reread.merge, filter(None, parts))
+        _require_unchanged(self.design.moments, whole.moments)
+        return cast(Part, whole.part)
+
+    @property
+    def level_counts(self) -> tuple[int, ...]:
+        assert self.stats.effects is not None
+        return tuple(map(len, self.stats.effects.counts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,21 +89,12 @@ class Gathered:
     def merge(self, other: "Gathered") -> "Gathered":
         return Gathered(self.pieces + other.pieces)
 
-
-def _in_memory(
-    covariance: Covariance, design: RegressionDesign, found: Gathered
-) -> tuple[Covariance, RobustCovariance]:
-    rows = Rows.joined([piece.rows for piece in found.pieces])
-    units = [piece.labels[piece.units] for piece in found.pieces if piece.labels is not None]
-    if units and isinstance(covariance, DriscollKraay):
-        covariance = with_periods(covariance, time_steps(units[0].append(units[1:])))
-    elif units:
-        codes, labels = units[0].append(units[1:]).factorize()
-        check_clusters(len(labels))
-        covariance = covariance.placed_at(codes).with_effects(rows)
-    robust = covariance.applied(design, design.observed, rows).robust
-    assert robust is not None
-    return covariance.without_rows(), robust
+    def joined(self) -> Piece:
+        rows = Rows.joined([piece.rows for piece in self.pieces])
+        units = [piece.labels[piece.units] for piece in self.pieces if piece.labels is not None]
+        codes, labels = units[0].append(units[1:]).factorize() if units else (None, None)
+        members = [piece.members for piece in self.pieces if piece.members is not None]
+        return Piece(rows, codes, labels, True, members[0].append(members[1:]) if members else None)
 
 
 def has_groups(stats: SufficientStats) -> bool:
@@ -100,58 +110,20 @@ def second_pass(
     """The covariance with its count of clusters, and its estimate for the scores."""
     covariance = options.unplaced(stats.nobs)
     assert isinstance(covariance, Sandwich)
-    if isinstance(covariance, NeweyWest):
+    if covariance.is_serial and not covariance.unit_keyword:
         raise NeedsRows(f"cov_type={covariance.name!r} needs all the rows, in order. {IN_MEMORY}.")
     _require_sources(stats, covariance.name)
-    is_small = stats.effects is not None and stats.nobs * 100 < FEW_CELLS
-    if (
-        stats.effects
-        and not is_small
-        and isinstance(covariance, Heteroskedastic)
-        and covariance.power
-    ):
-        raise NeedsRows(
-            f"With absorbed effects, {covariance.name} needs all the rows. {IN_MEMORY}."
-        )
-    effects = stats.effects and stats.effects.without_system()
-    keyword = "time" if isinstance(covariance, DriscollKraay) else "groups"
+    keyword = covariance.unit_keyword
     units = [
-        _find_units(source, keyword, options.keywords.get(keyword), len(stats.sources))
-        if isinstance(covariance, Clustered | DriscollKraay)
-        else None
+        keyword and _find_units(source, keyword, options.keywords.get(keyword), len(stats.sources))
         for source in stats.sources
     ]
-
-    def reread(accumulate: Callable[[Piece], Part]) -> Reread[Part]:
-        assert stats.encoder is not None
-        parts = [Reread[Part](Moments.empty(len(design.names)))]
-        for source, given in zip(stats.sources, units):
-            each = partial(_reread, stats.encoder, source.recipe, effects, accumulate, given)
-            columns = columns_of(stats.encoder.expressions) + [given] * isinstance(given, str)
-            job = Pass(
-                "Robust covariance", columns, each, Reread.merge, most_held=2 if effects else 64
-            )
-            parts.append(source.run(job))
-        whole = reduce(Reread.merge, filter(None, parts))
-        _require_unchanged(design.moments, whole.moments)
-        return whole
-
-    def read(accumulate: Callable[[Piece], Part]) -> Part:
-        return cast(Part, reread(accumulate).part)
-
-    if is_small:  # Its calibration needs the levels of single rows, and they are few.
-        return _in_memory(covariance, design, read(Gathered.of))
-    # Workers are sent the design, which is lighter without what it has remembered.
-    design = design.with_restriction(None)
-    first = reread(partial(covariance.accumulate, design, design.observed.params, True))
-    nested = first.nesting.nested if first.nesting and covariance.is_clustered else ()
-    if isinstance(covariance, BiasReduced) and not all(nested):
-        raise NeedsRows(
-            f"With absorbed effects that cross the clusters, {covariance.name} needs all the rows. "
-            f"{IN_MEMORY}, or write those factors as dummies."
-        )
-    covariance = replace(covariance.counted(first.part), nested=nested)
-    return covariance, covariance.calibrated(design, first.part, read)
+    read: Reader = ChunkReader(design, None, stats, keyword, units)
+    most = GATHER_CELLS / design.rank if covariance.is_serial else sketch_rows(design.rank)
+    if (stats.effects or covariance.is_serial) and stats.nobs <= most:
+        # Leverages of effects, and correlation within units, need all the rows at once.
+        read = Reader(design, read(Gathered.of).joined())
+    return covariance.estimated(design.observed.params, read)
 
 
 def _require_sources(stats: SufficientStats, kind: str) -> None:
@@ -189,24 +161,28 @@ def _reread(
     recipe: Recipe,
     effects: LabelledEffects | None,
     accumulate: Callable[[Piece], Part],
+    keyword: str | None,
     units: object,
     frame: pd.DataFrame,
     where: str,
 ) -> Reread[Part]:
-    # Skip the row-by-row test: an expression that failed it would also fail the check of moments.
-    _, reading = read_chunk(encoder, recipe, effects, frame, row_wise=False)
+    _, reading = read_chunk(encoder, recipe, effects, frame)
     if reading is None:
         return Reread(Moments.empty(len(encoder.names)))
-    if units is None:
-        return Reread(reading.moments, accumulate(Piece(reading.sample.rows)))
+    if keyword is None:
+        return Reread(reading.moments, accumulate(Piece(reading.sample.rows, is_chunk=True)))
     given = read_groups(reading.sample.selection, units)
     if given.shape[1] > 1:
         raise NeedsRows(TWO_WAY)
-    labels = pd.Index(np.asarray(given[0].unique()))  # In order of appearance, as the codes are.
-    rows, codes = reading.sample.rows, cluster_codes(given)[0]
-    nesting = Nesting.of(rows.codes, cluster_keys(labels)[codes]) if rows.codes else None
-    part = accumulate(Piece(rows, codes, labels, True))
-    return Reread(reading.moments, part, ValueType.of_labels(labels, where), nesting)
+    read, name = (
+        (time_labels, "time") if keyword == "time" else (cluster_labels, given.columns.name)
+    )
+    codes, labels, label_type = read(given[0], name, where)
+    sample, members = reading.sample, None
+    if keyword == "time" and sample.groups is not None:
+        members = comparable(sample.group_labels[0])[sample.groups[0]]
+    piece = Piece(sample.rows, codes, labels, True, members)
+    return Reread(reading.moments, accumulate(piece), label_type)
 
 
 def _require_unchanged(expected: Moments, found: Moments) -> None:

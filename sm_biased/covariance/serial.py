@@ -1,25 +1,32 @@
 """Covariances for errors that are correlated over time: of one series, or of a panel."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import partial
+from itertools import chain
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from ..core.robust import RobustCovariance
 from ..core.rows import Rows
-from ..inputs.time_steps import time_steps
-from ..least_squares.orthonormal import orthonormal_rows, residual_blocks
-from ..least_squares.regression_design import RegressionDesign
-from ..utility.arrays import FloatArray, IntArray, squared_lengths, totals
-from .base import Piece, Reader, Sandwich, Sums
-from .cluster_sums import ClusterSums
-from .clustered import recoded
-from .sketch import Sketch, chances, is_negligible, priorities, sketch_rows
+from ..inputs.sample import Sample
+from ..inputs.time_steps import read_time, require_rows_in_order, time_steps
+from ..utility.arrays import IntArray, squared_lengths
+from ..utility.checks import check_count, choose
+from .base import Keywords, Sandwich
+from .cluster_rows import ClusterSums
+from .clustered import groups_of, require_single_rows
+from .kernel import Kernel
+from .regression import Piece, Reader, Regression
+from .sampling import recoded
+from .serial_sketch import SerialSketcher
+from .working_errors import STRIDE
 
-KERNELS = ("bartlett", "uniform")
-STRIDE = 2**36  # Longer than any series with its lags.
+NO_UNITS = (
+    "The serial correlation was fitted to the periods' sums, which say little about it. "
+    "For a panel in memory, give its units as groups."
+)
 
 
 def usual_lags(periods: int) -> int:
@@ -28,120 +35,101 @@ def usual_lags(periods: int) -> int:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Serial(Sandwich[Sums]):
-    """Scores up to ``maxlags`` positions apart are weighted by a ``kernel``."""
+class Serial(Sandwich):
+    """Rows up to ``maxlags`` positions apart are weighted by a ``kernel``.
+
+    A ``maxlags`` of -1 stands for the usual number, until the periods have been counted.
+    """
 
     kernel: str = "bartlett"
+    keywords: ClassVar[tuple[str, ...]] = ("maxlags", "kernel", "time", "use_correction")
+    is_serial: ClassVar[bool] = True
+    fits_errors: ClassVar[bool] = True
+
+    def configured(self, given: Keywords, nobs: int) -> Self:
+        lags, correction = given.get("maxlags"), given.get("use_correction")
+        found = replace(
+            self,
+            maxlags=-1 if lags is None else check_count("maxlags", lags, 0, nobs - 1),
+            kernel=choose("kernel", given.get("kernel", "bartlett"), ("bartlett", "uniform")),
+        )
+        if isinstance(correction, str):
+            found = replace(
+                found, correction=choose("use_correction", correction, ("hac", "cluster"))
+            )
+            given = {**given, "use_correction": True}
+        return Sandwich.configured(found, given, nobs)
 
     @property
     def label(self) -> str:
-        return f"{self.name}, {self.maxlags} lag{'s' * (self.maxlags != 1)}"
+        return f"{self.name}, {self.maxlags} {'lag' if self.maxlags == 1 else 'lags'}"
 
     @property
     def periods(self) -> IntArray | None:
         return self.positions
 
-    @property
-    def n_gaps(self) -> int:
-        """How often the steps in time skip some, if the rows are still at hand."""
-        return 0 if self.periods is None else int(np.sum(np.diff(np.unique(self.periods)) > 1))
+    def counting(self, periods: int) -> Self:
+        """With the usual lags for so many periods, unless it has its own."""
+        if periods < 2:
+            raise ValueError(f"cov_type={self.name!r} needs at least 2 periods; got 1.")
+        return replace(self, maxlags=usual_lags(periods)) if self.maxlags < 0 else self
 
-    def with_lags(self, maxlags: int) -> Self:
-        """The same covariance with a longer or shorter kernel."""
-        return replace(self, maxlags=maxlags)
-
-    def _earlier(self, positions: IntArray) -> sparse.csr_array:
-        """The weight of each of some ascending positions on those before it, and half on itself.
-
-        The kernel is this matrix plus its transpose.
-        """
-        lags, count = np.arange(self.maxlags + 2), len(positions)
-        weights = 1 - lags / (self.maxlags + 1) * (self.kernel == "bartlett")
-        weights[[0, -1]] = 0.5, 0.0
-        columns = np.arange(count)[:, None] - lags[min(self.maxlags, count - 1) :: -1]
-        exists, columns = columns >= 0, np.maximum(columns, 0)
-        values = weights[np.minimum(positions[:, None] - positions[columns], lags[-1])] * exists
-        starts = np.arange(count + 1) * columns.shape[1]
-        return sparse.csr_array((values.ravel(), columns.ravel(), starts), (count, count))
-
-    def _kernel(self, positions: IntArray) -> sparse.csr_array:
-        earlier = self._earlier(positions)
-        return earlier + earlier.T
-
-    def _chances(
-        self, design: RegressionDesign, leverages: FloatArray, most: int
-    ) -> FloatArray | None:
-        """For positions in order, the chance of entering a sketch, or None if none is needed.
-
-        Whole stretches are drawn, each much longer than the kernel.
-        """
-        width = self.maxlags + 1
-        nearby = np.bincount(np.arange(len(leverages)) // width, leverages)
-        if is_negligible(nearby.max(), design.rank):
-            return None
-        stretches = np.arange(len(leverages)) // (10 * width)
-        sums = totals(stretches, leverages)
-        count = max(most // (10 * width) + 1, design.rank // 2 + 10)
-        return chances(sums, priorities(sums), count)[stretches]
+    def _sketcher(self, regression: Regression) -> SerialSketcher:
+        kernel, df = (
+            Kernel(self.maxlags, self.kernel == "bartlett"),
+            self.df_denom(regression.df_resid),
+        )
+        return SerialSketcher(regression, kernel, self.multiplier(regression), df)
 
 
-@dataclass(frozen=True, eq=False)
-class LaggedScores:
-    """The weighted products of each score with earlier ones, and the leverages in time order."""
-
-    half: FloatArray
-    leverages: FloatArray
+def _gap_notes(steps: IntArray) -> tuple[str, ...]:
+    """For ascending steps in time."""
+    if not (gaps := np.sum(np.diff(steps) > 1)):
+        return ()
+    return (
+        f"The times have {gaps:,} gaps, which count among the lags. If the periods follow each "
+        "other, number them 1, 2, 3 and pass that as cov_kwds['time'].",
+    )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class NeweyWest(Serial[LaggedScores]):
+class NeweyWest(Serial):
     """HAC for one series, whose ``positions`` are distinct but may be in any order."""
 
     name: str = "HAC"
+    kind: ClassVar[str] = "series"
 
-    def _in_order(
-        self, design: RegressionDesign, params: FloatArray, rows: Rows
-    ) -> Iterator[tuple[IntArray, FloatArray, FloatArray]]:
-        """Blocks of positions, residuals and orthonormal rows, from the earliest on."""
-        assert self.positions is not None
-        if np.all(np.diff(self.positions) > 0):
-            for span, residuals, block in residual_blocks(design, params, rows):
-                yield self.positions[span], residuals, block @ design.row_scores
-            return
-        residuals = rows.whitened_residuals(params, design.moments.means)
-        for some in np.array_split(np.argsort(self.positions), len(rows) // 15_001 + 1):
-            yield self.positions[some], residuals[some], orthonormal_rows(design, rows, some)
+    def configured(self, given: Keywords, nobs: int) -> Self:
+        usual = {"use_correction": self.correction != "none"}
+        return Serial.configured(replace(self, correction="hac"), {**usual, **given}, nobs)
 
-    def accumulate(
-        self, design: RegressionDesign, params: FloatArray, survey: bool, piece: Piece
-    ) -> LaggedScores:
-        half, leverages = np.zeros((design.rank,) * 2), []
-        times, scores = np.zeros(0, dtype=np.intp), np.zeros((0, design.rank))
-        for positions, residuals, regressors in self._in_order(design, params, piece.rows):
-            carried = min(self.maxlags, len(times))
-            times = np.append(times[len(times) - carried :], positions)
-            scores = np.vstack([scores[len(scores) - carried :], regressors * residuals[:, None]])
-            half += scores[carried:].T @ (self._earlier(times) @ scores)[carried:]
-            leverages.append(squared_lengths(regressors))
-        return LaggedScores(half, np.concatenate(leverages))
+    def placed(self, sample: Sample, given: Keywords) -> Self:
+        require_single_rows(self.name, sample.rows)
+        time = read_time(sample.selection, given.get("time"))
+        if time is None:
+            require_rows_in_order(sample.selection.labels, None)
+            time = np.arange(len(sample.rows))
+        elif (periods := len(pd.unique(time))) < len(time):
+            raise ValueError(
+                f"cov_type='HAC' is for one series, and these {len(time):,} rows have only "
+                f"{periods:,} distinct times. For a panel use 'hac-panel' with groups, or "
+                "'hac-groupsum'."
+            )
+        return self.counting(len(time)).placed_at(time)
 
-    def finish(self, design: RegressionDesign, sums: LaggedScores) -> FloatArray:
-        return self.multiplier(design) * (sums.half + sums.half.T)
-
-    def sketch(self, design: RegressionDesign, sums: LaggedScores, read: Reader) -> Sketch | None:
-        chance = self._chances(design, sums.leverages, sketch_rows(design.rank))
-        if chance is None:
-            return None
-
-        def thin(piece: Piece) -> Sketch:
-            assert self.positions is not None
-            kept = np.argsort(self.positions, kind="stable")[chance > 0]
-            regressors = orthonormal_rows(design, piece.rows, kept)
-            adjusted = regressors * np.sqrt(self.multiplier(design))
-            kernel = self._kernel(self.positions[kept])
-            return Sketch(regressors, adjusted, chance[chance > 0], kernel=kernel)
-
-        return read(thin)  # type: ignore[type-var]
+    def estimate(self, regression: Regression, read: Reader) -> tuple[Self, RobustCovariance]:
+        assert read.whole is not None and self.positions is not None
+        rows, order = read.whole.rows, np.argsort(self.positions, kind="stable")
+        positions, is_sorted = self.positions[order], np.all(order[1:] > order[:-1])
+        values = regression.rows_and_residuals(rows, None if is_sorted else order)
+        products, sketcher = values[:, :-1], self._sketcher(regression)
+        calibration = self.steady(regression)
+        if self.calibrate:
+            calibration = sketcher.series(rows, order, positions, squared_lengths(products))
+        products *= values[:, -1:]
+        matrix = sketcher.multiplier * sketcher.kernel.long_run(positions, products)
+        steps = positions if positions[-1] < STRIDE else np.unique(positions % STRIDE)
+        return self, RobustCovariance(matrix, calibration, notes=_gap_notes(steps))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -150,8 +138,29 @@ class PanelNeweyWest(NeweyWest):
 
     name: str = "hac-panel"
     correction: str = "hac"
-    df_correction: bool = True
-    n_groups: int = 0
+    kind: ClassVar[str] = "panel"
+    keywords: ClassVar[tuple[str, ...]] = (*Serial.keywords, "groups", "df_correction")
+
+    def placed(self, sample: Sample, given: Keywords) -> Self:
+        require_single_rows(self.name, sample.rows)
+        groups, time = groups_of(sample, given)[0], read_time(sample.selection, given.get("time"))
+        if groups is None and time is not None:  # As in statsmodels, time restarts for each unit.
+            groups = np.cumsum(np.diff(time, prepend=time[0]) < 0, dtype=np.intp)[None]
+        if groups is None or len(groups) != 1:
+            raise ValueError(
+                "cov_type='hac-panel' needs one column of units, and takes their periods too: "
+                "cov_kwds={'groups': ..., 'time': ...}."
+            )
+        if time is None:
+            require_rows_in_order(sample.selection.labels, groups[0])
+            time = pd.Series(groups[0]).groupby(groups[0]).cumcount().to_numpy()
+        positions = groups[0] * STRIDE + time
+        if len(pd.unique(positions)) < len(positions):
+            raise ValueError(
+                "cov_type='hac-panel' needs at most one row for each unit and time, and some "
+                "repeat. Check groups and time, or leave out cov_type to cluster on the groups."
+            )
+        return self.counting(len(pd.unique(time))).placed_at(positions)
 
     @property
     def clusters(self) -> IntArray | None:
@@ -162,64 +171,77 @@ class PanelNeweyWest(NeweyWest):
         return None if self.positions is None else self.positions % STRIDE
 
     def placed_at(self, positions: IntArray) -> Self:
-        return replace(self, positions=positions, n_groups=len(np.unique(positions // STRIDE)))
-
-    def df_denom(self, design: RegressionDesign) -> int:
-        return self.n_groups - 1 if self.df_correction and self.n_groups > 1 else design.df_resid
-
-    def multiplier(self, design: RegressionDesign, clusters: int = 0) -> float:
-        return super().multiplier(design, max(self.n_groups, 2))
+        return replace(self, positions=positions, n_groups=len(pd.unique(positions // STRIDE)))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class DriscollKraay(Serial[ClusterSums]):
-    """HAC of the scores summed within each of ``n_groups`` periods.
-
-    A ``maxlags`` of -1 stands for the usual number, until the periods have been counted.
-    """
+class DriscollKraay(Serial):
+    """HAC of the products summed within each of ``n_groups`` periods. ``units`` are any groups."""
 
     name: str = "hac-groupsum"
     correction: str = "cluster"
-    df_correction: bool = True
-    n_groups: int = 0
+    units: IntArray | None = None
+    kind: ClassVar[str] = "group sums"
+    keywords: ClassVar[tuple[str, ...]] = (*Serial.keywords, "groups", "df_correction")
+    unit_keyword: ClassVar[str | None] = "time"
+
+    def placed(self, sample: Sample, given: Keywords) -> Self:
+        if (time := read_time(sample.selection, given.get("time"))) is None:
+            raise ValueError(
+                "cov_type='hac-groupsum' needs each row's period: cov_kwds={'time': ...}, a name "
+                "or values."
+            )
+        groups = groups_of(sample, given)[0]
+        return replace(self.placed_at(time), units=None if groups is None else groups[0])
 
     def placed_at(self, positions: IntArray) -> Self:
-        return replace(self, positions=positions, n_groups=len(np.unique(positions)))
+        count = len(pd.unique(positions))
+        return replace(
+            self.counting(max(count, 2)), positions=positions, n_groups=count, units=None
+        )
 
-    def df_denom(self, design: RegressionDesign) -> int:
-        return self.n_groups - 1 if self.df_correction else design.df_resid
+    def take(self, rows: IntArray) -> Self:
+        return replace(super().take(rows), units=None if self.units is None else self.units[rows])
 
-    def multiplier(self, design: RegressionDesign, clusters: int = 0) -> float:
-        return super().multiplier(design, self.n_groups)
+    def without_rows(self) -> Self:
+        return replace(self, positions=None, units=None)
 
     def piece(self, rows: Rows) -> Piece:
         assert self.positions is not None
         units, labels = pd.factorize(self.positions, sort=True)
         return Piece(rows, units, pd.Index(labels))
 
-    def accumulate(
-        self, design: RegressionDesign, params: FloatArray, survey: bool, piece: Piece
-    ) -> ClusterSums:
-        return ClusterSums.of(design, params, survey, piece)
+    def estimate(self, regression: Regression, read: Reader) -> tuple[Self, RobustCovariance]:
+        sums = read(partial(ClusterSums.of, regression, self.calibrate))
+        counted = replace(self.counting(len(sums.labels)), n_groups=len(sums.labels))
+        steps = time_steps(sums.labels) if self.positions is None else sums.labels.to_numpy()
+        order, sketcher = np.argsort(steps), counted._sketcher(regression)
+        calibration = counted.steady(regression)
+        notes: tuple[str, ...] = ()
+        if self.calibrate and read.whole and (units := self._units(read)) is not None:
+            periods = np.argsort(order)[read.whole.units]
+            calibration = sketcher.panel(
+                read.whole.rows, units, periods, steps[order], sums.labels[order]
+            )
+        elif self.calibrate:
+            calibration, notes = sketcher.periods(read, steps, sums), (NO_UNITS,)
+        matrix = sketcher.multiplier * sketcher.kernel.long_run(steps[order], sums.products[order])
+        return counted, RobustCovariance(
+            matrix, calibration, notes=(*notes, *_gap_notes(steps[order]))
+        )
 
-    def counted(self, sums: ClusterSums) -> Self:
-        count = len(sums.labels)
-        if count < 2:
-            raise ValueError("hac-groupsum needs at least 2 periods; time has a single value.")
-        lags = usual_lags(count) if self.maxlags < 0 else self.maxlags
-        return replace(self, n_groups=count, maxlags=lags)
-
-    def finish(self, design: RegressionDesign, sums: ClusterSums) -> FloatArray:
-        steps = time_steps(sums.labels)
-        scores = sums.scores[np.argsort(steps)]
-        return self.multiplier(design) * (scores.T @ (self._kernel(np.sort(steps)) @ scores))
-
-    def sketch(self, design: RegressionDesign, sums: ClusterSums, read: Reader) -> Sketch | None:
-        steps = time_steps(sums.labels)
-        order, most = np.argsort(steps), sketch_rows(design.rank) // design.rank
-        chance = self._chances(design, sums.leverages[order], most)
-        if chance is None:
-            return None
-        kept, multiplier = order[chance > 0], self.multiplier(design)
-        sketch = sums.sketch(design, read, sums.labels[kept], chance[chance > 0], multiplier)
-        return replace(sketch, kernel=self._kernel(steps[kept]))
+    def _units(self, read: Reader) -> IntArray | None:
+        """The groups, or else a factor of the model, if it has at most one row in each period."""
+        assert read.whole is not None and read.whole.units is not None
+        rows, members, periods = read.whole.rows, read.whole.members, read.whole.units
+        given = self.units if members is None else members.factorize()[0]
+        factors = (term.columns for term in read.design.layout.formula_terms if term.categorical)
+        dummies = (rows.exog[:, columns] @ np.arange(1, len(columns) + 1) for columns in factors)
+        for labels in chain(
+            [] if given is None else [given], rows.codes, [] if rows.codes else dummies
+        ):
+            units = pd.factorize(labels)[0]
+            is_repeated = units.max() < len(units) / 2
+            if is_repeated and len(pd.unique(units * STRIDE + periods)) == len(units):
+                return units
+        return None

@@ -4,70 +4,19 @@ Short data are their own sketch. Long data keep every influential row or cluster
 the others in which each stands for several.
 """
 
-import hashlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from ..core.calibration import Calibration
-from ..utility.arrays import FloatArray, IntArray, squared_lengths, symmetric_power
+from ..utility.arrays import FloatArray, IntArray, divide, symmetric_power
+from .leverage import residual_factors
+from .sampling import by_size, stable_order
+from .working_errors import STRIDE, WorkingErrors
 
 BATCH_CELLS = 500_000
-MAX_DRAWS, NARROW = 4096, 30
-MAX_PRODUCTS = 3e9  # Multiplications spent on one reference, about a third of a second.
-
-
-def sketch_rows(rank: int) -> int:
-    """How many rows a sketch keeps."""
-    return max(1500, 12 * rank)
-
-
-def is_negligible(largest_leverage: float, rank: int) -> bool:
-    """Whether no row or cluster counts for enough to move the size of a 5% test by 0.3 points."""
-    return largest_leverage * np.sqrt(rank) < 0.01
-
-
-def priorities(leverages: FloatArray) -> FloatArray:
-    """Those with the highest priority are a sample, drawn in proportion to leverage."""
-    return leverages / (1 - np.random.default_rng(len(leverages)).random(len(leverages)))
-
-
-def highest(priority: FloatArray, count: int) -> IntArray:
-    """Positions of the ``count`` largest values, or of all."""
-    if len(priority) <= count:
-        return np.arange(len(priority))
-    return np.sort(np.argpartition(priority, -count)[-count:])
-
-
-def chances(leverages: FloatArray, priority: FloatArray, count: int) -> FloatArray:
-    """The chance with which each of at most ``count`` units was drawn; 0 for the others.
-
-    This is the priority sampling of Duffield, Lund and Thorup (2007).
-    """
-    if len(priority) <= count:
-        return np.ones(len(priority))
-    threshold = np.partition(priority, -count - 1)[-count - 1]
-    return np.where(priority > threshold, leverages / np.maximum(leverages, threshold + 1e-300), 0)
-
-
-def by_size(units: IntArray) -> Iterator[IntArray]:
-    """Positions of the rows of units of equal size, (units, size), so that each size is a batch."""
-    order, sizes = np.argsort(units, kind="stable"), np.bincount(units)
-    starts = np.cumsum(sizes) - sizes
-    for size in np.unique(sizes[sizes > 0]):
-        yield order[starts[sizes == size, None] + np.arange(size)]
-
-
-def canonical_order(regressors: FloatArray, units: IntArray | None = None) -> IntArray:
-    """An order of rows, with each unit's together, that does not depend on the order given."""
-    generic = regressors @ np.cos(np.arange(regressors.shape[1]) + 1.0)
-    keys = [generic, squared_lengths(regressors)]
-    if units is not None:
-        keys += [units, *(np.bincount(units, key)[units] for key in keys)]
-    return np.lexsort(np.floor(np.array(keys) * np.pi * 1e7))
+BLOCK_ROWS = 96
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,149 +26,206 @@ class Sketch:
     Attributes
     ----------
     regressors : ndarray
-        Orthonormal rows of the design.
+        Orthonormal rows of the design: the scores' columns, and then any of absorbed effects.
     adjusted : ndarray
-        The same with the covariance's small-sample corrections.
-    chances : ndarray or float
+        The scores' columns, with the covariance's small-sample corrections.
+    chances : ndarray
         The chance with which each row was kept.
-    ways : list of ndarray
-        Each row's unit, for every way of summing. Without any, each row is a unit.
+    units : ndarray or None
+        Each row's cluster or period. Without them each row is a unit.
     kernel : sparse matrix or None
         The weight of each pair of units; None for the identity.
-    clipped : bool
-        Whether negative eigenvalues are set to zero.
+    influence : ndarray or None
+        How each error moves the scores, if the errors are not whitened as the rows are.
+    df_share : float
+        The share of the degrees of freedom left by absorbed effects that have no columns here.
     """
 
     regressors: FloatArray
     adjusted: FloatArray
-    chances: FloatArray | float = 1.0
-    ways: tuple[IntArray, ...] = ()
+    chances: FloatArray
+    units: IntArray | None = None
     kernel: sparse.csr_array | None = None
-    clipped: bool = False
+    influence: FloatArray | None = None
+    df_share: float = 1.0
+
+    @cached_property
+    def is_sample(self) -> bool:
+        return bool(np.any(self.chances < 1))
+
+    @cached_property
+    def batches(self) -> list[IntArray]:
+        """The rows of units of equal size."""
+        return [] if self.units is None else list(by_size(self.units))
+
+    @property
+    def n_units(self) -> int:
+        return len(self.chances) if self.units is None else int(self.units.max()) + 1
+
+    def unit_sums(self, first: FloatArray, second: FloatArray) -> FloatArray:
+        """Each unit's ``first.T @ second``, (units, columns of first, columns of second)."""
+        if self.units is None:
+            return first[:, :, None] * second[:, None, :]
+        sums = np.zeros((self.n_units, first.shape[1], second.shape[1]))
+        for rows in self.batches:
+            sums[self.units[rows[:, 0]]] = first[rows].swapaxes(1, 2) @ second[rows]
+        return sums
+
+    def smoothed(self, sums: FloatArray) -> FloatArray:
+        """The kernel times an array with a row for each unit."""
+        if self.kernel is None:
+            return sums
+        return (self.kernel @ sums.reshape(len(sums), -1)).reshape(sums.shape)
 
 
-class SketchCalibration(Calibration):
-    """Calibration by simulating errors on a sketch.
+class Experiment:
+    """The estimator on a sketch, under one working model of the errors.
 
-    A unit that was kept with chance p stands for 1 / p units, and is scaled up to match. One large
-    unit varies more than the sum of many small ones, so its noise is multiplied by the root of p.
+    A unit that was kept with chance p stands for 1 / p units. One large unit varies more than the
+    sum of many small ones, so its noise is damped, and the rest of its mean is held steady.
+
+    Attributes
+    ----------
+    truth, mean : ndarray
+        The covariance of the scores, and the mean of its estimate.
     """
 
-    def __init__(self, sketch: Sketch, df_test: float):
-        super().__init__(df_test)
-        self.sketch = sketch
-        self._chances = np.reshape(sketch.chances, (-1, 1))
-        self._is_sample = bool(np.any(self._chances < 1))
-        self._regressors, self._adjusted = sketch.regressors, sketch.adjusted
-        if self._is_sample:
-            scaled = sketch.regressors / np.sqrt(self._chances)
-            rotation = symmetric_power(scaled.T @ scaled, -0.5, 1e-9)
-            self._regressors = scaled @ rotation
-            self._adjusted = sketch.adjusted / np.sqrt(self._chances) @ rotation
-        self._damped = self._adjusted * self._chances**0.25
+    def __init__(self, sketch: Sketch, errors: WorkingErrors):
+        self.sketch, self.errors = sketch, errors
+        rank, stands_for = sketch.adjusted.shape[1], 1 / sketch.chances[:, None]
+        self._influence = sketch.regressors if sketch.influence is None else sketch.influence
+        is_plain = sketch.influence is None and not errors.rho
+        scaled = np.sqrt(stands_for) * self._influence[:, : rank if is_plain else None]
+        products = scaled.T @ errors.times(scaled)
+        self.truth = products[:rank, :rank]
+        # The residuals' covariance is the errors' less left @ right.T.
+        self._left = self._right = sketch.regressors
+        self._products = np.eye(sketch.regressors.shape[1]) if is_plain else products
+        if not is_plain:
+            influence = errors.times(self._influence)
+            self._left, self._right = residual_factors(sketch.regressors, influence, products)
+        spread = self._spread()
+        self.mean = _symmetric((stands_for * sketch.adjusted).T @ spread)
+        self._damped, self._steady = stands_for**0.25 * sketch.adjusted, np.zeros((rank, rank))
+        if sketch.is_sample:
+            # A direction that the sample missed is taken to be estimated without bias.
+            ridge = 1e-3 * np.eye(rank)
+            self.truth, self.mean = self.truth + ridge, self.mean + ridge
+            damped = np.sqrt(stands_for) * sketch.adjusted
+            self._steady = self.mean - _symmetric(damped.T @ spread)
+
+    def _spread(self) -> FloatArray:
+        """The residuals' covariances, each weighted as the estimator weights that pair of rows,
+        times the adjusted rows."""
+        sketch, left, right, adjusted = self.sketch, self._left, self._right, self.sketch.adjusted
+        if sketch.kernel is None and sketch.units is None:
+            return adjusted * (1 - np.einsum("ij,ij->i", left, right))[:, None]
+        spread = adjusted.copy()
+        if sketch.kernel is None:
+            for rows in sketch.batches:
+                spread[rows] -= left[rows] @ right[rows].swapaxes(1, 2) @ adjusted[rows]
+            return spread
+        # Take the rows in blocks, in order of unit. Each block reaches only a range of the others.
+        units = np.arange(len(left)) if sketch.units is None else sketch.units
+        order, positions = stable_order(units), self.errors.positions
+        units, longest = units[order], int(np.ptp(positions % STRIDE))
+        for start in range(0, len(order), BLOCK_ROWS):
+            rows, own = order[start : start + BLOCK_ROWS], units[start : start + BLOCK_ROWS]
+            band = sketch.kernel[own[0] : own[-1] + 1]
+            span = slice(*np.searchsorted(units, [band.indices.min(), band.indices.max() + 1]))
+            others, first, last = order[span], units[span][0], units[span][-1]
+            weights = band[:, first : last + 1].toarray()[own - own[0]][:, units[span] - first]
+            gaps = np.abs(positions[rows, None] - positions[others])
+            covariances = self.errors.covariance(gaps, min(longest, int(gaps[weights != 0].max())))
+            spread[rows] = (weights * (covariances - left[rows] @ right[others].T)) @ adjusted[
+                others
+            ]
+        return spread
+
+    @property
+    def cost(self) -> float:
+        """Multiplications that `degrees` needs for each contrast."""
+        (rows, width), units = self._left.shape, self.sketch.n_units
+        if self.sketch.kernel is not None:
+            return np.inf if self.sketch.is_sample else 300.0 * rows**2
+        return 20.0 * rows * width + units * width * min(units, width)
+
+    def degrees(self, contrasts: FloatArray, means: FloatArray) -> FloatArray:
+        """Satterthwaite's degrees of freedom, tr(C)^2 / tr(C^2), of each contrast's variance.
+
+        C is the covariance of the units' sums, times the kernel. ``means`` are its traces.
+        """
+        loads = self.sketch.adjusted @ contrasts.T
+        if self.sketch.kernel is not None:
+            return divide(means**2, self._serial_squares(loads), 1.0)
+        step = max(4 * BATCH_CELLS // (self.sketch.n_units * self._left.shape[1]), 1)
+        batches = np.split(loads, range(step, len(contrasts), step), axis=1)
+        return divide(means**2, np.concatenate([self._squares(one) for one in batches]), 1.0)
+
+    def _squares(self, loads: FloatArray) -> FloatArray:
+        """C is diagonal, less a matrix of low rank. So it need never be formed."""
+        sketch = self.sketch
+        units = np.arange(len(loads)) if sketch.units is None else sketch.units
+        stands_for = np.zeros(sketch.n_units)
+        stands_for[units] = 1 / sketch.chances
+        members = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
+        own = members @ loads**2
+        loads = loads / np.sqrt(sketch.chances)[:, None]
+        left = right = sketch.unit_sums(loads, self._left).swapaxes(0, 1)
+        if self._right is not self._left:
+            right = sketch.unit_sums(loads, self._right).swapaxes(0, 1)
+        lost, right = np.einsum("cuk,cuk->uc", left, right), right.swapaxes(1, 2)
+        cross = right @ left if len(own) > left.shape[2] else left @ right
+        diagonal = stands_for @ own**2 - 2 * np.sum(own * lost, axis=0)
+        return diagonal + np.einsum("cij,cji->c", cross, cross)
+
+    def _serial_squares(self, loads: FloatArray) -> FloatArray:
+        sketch, count = self.sketch, len(loads)
+        residual = self.errors.times(np.eye(count)) - self._left @ self._right.T
+        squares = []
+        for load in loads.T:
+            if sketch.units is None:
+                covariance = load[:, None] * residual * load
+            else:
+                sums = sparse.csr_array((load, (sketch.units, np.arange(count))))
+                covariance = sums @ (sums @ residual).T
+            smoothed = sketch.smoothed(covariance)
+            squares.append(np.einsum("ij,ji", smoothed, smoothed))
+        return np.array(squares)
 
     @cached_property
-    def expectation(self) -> FloatArray:  # type: ignore[override]
-        return self._mean(self._adjusted, self._regressors * np.sqrt(self._chances))
+    def _unsampled_root(self) -> FloatArray:
+        """Of the covariance of what the rows outside the sketch add to the scores."""
+        seen = self._influence.T @ self.errors.times(self._influence)
+        return symmetric_power(self._products - seen, 0.5)
 
-    @cached_property
-    def draws(self) -> FloatArray:  # type: ignore[override]
-        return self.draws_along(np.eye(self._regressors.shape[1]))
-
-    def draws_along(self, basis: FloatArray) -> FloatArray:
-        """A few simulated estimates along some directions."""
-        count = int(np.clip(500_000 // basis.shape[1] ** 2, 4, 128))
-        draws = self._simulate(basis, count, np.random.default_rng([1, self._seed]))
-        # Rounded as a file holds them, so that results are the same after loading.
-        draws = np.tril(draws.astype(np.float32).astype(float))
-        return draws + np.swapaxes(np.tril(draws, -1), 1, 2)
-
-    @cached_property
-    def _seed(self) -> int:
-        """A seed made from the rows, so that the saved draws cannot be used to recover them."""
-        leverages = np.sort(squared_lengths(self.sketch.regressors))
-        rounded = np.floor(leverages / leverages[-1] * np.pi * 1e4)
-        return int.from_bytes(hashlib.sha256(rounded.astype("<i8").tobytes()).digest())
-
-    def _batches(self, basis: FloatArray) -> Iterator[FloatArray]:
-        (rows, rank), rng = self._regressors.shape, np.random.default_rng(self._seed)
-        width = rank if self.sketch.clipped else basis.shape[1]
-        cost = 20 * width**3 + rows * (2 * rank + 100 + 30 * width + width**2 // 4)
-        most, done = min(MAX_PRODUCTS / cost, MAX_DRAWS), 0
-        if rank <= NARROW:  # Start with the stored draws, which are often enough.
-            done = len(self.draws)
-            yield basis.T @ self.draws @ basis
-        while done < most:
-            count = done or int(np.clip(most / 8, 8, 128))
-            done += count
-            yield self._simulate(basis, count, rng)
-
-    def _simulate(self, basis: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
-        """Estimates along ``basis``, (count, J, J)."""
-        regressors, clipped = self._regressors, self.sketch.clipped
-        along = np.eye(len(basis)) if clipped else basis
-        adjusted, parts = self._damped @ along, []
-        step = max(BATCH_CELLS // adjusted.size, 32 if self.sketch.ways else 1)
+    def simulate(
+        self, along: FloatArray, count: int, rng: np.random.Generator, diagonal: bool = False
+    ) -> FloatArray:
+        """Estimates for the columns of ``along``, (count, J, J), or their diagonals."""
+        sketch, loads, parts = self.sketch, self._damped @ along, []
+        errors = self.errors.draw(rng, count)
+        scores = errors @ self._influence
+        if sketch.is_sample:
+            scores += rng.standard_normal(scores.shape) @ self._unsampled_root
+        residuals = np.ascontiguousarray((errors - scores @ sketch.regressors.T).T)
+        step = max(
+            BATCH_CELLS // (sketch.n_units * loads.shape[1]), 1 if sketch.units is None else 32
+        )
         for start in range(0, count, step):
-            errors = rng.standard_normal((min(step, count - start), len(regressors)))
-            parts.append(self._sandwiches(adjusted, errors - errors @ regressors @ regressors.T))
-        estimates = np.concatenate(parts)
-        if self._is_sample:
-            estimates += along.T @ self._steady_part @ along
-        return basis.T @ symmetric_power(estimates, 1) @ basis if clipped else estimates
+            sums = sketch.unit_sums(residuals[:, start : start + step], loads)
+            smoothed = sketch.smoothed(sums)
+            if diagonal:
+                parts.append(np.einsum("udj,udj->dj", sums, smoothed))
+            else:
+                parts.append(sums.transpose(1, 2, 0) @ smoothed.swapaxes(0, 1))
+        steady = (
+            along.T @ self._steady @ along
+            if not diagonal
+            else (self._steady @ along * along).sum(0)
+        )
+        return np.concatenate(parts) + steady
 
-    @cached_property
-    def _steady_part(self) -> FloatArray:
-        return self.expectation - self._mean(self._damped, self._regressors)
 
-    @cached_property
-    def _batched_units(self) -> list[tuple[IntArray, IntArray]]:
-        """Units of equal size with the positions of their rows, numbered through all the ways."""
-        found, first = [], 0
-        for units in self.sketch.ways:
-            found += [(first + units[rows[:, 0]], rows) for rows in by_size(units)]
-            first += units.max() + 1
-        return found
-
-    def _sandwiches(self, adjusted: FloatArray, residuals: FloatArray) -> FloatArray:
-        if not self.sketch.ways:
-            sums = np.ascontiguousarray(residuals.T)[:, :, None] * adjusted[:, None, :]
-        else:
-            sums = np.zeros(
-                (sum(way.max() + 1 for way in self.sketch.ways), len(residuals), adjusted.shape[1])
-            )
-            for units, rows in self._batched_units:
-                sums[units] = residuals[:, rows].swapaxes(0, 1) @ adjusted[rows]
-        kernel, weighted = self.sketch.kernel, sums
-        if kernel is not None:
-            weighted = (kernel @ sums.reshape(len(sums), -1)).reshape(sums.shape)
-        return sums.transpose(1, 2, 0) @ weighted.swapaxes(0, 1)
-
-    @cached_property
-    def _membership(self) -> sparse.csr_array:
-        """Units by rows."""
-        rows = np.arange(len(self._regressors))
-        ways = self.sketch.ways or (rows,)
-        return sparse.vstack([sparse.csr_array((np.ones(len(rows)), (w, rows))) for w in ways])
-
-    def _mean(self, adjusted: FloatArray, regressors: FloatArray) -> FloatArray:
-        """The mean estimate, given that residuals have the covariance I less the hat matrix."""
-        kernel = self.sketch.kernel
-        if kernel is None and not self.sketch.ways:
-            return (adjusted.T * (1 - squared_lengths(regressors))) @ adjusted
-        if kernel is None:
-            kept = adjusted.copy()
-            for _, rows in self._batched_units:
-                kept[rows] -= regressors[rows] @ regressors[rows].swapaxes(1, 2) @ adjusted[rows]
-            return adjusted.T @ kept
-        left = self._membership.T.tocsr()
-        right = kernel @ self._membership
-        total = np.zeros((adjusted.shape[1],) * 2)
-        for start in range(0, len(adjusted), 256):
-            rows = np.arange(start, min(start + 256, len(adjusted)))
-            pairs = left[start : start + 256] @ right
-            others = np.flatnonzero(np.bincount(pairs.indices))
-            covariances = (rows[:, None] == others) - regressors[rows] @ regressors[others].T
-            covariances *= pairs[:, others].toarray()
-            total += adjusted[rows].T @ (covariances @ adjusted[others])
-        return total
+def _symmetric(matrix: FloatArray) -> FloatArray:
+    return (matrix + matrix.T) / 2

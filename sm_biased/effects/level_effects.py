@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..covariance.clustered import Clustered
 from ..fit.regression import RegressionFit
 from ..least_squares.absorbed.fixed_effects import comparable_groups
 from ..least_squares.absorbed.variances import Centring
@@ -179,7 +178,7 @@ def effect_noise(
 
 def _require_poolable(fit: RegressionFit, name: str) -> None:
     """One variance for all will not do for sampling weights, or for shocks within the levels."""
-    has_shocks = fit.covariance.is_clustered and not _has_own_effects(fit, name)
+    has_shocks = fit.covariance.ways > 0 and not _has_own_effects(fit, name)
     if fit.design.moments.log_weight or has_shocks:
         raise NeedsRows(
             f"With weights, or with clusters inside the levels of {name}, robust errors of its "
@@ -191,9 +190,10 @@ def _require_poolable(fit: RegressionFit, name: str) -> None:
 def _has_own_effects(fit: RegressionFit, name: str) -> bool:
     """Whether the factor lies within the clusters, or another takes up their shocks."""
     effects, covariance = fit.stats.effects, fit.covariance
-    if effects is None or not isinstance(covariance, Clustered):
+    if effects is None or covariance.ways != 1:
         return False
     factors = zip(effects.levels, effects.within.cost.levels, covariance.nested)
     return any(
-        inside and (one == name or size == covariance.n_groups) for one, size, inside in factors
+        inside and (one == name or size in covariance.cluster_counts)
+        for one, size, inside in factors
     )

@@ -73,7 +73,7 @@ class Residuals:
         if fit.sample is None or fit.sample.rows.sigma_root is not None:
             return None
         rows, design, ones = fit.sample.rows, fit.design, np.ones(len(fit.sample.rows))
-        positions = fit.covariance.positions if fit.covariance.is_clustered else None
+        positions = fit.covariance.positions if fit.covariance.ways > 0 else None
         return cls(
             design,
             rows,

@@ -8,9 +8,11 @@ import pandas as pd
 from statsmodels.tools.sm_exceptions import ModelWarning
 
 from ..core.design import Design
+from ..core.inference import ols_inference
 from ..core.outcome import Outcome
 from ..covariance.residual_check import ResidualCheck
-from ..utility.arrays import FloatArray
+from ..utility.arrays import FloatArray, unit_rows
+from ..utility.checks import listing
 
 # Results carry labels just when the input did.
 Labelled: TypeAlias = pd.Series | pd.DataFrame | FloatArray
@@ -51,9 +53,56 @@ class Fit:
         return False
 
     @property
-    def sample_note(self) -> str:
-        """What a paper's table says of the data."""
-        return "" if self.design.nobs is None else f"{self.design.nobs} observations. "
+    def absorbed(self) -> tuple[str, ...]:
+        """The names of any absorbed factors."""
+        return ()
+
+    @property
+    def n_clusters(self) -> tuple[int, ...]:
+        """How many clusters there are in each way."""
+        return ()
+
+    @property
+    def degrees(self) -> FloatArray:
+        """Each coefficient's degrees of freedom; NaN if it has no test."""
+        df = ols_inference(self.design, self.outcome).reference().df
+        return np.where(self.design.identified, df, np.nan)
+
+    @property
+    def reference_note(self) -> str:
+        """The reference behind a robust fit's tests and intervals, in a few words."""
+        robust, df = self.outcome.robust, self.outcome.df_interval
+        if robust is None:
+            return ""
+        textbook, assumes = "normal" if np.isinf(df) else f"t({df:.0f})", robust.calibration.assumes
+        if not assumes:
+            return f"textbook {textbook} and F, not calibrated"
+        if robust.textbook_contrasts:
+            return f"textbook {textbook}, as saved; fit again to calibrate it"
+        if np.isinf(df):
+            return "normal for single contrasts; joint tests are calibrated"
+        return f"calibrated for {assumes}"
+
+    @property
+    def cautions(self) -> list[str]:
+        """Whatever undermines the standard errors. It goes wherever they are printed."""
+        design, robust, check, found = self.design, self.outcome.robust, self.residual_check, []
+        if check and check.robust:
+            found.append(
+                f"The residuals show {check.finding}, which the standard errors and tests ignore: "
+                f"fit again with {check.advice}."
+            )
+        if robust is None:
+            return found
+        unknown = np.isnan(self.degrees + ols_inference(design, self.outcome).standard_errors())
+        if (unknown := unknown & design.identified).any():
+            names, subject = (
+                listing(np.array(design.names)[unknown], 3),
+                "each" if unknown.sum() > 1 else "it",
+            )
+            reason = robust.why_unseen(unit_rows(design.root[unknown]))
+            found.append(f"No test or interval for {names}: {subject} {reason}.")
+        return found
 
     @property
     def risk_outcome(self) -> Outcome:

@@ -74,8 +74,7 @@ class Member:
     def inference(self) -> Inference:
         if self.stored:
             return self.stored.inference
-        inference = self.rule.inference(self.fit.design, self.fit.outcome, self.estimate)
-        return replace(inference, note=self.fit.design.base.relabel(inference.note))
+        return self.rule.inference(self.fit.design, self.fit.outcome, self.estimate)
 
     @cached_property
     def findings(self) -> Findings:
@@ -125,8 +124,11 @@ class Member:
     def moved_to(self, fit: Fit) -> "Member":
         """The same findings, attached to a fit that may no longer have the rows behind them."""
         findings, inference = self.findings, self.inference
-        if inference.robust is not None and inference.robust is self.fit.outcome.robust:
-            findings = replace(findings, inference=replace(inference, robust=fit.outcome.robust))
+        if own := inference.robust:
+            is_shared = own is self.fit.outcome.robust
+            loadings = inference.loadings[:, : len(own.estimates)]
+            robust = fit.outcome.robust if is_shared else own.stored(loadings)
+            findings = replace(findings, inference=replace(inference, robust=robust))
         return replace(self, fit=fit, stored=findings)
 
 

@@ -14,20 +14,22 @@ from statsmodels.regression.linear_model import RegressionModel
 from ..core.design import Design
 from ..core.robust import RobustCovariance
 from ..covariance.base import Covariance
-from ..covariance.clustered import Clustered
-from ..covariance.options import CovarianceOptions, read_time
+from ..covariance.options import CovarianceOptions
 from ..covariance.residual_check import ResidualCheck, check_residuals
 from ..covariance.second_pass import has_groups, second_pass
 from ..inputs.complete_rows import require_rows
 from ..inputs.sample import Sample
 from ..inputs.stats import SufficientStats
+from ..inputs.time_steps import read_time
 from ..least_squares.regression_design import RegressionDesign
 from ..restrictions.restriction import RestrictionLike
 from ..restrictions.selecting import Terms, find_columns
-from ..utility.arrays import FloatArray, IntArray, divide, lengths
+from ..utility.arrays import FloatArray, IntArray
 from ..utility.checks import NeedsRows, NotApplicable, check_level, listing, no_rows
 from .base import Fit, Labelled, SingularDesignWarning
 from .member import Member
+
+FEW_DEGREES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +69,8 @@ class RegressionFit(Fit):
         cov_type: str | None = None,
         cov_kwds: Mapping[str, object] | None = None,
         use_t: bool | None = None,
+        calibrate: bool = True,
+        warn_singular: bool = True,
     ) -> "RegressionFit":
         """Check the arguments of ``fit`` and run OLS.
 
@@ -74,22 +78,24 @@ class RegressionFit(Fit):
         """
         require_rows(stats.nobs, {})
         grouped = has_groups(stats) if sample is None else sample.groups is not None
-        options = CovarianceOptions.read(cov_type, cov_kwds, use_t, grouped)
+        options = CovarianceOptions.read(cov_type, cov_kwds, use_t, grouped, calibrate)
         columns = () if focus is None else find_columns(focus, stats.layout)
         design, alpha = stats.design.with_restriction(restriction, columns), check_level(alpha)
         if unknown := [design.names[column] for column in columns if not design.identified[column]]:
             raise ValueError(
                 f"The focus {listing(unknown)} has no estimate. {singularity_note(design)}"
             )
-        if sample is None and options.kind != "nonrobust":
+        if sample is None and options.name != "nonrobust":
             design.observed.require_noise()
             design.hypothesis()  # A mistake in the restriction should not wait for a long pass.
             covariance, robust = second_pass(stats, design, options)
             outcome = covariance.attach(design, design.observed, robust)
+            if restriction is not None or columns:  # Read for it now: the source may not last.
+                design.hypothesis().restricted_covariance(outcome)
         else:
             covariance = options.placed(sample) if sample else options.unplaced(stats.nobs)
             outcome = covariance.applied(design, design.observed, sample.rows if sample else None)
-        if design.df_resid > 0 and not design.identified.all():
+        if warn_singular and design.df_resid > 0 and not design.identified.all():
             warnings.warn(singularity_note(design), SingularDesignWarning, stacklevel=3)
         return cls(
             design=design,
@@ -121,9 +127,22 @@ class RegressionFit(Fit):
         return self.covariance.label
 
     @property
-    def sample_note(self) -> str:
-        absorbed = ", ".join(self.stats.effects.levels if self.stats.effects else ())
-        return f"{self.stats.nobs} observations. " + f"Fixed effects: {absorbed}. " * bool(absorbed)
+    def absorbed(self) -> tuple[str, ...]:
+        return tuple(self.stats.effects.levels) if self.stats.effects else ()
+
+    @property
+    def n_clusters(self) -> tuple[int, ...]:
+        return self.covariance.cluster_counts
+
+    @property
+    def cautions(self) -> list[str]:
+        found, safer = super().cautions, self.covariance.safer
+        if safer and np.any(self.degrees[self.design.slope_columns] < FEW_DEGREES):
+            found.append(
+                "Few rows or clusters carry some slopes. If those have larger errors, only the "
+                f'jackknife keeps its level: use cov_type="{safer}".'
+            )
+        return found
 
     @property
     def has_constant(self) -> bool:
@@ -176,35 +195,40 @@ class RegressionFit(Fit):
 
     @property
     def has_unknown_variances(self) -> bool:
-        robust, is_clustered = self.outcome.robust, isinstance(self.covariance, Clustered)
-        return is_clustered and robust is not None and robust.calibration.blind is not None
+        robust = self.outcome.robust
+        return self.covariance.ways == 1 and robust is not None and bool(robust.calibration.hidden)
+
+    def stored_covariance(
+        self, members: Collection[Member], with_draws: bool = True
+    ) -> RobustCovariance | None:
+        """The robust covariance without rows, with the references that these members use."""
+        design, robust = self.design, self.outcome.robust
+        if robust is None:
+            return None
+        owned = [member.rule.hypothesis(design) for member in members]
+        hypotheses = list(filter(None, [design.hypothesis(), design.zero_slopes, *owned]))
+        for hypothesis in hypotheses:
+            with suppress(NotApplicable):
+                hypothesis.require_testable(self.outcome)
+                hypothesis.reference(self.outcome)
+        sharing = (member.inference for member in members if member.inference.robust is robust)
+        singles = (hypothesis.basis.T for hypothesis in hypotheses if hypothesis.rank == 1)
+        loadings = [design.root, *(one.loadings[:, : design.rank] for one in sharing), *singles]
+        return robust.stored(np.unique(np.vstack(loadings), axis=0), with_draws)
 
     def without_rows(self, members: Collection[Member]) -> "RegressionFit":
         """The same fit, holding nothing that grows with the rows or could reveal one."""
-        design, check, effects = self.design, self.residual_check, self.stats.effects
-        owned = [member.rule.hypothesis(design) for member in members]
-        for hypothesis in filter(None, [design.hypothesis(), design.zero_slopes, *owned]):
-            with suppress(NotApplicable):  # Cache each test's reference while the rows are here.
-                hypothesis.require_testable(self.outcome)
-                hypothesis.reference(self.outcome)
-
-        loadings = (m.inference.loadings[:, : design.rank] for m in members if m.inference.robust)
-        contrasts = np.unique(np.vstack([design.root, *loadings]), axis=0)
-        contrasts = divide(contrasts, lengths(contrasts, axis=1)[:, None], 0.0)
-
-        def stored(robust: RobustCovariance | None) -> RobustCovariance | None:
-            return robust and replace(robust, calibration=robust.calibration.stored(contrasts))
-
+        check, effects = self.residual_check, self.stats.effects
+        robust = self.stored_covariance(members)
+        doubted = check.robust.stored(self.design.root[:0]) if check and check.robust else None
         return replace(
             self,
             stats=replace(self.stats, sources=(), effects=effects and effects.without_rows()),
-            outcome=replace(self.outcome, rows=None, robust=stored(self.outcome.robust)),
+            outcome=replace(self.outcome, rows=None, robust=robust),
             covariance=self.covariance.without_rows(),
             sample=None,
             model=None,
-            row_findings=RowFindings(
-                self.durbin_watson, check and replace(check, robust=stored(check.robust))
-            ),
+            row_findings=RowFindings(self.durbin_watson, check and replace(check, robust=doubted)),
         )
 
     def by_row(self, values: FloatArray) -> Labelled:

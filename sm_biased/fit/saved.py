@@ -53,6 +53,7 @@ class UnsavedRule(Rule):
 
 def save_fit(fit: RegressionFit, members: dict[str, Member]) -> State:
     """The saved form. What can be found again from the rows is left out if they are in."""
+    robust = fit.stored_covariance(members.values(), with_draws=fit.sample is None)
     if fit.sample is None and fit.row_findings is None:
         fit = fit.without_rows(members.values())
     check = None if fit.sample else fit.residual_check
@@ -65,7 +66,7 @@ def save_fit(fit: RegressionFit, members: dict[str, Member]) -> State:
         "default_estimators": fit.has_default_estimators,
         "root": fit.design.root,
         "covariance": save_covariance(fit.covariance),
-        "robust": save_robust(fit.outcome.robust),
+        "robust": save_robust(robust),
         "durbin_watson": None if fit.sample else fit.durbin_watson,
         "residual_check": check
         and {"finding": check.finding, "advice": check.advice, "robust": save_robust(check.robust)},
@@ -83,16 +84,16 @@ def load_fit(state: State) -> tuple[RegressionFit, dict[str, Member]]:
     if state["root"] is not None and not np.array_equal(state["root"], design.root):
         rotation = design.factor @ state["root"]
     covariance = load_covariance(state["covariance"])
-    robust = load_robust(state["robust"], rotation, covariance.df_denom(design))
+    robust = load_robust(state["robust"], rotation)
     outcome, row_findings = design.observed, None
     if sample:
         outcome = covariance.applied(design, outcome, sample.rows)
         if robust and outcome.robust:
-            robust = replace(robust, calibration=outcome.robust.calibration)
+            robust = _as_saved(outcome.robust, robust)
     else:
         check = state["residual_check"]
         if check is not None:
-            doubted = load_robust(check["robust"], rotation, design.df_resid)
+            doubted = load_robust(check["robust"], rotation)
             check = ResidualCheck(check["finding"], check["advice"], doubted)
         row_findings = RowFindings(state["durbin_watson"], check)
     outcome = covariance.attach(design, outcome, robust)
@@ -108,6 +109,17 @@ def load_fit(state: State) -> tuple[RegressionFit, dict[str, Member]]:
         row_findings=row_findings,
     )
     return fit, {name: load_member(fit, one, rotation) for name, one in state["estimators"].items()}
+
+
+def _as_saved(today: RobustCovariance, saved: RobustCovariance) -> RobustCovariance:
+    """The covariance of the rows, with the numbers that the file holds in place of today's."""
+    calibration, stored = today.calibration, saved.calibration
+    calibration.known, calibration.known_contrasts = stored.known, stored.known_contrasts
+    calibration.hidden = stored.hidden or calibration.hidden
+    saved = replace(saved, calibration=calibration, refit=today.refit)
+    if today.reported is None:
+        return saved
+    return replace(saved, estimates=today.estimates, reported=saved.matrix)
 
 
 def save_member(member: Member) -> State:
@@ -144,7 +156,15 @@ def load_member(fit: Fit, state: State, rotation: FloatArray) -> Member:
 
 
 def _save_inference(inference: Inference, shared: RobustCovariance | None) -> State:
+    if type(inference) not in (Inference, AdaptiveInference):
+        raise NotApplicable(
+            f"These results cannot be saved: their intervals come from {type(inference).__name__}, "
+            "your own code, which a file does not hold. Save the table from tidy() instead."
+        )
     own = inference.robust
+    is_shared = own is not None and shared is not None and own.estimates is shared.estimates
+    if own is not None and not is_shared:
+        own = own.stored(inference.loadings[:, : len(own.estimates)])
     return {
         "params": inference.params,
         "loadings": inference.loadings,
@@ -152,10 +172,8 @@ def _save_inference(inference: Inference, shared: RobustCovariance | None) -> St
         "df": inference.df,
         "df_resid": inference.df_resid,
         "note": inference.note,
-        "shares_robust": own is not None and shared is not None and own.matrix is shared.matrix,
-        "own_robust": None
-        if own is None or (shared and own.matrix is shared.matrix)
-        else own.matrix,
+        "shares_robust": is_shared,
+        "own_robust": None if is_shared else save_robust(own),
         "base": inference.ols,
         "bias_root": inference.bias_root,
         "bounds": inference.bounds,
@@ -168,12 +186,10 @@ def _save_inference(inference: Inference, shared: RobustCovariance | None) -> St
 def _load_inference(
     state: State, shared: RobustCovariance | None, rotation: FloatArray
 ) -> Inference:
-    loadings, robust = state["loadings"], None
+    loadings, robust = state["loadings"], load_robust(state["own_robust"])
     if state["shares_robust"]:
         sampled, rest = np.split(loadings, [len(rotation)], axis=1)
         loadings, robust = np.hstack([sampled @ rotation.T, rest]), shared
-    elif state["own_robust"] is not None:
-        robust = load_robust({"matrix": state["own_robust"]}, None, state["df"])
     shared_fields = (
         state["params"],
         loadings,

@@ -12,8 +12,9 @@ import numpy as np
 from ..core.reference import Reference
 from ..core.rows import Rows
 from ..covariance.base import Covariance
-from ..covariance.clustered import Clustered, TwoWayClustered
-from ..covariance.heteroskedastic import Heteroskedastic
+from ..covariance.clustered import Clustered
+from ..covariance.options import COV_TYPES
+from ..covariance.two_way import TwoWayClustered
 from ..least_squares.reduction import reduce_rows
 from ..least_squares.regression_design import RegressionDesign
 from ..utility.arrays import FloatArray
@@ -54,7 +55,7 @@ def _simulated_reference(rows: LinearRows, restriction: FloatArray) -> Reference
     regressors = rows.instrumented
     data, names = Rows(rows.residuals, regressors), tuple(map(str, range(regressors.shape[1])))
     design = RegressionDesign(reduce_rows(data), Layout("y", names, hasconst=False))
-    covariance: Covariance = Heteroskedastic.named(rows.kind if "HC" in rows.kind else "HC1")
+    covariance: Covariance = COV_TYPES[rows.kind if "HC" in rows.kind else "HC1"]
     if len(rows.clusters) == 1:
         covariance = Clustered().placed_at(rows.clusters[0])
     elif rows.clusters:

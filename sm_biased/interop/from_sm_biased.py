@@ -44,7 +44,7 @@ def read_sm_biased(result: Foreign) -> FittedModel:
 
 def count_groups(fit: RegressionFit) -> int | None:
     """The number of clusters, the smaller of two, or None."""
-    counts = getattr(fit.covariance, "n_groups", ())
+    counts = getattr(fit.covariance, "n_groups", 0) or ()
     return int(np.min(counts)) if np.size(counts) else None
 
 
@@ -68,5 +68,5 @@ def _linear_rows(result: Foreign) -> LinearRows:
         df_resid=fit.design.df_resid,
         absorbed=rows.codes,
         kind=KINDS[covariance.name],
-        clusters=codes_by_way(covariance.positions if covariance.is_clustered else None),
+        clusters=codes_by_way(covariance.positions if covariance.ways else None),
     )

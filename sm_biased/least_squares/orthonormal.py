@@ -1,18 +1,30 @@
 """The rows of a design in the coordinates of its scores, where X'X is the identity."""
 
 from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 
+from ..core.moments import Moments
 from ..core.rows import Rows, residual_coefficients
 from ..utility.arrays import FloatArray, IntArray
-from .regression_design import RegressionDesign
 
 PROBES = 8
 
 
+class Rotation(Protocol):
+    """A design, or a part of one: what it takes to centre its rows and make them orthonormal."""
+
+    @property
+    def moments(self) -> Moments: ...
+    @property
+    def row_scores(self) -> FloatArray: ...
+    @property
+    def rank(self) -> int: ...
+
+
 def residual_blocks(
-    design: RegressionDesign, params: FloatArray, rows: Rows
+    design: Rotation, params: FloatArray, rows: Rows
 ) -> Iterator[tuple[slice, FloatArray, FloatArray]]:
     """Each block's position, residuals and centred rows, which ``design.row_scores`` rotates."""
     means = design.moments.means
@@ -21,9 +33,7 @@ def residual_blocks(
         yield span, block @ coefficients, block
 
 
-def orthonormal_rows(
-    design: RegressionDesign, rows: Rows, positions: IntArray | None = None
-) -> FloatArray:
+def orthonormal_rows(design: Rotation, rows: Rows, positions: IntArray | None = None) -> FloatArray:
     """The whitened and rotated rows: all, or those at some positions."""
     if positions is not None and rows.sigma_root is None:
         return orthonormal_rows(design, rows.take(positions))
@@ -33,7 +43,7 @@ def orthonormal_rows(
     return rotated if positions is None else rotated[positions]
 
 
-def leverage_probe(design: RegressionDesign, count: int = PROBES) -> FloatArray:
+def leverage_probe(design: Rotation, count: int = PROBES) -> FloatArray:
     """A thin matrix that gives centred rows their leverages, roughly, as `squared_lengths`.
 
     A few random projections find the influential rows at a fraction of the cost of rotating all.
@@ -44,7 +54,7 @@ def leverage_probe(design: RegressionDesign, count: int = PROBES) -> FloatArray:
     return design.row_scores @ directions * np.sqrt(design.rank / count)
 
 
-def can_rotate_last(design: RegressionDesign) -> bool:
+def can_rotate_last(design: Rotation) -> bool:
     """Whether X'X is well enough conditioned to rotate summed products, and not each row."""
     spread = np.concatenate([[np.sqrt(design.moments.weight)], design.moments.spread])
     moderate = np.all((spread == 0) | ((spread > 1e-50) & (spread < 1e50)))

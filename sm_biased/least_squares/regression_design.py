@@ -52,7 +52,7 @@ def as_regression(design: Design, purpose: object) -> RegressionDesign:
 
 
 def _least_squares(moments: Moments, layout: Layout) -> BaseEstimate:
-    basis, size = find_basis(moments, layout.hasconst), moments.size
+    basis, size = find_basis(moments, layout.hasconst, layout.precision), moments.size
     if not basis.rank and moments.absorbed:
         raise ValueError(
             f"The absorbed effects account for every regressor: {listing(layout.names)}. Absorb "

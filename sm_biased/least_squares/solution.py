@@ -7,23 +7,28 @@ from ..core.moments import Moments
 from ..utility.arrays import FloatArray, divide
 
 
-def find_basis(moments: Moments, hasconst: bool | None) -> Basis:
-    """Solve on centred columns if a constant is in their span, explicitly or through dummies."""
+def find_basis(moments: Moments, hasconst: bool | None, precision: FloatArray | float) -> Basis:
+    """Solve on centred columns if a constant is in their span, explicitly or through dummies.
+
+    Columns that came in a low ``precision`` need only be dependent within that.
+    """
     size, spread, means = moments.size[:-1], moments.spread[:-1], moments.means
     if moments.absorbed and hasconst is False:
         # After absorbing, a column's rounding error is still that of the original column.
         rounding = moments.absorbed.rounding[:-1]
         return solve_basis(moments.uncentred, rounding / RANK_TOLERANCE, size * (size > rounding))
+    # Rounding is judged against these lengths.
+    noise = size * np.maximum(precision / RANK_TOLERANCE, 1.0)
     if hasconst is False:
-        return solve_basis(moments.uncentred, size, size)
-    spread = np.where(spread > RANK_TOLERANCE * size, spread, 0.0)
-    slopes = solve_basis(moments.factor, size, spread)
+        return solve_basis(moments.uncentred, noise, size)
+    spread = np.where(spread > RANK_TOLERANCE * noise, spread, 0.0)
+    slopes = solve_basis(moments.factor, noise, spread)
     flat = np.flatnonzero((spread == 0) & (size > 0))
     if len(flat):
         constant = np.zeros(len(size))
         constant[flat[0]] = 1 / means[flat[0]]
     else:
-        whole = solve_basis(moments.uncentred, size, size)
+        whole = solve_basis(moments.uncentred, noise, size)
         implied = _implied_constant(moments, slopes, whole, hasconst)
         if implied is None:
             if hasconst:
@@ -44,7 +49,7 @@ def find_basis(moments: Moments, hasconst: bool | None) -> Basis:
         np.concatenate([[root_weight * means[-1]], slopes.scores]),
         slopes.params + constant * (means[-1] - means[:-1] @ slopes.params),
         slopes.resid_length,
-        null_space_of(factor, size),
+        null_space_of(factor, noise),
         constant,
     )
 

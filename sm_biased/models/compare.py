@@ -20,13 +20,14 @@ def compare(
     cov_type: str | None = None,
     cov_kwds: Mapping[str, object] | None = None,
     use_t: bool | None = None,
+    calibrate: bool = True,
 ) -> Comparison:
     """The comparison of `BiasedRegression.fit`, from sufficient statistics alone.
 
     Parameters
     ----------
     stats : SufficientStats
-    estimators, restriction, focus, alpha, cov_type, cov_kwds, use_t
+    estimators, restriction, focus, alpha, cov_type, cov_kwds, use_t, calibrate
         As for `BiasedRegression.fit`.
 
     Returns
@@ -59,5 +60,6 @@ def compare(
         cov_type=cov_type,
         cov_kwds=cov_kwds,
         use_t=use_t,
+        calibrate=calibrate,
     )
     return run_all(fit, estimators)

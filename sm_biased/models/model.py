@@ -21,10 +21,11 @@ from ..inputs.sample import Reading, Sample
 from ..inputs.selection import Subset
 from ..inputs.stats import SufficientStats
 from ..inputs.variables import Recipe
+from ..interop.to_statsmodels import describe_data, labelled_data
 from ..restrictions.selecting import Terms
-from ..results import statsmodels_bridge as bridge
 from ..results.comparison import run_one
 from ..results.regression_results import Results
+from ..results.statsmodels_bridge import statsmodels_model
 from ..rules import Adaptive
 from ..storage.archive import Saveable, State
 from ..utility.arrays import FloatArray
@@ -78,9 +79,6 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
 
     Examples
     --------
-    >>> import sm_biased as smb, statsmodels.api as sm
-    >>> data = sm.datasets.stackloss.load_pandas()
-    >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
     >>> list(model.fit().estimates)
     ['ols', 'stein', 'multiple_stein', 'pretest', 'ridge']
     """
@@ -156,8 +154,6 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
 
         Examples
         --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas().data
         >>> smb.BiasedRegression.from_formula("STACKLOSS ~ AIRFLOW", data).exog_names
         ['Intercept', 'AIRFLOW']
         """
@@ -173,14 +169,14 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
     def _adopt(self, stats: SufficientStats, sample: Sample) -> None:
         self.stats, self._sample = stats, sample
         # hasconst=False spares two scans of exog, which would cost more than the whole fit.
-        super().__init__(*bridge.labelled_data(stats, sample), missing="none", hasconst=False)
+        super().__init__(*labelled_data(stats, sample), missing="none", hasconst=False)
         del self.pinv_wexog  # The base class's placeholder would hide the real one.
         design = stats.design
         self.rank = design.rank
         self.k_constant = self.data.k_constant = int(design.has_constant)
         explicit = np.flatnonzero(0 if design.constant is None else design.constant)
         self.data.const_idx = int(explicit[0]) if len(explicit) == 1 else None
-        bridge.describe_data(self.data, stats)
+        describe_data(self.data, stats)
         if stats.encoder is not None:
             self.formula = stats.encoder.formula
 
@@ -221,7 +217,7 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
 
     @cached_property
     def _statsmodels(self) -> RegressionModel:
-        return bridge.statsmodels_model(self.stats, self._sample)
+        return statsmodels_model(self.stats, self._sample)
 
     def loglike(self, params: ArrayLike, scale: float | None = None) -> float:
         """The normal log-likelihood, as statsmodels' model of the same data gives it.
@@ -245,9 +241,6 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
 
         Examples
         --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
         >>> round(model.loglike(model.fit().params), 2)
         -52.29
         """
@@ -286,6 +279,7 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
         cov_type: str | None = None,
         cov_kwds: Mapping[str, object] | None = None,
         use_t: bool | None = None,
+        calibrate: bool = True,
     ) -> Results:
         """Fit one estimator.
 
@@ -293,7 +287,7 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
         ----------
         rule : Rule
             Such as ``rules.Stein("a = b = c = 0")``.
-        focus, cov_type, cov_kwds, use_t
+        focus, cov_type, cov_kwds, use_t, calibrate
             As for `BiasedRegression.fit`.
 
         Returns
@@ -305,16 +299,11 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
         ------
         NotApplicable
             If the rule does not apply to these data or this covariance.
-        ValueError
-            If a restriction or an option cannot be read.
         TypeError
             If ``rule`` is not a rule, or ``cov_type`` does not take a key of ``cov_kwds``.
 
         Examples
         --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> model = smb.BiasedRegression(data.endog, sm.add_constant(data.exog))
         >>> round(model.fit_rule(smb.rules.Ridge(0.1)).tuning["df"], 2)
         3.5
         """
@@ -329,6 +318,7 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
             cov_type=cov_type,
             cov_kwds=cov_kwds,
             use_t=use_t,
+            calibrate=calibrate,
         )
         return run_one(fit, rule)
 

@@ -1,7 +1,6 @@
 """The public models."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from ..core.loss import LossLike
 from ..core.rule import Rule
@@ -32,6 +31,7 @@ class BiasedRegression(Model, kind="BiasedRegression"):
         cov_type: str | None = None,
         cov_kwds: Mapping[str, object] | None = None,
         use_t: bool | None = None,
+        calibrate: bool = True,
         method: str = "qr",
         cov_kwargs: Mapping[str, object] | None = None,
     ) -> Comparison:
@@ -52,15 +52,18 @@ class BiasedRegression(Model, kind="BiasedRegression"):
             Level of the default pre-test and of the MSE tests.
         cov_type : str, optional
             ``"nonrobust"``, ``"HC0"`` to ``"HC3"``, ``"cluster"``, ``"CR2"``, ``"CR3"``, ``"HAC"``,
-            ``"hac-panel"`` or ``"hac-groupsum"``. By default ``"cluster"`` if there are groups. It
-            drives the F-test, the pre-test and the Stein weight as well as the intervals.
+            ``"hac-panel"`` or ``"hac-groupsum"``. With groups the default is the jackknife
+            ``"CR3"``, or for two ways ``"cluster"``. It drives the F-test,
+            the pre-test and the Stein weight as well as the intervals.
         cov_kwds : dict, optional
             ``groups`` and ``time``, by name or value; ``maxlags`` (by default
             ``floor(4 (periods / 100) ** (2 / 9))``) and ``kernel``; ``use_correction`` and
             ``df_correction``.
         use_t : bool, optional
-            True by default under every covariance: single coefficients take a t reference, with
-            clusters less one degrees of freedom. False gives the normal.
+            False gives single contrasts the normal reference. True by default.
+        calibrate : bool
+            Whether robust tests and intervals take a reference fitted to this design. False gives
+            the textbook t and F, as Stata and fixest print them, which can be far too generous.
         method, cov_kwargs
             For statsmodels' tools that pass them. The first has no effect, and the second is
             ``cov_kwds``.
@@ -74,8 +77,6 @@ class BiasedRegression(Model, kind="BiasedRegression"):
         ------
         NotApplicable
             If an estimator that you named does not apply to these data.
-        ValueError
-            If the restriction or an option cannot be read, or there are too few rows.
         TypeError
             If ``estimators`` does not map names to rules, or ``cov_type`` does not take a key of
             ``cov_kwds``.
@@ -87,8 +88,6 @@ class BiasedRegression(Model, kind="BiasedRegression"):
 
         Examples
         --------
-        >>> import statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas().data
         >>> formula = "STACKLOSS ~ AIRFLOW + WATERTEMP + ACIDCONC"
         >>> model = BiasedRegression.from_formula(formula, data)
         >>> round(model.fit().estimates["stein"].tuning["weight"], 3)
@@ -105,19 +104,12 @@ class BiasedRegression(Model, kind="BiasedRegression"):
             cov_type=cov_type,
             cov_kwds=cov_kwds or cov_kwargs,
             use_t=use_t,
+            calibrate=calibrate,
         )
         return run_all(fit, estimators)
 
 
-class _OneRule(Model):
-    def _fit_with(self, kind: type[Rule], arguments: dict[str, Any]) -> Results:
-        """Split the arguments of ``fit`` between the rule and `fit_rule`."""
-        del arguments["self"]
-        shared = {key: arguments.pop(key) for key in ("focus", "cov_type", "cov_kwds", "use_t")}
-        return self.fit_rule(kind(**arguments), **shared)
-
-
-class RidgeRegression(_OneRule, kind="RidgeRegression"):
+class RidgeRegression(Model, kind="RidgeRegression"):
     """Ridge regression. The data are given as to `BiasedRegression`."""
 
     def fit(
@@ -138,6 +130,7 @@ class RidgeRegression(_OneRule, kind="RidgeRegression"):
         cov_type: str | None = None,
         cov_kwds: Mapping[str, object] | None = None,
         use_t: bool | None = None,
+        calibrate: bool = True,
     ) -> Results:
         """Fit ridge regression.
 
@@ -148,7 +141,7 @@ class RidgeRegression(_OneRule, kind="RidgeRegression"):
             Baldwin's.
         unpenalized, penalty_factors, target, subject_to, almost_unbiased
             What to penalise, as for `rules.Ridge`.
-        focus, cov_type, cov_kwds, use_t
+        focus, cov_type, cov_kwds, use_t, calibrate
             As for `BiasedRegression.fit`.
 
         Returns
@@ -161,21 +154,37 @@ class RidgeRegression(_OneRule, kind="RidgeRegression"):
         NotApplicable
             If the way of choosing k does not apply, as a formula does not without an error
             variance.
-        ValueError
-            If a restriction or an option cannot be read.
 
         Examples
         --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> model = smb.RidgeRegression(data.endog, sm.add_constant(data.exog))
+        >>> model = smb.RidgeRegression(model.endog, model.data.orig_exog)
         >>> round(model.fit("gcv").tuning["k"], 3)
         0.051
         """
-        return self._fit_with(Ridge, dict(locals()))
+        rule = Ridge(
+            k,
+            scaling=scaling,
+            df=df,
+            max_norm=max_norm,
+            rss_increase=rss_increase,
+            min_k=min_k,
+            unpenalized=unpenalized,
+            penalty_factors=penalty_factors,
+            target=target,
+            subject_to=subject_to,
+            almost_unbiased=almost_unbiased,
+        )
+        return self.fit_rule(
+            rule,
+            focus=focus,
+            cov_type=cov_type,
+            cov_kwds=cov_kwds,
+            use_t=use_t,
+            calibrate=calibrate,
+        )
 
 
-class SteinRegression(_OneRule, kind="SteinRegression"):
+class SteinRegression(Model, kind="SteinRegression"):
     """The positive-part Stein rule. The data are given as to `BiasedRegression`."""
 
     def fit(
@@ -189,6 +198,7 @@ class SteinRegression(_OneRule, kind="SteinRegression"):
         cov_type: str | None = None,
         cov_kwds: Mapping[str, object] | None = None,
         use_t: bool | None = None,
+        calibrate: bool = True,
     ) -> Results:
         """Shrink OLS towards restricted least squares.
 
@@ -196,7 +206,7 @@ class SteinRegression(_OneRule, kind="SteinRegression"):
         ----------
         restriction, loss, positive_part, strength
             As for `rules.Stein`. By default all slopes are shrunk towards zero.
-        focus, cov_type, cov_kwds, use_t
+        focus, cov_type, cov_kwds, use_t, calibrate
             As for `BiasedRegression.fit`.
 
         Returns
@@ -208,21 +218,25 @@ class SteinRegression(_OneRule, kind="SteinRegression"):
         ------
         NotApplicable
             With fewer than 3 restrictions, or a perfect fit.
-        ValueError
-            If a restriction or an option cannot be read.
 
         Examples
         --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> model = smb.SteinRegression(data.endog, sm.add_constant(data.exog))
+        >>> model = smb.SteinRegression(model.endog, model.data.orig_exog)
         >>> round(model.fit().tuning["weight"], 3)
         0.995
         """
-        return self._fit_with(Stein, dict(locals()))
+        rule = Stein(restriction, loss=loss, positive_part=positive_part, strength=strength)
+        return self.fit_rule(
+            rule,
+            focus=focus,
+            cov_type=cov_type,
+            cov_kwds=cov_kwds,
+            use_t=use_t,
+            calibrate=calibrate,
+        )
 
 
-class PretestRegression(_OneRule, kind="PretestRegression"):
+class PretestRegression(Model, kind="PretestRegression"):
     """The pre-test estimator. The data are given as to `BiasedRegression`."""
 
     def fit(
@@ -235,6 +249,7 @@ class PretestRegression(_OneRule, kind="PretestRegression"):
         cov_type: str | None = None,
         cov_kwds: Mapping[str, object] | None = None,
         use_t: bool | None = None,
+        calibrate: bool = True,
     ) -> Results:
         """Test the restriction, and impose it unless it is rejected.
 
@@ -242,7 +257,7 @@ class PretestRegression(_OneRule, kind="PretestRegression"):
         ----------
         restriction, alpha, critical
             As for `rules.Pretest`. By default all slopes are zero, and the level is 5%.
-        focus, cov_type, cov_kwds, use_t
+        focus, cov_type, cov_kwds, use_t, calibrate
             As for `BiasedRegression.fit`.
 
         Returns
@@ -254,21 +269,25 @@ class PretestRegression(_OneRule, kind="PretestRegression"):
         ------
         NotApplicable
             If the restriction cannot be tested, as in a perfect fit.
-        ValueError
-            If a restriction or an option cannot be read.
 
         Examples
         --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> model = smb.PretestRegression(data.endog, sm.add_constant(data.exog))
+        >>> model = smb.PretestRegression(model.endog, model.data.orig_exog)
         >>> model.fit("ACIDCONC = 0").tuning["rejected"]
         False
         """
-        return self._fit_with(Pretest, dict(locals()))
+        rule = Pretest(restriction, alpha=alpha, critical=critical)
+        return self.fit_rule(
+            rule,
+            focus=focus,
+            cov_type=cov_type,
+            cov_kwds=cov_kwds,
+            use_t=use_t,
+            calibrate=calibrate,
+        )
 
 
-class RestrictedRegression(_OneRule, kind="RestrictedRegression"):
+class RestrictedRegression(Model, kind="RestrictedRegression"):
     """Restricted least squares. The data are given as to `BiasedRegression`."""
 
     def fit(
@@ -279,6 +298,7 @@ class RestrictedRegression(_OneRule, kind="RestrictedRegression"):
         cov_type: str | None = None,
         cov_kwds: Mapping[str, object] | None = None,
         use_t: bool | None = None,
+        calibrate: bool = True,
     ) -> Results:
         """Fit least squares under exact linear restrictions.
 
@@ -286,7 +306,7 @@ class RestrictedRegression(_OneRule, kind="RestrictedRegression"):
         ----------
         restriction : str, list of str or (R, r)
             Such as ``"a + b = 1, c = 0"``.
-        focus, cov_type, cov_kwds, use_t
+        focus, cov_type, cov_kwds, use_t, calibrate
             As for `BiasedRegression.fit`.
 
         Returns
@@ -294,17 +314,18 @@ class RestrictedRegression(_OneRule, kind="RestrictedRegression"):
         Results
             Their inference holds only if the restriction is true.
 
-        Raises
-        ------
-        ValueError
-            If the restrictions cannot be read, contradict each other or are not estimable.
-
         Examples
         --------
-        >>> import sm_biased as smb, statsmodels.api as sm
-        >>> data = sm.datasets.stackloss.load_pandas()
-        >>> model = smb.RestrictedRegression(data.endog, sm.add_constant(data.exog))
+        >>> model = smb.RestrictedRegression(model.endog, model.data.orig_exog)
         >>> print(model.fit("AIRFLOW = WATERTEMP").params["AIRFLOW"].round(3))
         0.856
         """
-        return self._fit_with(Restricted, dict(locals()))
+        rule = Restricted(restriction)
+        return self.fit_rule(
+            rule,
+            focus=focus,
+            cov_type=cov_type,
+            cov_kwds=cov_kwds,
+            use_t=use_t,
+            calibrate=calibrate,
+        )

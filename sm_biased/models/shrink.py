@@ -13,7 +13,7 @@ import pandas as pd
 from statsmodels.regression.linear_model import OLS, WLS
 
 from ..core.rule import Rule
-from ..covariance.options import KEYWORDS
+from ..covariance.options import COV_TYPES
 from ..fit.base import InferenceWarning
 from ..fit.defaults import default_estimators
 from ..fit.member import run_rules
@@ -100,7 +100,9 @@ def _as_our_covariance(result: Any, source: FittedModel) -> dict[str, Any] | Non
     """The options of `BiasedRegression.fit` that repeat an OLS or WLS fit of statsmodels."""
     if type(getattr(result, "model", None)) not in (OLS, WLS) or result.model.exog is None:
         return None
-    allowed = {kind.lower(): keys for kind, keys in KEYWORDS.items()}.get(result.cov_type.lower())
+    allowed = {name.lower(): one.keywords for name, one in COV_TYPES.items()}.get(
+        result.cov_type.lower()
+    )
     rows, given = source.rows(), result.cov_kwds
     if allowed is None or rows.kernel == "other":
         return None

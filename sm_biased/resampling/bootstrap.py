@@ -12,7 +12,6 @@ import pandas as pd
 from ..core.outcome import Outcome
 from ..core.rows import Rows
 from ..covariance.base import Covariance
-from ..covariance.clustered import TwoWayClustered
 from ..least_squares.absorbed.within import less_effects, refitted
 from ..least_squares.regression_design import RegressionDesign
 from ..risk.experiment import require_finite, takes_many_draws
@@ -74,7 +73,7 @@ class Bootstrap:
 
 def check_method(method: str, rows: Rows, covariance: Covariance) -> None:
     """Refuse a bootstrap that would break the dependence or the variances that the fit allows."""
-    if isinstance(covariance, TwoWayClustered):
+    if covariance.ways == 2:
         raise NotApplicable("No bootstrap here keeps two-way clustering. Cluster in one way.")
     if method == "residual" and covariance.is_robust:
         raise NotApplicable(

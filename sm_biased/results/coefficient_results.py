@@ -20,7 +20,7 @@ from statsmodels.stats.contrast import ContrastResults
 
 from ..analysis import contrasts, risk_tables
 from ..analysis.accuracy import Coefficients, assess
-from ..analysis.inference_tables import combination_table, inference_table
+from ..analysis.inference_tables import combination_table, tidy_table
 from ..analysis.risk_setting import risk_assumption
 from ..core.inference import Inference
 from ..core.loss import LossLike, resolve_loss
@@ -654,14 +654,15 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         Returns
         -------
         DataFrame
-            A row for each ``estimator`` and ``term``, with the columns of `linear_combination`. A
-            shrunken estimate reports the less significant of its own test and that of OLS, and
-            ``test`` names the estimator whose ``statistic`` and ``pvalue`` are shown.
+            A row for each ``estimator`` and ``term``, with the columns of `linear_combination`, the
+            reference's ``df``, and as ``critical`` the half-length in standard errors. A shrunken
+            estimate reports the less significant of its own test and that of OLS, and ``test``
+            names the estimator whose ``statistic`` and ``pvalue`` are shown.
         """
         names, frames = list(self._fit.design.names), []
         for name, member in self._members.items():
             tests = np.where(member.inference.uses_ols_test(), self._fit.base_name, name)
-            columns = {"estimator": name, "term": names} | inference_table(member, alpha)
+            columns = {"estimator": name, "term": names} | tidy_table(member, alpha)
             frames.append(pd.DataFrame(columns | {"test": tests}))
         return pd.concat(frames, ignore_index=True)
 

@@ -177,6 +177,7 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
             cov_type=cov_type,
             cov_kwds={key: value for key, value in keywords.items() if value is not None},
             use_t=self.use_t if use_t is None else use_t,
+            calibrate=old.covariance.calibrate,
         )
         rules = {name: member.rule for name, member in self._members.items()}
         return run_all(fit, None if old.has_default_estimators else rules)

@@ -126,7 +126,7 @@ def statsmodels_results(fit: RegressionFit, origin: Saveable | None = None) -> _
         results.cov_type = fit.covariance.name
         results.cov_kwds = {"description": f"Standard errors are robust: {fit.covariance.label}."}
         results.cov_params_default = ols_inference(design, outcome).covariance()
-        results.df_resid_inference = fit.covariance.df_denom(design)
+        results.df_resid_inference = fit.covariance.df_denom(design.df_resid)
     wrapper = _Wrapper(results)
     wrapper.origin = origin
     return wrapper

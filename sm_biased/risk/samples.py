@@ -68,7 +68,7 @@ class Population:
 
     def fixed(self, rng: Generator, sizes: Iterable[int], errors: ErrorDraw) -> Iterator[Block]:
         """New errors on the same regressors."""
-        design, signal = self.design, self.exog @ self.params
+        design, covariance, signal = self.design, self.covariance, self.exog @ self.params
         orthonormal = orthonormal_rows(design, Rows(signal, self.exog))
         for size in sizes:
             noise = errors(rng, self.exog, size)
@@ -77,9 +77,15 @@ class Population:
             outcome = design.outcome(design.factor @ self.params + scores, rss)
             outcome.require_noise()
             rows = [Rows(y, self.exog) for y in signal + noise]
-            yield Block(
-                design, self.covariance.for_draws(design, self.observed, outcome, rows), rows
-            )
+            if not (covariance.fits_errors and covariance.calibrate):
+                yield Block(
+                    design, covariance.for_draws(design, self.observed, outcome, rows), rows
+                )
+                continue
+            for index, some in enumerate(rows):  # Each draw has a reference of its own.
+                robust = covariance.applied(design, outcome.one_draw(index), some).robust
+                one = outcome.some_draws(slice(index, index + 1))
+                yield Block(design, covariance.attach(design, one, robust), [some])
 
     def random(
         self, rng: Generator, draws: int, errors: ErrorDraw, exog: Callable[[Generator], FloatArray]

@@ -76,7 +76,50 @@ def _had_defaults(state: State) -> bool:
 
 
 def _from_format_2(state: State) -> State:
-    return state
+    """Robust covariances changed. Their single contrasts keep the references that they had."""
+    for one in state.get("estimators", {}).values():
+        if (matrix := (inference := one["inference"])["own_robust"]) is not None:
+            inference["own_robust"] = _robust_from_2({"matrix": matrix}, inference["df"], True)
+    if "robust" not in state:
+        return state
+    old, df = state["covariance"], next(iter(state["estimators"].values()))["inference"]["df"]
+    name, counts = old["cov_type"], old.get("n_groups", 0)
+    power = old.get("leverage_power", {"CR2": 0.5, "CR3": 1.0}.get(name, 0.0))
+    covariance = old | {"name": name, "power": power}
+    if old["kind"] == "two-way":
+        covariance |= {"cluster_counts": tuple(counts), "n_groups": min(counts)}
+    elif not isinstance(counts, int):
+        covariance["n_groups"] = 0
+    if check := state["residual_check"]:
+        check["robust"] = _robust_from_2(check["robust"], df, True)
+    robust = _robust_from_2(state["robust"], df, name != "CR2")
+    return state | {"covariance": covariance, "robust": robust}
+
+
+def _robust_from_2(old: State | None, df: float, is_textbook: bool) -> State | None:
+    if old is None:
+        return None
+    mean, known, alone = old.get("expectation"), old.get("contrast_df"), old.get("undetermined")
+    calibration = {
+        "df": old.get("df", df),
+        "assumes": "" if mean is None else "independent errors",
+        "models": None if mean is None else [np.ones(1), np.eye(len(mean))[None], mean[None]],
+        "hidden": None,
+        "draws": old.get("draws"),
+        "contrasts": known
+        and [known[0], [np.ones((len(known[1]), 1)), known[1][:, None], np.ones(1)]],
+        "references": old.get("references", []),
+    }
+    clipped = "The two-way covariance had negative eigenvalues, which were set to zero."
+    return {
+        "matrix": old["matrix"],
+        "reported": None,
+        # Any part that could not be seen, however small, left no standard error.
+        "undetermined": None if alone is None else [7e4 * alone.T, ("",) * alone.shape[1]],
+        "textbook_contrasts": is_textbook,
+        "notes": (clipped,) if old.get("clipped") else (),
+        "calibration": calibration,
+    }
 
 
 # The step from each format to the next.

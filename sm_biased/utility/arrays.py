@@ -37,6 +37,13 @@ def divide(top: ArrayLike, bottom: ArrayLike, otherwise: float) -> FloatArray:
     return np.divide(top, bottom, out=result, where=np.not_equal(bottom, 0))
 
 
+def unit_rows(rows: FloatArray) -> FloatArray:
+    """Rows scaled to length one. Those that are zero or missing become zero."""
+    return (
+        np.nan_to_num(divide(rows, lengths(rows, axis=-1)[..., None], 0.0)) if rows.size else rows
+    )
+
+
 def triangular(matrix: NDArray[np.floating]) -> FloatArray:
     """The R of a QR decomposition."""
     if matrix.ndim == 2 and matrix.shape[1] > 4 * (rows := len(matrix)):

@@ -5,16 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...core.inference import ols_inference
-from ...covariance.clustered import Clustered
-from ...covariance.serial import Serial
 from ...fit.base import Fit
 from ...fit.regression import RegressionFit, singularity_note
 from ...inputs.absorbed_effects import LabelledEffects
-from ...utility.arrays import divide, lengths
+from ...utility.arrays import divide
 from ..table import Table, decimals, significant
-
-FEW_CLUSTERS = 30
 
 
 def model_table(fit: Fit, yname: str | None, brief: bool) -> Table:
@@ -58,36 +53,7 @@ def r_squared(fit: RegressionFit) -> tuple[float, float]:
 
 def cautions(fit: Fit) -> Iterator[str]:
     """Whatever undermines the standard errors. It goes wherever they are printed."""
-    if not isinstance(fit, RegressionFit):
-        return
-    design, robust, check = fit.design, fit.outcome.robust, fit.residual_check
-    if check and check.robust:
-        yield (
-            f"The residuals show {check.finding}, which the standard errors and tests ignore: "
-            f"fit again with {check.advice}."
-        )
-    if robust is None:
-        return
-    if np.isnan(ols_inference(design, fit.outcome).standard_errors())[design.identified].any():
-        yield (
-            "A dash marks a coefficient whose variance the residuals cannot show, as when it "
-            "rests on one cluster or one row."
-        )
-    if isinstance(fit.covariance, Serial) and fit.covariance.n_gaps:
-        yield (
-            f"The times have {fit.covariance.n_gaps:,} gaps, which count among the lags. If the "
-            "periods follow each other, number them 1, 2, 3 and pass that as cov_kwds['time']."
-        )
-    if type(fit.covariance) is Clustered:
-        slopes = design.root[design.slope_columns & design.identified]
-        if (blind := robust.calibration.blind) is not None:
-            slopes = slopes[lengths(slopes @ blind, axis=1) < 1e-5 * lengths(slopes, axis=1)]
-        count = float(np.min(robust.calibration.effective_df(slopes) + 1, initial=np.inf))
-        if (count := min(count, fit.covariance.n_groups)) < FEW_CLUSTERS:
-            yield (
-                f"Some coefficients rest on only about {count:.0f} effective clusters, so their "
-                'standard errors and p-values are too small. Use cov_type="CR2".'
-            )
+    yield from fit.cautions
 
 
 def notes(fit: Fit, full: bool) -> Iterator[str]:
@@ -113,8 +79,8 @@ def notes(fit: Fit, full: bool) -> Iterator[str]:
             "Without single rows it could not be checked whether the errors are independent with "
             "equal variances, as all this assumes. In doubt, give cov_type."
         )
-    if (robust := fit.outcome.robust) and robust.clipped:
-        yield "The two-way covariance had negative eigenvalues, which were set to zero."
+    if robust := fit.outcome.robust:
+        yield from robust.notes
     if robust and full:
         yield (
             "With a robust covariance the noncentrality and risks are approximations, from that "

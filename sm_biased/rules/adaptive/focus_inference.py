@@ -76,7 +76,7 @@ class AdaptiveInference(Inference):
         self, contrasts: FloatArray | None = None, null: FloatArray | float = 0.0
     ) -> FloatArray:
         statistics = super().statistics(contrasts, null)
-        found = 2 * special.stdtr(self.degrees(contrasts), -np.abs(statistics))
+        found = self.reference(contrasts).pvalue(statistics)
         for row, which, ratio in self._ratios(contrasts, null):
             found[..., row] = self._rule.pvalue(ratio, self.error_df)[..., which]
         return found
@@ -86,7 +86,7 @@ class AdaptiveInference(Inference):
     ) -> FloatArray:
         """For the focus, the t with the same p-value, unless that underflows."""
         found, pvalues = super().statistics(contrasts, null), self.pvalues(contrasts, null)
-        matching = special.stdtrit(self.degrees(contrasts), pvalues / 2)
+        matching = special.stdtrit(self.reference(contrasts).df, pvalues / 2)
         for row, which, ratio in self._ratios(contrasts, null):
             own = np.copysign(matching[..., row], ratio[..., which])
             found[..., row] = np.where(pvalues[..., row] > 1e-100, own, ratio[..., which])

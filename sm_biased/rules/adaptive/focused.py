@@ -149,12 +149,9 @@ class Adaptive(Rule):
         if outcome.robust is not None:
             # A robust variance is biased down and noisy. As CR2 does, remove the bias and use
             # Satterthwaite's degrees of freedom.
-            calibration, axes = outcome.robust.calibration, design.root[columns]
-            axes = axes / lengths(axes, axis=1)[:, None]
-            own = calibration.contrast_df(axes)
-            df = np.minimum(df, calibration.effective_df(axes) if own is None else own)
-            if calibration.expectation is not None:
-                errors = errors / np.sqrt(np.sum(axes @ calibration.expectation * axes, axis=1))
+            axes = design.root[columns]
+            own = outcome.robust.contrast_reference(axes / lengths(axes, axis=1)[:, None], df[0])
+            df, errors = np.nan_to_num(own.df, nan=1.0), errors / np.sqrt(own.scales @ own.weights)
         usual = replace(cautious_inference(design, outcome, estimate.params), note=ADAPTIVE_NOTE)
         shared = {field.name: getattr(usual, field.name) for field in fields(usual)}
         return AdaptiveInference(

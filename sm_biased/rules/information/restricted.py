@@ -57,10 +57,10 @@ class Restricted(ScalarRule):
         df_resid = design.df_resid + hypothesis.rank
         scale = (outcome.rss + hypothesis.distance(outcome.scores)) / df_resid
         df = outcome.df_interval + hypothesis.rank * (outcome.robust is None)
-        loadings = on_scores(outcome, hypothesis.free_loadings, hypothesis.free_basis)
-        return Inference(
-            estimate.params, loadings, scale, df, df_resid, CONDITIONAL_NOTE, outcome.robust
-        )
+        loadings, robust = hypothesis.free_loadings, hypothesis.restricted_covariance(outcome)
+        if robust is None:  # In simulation there are no rows, so the full fit's residuals serve.
+            loadings, robust = on_scores(outcome, loadings, hypothesis.free_basis), outcome.robust
+        return Inference(estimate.params, loadings, scale, df, df_resid, CONDITIONAL_NOTE, robust)
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         return "Imposes the restriction."

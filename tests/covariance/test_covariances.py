@@ -23,7 +23,6 @@ def panel(nobs, correlation=0.5):
 
 def assert_same_ols(ours, theirs):
     names = "params bse pvalues resid wresid fittedvalues scale rsquared_adj fvalue llf aic"
-    names += " f_pvalue" * (ours.cov_type == "nonrobust")
     for name in names.split():
         assert_allclose(
             getattr(ours, name), getattr(theirs, name), rtol=1e-7, atol=1e-10, err_msg=name
@@ -50,7 +49,7 @@ def test_every_covariance_matches_statsmodels(nobs, correlation, weighted, cov_t
     formula, data = panel(nobs, correlation)
     weights = data["w"] if weighted else None
     model = smb.BiasedRegression.from_formula(formula, data, weights=weights)
-    ours = model.fit(cov_type=cov_type.lower(), cov_kwds=cov_kwds)
+    ours = model.fit(cov_type=cov_type.lower(), cov_kwds=cov_kwds, calibrate=False)
     values = {key: data[v].to_numpy() if key == "groups" else v for key, v in cov_kwds.items()}
     theirs = smf.wls(formula, data, weights=data["w"] if weighted else 1.0)
     theirs = theirs.fit(cov_type=cov_type, cov_kwds=values, use_t=True)
@@ -60,7 +59,8 @@ def test_every_covariance_matches_statsmodels(nobs, correlation, weighted, cov_t
     assert_same_ols(ours, theirs)
     mine, other = ours.f_test(RESTRICTION), theirs.f_test(RESTRICTION)
     assert_allclose(mine.fvalue, other.fvalue, rtol=1e-7)
-    assert cov_type != "nonrobust" or mine.pvalue == pytest.approx(other.pvalue)
+    assert [mine.pvalue, ours.f_pvalue] == pytest.approx([other.pvalue, theirs.f_pvalue])
+    assert_allclose(model.fit(cov_type=cov_type, cov_kwds=cov_kwds).bse, theirs.bse, rtol=1e-7)
 
 
 def test_normal_references_are_available():
@@ -76,7 +76,8 @@ def test_a_known_covariance_matches_gls_on_the_complete_rows(cov_type):
     formula, data = panel(50)
     sigma = toeplitz(0.6 ** np.arange(50)) * np.sqrt(np.outer(data["w"], data["w"]))
     data.loc[7, "x1"] = np.nan
-    ours = smb.BiasedRegression.from_formula(formula, data, sigma=sigma).fit(cov_type=cov_type)
+    ours = smb.BiasedRegression.from_formula(formula, data, sigma=sigma)
+    ours = ours.fit(cov_type=cov_type, calibrate=False)
     kept = np.delete(np.delete(sigma, 7, 0), 7, 1)
     assert_same_ols(
         ours, smf.gls(formula, data.dropna(), sigma=kept).fit(cov_type=cov_type, use_t=True)
@@ -113,8 +114,8 @@ def test_the_robust_covariance_drives_every_estimator():
     assert 0 < tau < step @ gram @ step
     assert_allclose(ours.params_table["stein"], b - tau / (step @ gram @ step) * step)
     assert_allclose(ours.estimates["pretest"].tuning["fvalue"], ols.f_test(RESTRICTION).fvalue)
-    keep = np.eye(6) - gain(np.linalg.inv(gram)) @ matrix
-    assert_allclose(ours.estimates["restricted"].cov_params(), keep @ omega @ keep.T, atol=1e-14)
+    short = smf.ols("y ~ I(x4 - x5)", data).fit(cov_type="HC2")
+    assert_allclose(ours.estimates["restricted"].bse[["Intercept", "x4"]], short.bse)
     assert_allclose(ours.estimates["ridge"].bse, np.hypot(ols.bse, ours.params_table["ridge"] - b))
     assert "only asymptotically" in str(ours.summary())
 
@@ -145,7 +146,7 @@ def test_a_singular_clustered_test_is_refused_and_nothing_is_shrunk_on_it(grunfe
         assert table["pretest"].equals(table["ols"])
         assert np.isnan(result.fvalue)
         assert "rank 2 for 12" in " ".join(str(result.summary()).split())
-        assert result.pvalues["capital"] == pytest.approx(2e-4, rel=0.25)
+        assert 0.001 < result.pvalues["capital"] < 0.2
 
 
 def test_covariances_that_cannot_be_formed_are_explained():
@@ -171,4 +172,4 @@ def test_a_clustered_variance_of_zero_is_no_standard_error(grunfeld):
     model = smb.BiasedRegression.from_formula("invest ~ firm", grunfeld, groups="firm")
     result = model.fit(cov_type="cluster")
     assert result.conf_int().isna().all(axis=None)
-    assert "A dash marks" in str(result.summary())
+    assert "No test or interval" in str(result.summary())

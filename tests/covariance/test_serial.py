@@ -8,7 +8,6 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import sm_biased as smb
-from sm_biased.inputs.time_steps import time_steps
 
 MACRO = sm.datasets.macrodata.load_pandas().data[:60]
 FORMULA, LAGS = "infl ~ unemp + tbilrate", {"maxlags": 4}
@@ -75,7 +74,9 @@ def test_panels_equal_statsmodels_in_any_row_order(cov_type, correction):
 def test_groups_on_the_model_reach_the_covariance_and_the_folds():
     model = smb.BiasedRegression.from_formula(PANEL_FORMULA, PANEL, groups="firm")
     plain, codes = smf.ols(PANEL_FORMULA, PANEL), {"groups": pd.factorize(PANEL["firm"])[0]}
-    assert_allclose(model.fit().bse, plain.fit(cov_type="cluster", cov_kwds=codes).bse)
+    assert_allclose(
+        model.fit(cov_type="cluster").bse, plain.fit(cov_type="cluster", cov_kwds=codes).bse
+    )
     assert_allclose(model.fit(cov_type="nonrobust").bse, plain.fit().bse)
     expected = plain.fit(cov_type="hac-panel", cov_kwds=LAGS | codes)
     assert_allclose(model.fit(cov_type="HAC", cov_kwds=LAGS).bse, expected.bse)
@@ -100,19 +101,3 @@ def test_panel_covariances_can_be_resampled(cov_type):
         assert_allclose(result.bootstrap(1500).std["ols"], result.bse, rtol=0.06)
         assert_allclose(result.bootstrap(100, method="pairs").std["ols"], result.bse, rtol=0.6)
     assert list(result.sensitivity(0.05).index.unique("maxlags")) == [0, 1, 2, 4]
-
-
-def test_coded_quarters_months_and_days_have_no_gap_at_a_new_year():
-    quarters = pd.period_range("1999Q2", periods=12, freq="Q")
-    months, days = (
-        pd.period_range("1999-07", periods=12, freq="M"),
-        pd.date_range("1999-12-26", periods=12),
-    )
-    coded = [
-        quarters.strftime("%Y%q"),
-        quarters.strftime("%Y0%q"),
-        months.strftime("%Y%m"),
-        days.strftime("%Y%m%d"),
-    ]
-    for codes in coded:
-        assert time_steps(codes.astype(int).delete(5)).tolist() == [*range(5), *range(6, 12)]

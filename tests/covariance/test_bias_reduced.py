@@ -39,6 +39,17 @@ def test_each_contrast_has_its_own_degrees_of_freedom():
     assert_allclose(row[["std_err", "lower", "upper"]], list(PINNED["contrast"].values()))
 
 
+def test_weighted_cr2_does_not_take_weights_for_inverse_variances():
+    weights, effects = 1 + CHICKS.Time + CHICKS.Diet**2, "weight ~ I(Time * Diet) | Chick + Time"
+    for formula, name, ours, theirs in [
+        (DIETS, "weighted", R_ORDER, slice(None)),
+        (effects, "weighted_effects", [0], slice(1, 2)),
+    ]:
+        table, expected = fit("CR2", formula, weights=1e4 * weights).ols.tidy(), PINNED[name]["CR2"]
+        for column, key in (("std_err", "bse"), ("df", "df"), ("pvalue", "pvalues")):
+            assert_allclose(table[column].iloc[ours], expected[key][theirs], rtol=1e-6)
+
+
 def test_degrees_of_freedom_outlive_the_rows():
     result = fit("CR2")
     before = result.tidy().select_dtypes(float)
@@ -79,10 +90,11 @@ def test_the_wild_bootstrap_has_the_same_spread():
         assert_allclose(result.ols.bootstrap(1500).std["ols"], result.bse, rtol=0.05)
 
 
-def test_few_effective_clusters_point_to_cr2():
-    assert 'cov_type="CR2"' in str(fit(None).summary())
-    assert 'cov_type="CR2"' not in str(fit("CR2").summary())
-    assert 'cov_type="CR2"' not in str(fit(None, "weight ~ Time").summary())
+def test_few_effective_clusters_point_to_the_jackknife():
+    model = smb.BiasedRegression.from_formula(DIETS, CHICKS[CHICKS.Chick % 3 == 0], groups="Chick")
+    assert 'cov_type="CR3"' in " ".join(str(model.fit(cov_type="cluster").summary()).split())
+    assert 'cov_type="CR3"' not in str(model.fit().summary())
+    assert 'cov_type="CR3"' not in str(fit("cluster", "weight ~ Time").summary())
 
 
 @pytest.mark.parametrize("cov_type", ["HC2", "HC3"])

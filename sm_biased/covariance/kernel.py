@@ -1,0 +1,50 @@
+"""Weights on pairs of rows that fall with their distance in time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from ..utility.arrays import FloatArray, IntArray, cross_products
+
+BLOCK_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """Bartlett's weights up to ``maxlags``, or equal ones. Positions must be ascending."""
+
+    maxlags: int
+    is_bartlett: bool
+
+    def matrix(self, positions: IntArray) -> sparse.csr_array:
+        """The weight of each pair."""
+        first = np.searchsorted(positions, positions - self.maxlags)
+        counts = np.searchsorted(positions, positions + self.maxlags, "right") - first
+        starts = np.append(0, np.cumsum(counts))
+        columns = np.arange(starts[-1]) + np.repeat(first - starts[:-1], counts)
+        gaps = np.abs(np.repeat(positions, counts) - positions[columns])
+        weights = 1 - gaps / (self.maxlags + 1) * self.is_bartlett
+        return sparse.csr_array((weights, columns, starts), (len(positions),) * 2)
+
+    def long_run(self, positions: IntArray, products: FloatArray) -> FloatArray:
+        """``products.T @ matrix @ products``, from running sums, so that lags cost nothing."""
+        running, width = np.zeros((len(products) + 1, products.shape[1])), self.maxlags + 1
+        np.cumsum(products, axis=0, out=running[1:])
+        if not self.is_bartlett:
+            earlier = running[1:] - running[np.searchsorted(positions, positions - self.maxlags)]
+            half = products.T @ (earlier - products / 2)
+            return half + half.T
+        # Two rows share as many windows of this width as Bartlett's weight is large. So square the
+        # sum in each window. That changes only where a row enters or leaves.
+        events = np.concatenate([positions, positions + width])
+        order = np.argsort(events, kind="stable")
+        lasts = np.flatnonzero(durations := np.diff(events[order]))
+        entered = np.cumsum(order < len(positions))[lasts]
+        left, roots = lasts + 1 - entered, np.sqrt(durations[lasts] / width)
+        total = np.zeros((products.shape[1],) * 2)
+        for start in range(0, len(lasts), BLOCK_ROWS):
+            span = slice(start, start + BLOCK_ROWS)
+            sums = running.take(entered[span], axis=0) - running.take(left[span], axis=0)
+            total += cross_products(sums * roots[span, None])
+        return total

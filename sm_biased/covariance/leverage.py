@@ -1,0 +1,71 @@
+"""What the fit takes from the residuals of a row or a cluster, and how to give it back."""
+
+import numpy as np
+
+from ..utility.arrays import FloatArray, IntArray
+from .sampling import by_size
+
+SATURATED = 1e-9  # A leverage this close to 1 is 1 but for rounding.
+# Without an adjustment for leverage, a residual this much smaller than its error shows nothing.
+NEARLY_SATURATED = 0.01
+
+
+def inflation(leverages: FloatArray, power: float) -> FloatArray:
+    """``(1 - leverage) ** -power``. A leverage of 1 leaves no residual, and gets zero."""
+    slack = 1 - leverages
+    return np.where(slack > SATURATED, np.maximum(slack, SATURATED) ** -power, float(not power))
+
+
+def is_hidden(leverages: FloatArray, power: float) -> np.ndarray:
+    """Whether a leverage leaves too little of a residual for an adjustment of this power."""
+    return 1 - leverages <= (SATURATED if power else NEARLY_SATURATED)
+
+
+def residual_factors(
+    regressors: FloatArray, influence: FloatArray, products: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Factors such that the residuals' covariance is the errors' less ``left @ right.T``.
+
+    The residuals are ``u - regressors @ R.T @ u``. ``influence`` is the errors' covariance times R,
+    and ``products`` is the covariance of ``R.T @ u``.
+    """
+    other = influence - regressors @ products / 2
+    return np.hstack([regressors, other]), np.hstack([other, regressors])
+
+
+def adjust_clusters(
+    left: FloatArray, right: FloatArray, units: IntArray, values: FloatArray, power: float
+) -> tuple[FloatArray, FloatArray, IntArray]:
+    """Multiply each cluster's ``values`` by I less its hat matrix, to the power ``-power``.
+
+    The hat matrix is the cluster's block of ``left @ right.T``. Also returns the combinations of
+    rows of ``left`` that leave no residual, and the cluster of each.
+    """
+    adjusted, hidden, owners = values.copy(), [left[:0]], [units[:0]]
+    traces = np.bincount(units, np.einsum("ij,ij->i", left, right))
+    for rows in by_size(units):
+        # No eigenvalue is above the trace, so most clusters need no decomposition.
+        is_regular = traces[units[rows[:, 0]]] < 1 - NEARLY_SATURATED
+        rows = rows if power else rows[~is_regular]
+        blocks = left[rows]
+        hats = blocks @ right[rows].swapaxes(1, 2)
+        slack = np.eye(rows.shape[1]) - hats
+        if power == 1 and (is_regular.all() or _is_definite(slack)):
+            adjusted[rows] = np.linalg.solve(slack, values[rows])
+            continue
+        leverages, axes = np.linalg.eigh(hats)
+        if power:
+            rotated = axes.swapaxes(1, 2) @ values[rows]
+            adjusted[rows] = axes @ (inflation(leverages, power)[..., None] * rotated)
+        cluster, axis = np.nonzero(is_hidden(leverages, power))
+        hidden += [axes[one, :, each][None] @ blocks[one] for one, each in zip(cluster, axis)]
+        owners.append(units[rows[cluster, 0]])
+    return adjusted, np.vstack(hidden), np.concatenate(owners)
+
+
+def _is_definite(matrices: FloatArray) -> bool:
+    try:
+        np.linalg.cholesky(matrices - SATURATED * np.eye(matrices.shape[-1]))
+    except np.linalg.LinAlgError:
+        return False
+    return True

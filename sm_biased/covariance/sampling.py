@@ -1,0 +1,64 @@
+"""Choosing the rows, clusters or stretches of time that stand for long data."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..utility.arrays import FloatArray, IntArray, squared_lengths
+
+
+def sketch_rows(rank: int) -> int:
+    """How many rows a sketch keeps."""
+    return max(5000, 12 * rank)
+
+
+def priorities(leverages: FloatArray) -> FloatArray:
+    """Those with the highest priority are a sample, drawn in proportion to leverage.
+
+    The random numbers go by rank, so that the order of the data does not matter.
+    """
+    uniform = np.empty(len(leverages))
+    order = np.argsort(leverages.astype(np.float32), kind="stable")
+    uniform[order] = np.random.default_rng(len(leverages)).random(len(leverages))
+    return leverages / (1 - uniform)
+
+
+def chances(leverages: FloatArray, count: int, priority: FloatArray | None = None) -> FloatArray:
+    """The chance with which each of at most ``count`` units was drawn; 0 for the others.
+
+    This is the priority sampling of Duffield, Lund and Thorup (2007).
+    """
+    if len(leverages) <= count:
+        return np.ones(len(leverages))
+    priority = priorities(leverages) if priority is None else priority
+    threshold = np.partition(priority, -count - 1)[-count - 1]
+    return np.where(priority > threshold, leverages / np.maximum(leverages, threshold + 1e-300), 0)
+
+
+def stable_order(codes: IntArray) -> IntArray:
+    """Positions that sort codes. In a narrow type numpy sorts them by radix, ten times as fast."""
+    return np.argsort(codes.astype(np.min_scalar_type(codes.max(initial=0))), kind="stable")
+
+
+def by_size(units: IntArray) -> Iterator[IntArray]:
+    """Positions of the rows of units of equal size, (units, size), so that each size is a batch."""
+    order, sizes = stable_order(units), np.bincount(units)
+    starts = np.cumsum(sizes) - sizes
+    for size in np.unique(sizes[sizes > 0]):
+        yield order[starts[sizes == size, None] + np.arange(size)]
+
+
+def canonical_order(
+    regressors: FloatArray, residuals: FloatArray, units: IntArray | None = None
+) -> IntArray:
+    """An order of rows, with each unit's together, that does not depend on the order given."""
+    generic = regressors @ np.cos(np.arange(regressors.shape[1]) + 1.0)
+    keys = [residuals**2 / np.sum(residuals**2 + 1e-300), generic, squared_lengths(regressors)]
+    if units is not None:
+        keys += [units, *(np.bincount(units, key)[units] for key in keys)]
+    return np.lexsort(np.floor(np.array(keys) * np.pi * 1e7 + 0.5))
+
+
+def recoded(codes: IntArray) -> IntArray:
+    """Codes that run from zero without a gap."""
+    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]

@@ -1,0 +1,96 @@
+"""Calibration on a sketch: in closed form where that is quick, and otherwise by simulation."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ..core.calibration import RISK_DRAWS, Calibration, Hidden, WorkingModels
+from ..utility.arrays import FloatArray, squared_lengths
+from .base import INDEPENDENT
+from .sketch import Experiment, Sketch
+from .working_errors import WorkingErrors
+
+KEPT_DRAWS, MAX_DRAWS, KEPT_CELLS = 512, 4096, 500_000
+MAX_PRODUCTS = 3e9  # Multiplications spent on one reference, about a third of a second.
+
+
+class SketchCalibration(Calibration):
+    """By default under independent errors; otherwise under some ``errors`` with ``weights``."""
+
+    def __init__(
+        self,
+        sketch: Sketch,
+        df_test: float,
+        hidden: Hidden | None = None,
+        errors: Sequence[WorkingErrors] = (),
+        weights: FloatArray | None = None,
+        assumes: str = INDEPENDENT,
+    ):
+        errors = errors or [WorkingErrors(np.arange(len(sketch.chances)))]
+        self._sketch, self._rank = sketch, sketch.adjusted.shape[1]
+        self._experiments = [Experiment(sketch, one) for one in errors]
+        truths, means = np.swapaxes([(one.truth, one.mean) for one in self._experiments], 0, 1)
+        models = WorkingModels(np.ones(1) if weights is None else weights, truths, means)
+        super().__init__(df_test, assumes, models, hidden)
+
+    def _degrees(self, contrasts: FloatArray, means: FloatArray) -> FloatArray | float:
+        # The method depends on the design alone, so that a contrast has one reference. Only for
+        # very many contrasts, as in predicting many rows, do the kept draws take over.
+        cost, share = sum(one.cost for one in self._experiments), self._sketch.df_share
+        is_exact = cost * self._rank <= MAX_PRODUCTS
+        cost = cost if is_exact else 20 * KEPT_DRAWS * len(self._sketch.chances)
+        if len(contrasts) > max(self._rank, 10 * MAX_PRODUCTS / cost):
+            return share * super()._degrees(contrasts, means)
+        if is_exact:
+            pairs = zip(self._experiments, means)
+            return share * np.array([one.degrees(contrasts, mean) for one, mean in pairs])
+        count = min(KEPT_DRAWS, max(int(MAX_PRODUCTS / cost / self._rank) * 8, 128))
+        return share * self._from_draws(self._simulate(contrasts.T, 0, count, True), means)
+
+    @cached_property
+    def first_draws(self) -> FloatArray:
+        return self._as_saved(0, int(np.clip(KEPT_CELLS // self._rank**2, 4, RISK_DRAWS)))
+
+    @cached_property
+    def kept_draws(self) -> FloatArray:
+        draws = self.first_draws
+        while 2 * len(draws) <= min(KEPT_DRAWS, KEPT_CELLS // self._rank**2):
+            draws = np.concatenate([draws, self._as_saved(len(draws), len(draws))])
+        return draws
+
+    def _as_saved(self, start: int, count: int) -> FloatArray:
+        """Draws rounded as a file holds them, so that results are the same after loading."""
+        draws = np.tril(self._simulate(np.eye(self._rank), start, count).astype(np.float32))
+        return (draws + np.swapaxes(np.tril(draws, -1), 1, 2)).astype(float)
+
+    def batches(self, basis: FloatArray) -> Iterator[FloatArray]:
+        assert self.models is not None
+        (rows, columns), width = self._sketch.regressors.shape, basis.shape[1]
+        cost = 20 * width**3 + rows * (2 * columns + 100 + 30 * width + width**2 // 4)
+        most, done = min(MAX_PRODUCTS / cost, MAX_DRAWS), 0
+        while not done or done < most:
+            count = done or int(np.clip(most / 4, 8, RISK_DRAWS))
+            draws = self._simulate(basis, done, count)
+            yield self.models.relative(draws, basis, self.models.turns(done, count))
+            done += count
+
+    def _simulate(
+        self, along: FloatArray, start: int, count: int, diagonal: bool = False
+    ) -> FloatArray:
+        """A run of draws, each under the model whose turn it is."""
+        assert self.models is not None
+        turns, rng = self.models.turns(start, count), np.random.default_rng([self._seed, start])
+        draws = np.empty((count, *along.shape[1:] * (1 if diagonal else 2)))
+        for model in np.unique(turns):
+            own = np.flatnonzero(turns == model)
+            draws[own] = self._experiments[model].simulate(along, len(own), rng, diagonal)
+        return draws
+
+    @cached_property
+    def _seed(self) -> int:
+        """A seed made from the rows, so that the saved draws cannot be used to recover them."""
+        leverages = np.sort(squared_lengths(self._sketch.regressors[:, : self._rank]))
+        rounded = np.floor(leverages / leverages[-1] * np.pi * 1e4)
+        return int.from_bytes(hashlib.sha256(rounded.astype("<i8").tobytes()).digest())

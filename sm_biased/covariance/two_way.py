@@ -1,0 +1,172 @@
+"""Clusters in two ways."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import zip_longest
+from typing import ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from ..core.calibration import Calibration, Hidden, WorkingModels, variances_along
+from ..core.reference import ContrastReference
+from ..core.robust import RobustCovariance
+from ..core.rows import Rows
+from ..inputs.sample import Sample
+from ..utility.arrays import FloatArray, IntArray, divide, symmetric_power
+from .base import Keywords, Sandwich
+from .clustered import Clustered, check_clusters, groups_of
+from .regression import Reader, Regression
+from .sampling import recoded
+
+CLIPPED = "The two-way covariance had negative eigenvalues, which were set to zero."
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TwoWayClustered(Sandwich):
+    """The covariance of Cameron, Gelbach and Miller (2011). ``positions`` has two columns.
+
+    It subtracts, so it need not be positive semidefinite. Negative eigenvalues are set to zero, in
+    the scores so that units do not matter. Calibrated tests subtract nothing.
+    """
+
+    name: str = "cluster"
+    correction: str = "cluster"
+    cluster_counts: tuple[int, ...] = ()
+    labels: tuple[pd.Index, ...] = ()
+
+    kind: ClassVar[str] = "two-way"
+    ways: ClassVar[int] = 2
+    fits_errors: ClassVar[bool] = True
+
+    def placed(self, sample: Sample, given: Keywords) -> Self:
+        groups, labels = groups_of(sample, given)
+        assert groups is not None
+        check_clusters(groups.max(axis=1).min() + 1)
+        return replace(self.placed_at(groups.T), labels=labels)
+
+    @property
+    def label(self) -> str:
+        return f"{' x '.join(map(str, self.cluster_counts))} clusters"
+
+    @property
+    def clusters(self) -> IntArray | None:
+        """The coarser of the two ways, since a fold can keep only one of them whole."""
+        return None if self.positions is None else self.positions[:, np.argmin(self.cluster_counts)]
+
+    def placed_at(self, positions: IntArray) -> Self:
+        codes = np.column_stack([recoded(way) for way in positions.T])
+        counts = tuple((codes.max(axis=0) + 1).tolist())
+        labels = self.labels if counts == self.cluster_counts else ()
+        return replace(
+            self, positions=codes, cluster_counts=counts, n_groups=min(counts), labels=labels
+        )
+
+    def without_rows(self) -> Self:
+        return replace(self, positions=None, labels=())
+
+    def estimate(self, regression: Regression, read: Reader) -> tuple[Self, RobustCovariance]:
+        assert self.positions is not None and read.whole is not None
+        first, second = self.positions.T
+        cells = pd.factorize(first * self.cluster_counts[1] + second)[0]
+        ways, named = [], np.zeros((regression.rank,) * 2)
+        # Rows that share both clusters were counted twice, so the third way is subtracted.
+        for codes, sign, labels in zip(
+            (first, second, cells), (1, 1, -1), (*self.labels, *[None] * 3)
+        ):
+            way = self._one_way(codes, labels, read.whole.rows)
+            ways.append(
+                way.estimate(regression, Reader(read.design, way.piece(read.whole.rows)))[1]
+            )
+            # With absorbed effects, as in fixest. Otherwise each has its own, as in statsmodels.
+            count = self.n_groups if regression.moments.absorbed else way.n_groups
+            named += sign * self.multiplier(regression, count) * ways[-1].estimates
+        values = np.linalg.eigvalsh(named)
+        notes = (CLIPPED,) if values[0] < -1e-10 * values[-1] else ()
+        named, df = symmetric_power(named, 1), self.df_denom(regression.df_resid)
+        if not self.calibrate:
+            return self, RobustCovariance(named, Calibration(df), notes=notes)
+        tested = ways[0].estimates + ways[1].estimates
+        return self, RobustCovariance(
+            tested, TwoWayCalibration(df, ways), reported=named, notes=notes
+        )
+
+    def _one_way(self, codes: IntArray, labels: pd.Index | None, rows: Rows) -> Clustered:
+        way = Clustered(correction="none", calibrate=self.calibrate).placed_at(codes)
+        return replace(way, labels=labels).with_effects(rows)
+
+
+class TwoWayCalibration(Calibration):
+    """For the sum of the two one-way covariances, given those and that of their cells.
+
+    The truth has a part for the cells, and what each way adds to that. The sum counts the cells'
+    part twice. So its mean runs from the truth to twice the truth, and the parts must be estimated
+    for each hypothesis. None is taken to be negative.
+    """
+
+    def __init__(self, df_test: float, ways: list[RobustCovariance]):
+        self._ways = ways
+        found = [way.calibration.hidden for way in ways[:2] if way.calibration.hidden]
+        directions = [one.directions for one in found] or [np.zeros((0, 0))]
+        hidden = Hidden.of(np.vstack(directions), [name for one in found for name in one.names])
+        axes = np.eye(len(ways[0].estimates))
+        truth, colours = self._parts(axes)
+        means = (colour @ _mean(way, axes) @ colour.T for way, colour in zip(ways, colours))
+        # Where the estimates are all zero, the truth cannot be told from them.
+        truth = truth + 1e-9 * np.trace(truth) * axes
+        models = WorkingModels(np.ones(1), truth[None], np.sum(list(means), axis=0)[None])
+        super().__init__(df_test, "the dependence found in each way", models, hidden)
+
+    def _parts(self, basis: FloatArray) -> tuple[FloatArray, list[FloatArray]]:
+        """The truth along some directions, and a root of what each one-way covariance estimates."""
+        first, second, cells = (way.corrected(basis) for way in self._ways)
+        root = symmetric_power(first + second + cells, 0.5)
+        inverse = symmetric_power(root, -1, 1e-7 * np.trace(root))
+        added = [
+            root @ symmetric_power(inverse @ (way - cells) @ inverse, 1) @ root
+            for way in (first, second)
+        ]
+        return cells + added[0] + added[1], [symmetric_power(cells + one, 0.5) for one in added]
+
+    def _contrasts(self, contrasts: FloatArray) -> ContrastReference:
+        references = [way.calibration.contrasts(contrasts) for way in self._ways]
+        variances = np.array([variances_along(way.estimates, contrasts) for way in self._ways])
+        scales = np.array([reference.scales[:, 0] for reference in references])
+        *ways, cells = variances / scales
+        sizes = np.maximum(ways, cells)
+        truth, means = sizes.sum(axis=0) - cells, sizes * scales[:2]
+        noise = np.sum(means**2 / [reference.df for reference in references[:2]], axis=0)
+        dfs = divide(means.sum(axis=0) ** 2, noise, 1.0)
+        return ContrastReference(divide(means.sum(axis=0), truth, 1.0)[:, None], dfs[:, None])
+
+    def batches(self, basis: FloatArray) -> Iterator[FloatArray]:
+        truth, colours = self._parts(basis)
+        root = symmetric_power(truth, -0.5)
+        for total in self._sums(
+            colours, [way.calibration.batches(basis) for way in self._ways[:2]]
+        ):
+            yield root @ total @ root
+
+    def _sums(
+        self, colours: list[FloatArray], runs: list[Iterator[FloatArray]]
+    ) -> Iterator[FloatArray]:
+        """Each way's draws, coloured and added. A way without noise has none, or runs out."""
+        batches = [np.eye(len(colours[0]))[None]] * 2
+        for new in zip_longest(*runs):
+            batches = [old if one is None else one for old, one in zip(batches, new)]
+            shape = (max(map(len, batches)), *batches[0].shape[1:])
+            # Reverse one, since both may have come from the same random numbers.
+            first, second = np.resize(batches[0], shape), np.resize(batches[1], shape)[::-1]
+            yield colours[0] @ first @ colours[0] + colours[1] @ second @ colours[1]
+
+    @cached_property
+    def kept_draws(self) -> FloatArray | None:
+        colours = self._parts(np.eye(len(self._ways[0].estimates)))[1]
+        draws = [way.calibration.draws for way in self._ways[:2]]
+        runs = [iter([] if one is None else [one]) for one in draws]
+        return next(self._sums(colours, runs), None)
+
+
+def _mean(way: RobustCovariance, axes: FloatArray) -> FloatArray:
+    return axes if way.calibration.expectation is None else way.calibration.expectation
