@@ -13,13 +13,14 @@ import numpy as np
 from scipy import linalg, special
 
 from ..risk.worst import peak
-from ..utility.arrays import FloatArray, IntArray, cross_products, lengths, totals
+from ..utility.arrays import FloatArray, IntArray, cross_products, totals
 from .influence import undo_leverage
 from .record import LinearRows, count_clusters, orthonormal_columns
 
 # Risks take 2SLS as unbiased and normal. In simulation they understate by at most about a tenth
 # once the first-stage F reaches both of these.
 STRONG_F, STRONG_F_EACH = 40, 20
+WEAK_F = 10  # The test estimates other endogenous regressors' coefficients, and fails below this.
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +42,8 @@ class Instruments:
     covariance : ndarray, (2, instruments, 2, instruments)
     count : float
         The independent rows or clusters behind that covariance.
-    is_alone : bool
-        Whether no other regressor is endogenous. The test takes others' instruments as strong.
+    others_f : float
+        Cragg and Donald's (1993) F for the other endogenous regressors; infinite if there are none.
     """
 
     estimate: float
@@ -52,7 +53,7 @@ class Instruments:
     moments: FloatArray
     covariance: FloatArray
     count: float
-    is_alone: bool
+    others_f: float
 
     @property
     def rank(self) -> int:
@@ -62,7 +63,17 @@ class Instruments:
     @property
     def is_strong(self) -> bool:
         """Whether risks can take 2SLS as unbiased and normal."""
-        return self.is_alone and self.effective_f >= max(STRONG_F, STRONG_F_EACH * self.rank)
+        is_alone = math.isinf(self.others_f)
+        return is_alone and self.effective_f >= max(STRONG_F, STRONG_F_EACH * self.rank)
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why no value can be tested, if that is so."""
+        if self.count <= self.rank:
+            return "there are no more clusters than instruments"
+        if self.others_f < WEAK_F:
+            return "another endogenous regressor has weak instruments"
+        return None
 
     def _statistic(self, shift: float) -> float:
         weights = np.array([1.0, -shift])
@@ -79,7 +90,7 @@ class Instruments:
 
     def confidence_set(self, alpha: float) -> list[tuple[float, float]]:
         """The values that the test accepts, as intervals. They may be unbounded, or none."""
-        if self.count <= self.rank:
+        if self.obstacle:
             return [(-math.inf, math.inf)]
         critical = self.count * special.betainccinv(*self._shapes, alpha)
         # The statistic is critical where a matrix that is quadratic in the shift is singular.
@@ -102,7 +113,7 @@ class Instruments:
 
     def pvalue_beyond(self, null: float, upwards: bool) -> float:
         """The greatest p-value from ``null`` on: the level at which the set just reaches it."""
-        if self.count <= self.rank:
+        if self.obstacle:
             return 1.0
 
         def fit(angle: float) -> float:
@@ -135,8 +146,17 @@ def read_instruments(rows: LinearRows, column: int, estimate: float, std_err: fl
         moments=moments,
         covariance=_null_covariance(rows, used, spare, parts, df),
         count=count_clusters(rows.clusters) or df,
-        is_alone=bool(np.all(lengths(basis.T @ others) > 1 - 1e-9)),
+        others_f=_weakest_f(upper, spare.shape[1], df),
     )
+
+
+def _weakest_f(fitted: FloatArray, spare: int, df: float) -> float:
+    """From the orthonormal other regressors, as the instruments fit them."""
+    shares = np.linalg.svd(fitted, compute_uv=False) ** 2
+    shares = shares[shares < 1 - 1e-9]  # An exogenous regressor is its own instrument.
+    if not shares.size:
+        return math.inf
+    return float(shares[-1] / (1 - shares[-1]) * df / (spare + len(shares)))
 
 
 def _null_covariance(

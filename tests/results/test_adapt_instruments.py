@@ -109,6 +109,17 @@ def test_no_more_clusters_than_instruments_say_nothing():
     assert result.anderson_rubin == [(-np.inf, np.inf)] and result.pvalue() == 1
 
 
+def test_a_second_endogenous_regressor_needs_strong_instruments():
+    def fit(data):
+        iv = lm.IV2SLS.from_formula("y ~ 1 + [d + x ~ z1 + z2 + v]", data).fit()
+        return smb.adapt(iv, lm.IV2SLS.from_formula("y ~ 1 + d + x", data).fit(), term="d")
+
+    weak, strong = fit(DATA), fit(DATA.assign(v=DATA["v"] + DATA["x"]))
+    assert weak.conf_int() == (-np.inf, np.inf) and "another endogenous" in str(weak.summary())
+    ((lower, upper),) = strong.anderson_rubin
+    assert 0 < lower < strong.tidy()["estimate"]["unrestricted"] < upper < 2
+
+
 def test_instruments_that_cannot_be_checked_are_not_trusted():
     iv = lm.IVGMM.from_formula("y ~ 1 + x + [d ~ z1 + z2]", DATA).fit()
     with pytest.warns(smb.InferenceWarning, match="only if the instruments"):

@@ -150,8 +150,9 @@ def _coverage(given: TwoEstimates) -> str:
         if given.may_be_weak:
             return f"{text} All of them take the instruments as strong."
         return f"{text} The others cover at any bias."
-    text += " The others also hold the Anderson-Rubin set, and so allow for weak instruments"
-    return f"{text}." if given.instruments.is_alone else f"{text}, for this regressor only."
+    if obstacle := given.instruments.obstacle:
+        return f"{text} The others have no bound, because {obstacle}."
+    return f"{text} The others also hold the Anderson-Rubin set, and so allow for weak instruments."
 
 
 def adaptive_table(
