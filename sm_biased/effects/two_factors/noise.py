@@ -51,16 +51,17 @@ class MatchNoise:
         if df.sum() < FEW_DF or observed.sum() < 1e-12 * squares.sum():
             return Noise(trend, trend, FEW_DF)
 
-        def ratios() -> FloatArray:
-            """Each level's sum of squares over what the model so far expects."""
-            expected = (counts - 1) * independent * trend[levels]
-            expected += left * matches.after_worker_means(between * trend[levels])
-            expected = totals(levels, counted * expected)
-            return divide(observed * expected.sum(), expected * observed.sum(), 1.0)
+        def expected() -> FloatArray:
+            """Each level's sum of squares under the trend so far, up to a constant."""
+            within = (counts - 1) * independent * trend[levels]
+            across = left * matches.after_worker_means(between * trend[levels])
+            return totals(levels, counted * (within + across))
 
+        observed *= expected().sum() / observed.sum()
         for _ in range(TREND_ROUNDS if self.by_size else 0):
-            trend[:] = size_trend(ratios() * trend, df, totals(levels, counts))
-        own = moderated(trend, ratios(), df)
+            ratios = divide(observed, expected(), 1.0)
+            trend[:] = size_trend(ratios * trend, df, totals(levels, counts))
+        own = moderated(trend, divide(observed, expected(), 1.0), df)
         return own if self.is_robust else replace(own, variances=trend)
 
     @property
