@@ -31,11 +31,11 @@ def conjugate_gradients(
     rounding leaves a residual that further steps only make worse, and the search ends there.
     """
     residual, inverse_scale = clean(target), 1 / scale
-    solution, direction, best = np.zeros((3, *target.shape))
+    solution, direction, best, scratch = np.zeros((4, *target.shape))
     smallest, found_at = np.full(target.shape[1], np.inf), np.zeros(target.shape[1])
     previous, active = np.zeros(target.shape[1]), np.ones(target.shape[1], bool)
     for step in range(steps + 1):
-        size = np.sqrt(inverse_scale @ np.square(residual))
+        size = np.sqrt(inverse_scale @ np.square(residual, out=scratch))
         improved = active & (size < smallest)
         np.copyto(best, solution, where=True if improved.all() else improved)
         smallest[improved], found_at[improved] = size[improved], step
@@ -51,6 +51,8 @@ def conjugate_gradients(
         direction += guess
         image, previous = times(direction), energy
         length = divide(energy * active, column_products(direction, image), 0.0)
-        solution += length * direction
-        residual = clean(residual - length * image)
+        solution += np.multiply(length, direction, out=scratch)
+        image *= -length
+        image += residual
+        residual = clean(image)
     return best, not active.any()

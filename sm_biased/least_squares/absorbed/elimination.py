@@ -94,13 +94,15 @@ class Elimination:
             If no method solves the system.
         """
         effects, residual = np.zeros_like(target), target
+        # Rounding does not harm a rough solution.
+        clean = self._clean if tolerance < NOISE else np.asarray
         while True:
             precondition, steps = self._stage
             scale = self.matrix.scale if self._is_formed else self.weights
             # Overflow only means that this method does not converge.
             with np.errstate(all="ignore"):
                 change, converged = conjugate_gradients(
-                    self.times, precondition, self._clean, residual, scale, tolerance, steps,
+                    self.times, precondition, clean, residual, scale, tolerance, steps,
                     may_stall=len(self.rest) > 1,
                 )  # fmt: skip
             effects = self.centre(effects + change)

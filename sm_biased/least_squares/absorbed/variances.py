@@ -23,7 +23,7 @@ EXACT_WORK, EXACT_CELLS = 2e9, 2e7
 # Otherwise draws are added until the standard errors' relative error is this small, as a root mean
 # square and at worst, or there are too many.
 TYPICAL_ERROR, WORST_ERROR = 0.02, 0.045
-DRAWS_AT_ONCE, MAX_DRAWS, DRAW_TOLERANCE = 32, 256, 1e-6
+DRAWS_AT_ONCE, MAX_DRAWS, DRAW_TOLERANCE = 32, 256, 1e-5
 
 
 def centred_variances(
@@ -47,15 +47,6 @@ def centred_variances(
             variances = _simulated(system, factor, loadings, centring, variances, rows)
     variances[centring.sizes == 1] = 0.0
     return np.where(groups < 0, np.nan, np.maximum(variances, 0.0))
-
-
-def effect_variances(absorption, factor, _=None, codes=None, weights=None):  # type: ignore
-    from types import SimpleNamespace
-
-    groups, rows = absorption.effects.groups(factor), SimpleNamespace(codes=codes, weights=weights)
-    variances = centred_variances(absorption, factor, codes and rows)
-    effects = Centring(groups + 1).apply(absorption.effects.values[factor])
-    return SimpleNamespace(groups=groups, effects=effects, variances=variances)
 
 
 class Centring:
@@ -193,7 +184,7 @@ def random_targets(system: Elimination, rows: Rows | None) -> Iterator[FloatArra
             "With three or more large factors the standard errors of effects are simulated, which "
             "needs the levels of each row. Fit on data in memory, or absorb only two factors."
         )
-    step = 2 * BLOCK_CELLS // DRAWS_AT_ONCE + 1
+    step = max(2 * BLOCK_CELLS // DRAWS_AT_ONCE + 1, len(system.weights))
     while True:
         sums = [np.zeros((len(totals), DRAWS_AT_ONCE)) for totals in crossings.weights]
         for span in (slice(start, start + step) for start in range(0, len(roots), step)):
@@ -205,4 +196,5 @@ def random_targets(system: Elimination, rows: Rows | None) -> Iterator[FloatArra
 
 def random_signs(rng: np.random.Generator, rows: int, columns: int) -> FloatArray:
     """A matrix of ones and minus ones."""
-    return (2 * rng.integers(2, size=(rows, columns), dtype=bool).view(np.int8) - 1).astype(float)
+    bits = np.unpackbits(rng.integers(256, size=rows * columns // 8 + 1, dtype=np.uint8))
+    return (2 * bits[: rows * columns].view(np.int8) - 1).reshape(rows, columns).astype(float)
