@@ -25,7 +25,7 @@ from ..errors import Marginal
 DENSE_SIZE, DENSE_CELLS = 1200, 2e7
 # Draws for the sums that fit the prior, and batches of draws for each level's interval.
 FIT_DRAWS, FEWEST_BATCHES, MOST_BATCHES, DRAWN_CELLS = 8, 2, 8, 30_000
-TOLERANCE, DRAW_TOLERANCE, MAX_STEPS = 1e-8, 1e-4, 20_000
+TOLERANCE, DRAW_TOLERANCE, MAX_STEPS = 1e-7, 1e-4, 20_000
 # Simulation may leave noise no less than this share of a shrunken value's squared error.
 LEAST_NOISE = 1e-4
 

@@ -7,6 +7,7 @@ on the firms' weighted mean, and ``D`` is the diagonal matrix of the firms' weig
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import linalg, sparse
@@ -14,14 +15,15 @@ from scipy import linalg, sparse
 from ...least_squares.absorbed.cross_tables import Crossings, CrossTable
 from ...least_squares.absorbed.elimination import Elimination
 from ...least_squares.absorbed.level_codes import indicator
-from ...utility.arrays import FloatArray, divide, lengths, squared_lengths
+from ...least_squares.absorbed.variances import random_signs
+from ...utility.arrays import FloatArray, IntArray, divide, lengths
 from ...utility.progress import with_progress
 from .matches import Matches
 
 # The matrix is inverted up to this many firms, and nothing is simulated up to this many firms
 # times movers' matches.
 DENSE_FIRMS, EXACT_CELLS = 2500, 2e8
-BATCH, TOLERANCE = 32, 1e-6
+BATCH, BLOCK, TOLERANCE = 32, 1024, 1e-5
 # The errors of many matches average out, so large panels need fewer batches of random probes.
 FEWEST_BATCHES, MOST_BATCHES, PROBED_MATCHES = 2, 16, 300_000
 
@@ -32,9 +34,11 @@ class Moves:
     def __init__(self, matches: Matches, firm_weights: FloatArray):
         self.matches, self.firm_weights = matches, firm_weights
         workers, firms, weights = matches.workers, matches.firms, matches.weights
-        table = CrossTable([sparse.csr_array((weights, (workers, firms)))])
+        self._table = sparse.csr_array((weights, (workers, firms)))
+        self._shares = sparse.csr_array((matches.shares, (workers, firms)))
+        tables = {(0, 1): CrossTable([self._table])}
         level_weights = [matches.worker_weights, matches.firm_weights]
-        self._system = Elimination(Crossings([0, 1], level_weights, {(0, 1): table}))
+        self._system = Elimination(Crossings([0, 1], level_weights, tables))
         self._worker_means = indicator(workers, matches.shares, workers.max() + 1).tocsr()
         self._firm_sums = indicator(firms, weights, len(firm_weights))
         self._batches = int(np.clip(PROBED_MATCHES // len(weights), FEWEST_BATCHES, MOST_BATCHES))
@@ -75,10 +79,12 @@ class Moves:
         forms = np.zeros((3, len(matches.firms)))
         for probe in with_progress(probes, len(probes), "Bias of the components"):
             probe = self._centred(probe)
-            solved = self.fitted(self.solve(roots * probe, TOLERANCE))
-            own = (probe / roots)[matches.firms]
-            shared = (self._worker_means @ own)[matches.workers]
-            forms += [np.einsum("ij,ij->i", solved, side) for side in (solved, own, shared)]
+            effects, probe = self.solve(roots * probe, 10 * TOLERANCE), probe / roots
+            mean_effects, mean_probe = self._shares @ effects, self._shares @ probe
+            for span, workers, firms in self._blocks():
+                fit = effects[firms] - mean_effects[workers]
+                sides = fit, probe[firms], mean_probe[workers]
+                forms[:, span] += [np.einsum("ij,ij->i", fit, side) for side in sides]
         forms[1] -= forms[2]
         if is_exact:
             return forms, 1 - matches.shares - matches.weights * forms[1]
@@ -89,6 +95,12 @@ class Moves:
         """Adding a constant makes the matrix regular, and changes no difference of effects."""
         matrix = self._system.matrix.matrix.toarray()
         return linalg.inv(matrix + np.diag(matrix).mean() / len(matrix))
+
+    def _blocks(self) -> Iterator[tuple[slice, IntArray, IntArray]]:
+        """Few enough matches for a batch of their probes to fit the processor's cache."""
+        for start in range(0, len(self.matches.firms), BLOCK):
+            span = slice(start, start + BLOCK)
+            yield span, self.matches.workers[span], self.matches.firms[span]
 
     def _centred(self, probes: FloatArray) -> FloatArray:
         constant = np.sqrt(self.firm_weights / self.firm_weights.sum())
@@ -102,11 +114,11 @@ class Moves:
         """
         rng, roots = np.random.default_rng(0), np.sqrt(self.firm_weights)[:, None]
         count = self._batches // 2
-        start = self._centred(_signs(rng, len(roots), count * BATCH))
+        start = self._centred(random_signs(rng, len(roots), count * BATCH))
         noisiest = linalg.qr(roots * self.solve(roots * start, 1e-3), mode="economic")[0]
         yield from np.array_split(noisiest, count, axis=1)
         for _ in range(count):
-            signs = _signs(rng, len(roots), BATCH) / np.sqrt(count * BATCH)
+            signs = random_signs(rng, len(roots), BATCH) / np.sqrt(count * BATCH)
             yield signs - noisiest @ (noisiest.T @ signs)
 
     def _simulated_inflation(self) -> FloatArray:
@@ -117,19 +129,22 @@ class Moves:
         rng, roots = np.random.default_rng(1), np.sqrt(self.matches.weights)[:, None]
         sums, count = np.zeros((5, len(roots))), self._batches * BATCH
         for _ in with_progress(range(self._batches), self._batches, "Leverages"):
-            errors = self.less_worker_means(_signs(rng, len(roots), BATCH) / roots)
-            fit = self.fitted(self.solve(self._firm_sums @ errors, TOLERANCE))
-            fit, rest = np.square(fit), np.square(errors - fit)
-            crossed = np.einsum("ij,ij->i", fit, rest)
-            sums += [fit.sum(1), rest.sum(1), squared_lengths(fit), squared_lengths(rest), crossed]
+            errors = random_signs(rng, len(roots), BATCH)
+            errors /= roots
+            mean_errors = self._worker_means @ errors
+            target = self._firm_sums @ errors - self._table.T @ mean_errors
+            effects = self.solve(target, TOLERANCE)
+            mean_effects = self._shares @ effects
+            for span, workers, firms in self._blocks():
+                fit = effects[firms] - mean_effects[workers]
+                rest = errors[span] - mean_errors[workers] - fit
+                squares = fit**2, rest**2
+                pairs = (fit, fit), (rest, rest), *combinations_with_replacement(squares, 2)
+                sums[:, span] += [np.einsum("ij,ij->i", *pair) for pair in pairs]
         total = sums[0] + sums[1]
         taken, left = sums[:2] / total
-        fit_squared, rest_squared, crossed = sums[2:] * count / total**2
+        fit_squared, crossed, rest_squared = sums[2:] * count / total**2
         # The reciprocal of an estimate is biased. These terms of second order correct that.
         variance = left**2 * fit_squared + taken**2 * rest_squared - 2 * taken * left * crossed
         bias = left * fit_squared - taken * rest_squared + (left - taken) * crossed
         return (1 - (variance / left**2 - bias / left) / count) / left
-
-
-def _signs(rng: np.random.Generator, rows: int, columns: int) -> FloatArray:
-    return 2.0 * rng.integers(2, size=(rows, columns), dtype=bool) - 1

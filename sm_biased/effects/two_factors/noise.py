@@ -45,10 +45,9 @@ class MatchNoise:
         matches, levels, counts = self.matches, self._levels, self._counts
         counted, (independent, shared) = matches.of_mover | (not self.of_firms), self._parts
         between = independent + shared * np.minimum(self._cell_weights, matches.weights)
-        left, squares = _share_left_by_firms(matches), self.residuals.values**2
-        df = totals(levels, counted * (counts - 1 + left * (1 - matches.shares)))
-        observed, trend = totals(levels, counted * totals(self.of_row, squares)), np.ones(len(df))
-        if df.sum() < FEW_DF or observed.sum() < 1e-12 * squares.sum():
+        df, observed = (totals(levels, counted * one) for one in (self._df, self._squares))
+        left, trend = divide(self._slack, 1 - matches.shares, 0.0), np.ones(len(df))
+        if df.sum() < FEW_DF or observed.sum() < 1e-12 * self._squares.sum():
             return Noise(trend, trend, FEW_DF)
 
         def expected() -> FloatArray:
@@ -72,63 +71,89 @@ class MatchNoise:
     def _counts(self) -> FloatArray:
         return totals(self.of_row, self.residuals.counts)
 
+    @cached_property
+    def _squares(self) -> FloatArray:
+        return totals(self.of_row, self.residuals.values**2)
+
+    @cached_property
+    def _df(self) -> FloatArray:
+        return self._counts - 1 + self._slack
+
     @property
     def _between_df(self) -> int:
         levels = len(self.matches.worker_weights) + len(self.matches.firm_weights)
         return len(self._counts) - levels + self.n_groups
 
     @cached_property
-    def _cells(self) -> IntArray | None:
-        """The rows that share a shock: a match, or a cluster within a level if that is coarser.
+    def _slack(self) -> FloatArray:
+        """Each match's mean's degrees of freedom, as if the firms' errors were independent."""
+        matches = self.matches
+        firm_errors = divide(1.0, matches.information, 0.0)[matches.firms]
+        taken = matches.after_worker_means(matches.weights * firm_errors)
+        slack = np.maximum(1 - matches.shares - taken, 0.0)
+        return slack * divide(max(self._between_df, 0), slack.sum(), 0.0)
 
-        A classical fit in which nobody stays put is taken at its word, that there are none.
-        """
-        has_stayers = np.any(self._counts[~self.matches.of_mover] > 1)
-        has_shocks = (self.is_robust or has_stayers) and self._between_df >= FEW_DF
-        ways = [*self.residuals.ways, self.of_row] if has_shocks else self.residuals.ways
-        return cluster_cells(self._levels[self.of_row], replace(self.residuals, ways=ways))
+    @cached_property
+    def _cells(self) -> IntArray | None:
+        """The parts into which clusters divide the levels, unless those are the matches."""
+        cells = cluster_cells(self._levels[self.of_row], self.residuals)
+        return None if cells is None or cells.max() + 1 == len(self._counts) else cells
 
     @cached_property
     def _cell_weights(self) -> FloatArray:
+        """The weight of the rows that share a shock."""
         if self._cells is None:
-            return self._by_match(self.residuals.own_weights)
+            return self.matches.weights
         return self._by_match(totals(self._cells, self.residuals.weights)[self._cells])
 
     @cached_property
     def _parts(self) -> tuple[FloatArray, FloatArray]:
         """For each match, the variance of its whitened, independent errors, and of its shocks."""
         moved, own_weights = self.matches.of_mover, self._by_match(self.residuals.own_weights)
-        movers = self._fitted_parts(moved, self._between_df)
-        stayers = movers if self.of_firms else self._fitted_parts(~moved, 0)
+        movers = self._fitted_parts(moved)
+        stayers = movers if self.of_firms else self._fitted_parts(~moved)
         independent = (parts.weighted + parts.plain * own_weights for parts in (movers, stayers))
         return np.where(moved, *independent), np.where(moved, movers.shared, stayers.shared)
 
-    def _fitted_parts(self, chosen: BoolArray, between_df: int) -> ErrorParts:
-        """From the rows of some matches."""
-        residuals, design, kept = self.residuals, self.residuals.design, chosen[self.of_row]
-        # Controls and further factors are taken to cost all the rows alike.
-        df = np.sum(self._counts[chosen] - 1) + between_df
-        df *= design.df_resid / (np.sum(self._counts - 1) + self._between_df)
-        values, trust = residuals.values[kept], df / (df + FEW_DF)
-        pooled = (1 - trust) * residuals.values @ residuals.values / design.df_resid
+    def _fitted_parts(self, chosen: BoolArray) -> ErrorParts:
+        """From the rows of some matches, and from all the rows if those leave too little."""
+        residuals, design, df = self.residuals, self.residuals.design, self._df[chosen].sum()
         has_weights = self.is_robust and np.ptp(residuals.own_weights) > 0
-        if df < 1 or not (has_weights or self._cells is not None):
-            return ErrorParts(pooled + values @ values / (df + FEW_DF), 0.0, 0.0)
-        weights, counts = residuals.weights[kept], residuals.counts[kept]
-        some = Residuals(design, residuals.rows.take(kept), values, weights, counts, [])
-        cells = np.arange(len(values)) if self._cells is None else renumbered(self._cells[kept])
-        parts = some.error_parts(cells)
-        trust *= 1 + design.rank / design.df_resid  # Its simulation leaves out the slopes.
-        return ErrorParts(
-            pooled + trust * parts.weighted, trust * parts.plain, trust * parts.shared
-        )
+        pooled = residuals.values @ residuals.values / design.df_resid
+        if df < 1:
+            return ErrorParts(pooled, 0.0, 0.0)
+        if has_weights or self._cells is not None:
+            parts = self._simulated_parts(chosen[self.of_row])
+        else:
+            parts = self._match_parts(chosen)
+        trust = df / (df + FEW_DF)
+        weighted = trust * parts.weighted + (1 - trust) * pooled
+        return ErrorParts(weighted, trust * parts.plain, trust * parts.shared)
+
+    def _match_parts(self, chosen: BoolArray) -> ErrorParts:
+        """What the matches' means vary by beyond their rows' noise is a shock to each."""
+        residuals, weights, slack = self.residuals, self.matches.weights, self._slack[chosen]
+        sums = totals(self.of_row, residuals.values * np.sqrt(residuals.weights))
+        # Controls and further factors are taken to cost all the rows alike.
+        scale = self._df.sum() / residuals.design.df_resid
+        total, between = (scale * one[chosen].sum() for one in (self._squares, sums**2 / weights))
+        within_df = np.sum(self._counts[chosen] - 1)
+        # A classical fit in which nobody stays put is taken at its word, that there are no shocks.
+        has_stayers = np.any(self._counts[~self.matches.of_mover] > 1)
+        if min(within_df, slack.sum()) >= FEW_DF and (self.is_robust or has_stayers):
+            within = (total - between) / within_df
+            if (excess := between - within * slack.sum()) > 0:
+                return ErrorParts(within, 0.0, excess / (slack @ weights[chosen]))
+        return ErrorParts(total / self._df[chosen].sum(), 0.0, 0.0)
+
+    def _simulated_parts(self, kept: BoolArray) -> ErrorParts:
+        """For sampling weights and other clusters, as for one factor."""
+        residuals, cells = self.residuals, self._cells
+        if cells is None:
+            cells = self.of_row if self._between_df >= FEW_DF else np.arange(len(kept))
+        columns = (one[kept] for one in (residuals.values, residuals.weights, residuals.counts))
+        some = Residuals(residuals.design, residuals.rows.take(kept), *columns, [])
+        return some.error_parts(renumbered(cells[kept]))
 
     def _by_match(self, values: FloatArray) -> FloatArray:
         return totals(self.of_row, self.residuals.weights * values) / self.matches.weights
-
-
-def _share_left_by_firms(matches: Matches) -> FloatArray:
-    """Of a match's variation within its worker, roughly: as if firms' errors were independent."""
-    firm_errors = divide(1.0, matches.information, 0.0)[matches.firms]
-    taken = matches.after_worker_means(matches.weights * firm_errors)
-    return np.maximum(1 - divide(taken, 1 - matches.shares, 1.0), 0.0)
