@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import sm_biased as smb
 from sm_biased import rules
-from sm_biased.covariance.options import KEYWORDS
+from sm_biased.covariance.options import COV_TYPES
 
 DATA = sm.datasets.stackloss.load_pandas().data
 FORMULA = "STACKLOSS ~ AIRFLOW + WATERTEMP + ACIDCONC"
@@ -36,7 +36,9 @@ def test_the_liu_path_takes_every_option_of_liu():
 
 
 def test_get_robustcov_results_takes_every_keyword_of_a_covariance():
-    options = {"cov_type", "use_t"}.union(*KEYWORDS.values())
+    options = {"cov_type", "use_t", "calibrate"}.union(
+        *(one.keywords for one in COV_TYPES.values())
+    )
     assert defaults(smb.Comparison.get_robustcov_results).keys() == options
 
 

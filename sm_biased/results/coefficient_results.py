@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import copy
-import inspect
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, wraps
-from itertools import takewhile
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 
@@ -83,12 +81,6 @@ class CoefficientResults(Generic[AnyFit], Saveable):
     name : str
         The estimator's name in tables.
     """
-
-    def _call(self, function: Callable[..., Own], *arguments: object, **options: object) -> Own:
-        """Give a function the fit and members, or the results if it still takes those."""
-        known = {"results": self, "fit": self._fit, "members": self._members, "name": self.name}
-        first = takewhile(known.__contains__, inspect.signature(function).parameters)
-        return function(*(known[key] for key in first), *arguments, **options)
 
     def __new__(cls, *arguments: object, **options: object) -> Self:
         table_tools.register_with_stargazer(CoefficientResults)
@@ -346,7 +338,7 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         ContrastResults
             statsmodels' object, with ``statistic`` and ``pvalue``.
         """
-        return self._call(contrasts.t_test, r_matrix, cov_p, use_t)
+        return contrasts.t_test(self._fit, r_matrix, cov_p, use_t)
 
     def f_test(
         self,
@@ -390,8 +382,8 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         NotApplicable
             If the fit is perfect, or a robust covariance cannot support the test.
         """
-        return self._call(
-            contrasts.wald_test, r_matrix, cov_p, invcov, use_f, df_constraints, scalar
+        return contrasts.wald_test(
+            self._fit, r_matrix, cov_p, invcov, use_f, df_constraints, scalar
         )
 
     def confidence_ellipsoid(self, alpha: float = 0.05) -> ConfidenceEllipsoid:
