@@ -13,14 +13,9 @@ def main():
     pooled = model.fit(restriction="C(firm) = 0")
     print(pooled.summary())
 
-    by_firm = {"cov_type": "cluster", "cov_kwds": {"groups": "firm"}}
-    try:
-        model.fit(restriction="C(firm) = 0", **by_firm)
-    except smb.NotApplicable as error:
-        print(f"\nClustered by firm, equal firm effects cannot be tested. {error}")
-    clustered = model.fit(**by_firm)
-    print("\nThe slopes can, with ten degrees of freedom:")
-    print(clustered.tidy().query("term in ['value', 'capital']").round(4))
+    # Clustered by firm, a firm's own effect rests on one cluster and has no test. The slopes do.
+    clustered = model.fit(cov_type="CR3", cov_kwds={"groups": "firm"})
+    print(clustered.paper_table(terms=["value", "capital"], stars=True))
     return pooled, clustered
 
 

@@ -20,13 +20,13 @@ def main():
     result = model.fit(restriction="drinkage = dry = miles = 0")
     print(result.summary())
 
-    # With 48 clusters of unequal leverage, CR2 gives more honest intervals.
-    careful = model.fit(cov_type="CR2")
-    for name, fit in (("Clustered", result), ("CR2", careful)):
+    # The 48 clusters differ in leverage, so the intervals of Stata and fixest are too short.
+    textbook = model.fit(cov_type="cluster", calibrate=False)
+    for name, fit in (("Jackknife", result), ("Textbook", textbook)):
         lower, upper = fit.conf_int().loc["beertax"]
         print(f"{name}: beer tax {fit.params['beertax']:.3f} ({lower:.3f} to {upper:.3f})")
     print(result.cross_validate().round(4))
-    return result, careful
+    return result, textbook
 
 
 if __name__ == "__main__":

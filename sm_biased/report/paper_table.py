@@ -15,7 +15,7 @@ from .headings import equal_groups, heading
 from .labels import TIMES, readable_factor, readable_names, variables
 from .summary import Summary
 from .summary.estimates import inference_notes, shown_names
-from .summary.model import cautions, r_squared
+from .summary.model import r_squared
 from .table import Number, Table, decimals, paragraphs, significant
 
 # Numbers of these sizes are written without an exponent.
@@ -91,7 +91,7 @@ def paper_table(
         total, within = r_squared(fit)
         label, value = ("Within R²", within) if fit.stats.effects else ("R²", total)
         footer.append([label, *(decimals(value) if n == fit.base_name else "" for n in members)])
-    sentences = list(_note(fit, members, labels))
+    sentences = list(_note(fit, members, labels, bool(style.levels)))
     sentences += [
         " = ".join(headings[name] for name in (*others, first)) + "."
         for first, others in groups.items()
@@ -109,18 +109,12 @@ def _chosen(estimators: Terms, members: Mapping[str, Member]) -> list[str]:
     return [choose("estimators", name, members) for name in names]
 
 
-def _absorbed(fit: Fit) -> Sequence[str]:
-    if not isinstance(fit, RegressionFit):
-        return fit.absorbed
-    return list(fit.stats.effects.levels) if fit.stats.effects else []
-
-
 def _checked(
     labels: Mapping[str, str] | None, fit: Fit, members: Mapping[str, Member]
 ) -> dict[str, str]:
     layout = fit.design.layout
     factors = [factor for term in layout.formula_terms for factor in term.factors]
-    codes = [*factors, *_absorbed(fit), layout.endog_name]
+    codes = [*factors, *fit.absorbed, layout.endog_name]
     known = [*layout.names, *members, *codes, *variables(codes)]
     for name in labels or ():
         if name not in known:
@@ -132,20 +126,19 @@ def _checked(
 
 def _sample(fit: Fit, labels: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """The rows that are the same for every estimator."""
-    for name in _absorbed(fit):
+    for name in fit.absorbed:
         parts = [name] if name in labels else name.split(":")
         yield f"{TIMES.join(readable_factor(part, labels) for part in parts)} effects", "Yes"
-    is_regression = isinstance(fit, RegressionFit)
-    if nobs := fit.stats.nobs if is_regression else fit.design.nobs:
+    if nobs := fit.stats.nobs if isinstance(fit, RegressionFit) else fit.design.nobs:
         yield "Observations", Number(f"{nobs:,.0f}", nobs)
-    counts = getattr(fit.covariance, "n_groups", None) if is_regression else fit.n_clusters
-    if isinstance(counts, Sequence):
-        yield "Clusters", TIMES.join(f"{count:,}" for count in counts)
-    elif counts:
-        yield "Clusters", Number(f"{counts:,}", counts)
+    if counts := fit.n_clusters:
+        text = TIMES.join(f"{count:,}" for count in counts)
+        yield "Clusters", text if len(counts) > 1 else Number(text, counts[0])
 
 
-def _note(fit: Fit, members: Mapping[str, Member], labels: Mapping[str, str]) -> Iterator[str]:
+def _note(
+    fit: Fit, members: Mapping[str, Member], labels: Mapping[str, str], has_stars: bool
+) -> Iterator[str]:
     layout, base = fit.design.layout, fit.design.base.label
     response = layout.endog_name
     response = (
@@ -158,7 +151,9 @@ def _note(fit: Fit, members: Mapping[str, Member], labels: Mapping[str, str]) ->
     widened = {name for name, member in members.items() if member.inference.ols is not None}
     aside = f"; those of shrunken estimates include their distance from {base}" if widened else ""
     yield f"Standard errors ({kind}) in parentheses{aside}."
+    if has_stars and fit.reference_note:
+        yield f"Reference for tests: {fit.reference_note}."
     yield from inference_notes(
         fit, {n: one for n, one in members.items() if n not in widened}, labels
     )
-    yield from cautions(fit)
+    yield from fit.cautions

@@ -58,11 +58,11 @@ def test_fits_ignore_the_units_and_origins_of_the_variables(powers, origins):
 @pytest.mark.parametrize("cov_type", ["nonrobust", "HC1"])
 def test_the_comparison_is_a_truthful_ols_result(grunfeld, cov_type):
     formula = "invest ~ np.log(value) * np.log(capital) + C(firm)"
-    ours = fit(grunfeld, formula, cov_type=cov_type)
+    ours = fit(grunfeld, formula, cov_type=cov_type, calibrate=False)
     theirs = smf.ols(formula, grunfeld).fit(cov_type=cov_type, use_t=True)
     for name in (name for name in dir(OLSResults) if not name.startswith("_")):
         expected = getattr(theirs, name)
-        if not callable(expected) and (cov_type, name) != ("HC1", "f_pvalue"):
+        if not callable(expected):
             assert_allclose(getattr(ours, name), expected, rtol=1e-6, atol=1e-9, err_msg=name)
     assert_frame_equal(ours.conf_int(0.1), theirs.conf_int(0.1), check_column_type=False)
     assert_frame_equal(ours.cov_params(), theirs.cov_params())
@@ -236,7 +236,7 @@ def test_tidy_has_a_row_for_each_estimator_and_term():
     expected = np.column_stack(
         [ridge.params, ridge.bse, ridge.tvalues, ridge.pvalues, ridge.conf_int()]
     )
-    assert_allclose(tidy.loc["ridge"].drop(columns="test"), expected)
+    assert_allclose(tidy.loc["ridge"].drop(columns=["df", "critical", "test"]), expected)
 
 
 @pytest.mark.parametrize("engine", ["patsy", "formulaic"])

@@ -48,7 +48,7 @@ def plot_coefficients(
     if scale == "standardized":
         units = standardizers(as_regression(design, "scale='standardized'"))
     elif scale == "se":
-        units = divide(1.0, ols.standard_errors(), np.nan)
+        units = np.where(np.isnan(fit.degrees), np.nan, divide(1.0, ols.standard_errors(), np.nan))
     if scale == "standardized" and not design.slope_columns[shown].all():
         raise ValueError("A constant has no standardised coefficient. Use scale='original'.")
     known = np.where(design.identified, units, np.nan)

@@ -49,7 +49,7 @@ def summarize(
 
     is_regression = isinstance(fit, RegressionFit)
     diagnosed = fit.design if is_regression and len(fit.design.names) > 1 and not slim else None
-    test = restriction.test_rows(fit, alpha, full)
+    test = [*restriction.test_rows(fit, alpha, full), *model.reference_rows(fit)]
     notes = [*model.notes(fit, full), *remarks]
     if full:
         tables += [prose(test, "Test of the restriction"), *restriction.mse_tests(fit)]
@@ -65,4 +65,4 @@ def summarize(
             notes.append(f"{gains.meaning(fit)} summary(full=True) has more.")
         tables += [Table(rows, style="prose", ruled=True), paragraphs(notes, ruled=True)]
     usual = "Biased Regression Results" if is_regression else "Shrinkage Results"
-    return Summary(title or usual, tables, [finding, *model.cautions(fit)])
+    return Summary(title or usual, tables, [finding, *fit.cautions])

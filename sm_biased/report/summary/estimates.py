@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ...analysis.inference_tables import inference_table
 from ...fit.base import Fit
 from ...fit.member import Member
@@ -13,6 +15,7 @@ from ...utility.arrays import FloatArray
 from .. import text
 from ..headings import equal_groups, heading
 from ..table import Table, decimals, prose, significant
+from .model import FEW_DF
 from .restriction import own_test
 
 
@@ -73,6 +76,11 @@ def _inference(
 ) -> list[Column]:
     """An estimate, its standard error and its test; last, its confidence limits."""
     found = {key: column[rows] for key, column in inference_table(members[name], alpha).items()}
+    # Readers would make their own test from a standard error whose test is withheld.
+    errors = np.where(np.isnan(found["pvalue"]) & (found["std_err"] > 0), np.nan, found["std_err"])
+    df = np.full(len(rows), np.nan)
+    if fit.reference_note:
+        df = np.where(errors > 0, members[name].inference.reference().df[rows], np.nan)
 
     def error(value: float, digits: int) -> str:
         is_fixed = value == 0 and name != fit.base_name
@@ -81,7 +89,8 @@ def _inference(
     pvalue = "P>|z|" if math.isinf(fit.outcome.df_interval) else "P>|t|"
     return [
         Column(heading(fit, name), found["estimate"]),
-        Column("std err", found["std_err"], error),
+        Column("std err", errors, error),
+        *([Column("df", df, lambda value, _: decimals(value, 1))] if np.any(df < FEW_DF) else []),
         Column(pvalue, found["pvalue"], lambda value, _: decimals(value)),
         Column(f"[{alpha / 2:g}", found["lower"]),
         Column(f"{1 - alpha / 2:g}]", found["upper"]),

@@ -1,4 +1,4 @@
-"""The model and its data, and what may undermine the standard errors."""
+"""The model and its data, and what its tests assume of the errors."""
 
 import math
 from collections.abc import Iterator
@@ -10,6 +10,9 @@ from ...fit.regression import RegressionFit, singularity_note
 from ...inputs.absorbed_effects import LabelledEffects
 from ...utility.arrays import divide
 from ..table import Table, decimals, significant
+
+# Fewer degrees of freedom than this are shown.
+FEW_DF = 30
 
 
 def model_table(fit: Fit, yname: str | None, brief: bool) -> Table:
@@ -51,9 +54,13 @@ def r_squared(fit: RegressionFit) -> tuple[float, float]:
     return total, within
 
 
-def cautions(fit: Fit) -> Iterator[str]:
-    """Whatever undermines the standard errors. It goes wherever they are printed."""
-    yield from fit.cautions
+def reference_rows(fit: Fit) -> list[tuple[str, str]]:
+    """The line that names a robust fit's reference, and a lone focus's degrees of freedom."""
+    if not (note := fit.reference_note):
+        return []
+    if len(fit.design.focus) == 1 and (df := fit.degrees[fit.design.focus[0]]) < FEW_DF:
+        note += f"; {df:.1f} df"
+    return [("Reference", note)]
 
 
 def notes(fit: Fit, full: bool) -> Iterator[str]:
