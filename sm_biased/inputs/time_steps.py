@@ -224,6 +224,3 @@ def _are_years(years: FloatArray, rest: FloatArray, base: int) -> bool:
         and parts[0] == 1
         and parts[-1] == len(parts)
     )
-
-
-is_time = _is_calendar

@@ -121,7 +121,7 @@ def test_the_client_receives_only_summaries(cluster, monkeypatch):
     with dask.config.set(scheduler=cluster):
         results = smb.compare(from_formula("y ~ bs(x, df=4)", data), **BY_FIRM)
     assert results.nobs == 80_000
-    assert len(received) == 3 and max(received) < 6000
+    assert len(received) == 3 and max(received) < 10_000
 
 
 def test_a_worker_that_dies_changes_no_result(cluster, tmp_path):

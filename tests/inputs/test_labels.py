@@ -268,7 +268,8 @@ def test_a_position_still_picks_the_base_among_words():
 
 def test_a_spelling_that_fits_two_units_finds_neither():
     result = fit("y ~ x | unit", spelt(["1", "01", *map(str, range(2, 12))]))
-    predicted = result.predict(DATA.assign(unit=DATA.code.clip(1)))
+    with pytest.warns(smb.SingularDesignWarning, match="12 rows have a new absorbed level"):
+        predicted = result.predict(DATA.assign(unit=DATA.code.clip(1)))
     assert_allclose(predicted, DUMMIES.fittedvalues.where(DATA.code > 1))
 
 

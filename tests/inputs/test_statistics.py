@@ -32,8 +32,10 @@ def test_a_second_pass_gives_the_robust_covariances_of_statsmodels(kind):
     source = Counted(pieces(DATA, 23))
     stats = from_formula(FORMULA, source, weights="w")
     fit = BY_FIRM if kind == "cluster" else {"cov_type": kind}
-    ours, _ = assert_same_fit(stats, FORMULA, DATA, fit, weights="w")
+    ours = smb.compare(stats, calibrate=False, **fit)
     assert source.calls == 3
+    assert_same_fit(stats, FORMULA, DATA, fit, weights="w")
+    assert source.calls <= 5
     used = DATA.dropna().query("w > 0")
     keywords = {"groups": used.firm} if kind == "cluster" else None
     expected = smf.wls(FORMULA, used, weights=used.w).fit(

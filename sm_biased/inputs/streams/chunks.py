@@ -296,11 +296,7 @@ def _residuals(
 
 
 def read_chunk(
-    encoder: Encoder,
-    recipe: Recipe,
-    effects: LabelledEffects | None,
-    frame: pd.DataFrame,
-    row_wise: bool = True,
+    encoder: Encoder, recipe: Recipe, effects: LabelledEffects | None, frame: pd.DataFrame
 ) -> tuple[int, Reading | None]:
     """The number of rows in the subset, and their reading unless none can be used."""
     count, sample, _ = _read_sample(encoder, recipe, effects.levels if effects else {}, frame, {})

@@ -18,15 +18,6 @@ from ..labels import LabelType, as_categorical, label_type, union
 from ..limits import check_columns
 
 
-class ValueType(LabelType):
-    @classmethod
-    def of_labels(cls, labels: pd.Index, where: str) -> "ValueType":
-        return cls("groups", label_type(labels), where)
-
-    def require_same(self, other: "ValueType", name: str) -> None:
-        self.merge(other)
-
-
 @dataclass(frozen=True, eq=False)
 class FactorSoFar:
     """A factor in some chunks.
