@@ -36,9 +36,7 @@ def test_the_liu_path_takes_every_option_of_liu():
 
 
 def test_get_robustcov_results_takes_every_keyword_of_a_covariance():
-    options = {"cov_type", "use_t", "calibrate"}.union(
-        *(one.keywords for one in COV_TYPES.values())
-    )
+    options = {"cov_type", "use_t"}.union(*(one.keywords for one in COV_TYPES.values()))
     assert defaults(smb.Comparison.get_robustcov_results).keys() == options
 
 

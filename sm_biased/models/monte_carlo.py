@@ -41,6 +41,7 @@ def monte_carlo(
     cov_type: str | None = None,
     cov_kwds: Mapping[str, object] | None = None,
     use_t: bool | None = None,
+    calibrate: bool = True,
     draws: int = 10_000,
     seed: int = 0,
 ) -> MonteCarlo:
@@ -67,7 +68,7 @@ def monte_carlo(
         error in predicting a new row, give the matrix ``E[x x']``.
     alpha : float
         Level of the intervals, and of the default pre-test.
-    restriction, cov_type, cov_kwds, use_t
+    restriction, cov_type, cov_kwds, use_t, calibrate
         As for `BiasedRegression.fit`.
     draws : int
         From 100 to 10,000,000. Memory does not grow with it.
@@ -105,6 +106,7 @@ def monte_carlo(
         cov_type=cov_type,
         cov_kwds=cov_kwds,
         use_t=use_t,
+        calibrate=calibrate,
     )
     members, label = run_all(fit, estimators)._members, resolve_loss(fit.design, loss).label
     records = {

@@ -1,6 +1,7 @@
 """Out-of-sample squared error of several rules on common folds."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -132,7 +133,10 @@ def _error_of_mean(values: FloatArray, shares: FloatArray, dependence: Covarianc
         return np.nan
     if dependence.positions is None:
         return float(lengths(shares * (values - values @ shares)) * np.sqrt(count / (count - 1)))
-    rows = Rows(values, np.ones((count, 1)), shares)
+    rows, dependence = (
+        Rows(values, np.ones((count, 1)), shares),
+        replace(dependence, calibrate=False),
+    )
     design = RegressionDesign(reduce_rows(rows), Layout("loss", ("mean",)))
     return float(
         ols_inference(design, refitted_outcome(dependence, design, rows)).standard_errors()[0]

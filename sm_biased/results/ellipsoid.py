@@ -23,9 +23,9 @@ class ConfidenceEllipsoid:
     center : Series
         Their estimates.
     covariance : DataFrame
-        The covariance of their OLS estimates.
+        The covariance of their OLS estimates, as the F-test takes it.
     critical : float
-        J times the critical value of F.
+        J times that test's critical value.
     alpha : float
     """
 
@@ -36,10 +36,10 @@ class ConfidenceEllipsoid:
         hypothesis.require_testable(outcome)
         basis, matrix = hypothesis.basis, hypothesis.matrix
         self._root = matrix @ hypothesis.loadings
-        if outcome.meat is None:
+        if outcome.robust is None:
             self._root = self._root * np.sqrt(outcome.scale)
         else:
-            self._root = self._root @ np.linalg.cholesky(basis.T @ outcome.meat @ basis)
+            self._root = self._root @ np.linalg.cholesky(basis.T @ outcome.robust.estimates @ basis)
         labels = [spell(row, design.names) for row in matrix]
         self.matrix = pd.DataFrame(matrix, labels, list(design.names), copy=True)
         self.center = pd.Series(matrix @ member.estimate.params, labels)

@@ -1,7 +1,7 @@
 """Predictions under any estimator."""
 
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,10 @@ from ..inputs.new_data import NewRows, new_rows
 from ..inputs.selection import Selection
 from ..least_squares.absorbed.leverages import effect_leverages, fit_variances
 from ..utility.arrays import BoolArray, FloatArray
-from ..utility.checks import NotApplicable
+from ..utility.checks import NotApplicable, check_level
 
 WITHOUT_DATA = "Predicting without new data"
+COLUMNS = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper", "obs_ci_lower", "obs_ci_upper"]
 
 
 class Prediction(PredictionResults):
@@ -37,11 +38,17 @@ class Prediction(PredictionResults):
         unknown = _not_estimable(fit, exog)
         self._exog = np.where(unknown[:, None], np.nan, exog) if unknown.any() else exog
         self._offset, self._effect_variances = rows.offset, _effect_variances(fit, rows)
-        step = max(BLOCK_CELLS // exog.shape[1], MIN_BLOCK_ROWS)
-        self._blocks = [slice(start, start + step) for start in range(0, len(exog) or 1, step)]
-        errors = [self._inference.standard_errors(self._exog[span]) for span in self._blocks]
-        noise = self._inference.scale / (1.0 if weights is None else weights)
-        variance, df = np.concatenate(errors) ** 2 + self._effect_variances, self._inference.df
+        variance = np.empty(len(exog))
+
+        def fill(span: slice) -> None:
+            variance[span] = self._inference.standard_errors(self._exog[span]) ** 2
+
+        self._in_blocks(fill)
+        variance += self._effect_variances
+        noise, df = (
+            self._inference.scale / (1.0 if weights is None else weights),
+            self._inference.df,
+        )
         super().__init__(predict(fit, member, rows), variance, noise, df, "t", row_labels=labels)
 
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> FloatArray:
@@ -52,10 +59,38 @@ class Prediction(PredictionResults):
         ndarray
             A row for each prediction: the lower limit, then the upper.
         """
-        noise = self._effect_variances + (self.var_resid if obs else 0.0)
-        noise = np.broadcast_to(noise, len(self._exog))
-        limits = [self._inference.interval(alpha, self._exog[r], noise[r]) for r in self._blocks]
-        return (np.hstack(limits) + self._offset).T
+        limits = np.empty((1, 2, len(self._exog)))
+        self._fill_limits(limits, alpha, [self.var_resid if obs else 0.0])
+        return limits[0].T
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The ``mean`` with its standard error and limits, and the limits for a new observation."""
+        table = np.empty((3, 2, len(self._exog)))
+        table[0, 0], table[0, 1] = self.predicted_mean, self.se_mean
+        self._fill_limits(table[1:], alpha, [0.0, self.var_resid])
+        return pd.DataFrame(table.reshape(6, -1).T, self.row_labels, COLUMNS, copy=False)
+
+    def _fill_limits(self, out: FloatArray, alpha: float, noises: list[FloatArray | float]) -> None:
+        """Lower and upper limits for each added variance, all from one reference for each row."""
+        offset, effects, *added = np.broadcast_arrays(
+            self._offset, self._effect_variances, *noises, self.predicted_mean
+        )[:-1]
+
+        def fill(span: slice) -> None:
+            noise = np.array([one[span] + effects[span] for one in added])
+            out[:, 0, span], out[:, 1, span] = self._inference.interval(
+                alpha, self._exog[span], noise
+            )
+            out[..., span] += offset[span]
+
+        check_level(alpha)
+        self._in_blocks(fill)
+
+    def _in_blocks(self, work: Callable[[slice], None]) -> None:
+        """Run ``work`` on every row, in blocks that fit the processor's cache."""
+        step = max(BLOCK_CELLS // self._exog.shape[1], MIN_BLOCK_ROWS)
+        for start in range(0, len(self._exog), step):
+            work(slice(start, start + step))
 
 
 def _effect_variances(fit: RegressionFit, rows: NewRows) -> FloatArray | float:

@@ -19,7 +19,7 @@ class HypothesisTest(FTest):
     df_denom : float
         Under a robust covariance, those of the F that is nearest the reference.
     reference : Reference
-        The null distribution: F, or under a robust covariance one simulated on this design.
+        The null distribution: F, or under a robust covariance one fitted to this design.
         ``reference.critical(alpha)`` is the critical value.
     noncentrality : float
         The unbiased estimate of Judge and Bock's lambda, floored at zero. scipy's ``nc`` and R's

@@ -62,7 +62,7 @@ def test_the_wild_cluster_draws_have_exactly_the_clustered_covariance():
         ("residual", {"sigma": SIGMA}, {}),
         ("wild", {"weights": "w"}, {"cov_type": "HC2"}),
         ("wild", {}, CLUSTER),
-        ("wild", {}, HAC),
+        ("wild", {}, HAC | {"calibrate": False}),  # Wild draws keep the fit's reference.
         ("pairs", {"weights": "w"}, {"cov_type": "HC1"}),
         ("pairs", {}, HAC),
     ],

@@ -84,5 +84,39 @@ def test_a_linear_combination_is_given_under_each_estimator():
     assert_allclose(table["estimate"], params.loc["x2"] + 2 * params.loc["I(x3 ** 2)"])
     single = RESULT.estimates["ridge"].linear_combination("x2")
     tidy = RESULT.tidy().set_index(["estimator", "term"]).loc[[("ridge", "x2")]]
-    tidy = tidy.drop(columns="test")
+    tidy = tidy.drop(columns=["df", "critical", "test"])
     assert_frame_equal(single, tidy.set_axis(pd.Index(["x2"], name="combination")))
+
+
+CLUSTERS = np.arange(len(DATA)) % 9
+ROBUST = [
+    {"cov_type": "HC3"},
+    {"cov_type": "HAC"},
+    {"cov_type": "CR3", "cov_kwds": {"groups": CLUSTERS}},
+    {"cov_type": "cluster", "cov_kwds": {"groups": np.c_[CLUSTERS, np.arange(len(DATA)) // 5]}},
+]
+
+
+@pytest.mark.parametrize("options", ROBUST)
+def test_a_contrast_gets_one_interval_however_it_is_asked_for(options):
+    model = smb.BiasedRegression.from_formula("y ~ x1 + x2", DATA)
+    result = model.fit({"ridge": smb.rules.Ridge(0.2)}, restriction="x1", **options)
+    new = pd.DataFrame({"x1": [2.0, 0.0], "x2": [-1.0, 0.0]})
+    for own in result.estimates.values():
+        prediction = own.get_prediction(new)
+        table = prediction.summary_frame(0.1)
+        expected = own.linear_combination("Intercept + 2*x1 - x2, Intercept", 0.1)
+        assert_allclose(table.iloc[:, :4], expected[["estimate", "std_err", "lower", "upper"]])
+        assert_allclose(table.iloc[:, 2:4], prediction.conf_int(alpha=0.1))
+        assert_allclose(table.iloc[:, 4:], prediction.conf_int(obs=True, alpha=0.1))
+        effect = own.marginal_effects("x1")[["lower", "upper"]].iloc[0]
+        assert_allclose(effect, own.conf_int().loc["x1"], rtol=1e-6)
+
+    (lower, upper), region = result.conf_int().loc["x1"], result.confidence_ellipsoid()
+    inside = [
+        region.contains(upper + step * (upper - lower)) for step in (-1.001, -0.999, -0.001, 0.001)
+    ]
+    assert inside == [False, True, True, False]
+    assert_allclose(result.hypothesis.pvalue, result.pvalues["x1"])
+    decision = result.sensitivity(result.pvalues["x1"]).loc["ols", "decision"]
+    assert np.isclose(decision["fvalue"], decision["critical"]).any()
