@@ -1,14 +1,12 @@
 """Any rule as a scikit-learn regressor."""
 
 import dataclasses
-import warnings
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from .core.rule import Rule, fields_of
-from .fit.base import SingularDesignWarning
 from .fit.regression import RegressionFit
 from .inputs.array_data import read_arrays
 from .inputs.limits import check_cells
@@ -110,17 +108,16 @@ class RuleRegressor(RegressorMixin, BaseEstimator):
         if sample_weight is not None:
             reading = _as_frequencies(reading, self._rule)
         stats = SufficientStats.from_reading(reading)
-        with warnings.catch_warnings():
-            if getattr(self._rule, "resolves_singularity", False):
-                warnings.simplefilter("ignore", SingularDesignWarning)
-            try:
-                results = run_one(RegressionFit.build(stats, reading.sample), self._rule)
-            except NotApplicable as error:
-                if sample_weight is None or stats.design.df_resid > 0:
-                    raise
-                raise NotApplicable(
-                    f"{error} sample_weight counts rows, and it sums to {stats.nobs:g}."
-                ) from None
+        warn = not getattr(self._rule, "resolves_singularity", False)
+        try:
+            fit = RegressionFit.build(stats, reading.sample, warn_singular=warn)
+            results = run_one(fit, self._rule)
+        except NotApplicable as error:
+            if sample_weight is None or stats.design.df_resid > 0:
+                raise
+            raise NotApplicable(
+                f"{error} sample_weight counts rows, and it sums to {stats.nobs:g}."
+            ) from None
         params = np.array(results.params)
         self.coef_, self.intercept_ = params[int(constant) :], float(params[0] if constant else 0)
         self.tuning_, self.stats_ = dict(results.tuning), stats

@@ -35,8 +35,7 @@ class BaseEstimate:
         Combinations of the coefficients that the data do not determine.
     constant, means : ndarray or None
         Coefficients that reproduce a column of ones, and the columns' means.
-    nobs, clusters : int or None
-        ``clusters`` is set if the covariance that is taken as known rests on so many.
+    nobs : int or None
     df_interval : float
         Degrees of freedom of the t reference.
     absorbs_effects : bool
@@ -60,7 +59,6 @@ class BaseEstimate:
     df_interval: float
     constant: FloatArray | None = None
     means: FloatArray | None = None
-    clusters: int | None = None
     absorbs_effects: bool = False
 
     @classmethod
@@ -73,7 +71,6 @@ class BaseEstimate:
         *,
         nobs: int | None,
         df_interval: float,
-        clusters: int | None,
     ) -> "BaseEstimate":
         """An estimate that is normal in large samples, with a positive definite covariance."""
         # Factorise with the slopes first, so that their scores depend on no other coefficient.
@@ -97,5 +94,4 @@ class BaseEstimate:
             null_space=NullSpace(len(params)),
             nobs=nobs,
             df_interval=df_interval,
-            clusters=clusters,
         )

@@ -100,7 +100,7 @@ class Design(Coordinates):
     def outcome(self, scores: FloatArray, rss: FloatArray) -> Outcome:
         """The classical outcome of draws with these scores and residual sums of squares."""
         params, base = scores @ self.root.T, self.base
-        return Outcome(params, scores, rss, self.df_resid, base.df_interval, clusters=base.clusters)
+        return Outcome(params, scores, rss, self.df_resid, base.df_interval)
 
     def prior_g(self, given: float | None) -> float:
         """Zellner's g: as given, or else the number of observations."""

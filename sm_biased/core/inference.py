@@ -151,7 +151,7 @@ class Inference:
     ) -> tuple[FloatArray, FloatArray]:
         """The sampling error, and the largest bias in units of it."""
         bias = self._largest_bias(contrasts)
-        error = np.hypot(self._sampling_errors(contrasts), np.sqrt(noise))
+        error = _with_error(self._sampling_errors(contrasts), np.sqrt(noise))
         if self.robust is not None:  # Stretch it, so that the textbook t has the right 5% point.
             error *= self.reference(contrasts, noise).critical(0.05) / special.stdtrit(
                 self.df, 0.975
@@ -169,10 +169,10 @@ class Inference:
         self, contrasts: FloatArray | None, noise: FloatArray | float = 0.0
     ) -> list[tuple[FloatArray, FloatArray]]:
         """The value and its standard error; then OLS's too, if intervals must also hold OLS's."""
-        error = np.hypot(self._sampling_errors(contrasts), np.sqrt(noise))
+        error = _with_error(self._sampling_errors(contrasts), np.sqrt(noise))
         value = self.params if contrasts is None else self.params @ contrasts.T
         if self.ols is None:
-            return [(value, np.hypot(error, self._largest_bias(contrasts)))]
+            return [(value, _with_error(error, self._largest_bias(contrasts)))]
         ols = self.ols if contrasts is None else self.ols @ contrasts.T
         return [(value, np.hypot(error, value - ols)), (ols, error)]
 
@@ -199,6 +199,11 @@ class Inference:
             known &= ~self.robust.undetermined.dominates(unit)
         variance = np.where(known, variance, np.nan)
         return np.where(size == 0, 0.0, size * np.sqrt(variance))
+
+
+def _with_error(error: FloatArray, other: FloatArray) -> FloatArray:
+    """The root of the sum of squares, which is slow and is skipped if there is nothing to add."""
+    return np.hypot(error, other) if np.ndim(other) or other else error
 
 
 def _shifted_pvalue(ratio: float, shift: float, df: float) -> float:

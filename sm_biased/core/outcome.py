@@ -34,8 +34,6 @@ class Outcome:
         The estimated covariance of the scores; None under classical errors.
     rows : Rows or None
         The data of a single draw, for rules that declare `Rule.needs_rows`.
-    clusters : int or None
-        For another library's clustered result, the number of clusters.
     """
 
     params: FloatArray
@@ -84,8 +82,6 @@ class Outcome:
 
     def reference(self, rank: int) -> Reference:
         """The null distribution of an F statistic, unless the covariance is ``robust``."""
-        if self.clusters:
-            return Reference.hotelling(rank, max(self.clusters - 1, rank))
         # Under classical errors the F-test is exact, whatever the intervals use.
         return Reference(rank, self.df_resid if self.df_resid < MANY else self.df_interval)
 

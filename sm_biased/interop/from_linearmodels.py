@@ -89,7 +89,8 @@ def _iv_dependence(result: Foreign) -> Dependence:
     name, settings = result.cov_type.lower().removesuffix("covariance"), result.cov_config
     require_tested(name, IV_KINDS, "covariance")
     if name != "kernel":
-        return Dependence(kind=IV_KINDS[name], clusters=codes_by_way(settings.get("clusters")))
+        groups = settings.get("clusters")
+        return Dependence(kind=IV_KINDS[name], clusters=codes_by_way(groups), groups=groups)
     time, kernel = np.arange(result.nobs), settings["kernel"].replace("newey-west", "bartlett")
     return Dependence(kind="HAC", time=time, maxlags=settings["bandwidth"], kernel=kernel)
 
@@ -104,7 +105,10 @@ def _panel_dependence(result: Foreign, estimator: Foreign) -> Dependence:
     else:
         time = np.unique(np.ravel(estimator._time_ids), return_inverse=True)[1]
     if kind == "clustered":
-        return Dependence(kind=kind, clusters=codes_by_way(getattr(estimator, "_clusters", time)))
+        clusters = codes_by_way(getattr(estimator, "_clusters", time))
+        entities = result.model.dependent.index.get_level_values(0)  # The fit keeps only codes.
+        is_entity = np.array_equal(clusters, codes_by_way(entities))
+        return Dependence(kind=kind, clusters=clusters, groups=entities if is_entity else None)
     usual = math.floor(4 * ((time.max() + 1) / 100) ** (2 / 9))
     lags = usual if estimator._bandwidth is None else estimator._bandwidth
     if kind == "hac-panel":

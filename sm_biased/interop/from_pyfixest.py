@@ -115,18 +115,19 @@ def _rows(result: Foreign, kind: str) -> LinearRows:
     if not hasattr(result, "_X"):
         no_rows()
     data = getattr(result, "_data", pd.DataFrame(index=range(len(result._X))))
-    clusters, time, lags = [], None, 0
+    groups, time, lags = None, None, 0
     if kind in ("clustered", "CR3"):  # After two ways comes their intersection.
-        clusters = codes_by_way(result._cluster_df.iloc[:, :2])
+        groups = result._cluster_df.iloc[:, :2]
     elif result._time_id in data:
         time = np.unique(data[result._time_id], return_inverse=True)[1]
         lags = int((time.max() + 1) ** 0.25) if result._lag is None else result._lag
         if kind == "hac-panel":
-            clusters = codes_by_way(data[result._panel_id])
-            time = steps_within(clusters[0], time)
+            groups = data[result._panel_id]
+            time = steps_within(pd.factorize(groups)[0], time)
     return LinearRows(
         kind=kind,
-        clusters=clusters,
+        clusters=codes_by_way(groups),
+        groups=groups,
         time=time,
         maxlags=lags,
         regressors=result._X,

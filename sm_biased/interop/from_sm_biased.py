@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ..fit.regression import RegressionFit
 from .record import COV_TYPES, FittedModel, Foreign, LinearRows, codes_by_way, no_rows
 
 KINDS = {"nonrobust": "classical", "HC1": "robust"} | {
@@ -35,17 +34,13 @@ def read_sm_biased(result: Foreign) -> FittedModel:
         KINDS[fit.covariance.name],
         nobs=int(result.nobs),
         df=float(result._member.inference.df),
-        n_clusters=count_groups(fit),
+        n_clusters=min(fit.n_clusters, default=None),
         constant=() if constant is None else tuple(itertools.compress(names, constant)),
+        absorbed=fit.absorbed,
+        own_reference=result._member.inference.reference(),
         is_linear=label == "OLS",
         rows=partial(_linear_rows, result) if label == "OLS" else no_rows,
     )
-
-
-def count_groups(fit: RegressionFit) -> int | None:
-    """The number of clusters, the smaller of two, or None."""
-    counts = getattr(fit.covariance, "n_groups", 0) or ()
-    return int(np.min(counts)) if np.size(counts) else None
 
 
 def _linear_rows(result: Foreign) -> LinearRows:

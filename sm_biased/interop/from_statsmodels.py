@@ -139,7 +139,7 @@ def _dependence(result: Foreign) -> Dependence:
         return Dependence(kind="clustered", clusters=codes_by_way(model.groups))
     if kind in ("clustered", "CR3"):
         groups = model.groups if name.endswith("GEE") else keywords["groups"]
-        return Dependence(kind=kind, clusters=codes_by_way(groups))
+        return Dependence(kind=kind, clusters=codes_by_way(groups), groups=groups)
     if "maxlags" not in keywords:
         # Only least squares has leverages; elsewhere HC2 and HC3 silently mean HC0.
         is_plain = kind.startswith("HC") and name not in LEAST_SQUARES
@@ -362,7 +362,9 @@ def new_design(result: Foreign, frame: pd.DataFrame) -> pd.DataFrame:
 
 def _rows(result: Foreign, dependence: Dependence) -> LinearRows:
     model, params, name = result.model, np.asarray(result.params), type(result.model).__name__
-    if getattr(model, "exog", None) is None:
+    if getattr(model, "exog", None) is None or getattr(result, "cov_kwds", {}).get(
+        "scaling_factor"
+    ):
         no_rows()
     if name in ("GLS", "GLSAR"):
         exog, residuals, weights = model.wexog, result.wresid, np.ones(len(model.wexog))

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import linalg
 
+from ..core.reference import ContrastReference
 from ..fit.regression import RegressionFit
 from ..inputs.array_data import read_arrays
 from ..inputs.stats import SufficientStats
@@ -46,11 +47,13 @@ class Dependence:
     """What a source's covariance allows of the errors.
 
     ``kind`` is "classical" or a key of `COV_TYPES`. ``clusters`` has codes for each way of
-    clustering, or for a panel's units. ``time`` counts steps as the source did.
+    clustering, or for a panel's units; ``groups`` has the user's labels for them, if known.
+    ``time`` counts steps as the source did.
     """
 
     kind: str = "classical"
     clusters: Sequence[IntArray] = ()
+    groups: ArrayLike | None = None
     time: IntArray | None = None
     maxlags: float = 0
     kernel: str = "bartlett"
@@ -59,7 +62,8 @@ class Dependence:
         """The same for some of the rows, in the terms of `BiasedRegression.fit`."""
         keywords: dict[str, object] = {}
         if self.clusters:
-            keywords["groups"] = np.transpose(self.clusters)[keep].squeeze()
+            groups = np.transpose(self.clusters) if self.groups is None else np.asarray(self.groups)
+            keywords["groups"] = groups[keep].squeeze()
         if self.kind in SERIAL:
             if self.kernel not in ("bartlett", "uniform") or self.maxlags % 1 or self.time is None:
                 raise NotApplicable("its kernel is not Bartlett's or uniform, over whole lags")
@@ -117,6 +121,7 @@ class LinearRows(Dependence):
             reading.sample,
             cov_type=COV_TYPES.get(self.kind),
             cov_kwds=self.cov_kwds(keep),
+            warn_singular=False,
         )
 
 
@@ -127,7 +132,7 @@ def orthonormal_columns(columns: FloatArray) -> FloatArray:
 
 def no_rows() -> NoReturn:
     """The ``rows`` of a model that has none."""
-    raise NotApplicable("they are not both least-squares or 2SLS fits that hold their rows")
+    raise NotApplicable("it holds no rows of least squares, 2SLS or a GLM")
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +166,8 @@ class FittedModel:
         The factors whose fixed effects were removed.
     is_linear, is_instrumented : bool
         Whether the estimate is least squares or 2SLS, and whether it has endogenous regressors.
+    own_reference : ContrastReference or None
+        For a fit of ours, that of its coefficients.
     predict : callable or None
         ``predict(params, ...)`` passes its other arguments to the source's ``predict``.
     is_feasible : callable
@@ -185,6 +192,7 @@ class FittedModel:
     absorbed: tuple[str, ...] = ()
     is_linear: bool = False
     is_instrumented: bool = False
+    own_reference: ContrastReference | None = None
     predict: Predictor | None = field(default=None, repr=False)
     is_feasible: Callable[[FloatArray], bool] = field(default=lambda params: True, repr=False)
     rows: Callable[[], LinearRows] = field(default=no_rows, repr=False)
@@ -215,7 +223,9 @@ class FittedModel:
         """The rows of a least-squares or 2SLS fit whose errors are not serially correlated."""
         if self.kind in SERIAL:
             raise NotApplicable(f"it is not computed under the covariance {self.kind.lower()!r}")
-        return self.rows() if self.is_linear else no_rows()
+        if not self.is_linear or self.rows is no_rows:
+            raise NotApplicable("they are not both least-squares or 2SLS fits that hold their rows")
+        return self.rows()
 
     def definite_cov(self, restriction: FloatArray) -> FloatArray:
         """``cov``, made positive definite without a change to anything that is restricted.
@@ -251,7 +261,9 @@ class FittedModel:
             involved = contrasts[involved].any(axis=0)
         cure = "Drop collinear columns, and coefficients that are fixed."
         if values[0] < -1e-6:
-            cure = "Some combination has a negative variance, as two-way clustering can give."
+            cure = (
+                "Two-way clustering can give a negative variance: restrict fewer, or use one way."
+            )
         elif self.n_clusters and self.n_clusters <= len(cov):
             cure = f"{self.n_clusters} clusters are too few for so many. Restrict fewer."
         raise ValueError(

@@ -3,16 +3,20 @@
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from ..analysis.inference_tables import inference_table
+from ..fit.base import Fit
 from ..fit.member import Member
-from ..fit.regression import RegressionFit
 from ..report.headings import heading
-from .from_sm_biased import count_groups
-from .record import Foreign
+
+if TYPE_CHECKING:
+    from ..results.coefficient_results import CoefficientResults
+
+Results: TypeAlias = "CoefficientResults[Fit]"
 
 # maketables' name for each statistic, and the attribute of our results that holds it.
 STATISTICS = {
@@ -36,7 +40,7 @@ def _coefficients(member: Member, alpha: float = 0.05) -> pd.DataFrame:
     return pd.DataFrame(inference_table(member, alpha), member.fit.design.layout.index)
 
 
-def _statistic(results: Foreign, name: str) -> float | None:
+def _statistic(results: Results, name: str) -> float | None:
     """None, which the tools leave blank, for what these results lack."""
     value = getattr(results, name, np.nan)
     return None if np.isnan(value) else value
@@ -52,7 +56,7 @@ def register_with_stargazer(kind: type) -> None:
         stargazer.translators.register_class(kind, _stargazer_data)
 
 
-def _stargazer_data(results: Foreign) -> dict[str, object]:
+def _stargazer_data(results: Results) -> dict[str, object]:
     table, nobs = _coefficients(results._member), _statistic(results, "nobs")
     scale, f_pvalue = _statistic(results, "scale"), _statistic(results, "f_pvalue")
     has_f_test = results._is_base and f_pvalue is not None
@@ -67,7 +71,7 @@ def _stargazer_data(results: Foreign) -> dict[str, object]:
         "r2": _statistic(results, "rsquared"),
         "r2_adj": _statistic(results, "rsquared_adj"),
         "within_r2": _statistic(results, "rsquared_within"),
-        "f_statistic": results.fvalue if has_f_test else None,
+        "f_statistic": _statistic(results, "fvalue") if has_f_test else None,
         "f_p_value": f_pvalue,
         "degree_freedom": _statistic(results, "df_model"),
         "degree_freedom_resid": _statistic(results, "df_resid"),
@@ -80,7 +84,7 @@ def _stargazer_data(results: Foreign) -> dict[str, object]:
 class MaketablesColumn:
     """An estimate in maketables' plug-in format, which applies only to what has no ``params``."""
 
-    results: Foreign
+    results: Results
 
     @property
     def __maketables_coef_table__(self) -> pd.DataFrame:
@@ -98,17 +102,13 @@ class MaketablesColumn:
 
     @property
     def __maketables_fixef_string__(self) -> str | None:
-        fit = self.results._fit
-        if not isinstance(fit, RegressionFit):
-            return "+".join(fit.source.absorbed) or None
-        return "+".join(fit.stats.effects.levels) if fit.stats.effects else None
+        return "+".join(self.results._fit.absorbed) or None
 
     def __maketables_stat__(self, key: str) -> object:
         if key == "se_type":
             return self.results._fit.covariance_label
         if key == "n_clusters":
-            fit = self.results._fit
-            return count_groups(fit) if isinstance(fit, RegressionFit) else fit.source.n_clusters
+            return min(self.results._fit.n_clusters, default=None)
         if key == "N":
             nobs = _statistic(self.results, "nobs")
             return nobs and int(nobs)

@@ -26,7 +26,7 @@ from ..restrictions.selecting import Terms, find_columns
 from ..results.comparison import Comparison, run_all
 from ..results.shrunk_results import ForeignFit, ShrunkResults
 from ..utility.arrays import BoolArray, FloatArray
-from ..utility.checks import check_level, listing
+from ..utility.checks import check_flag, check_level, listing
 from ..utility.layout import Layout
 from .regression import BiasedRegression
 
@@ -38,6 +38,7 @@ def shrink(
     restriction: RestrictionLike = None,
     focus: Terms | None = None,
     alpha: float = 0.05,
+    calibrate: bool = True,
 ) -> ShrunkResults | Comparison:
     """Stein, pre-test and restricted estimates beside those of any fitted model.
 
@@ -49,6 +50,9 @@ def shrink(
         Any rules that need only a covariance.
     restriction, focus, alpha
         As for `BiasedRegression.fit`. By default all slopes are zero.
+    calibrate : bool
+        Whether tests and intervals under a robust covariance take a reference that allows for its
+        bias and noise on this design. If False they are the textbook's, as the source prints them.
 
     Returns
     -------
@@ -74,13 +78,16 @@ def shrink(
     >>> print(f"{shrink(logit).estimates['stein'].tuning['weight']:.3f}")
     0.881
     """
+    calibrate = check_flag("calibrate", calibrate)
     if isinstance(ours := origin_of(result), Comparison):
         old = ours._fit
+        if not calibrate and old.outcome.robust and old.covariance.calibrate:
+            raise ValueError("This fit is calibrated already. Pass calibrate=False to its fit().")
         columns = () if focus is None else find_columns(focus, old.design.layout)
         design = old.design.with_restriction(restriction, columns)
         return run_all(replace(old, design=design, alpha=check_level(alpha)), estimators)
     source = read_result(result)
-    if (options := _as_our_covariance(result, source)) is not None:
+    if (options := _as_our_covariance(result, source, calibrate)) is not None:
         model = _as_regression(result, source.layout, _is_matrix(restriction))
         return model.fit(estimators, restriction=restriction, focus=focus, alpha=alpha, **options)
     if restriction is None and not source.knows_slopes:
@@ -88,7 +95,7 @@ def shrink(
             f"It cannot be told which parameters of this {source.label} fit are slopes, to be "
             f"shrunk towards zero. Give restriction=, in terms of {listing(source.names)}."
         )
-    fit = ForeignFit.build(source, restriction, focus, alpha)
+    fit = ForeignFit.build(source, restriction, focus, alpha, calibrate)
     fit, members = run_rules(fit, estimators, default_estimators(fit))
     outside = (name for name, one in members.items() if not source.is_feasible(one.estimate.params))
     if (fit := replace(fit, infeasible=tuple(outside))).infeasible:
@@ -96,13 +103,12 @@ def shrink(
     return ShrunkResults(fit, members, "base")
 
 
-def _as_our_covariance(result: Any, source: FittedModel) -> dict[str, Any] | None:
+def _as_our_covariance(result: Any, source: FittedModel, calibrate: bool) -> dict[str, Any] | None:
     """The options of `BiasedRegression.fit` that repeat an OLS or WLS fit of statsmodels."""
     if type(getattr(result, "model", None)) not in (OLS, WLS) or result.model.exog is None:
         return None
-    allowed = {name.lower(): one.keywords for name, one in COV_TYPES.items()}.get(
-        result.cov_type.lower()
-    )
+    known = {name.lower(): one.keywords for name, one in COV_TYPES.items()}
+    allowed = known.get(result.cov_type.lower())
     rows, given = source.rows(), result.cov_kwds
     if allowed is None or rows.kernel == "other":
         return None
@@ -114,7 +120,9 @@ def _as_our_covariance(result: Any, source: FittedModel) -> dict[str, Any] | Non
     return {
         "cov_type": result.cov_type,
         "cov_kwds": keywords | rows.cov_kwds(rows.weights > 0),
-        "use_t": bool(result.use_t),
+        # statsmodels gives the normal to a robust fit unasked, and that would not be calibrated.
+        "use_t": bool(result.use_t) or (calibrate and rows.kind != "classical"),
+        "calibrate": calibrate,
     }
 
 

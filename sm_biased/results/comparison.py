@@ -96,6 +96,11 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
                 f"{name} would treat every coefficient as testable, and in this fit some are not: "
                 "see the notes of summary()."
             )
+        if name == "summary2" and self._fit.outcome.robust and self._fit.covariance.calibrate:
+            raise AttributeError(
+                "summary2 would print textbook p-values, and this fit's are calibrated. Use "
+                "summary(), or fit with calibrate=False."
+            )
         if name in INFLUENCE and not hasattr(self.to_statsmodels(), name):
             return getattr(whitened_results(self._fit), name)
         return getattr(self.to_statsmodels(), name)

@@ -11,11 +11,12 @@ import numpy as np
 
 from ..core.base_estimate import BaseEstimate
 from ..core.design import Design
+from ..core.robust import RobustCovariance
 from ..fit.base import Fit
+from ..fit.regression import RegressionFit
 from ..fit.saved import load_member, save_member
 from ..interop import FittedModel
-from ..interop.effective_clusters import effective_clusters
-from ..interop.record import no_rows
+from ..interop.calibration import load_source_covariance, save_source_covariance, source_covariance
 from ..restrictions.restriction import RestrictionLike
 from ..restrictions.selecting import Terms, find_columns
 from ..storage.archive import State
@@ -44,8 +45,8 @@ class ForeignFit(Fit):
         return self.source.absorbed
 
     @property
-    def n_clusters(self) -> int | None:
-        return self.source.n_clusters
+    def n_clusters(self) -> tuple[int, ...]:
+        return () if self.source.n_clusters is None else (self.source.n_clusters,)
 
     @property
     def infeasible_note(self) -> str:
@@ -56,7 +57,12 @@ class ForeignFit(Fit):
 
     @classmethod
     def build(
-        cls, source: FittedModel, restriction: RestrictionLike, focus: Terms | None, alpha: float
+        cls,
+        source: FittedModel,
+        restriction: RestrictionLike,
+        focus: Terms | None,
+        alpha: float,
+        calibrate: bool,
     ) -> "ForeignFit":
         columns = () if focus is None else find_columns(focus, source.layout)
 
@@ -68,22 +74,22 @@ class ForeignFit(Fit):
                 source.slopes,
                 nobs=source.nobs,
                 df_interval=source.df,
-                clusters=source.n_clusters,
             )
             return Design(base, source.layout).with_restriction(restriction, columns)
 
         # Any covariance serves to find what is restricted.
         restricted = with_covariance(np.eye(len(source.names))).hypothesis().matrix
-        design = with_covariance(source.definite_cov(restricted))
-        if (count := effective_clusters(source, design.hypothesis().matrix)) != source.n_clusters:
-            fewer = replace(source, n_clusters=count, rows=no_rows)
-            return cls.build(fewer, restriction, focus, alpha)
-        return cls(
-            design=design,
-            outcome=design.observed,
-            alpha=check_level(alpha),
-            source=source,
-        )
+        cov = source.definite_cov(restricted)
+        design = with_covariance(cov)
+        fit = cls(design=design, outcome=design.observed, alpha=check_level(alpha), source=source)
+        return fit.under(source_covariance(source, cov, design.factor)) if calibrate else fit
+
+    def under(self, robust: RobustCovariance | None) -> "ForeignFit":
+        """The same fit, with the references of a robust covariance if there is one."""
+        if robust is None:
+            return self
+        df = self.source.df if robust.textbook_contrasts else robust.calibration.df_test
+        return replace(self, outcome=replace(self.outcome, robust=robust, df_interval=df))
 
 
 class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
@@ -128,9 +134,6 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
 
     def _source_notes(self) -> Iterator[str]:
         label = self._fit.design.base.label
-        if clusters := self._fit.outcome.clusters:
-            yield f"Joint tests and risks count that covariance as {clusters} equal clusters."
-
         if self._fit.infeasible:
             yield self._fit.infeasible_note
         if "restricted" in self._members:
@@ -141,6 +144,7 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
 
     def _to_state(self) -> State:
         fit, source = self._fit, self._fit.source
+        robust = RegressionFit.stored_covariance(fit, self._members.values())  # type: ignore[arg-type]
         terms = [
             [term.name, term.columns, term.factors, term.categorical, term.contrast, term.levels]
             for term in source.layout.formula_terms
@@ -160,6 +164,7 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
             "constant": source.constant,
             "ancillary": source.ancillary,
             "absorbed": source.absorbed,
+            "calibrated": robust and save_source_covariance(robust),
             "infeasible": fit.infeasible,
             "restriction": fit.design.restriction,
             "focus": [source.names[column] for column in fit.design.focus],
@@ -183,8 +188,12 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
             ancillary=state["ancillary"],
             absorbed=state.get("absorbed", ()),
         )
-        fit = ForeignFit.build(source, state["restriction"], state["focus"] or None, state["alpha"])
+        focus, same = state["focus"] or None, np.eye(len(source.names))
+        fit = ForeignFit.build(source, state["restriction"], focus, state["alpha"], calibrate=False)
+        # Format 2 kept only the number of clusters that its joint tests assumed.
+        old = {"matrix": same, "reported": None, "textbook_contrasts": True}
+        saved = state.get("calibrated", source.n_clusters and old | {"clusters": source.n_clusters})
+        fit = fit.under(load_source_covariance(saved) if saved else None)
         fit = replace(fit, infeasible=state.get("infeasible", ()))
-        same = np.eye(fit.design.rank)
         members = {name: load_member(fit, one, same) for name, one in state["members"].items()}
         return cls(fit, members, state["name"])

@@ -167,7 +167,7 @@ def test_results_without_their_data():
 
 def test_our_own_results():
     model = smb.BiasedRegression.from_formula("y ~ v + x + C(g)", DATA)
-    result = model.fit(restriction="v = x = C(g) = 0", **BY_FIRM)
+    result = model.fit(restriction="v = x = C(g) = 0", calibrate=False, **BY_FIRM)
     fitted = read_result(result)
     assert_same_inference(fitted, result.params, result.conf_int())
     assert (fitted.n_clusters, fitted.constant) == (20, ("Intercept",))
