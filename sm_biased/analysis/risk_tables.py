@@ -79,10 +79,14 @@ def focus_risks(fit: Fit, members: Mapping[str, Member]) -> dict[str, FocusRisk]
     """For the summary: if the restriction is true, at its estimated noncentrality, and at worst."""
     common, loss = common_hypothesis(fit, members), resolve_loss(fit.design, None)
     setting_of = cache(partial(RiskSetting.of, fit))
+    # Without the variance of OLS, nothing is known to be relative to it.
+    is_withheld = np.isnan(fit.degrees[list(fit.design.focus)]).any()
 
     def figures(member: Member) -> FocusRisk:
         if member.rule.is_base:
             return FocusRisk(1.0, 1.0, 1.0)
+        if is_withheld:
+            return FocusRisk()
         try:
             setting = setting_of(own_hypothesis(member) or common)
             # Under a robust covariance even the rules that jump, and so vary most, are simulated.

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..covariance.leverage import inflation
+from ..covariance.sampling import by_size
 from ..utility.arrays import FloatArray, IntArray, divide, lengths, squared_lengths
 from ..utility.checks import NotApplicable
 from .record import FittedModel, LinearRows, count_clusters, orthonormal_columns
@@ -135,17 +137,12 @@ def undo_leverage(
     Each row of ``columns``, or each cluster's block, is multiplied by (I - H)^-power, with H its
     leverage. What is fitted perfectly gets no weight.
     """
-
-    def factors(leverages: FloatArray) -> FloatArray:
-        return np.where(leverages < 1 - 1e-9, np.maximum(1 - leverages, 1e-9) ** -power, 0.0)
-
     if codes is None or not basis.size:
-        return columns * factors(squared_lengths(basis))[:, None]
-    adjusted, order, sizes = columns.copy(), np.argsort(codes, kind="stable"), np.bincount(codes)
-    for size in np.unique(sizes):  # Clusters of one size go in one batch.
-        members = order[sizes[codes[order]] == size].reshape(-1, size)
+        return columns * inflation(squared_lengths(basis), power)[:, None]
+    adjusted = columns.copy()
+    for members in by_size(codes):
         axes, values, _ = np.linalg.svd(basis[members], full_matrices=False)
-        change = (factors(values**2) - 1)[..., None] * (axes.mT @ columns[members])
+        change = (inflation(values**2, power) - 1)[..., None] * (axes.mT @ columns[members])
         adjusted[members] += axes @ change
     return adjusted
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..core.noncentral import f_pvalue
+from ..core.reference import ContrastReference
 from ..report.headings import merge_equal
 from ..report.paper_table import PaperStyle
 from ..report.plots.bias import draw_risk_by_bias
@@ -116,7 +116,11 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
     @property
     def df(self) -> float:
         """Degrees of freedom of the t reference."""
-        return self._given.df
+        return float(self._reference.df)
+
+    @property
+    def _reference(self) -> ContrastReference:
+        return self._given.references[0]
 
     @property
     def first_stage_f(self) -> float | None:
@@ -140,7 +144,10 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
         It is longer than the unrestricted estimate's usual interval, and need not hold that. For
         2SLS it also holds the Anderson-Rubin set, and so may be unbounded.
         """
-        half = float(self._rule.critical_value(alpha, self.df)) * self._given.unrestricted.std_err
+        half = (
+            float(self._rule.critical_value(alpha, self._reference))
+            * self._given.unrestricted.std_err
+        )
         return self._widened(self.estimate - half, self.estimate + half, alpha)
 
     def _widened(self, lower: float, upper: float, alpha: float) -> tuple[float, float]:
@@ -154,7 +161,7 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
     def pvalue(self, null: float = 0.0) -> float:
         """The two-sided p-value: the ``alpha`` at which `conf_int` just reaches ``null``."""
         ratio = (self.estimate - check_number("null", null)) / self._given.unrestricted.std_err
-        return self._raised(float(self._rule.pvalue(ratio, self.df)), null, self.estimate)
+        return self._raised(float(self._rule.pvalue(ratio, self._reference)), null, self.estimate)
 
     def _raised(self, pvalue: float, null: float, estimate: float) -> float:
         """The p-value that goes with a `_widened` interval around the estimate."""
@@ -184,7 +191,7 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
         risks = {
             "unrestricted": np.ones(len(bias)),
             "restricted": self._pair.restricted_risk(bias),
-            "pretest": self._pair.pretest_risk(bias, _quantile(alpha, math.inf)),
+            "pretest": self._pair.pretest_risk(bias, _normal_quantile(alpha)),
             "adaptive": self._rule.risk(bias),
             "oracle": oracle_risk(self.rho, bias),
         }
@@ -204,14 +211,17 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
             ``regret``.
         """
         pair, base, other = self._pair, self._given.unrestricted, self._given.restricted
-        quantile, critical = _quantile(alpha, self.df), _quantile(alpha, math.inf)
-        own, others = (one.value + one.std_err * quantile * np.r_[-1, 1] for one in (base, other))
+        quantiles = [one.critical(check_level(alpha)) for one in self._given.references]
+        own, others = (
+            one.value + one.std_err * quantile * np.array([-1, 1])
+            for one, quantile in zip((base, other), quantiles)
+        )
         rows = {
             "unrestricted": (base.value, base.std_err, *self._widened(own[0], own[1], alpha)),
             "restricted": (other.value, other.std_err, *others),
         }
         # A gap without sampling error is all bias, so the pre-test rejects it.
-        chosen = other if pair.spread and abs(self.statistic) < quantile else base
+        chosen = other if pair.spread and abs(self.statistic) < quantiles[0] else base
         rows["pretest"] = (chosen.value, math.nan, math.nan, math.nan)
         rows["adaptive"] = (self.estimate, math.nan, *self.conf_int(alpha))
         table = pd.DataFrame.from_dict(
@@ -220,6 +230,7 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
         table = table.rename_axis("estimator")
         if self._given.may_be_weak:
             return table.assign(risk_unbiased=math.nan, worst_risk=math.nan, regret=math.nan)
+        critical = _normal_quantile(alpha)
         return table.assign(
             risk_unbiased=self.risk(0, alpha).iloc[0],
             worst_risk=[1.0, math.inf, float(pair.pretest_worst_risk(critical)), self.worst_risk],
@@ -230,7 +241,7 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
 
     def summary(self, *, title: str | None = None, alpha: float = 0.05) -> Summary:
         """The adaptive estimate beside the other two and the pre-test, with the risk of each."""
-        gap_pvalue = float(f_pvalue(self.statistic**2, 1, self.df)) if self._pair.spread else None
+        gap_pvalue = float(self._reference.pvalue(self.statistic)) if self._pair.spread else None
         return adaptive_summary(self, self._given, gap_pvalue, title or "Adaptive Estimate", alpha)
 
     def paper_table(
@@ -257,8 +268,8 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
         """
         base, other = self._given.unrestricted, self._given.restricted
         own, others = (
-            float(f_pvalue(divide(one.value, one.std_err, np.nan) ** 2, 1, self.df))
-            for one in (base, other)
+            float(reference.pvalue(divide(one.value, one.std_err, np.nan)))
+            for one, reference in zip((base, other), self._given.references)
         )
         table = self.tidy(alpha).drop("pretest")
         table["pvalue"] = [self._raised(own, 0.0, base.value), others, self.pvalue()]
@@ -275,5 +286,5 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
         return draw_risk_by_bias(merge_equal(curves), oracle, mark, ceiling, ax)
 
 
-def _quantile(alpha: float, df: float) -> float:
-    return float(-special.stdtrit(df, check_level(alpha) / 2))
+def _normal_quantile(alpha: float) -> float:
+    return float(-special.ndtri(check_level(alpha) / 2))

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Self
 
+from ..core.reference import ContrastReference
 from ..interop.instruments import STRONG_F, STRONG_F_EACH, Instruments
 from ..storage.archive import State
 
@@ -21,6 +22,7 @@ class OneEstimate:
     response: str = ""
     nobs: int | None = None
     readable: str = ""  # The name as a paper would print it.
+    reference: ContrastReference | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,12 @@ class TwoEstimates:
     df: float
     instruments: Instruments | None = None
     may_be_weak: bool = False
+
+    @property
+    def references(self) -> list[ContrastReference]:
+        """Each estimate's own, or else Student's t on ``df``."""
+        usual = ContrastReference.textbook(self.df)
+        return [one.reference or usual for one in (self.unrestricted, self.restricted)]
 
     @property
     def headings(self) -> list[str]:
@@ -66,6 +74,9 @@ class TwoEstimates:
     @classmethod
     def from_state(cls, state: State) -> Self:
         """The inverse of `to_state`."""
-        parts = {role: OneEstimate(**state[role]) for role in ROLES}
+        parts = {}
+        for role in ROLES:
+            reference = state[role]["reference"] and ContrastReference(**state[role]["reference"])
+            parts[role] = OneEstimate(**state[role] | {"reference": reference})
         instruments = state["instruments"] and Instruments(**state["instruments"])
         return cls(**state | parts | {"instruments": instruments})

@@ -84,11 +84,42 @@ def test_each_focus_coefficient_is_adapted_on_its_own():
         )
 
 
-@pytest.mark.parametrize("clusters", [None, 12])
-def test_intervals_cover_and_the_worst_risk_is_far_below_the_pretests(clusters):
-    found = experiment(clusters, biases=(0, 2.5, 8), draws=1500)
+@pytest.mark.parametrize("case", ["classical", "3 treated of 40"])
+def test_intervals_cover_and_the_worst_risk_is_far_below_the_pretests(case):
+    found = experiment(case, biases=(0, 2.5, 8), draws=1000)
     assert found["coverage"].min() > 0.93
     assert found["adaptive"].max() < 0.8 * found["pretest"].max()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"cov_type": "HC3"},
+        {"cov_type": "CR3", "cov_kwds": {"groups": "educ"}},
+        {"cov_type": "cluster", "cov_kwds": {"groups": "educ"}, "calibrate": False},
+        {"cov_type": "cluster", "cov_kwds": {"groups": ["educ", "age"]}},
+        {"cov_type": "HAC", "cov_kwds": {"maxlags": 4}},
+    ],
+)
+def test_without_a_shift_the_interval_and_test_are_the_fits_own(options):
+    result = MODEL.fit({"still": rules.Adaptive(max_risk=1)}, focus=["train", "re74"], **options)
+    for still in (result.estimates["still"], pickle.loads(pickle.dumps(result)).estimates["still"]):
+        assert_allclose(still.conf_int(0.1), result.conf_int(0.1), rtol=1e-8)
+        assert_allclose(still.pvalues, result.pvalues, rtol=1e-8)
+
+
+@pytest.mark.parametrize("cov_type", ["CR3", "cluster"])
+def test_one_treated_cluster_gets_no_adaptive_test(cov_type):
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 4)), columns=list("yxuv"))
+    data = data.assign(g=data.index % 20, d=1.0 * (data.index % 20 == 7), x=data.x + data.u)
+    model = smb.BiasedRegression.from_formula("y ~ d + x + u + v", data, groups="g")
+    for focus in ("d", ["d", "x"]):
+        result = model.fit(focus=focus, cov_type=cov_type)
+        adaptive = result.estimates["adaptive"]
+        assert np.isnan([adaptive.pvalues["d"], *adaptive.conf_int().loc["d"]]).all()
+        assert adaptive.params["d"] == pytest.approx(result.params["d"])
+        assert "cannot say whether an estimator gains" in str(result.summary())
+    assert adaptive.params["x"] != result.params["x"] and adaptive.pvalues["x"] > 0
 
 
 def test_risk_by_bias_equals_the_formulas_for_a_known_variance():

@@ -8,8 +8,10 @@ from numpy.testing import assert_allclose
 from pytest import approx
 from scipy import integrate, stats
 
+from sm_biased.core.reference import ContrastReference
 from sm_biased.rules.adaptive import METHODS, EstimatePair, adaptation, oracle_risk
 
+student = ContrastReference.textbook
 either_method = pytest.mark.parametrize("method", METHODS)
 correlations = st.floats(-1, 1)
 caps = st.none() | st.floats(1, 4)
@@ -143,7 +145,7 @@ def test_coverage_holds_with_five_degrees_of_freedom(method, rho, estimated):
     pair = EstimatePair.from_gap(gap, cov[:, 0, 0], cov[:, 1, 1], cov[:, 0, 1])
     rule = adaptation(pair.rho, method)
     ratios = np.abs(base / np.sqrt(cov[:, 0, 0]) + rule.shift(pair.statistic))
-    assert 0.94 < np.mean(ratios < rule.critical_value(0.05, 5), axis=1).min() < 0.96
+    assert 0.94 < np.mean(ratios < rule.critical_value(0.05, student(5)), axis=1).min() < 0.96
     assert np.mean(ratios < rule.critical_value(0.05), axis=1).min() < 0.93
 
 
@@ -151,9 +153,9 @@ def test_coverage_holds_with_five_degrees_of_freedom(method, rho, estimated):
 @given(correlations, caps, st.floats(1e-9, 0.99), st.sampled_from([1, 3.5, 40, np.inf]))
 def test_the_pvalue_inverts_the_interval(method, rho, max_risk, alpha, df):
     rule = adaptation(rho, method, max_risk)
-    width = rule.critical_value(alpha, df)
-    assert rule.pvalue(-width, df) == approx(alpha, rel=1e-7)
-    assert rule.pvalue(1.01 * width, df) < alpha < rule.pvalue(0.99 * width, df)
+    width = rule.critical_value(alpha, student(df))
+    assert rule.pvalue(-width, student(df)) == approx(alpha, rel=1e-7)
+    assert rule.pvalue(1.01 * width, student(df)) < alpha < rule.pvalue(0.99 * width, student(df))
 
 
 @either_method
@@ -161,7 +163,11 @@ def test_the_pvalue_inverts_the_interval(method, rho, max_risk, alpha, df):
 def test_a_batch_equals_its_draws_and_signs_are_symmetric(method, draws, max_risk):
     def findings(rho, statistic):
         rule = adaptation(rho, method, max_risk)
-        found = [rule.shift(statistic), rule.pvalue(statistic, 7), rule.critical_value(0.1, 7)]
+        found = [
+            rule.shift(statistic),
+            rule.pvalue(statistic, student(7)),
+            rule.critical_value(0.1, student(7)),
+        ]
         return np.array([*found, rule.risk(statistic), rule.worst_risk, rule.regret]).T
 
     singly = [findings(-rho, -statistic) for rho, statistic in draws]
@@ -174,7 +180,7 @@ def test_without_information_the_unrestricted_estimate_stands(method):
     assert not np.any([fixed_gap.statistic, fixed_gap.rho, fixed_gap.spread])
     for rule in (adaptation(0, method), adaptation(0, method, 1), adaptation(0.9, method, 1)):
         assert (rule.shift(2.0), rule.worst_risk) == (0, approx(1))
-        assert rule.critical_value(0.05, 9) == approx(stats.t.isf(0.025, 9))
+        assert rule.critical_value(0.05, student(9)) == approx(stats.t.isf(0.025, 9))
     assert adaptation(0, method).regret == 1
 
 

@@ -7,9 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from ...core.noncentral import pvalue_text
+from ...core.reference import ContrastReference
 from ...utility.checks import suggest
 from ..labels import readable_factor
 from ..paper_table import ORDINARY, PaperStyle
@@ -74,6 +76,14 @@ def _set_text(intervals: Sequence[tuple[float, float]], digits: int) -> str:
     return " and ".join(f"[{part}]" for part in parts) or "empty: the data reject the instruments"
 
 
+def _reference(reference: ContrastReference) -> str:
+    df = float(reference.df)
+    if math.isinf(df):
+        return "normal"
+    is_textbook = np.all(reference.scales == 1) and df % 1 == 0
+    return f"t({df:.0f})" if is_textbook else f"adjusted t({df:.1f})"
+
+
 def _covariances(given: TwoEstimates) -> str:
     labels = given.unrestricted.cov_label, given.restricted.cov_label
     plain = ("classical" if label in CLASSICAL else label for label in labels if label)
@@ -94,7 +104,7 @@ def _facts(result: AdaptiveEstimate, given: TwoEstimates, has_gap: bool) -> Tabl
         ("Dep. Variable:", both("response")),
         ("No. Observations:", both("nobs")),
         ("Covariance Type:", _covariances(given)),
-        ("Reference:", "normal" if math.isinf(given.df) else f"t({given.df:g})"),
+        ("Reference:", _reference(given.references[0])),
         ("Method:", "optimal" if result.threshold is None else "soft threshold"),
     ]
     first_stage_f = result.first_stage_f

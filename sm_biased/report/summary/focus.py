@@ -32,9 +32,9 @@ def focus_finding(fit: Fit, members: Mapping[str, Member]) -> str:
     design, risks = fit.design, focus_risks(fit, members)
     base, names = design.base.label, [design.names[column] for column in design.focus]
     focus = names[0] if len(names) == 1 and len(names[0]) < 25 else "the focus"
-    if any(math.isnan(risk.estimated) for risk in risks.values()):
-        return f"The data cannot say whether every estimator gains on {base} for {focus}."
     gainers = [name for name, risk in risks.items() if risk.estimated < NO_GAIN]
+    if not gainers and any(math.isnan(risk.estimated) for risk in risks.values()):
+        return f"The data cannot say whether an estimator gains on {base} for {focus}."
     if not gainers:
         return f"At the bias that the data suggest, no estimator gains on {base} for {focus}."
     # The estimated bias is noisy, so weigh the gain against what is lost if it misleads.

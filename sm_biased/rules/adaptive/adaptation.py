@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from ...core.reference import ContrastReference
 from ...utility.arrays import FloatArray, divide
 from ...utility.checks import check_level, check_number, choose
 from . import lookup
@@ -16,6 +17,7 @@ from .oracle import BIASES, combined_risk, worst_regret
 from .statistic_moments import soft_threshold_error, spline_error_terms
 
 METHODS = ("soft", "optimal")
+NORMAL = ContrastReference.textbook(math.inf)
 
 
 def adaptation(rho: ArrayLike, method: str = "soft", max_risk: float | None = None) -> "Adaptation":
@@ -85,29 +87,30 @@ class Adaptation(ABC):
         """The greatest ratio of the risk to the oracle's; infinite if ``rho`` is 1 or -1."""
         return worst_regret(self.rho, self._risk_curve)
 
-    def pvalue(self, ratio: ArrayLike, df: ArrayLike = math.inf) -> FloatArray:
+    def pvalue(self, ratio: ArrayLike, reference: ContrastReference = NORMAL) -> FloatArray:
         """The two-sided p-value that inverts `critical_value`.
 
         ``ratio`` is the adaptive estimate less the null value, over the unrestricted standard
-        error, which has ``df`` degrees of freedom.
+        error. ``reference`` is the unrestricted estimate's own.
         """
         size = np.abs(np.asarray(ratio, dtype=float))
         bias = self.equivalent_bias(size)
         # The shift is a multiple of the estimated standard error, so it moves a central t. A
         # noncentral t would suit a bias that is a multiple of the true one.
-        return special.stdtr(df, bias - size) + special.stdtr(df, -bias - size)
+        near, far = reference.pvalue(size - bias) / 2, reference.pvalue(size + bias) / 2
+        return np.where(size < bias, 1 - near, near) + far
 
-    def critical_value(self, alpha: float, df: ArrayLike = math.inf) -> FloatArray:
+    def critical_value(self, alpha: float, reference: ContrastReference = NORMAL) -> FloatArray:
         """The half-width, in unrestricted standard errors, that covers at every bias."""
         target = special.ndtri(check_level(alpha))
 
         def miss(width: FloatArray) -> FloatArray:  # Nearly linear on the normal scale.
-            return special.ndtri(np.minimum(self.pvalue(width, df), 1 - 1e-16)) - target
+            return special.ndtri(np.minimum(self.pvalue(width, reference), 1 - 1e-16)) - target
 
         # The secant method, from the usual width or, if wider, that of a one-sided interval.
-        usual, one_sided = -special.stdtrit(df, alpha / 2), -special.stdtrit(df, alpha)
-        bias = self.equivalent_bias(usual)
-        width = np.maximum(usual, one_sided + bias)
+        usual = reference.critical(alpha)
+        one_sided = reference.critical(2 * alpha) if alpha < 0.5 else special.ndtri(1 - alpha)
+        width = np.maximum(usual, one_sided + self.equivalent_bias(usual))
         step, error = 1e-3 * width, miss(width)
         for _ in range(30):
             width = width + step

@@ -1,6 +1,5 @@
 """Intervals and p-values for adaptive estimates."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from ...core.inference import Inference
+from ...core.reference import ContrastReference
 from ...utility.arrays import BoolArray, FloatArray, IntArray, divide
 from .adaptation import Adaptation, adaptation
 
@@ -21,20 +21,28 @@ ADAPTIVE_NOTE = (
 class AdaptiveInference(Inference):
     """The default inference, except for the coefficients at ``columns``.
 
-    Each of those has a correlation ``rho``, and an unbiased standard error ``errors`` of its
-    unrestricted estimate on ``error_df`` degrees of freedom.
+    Each of those has a correlation ``rho``, and a standard error ``errors`` of its unrestricted
+    estimate. Files of format 2 gave that a t reference on ``error_df`` degrees of freedom.
     """
 
     columns: IntArray
     rho: FloatArray
     errors: FloatArray
-    error_df: FloatArray
+    error_df: FloatArray | None
     method: str
     max_risk: float | None
 
     @cached_property
     def _rule(self) -> Adaptation:
         return adaptation(self.rho, self.method, self.max_risk)
+
+    @cached_property
+    def _focus_reference(self) -> ContrastReference:
+        """The fit's own for each focus coefficient, in units of ``errors``."""
+        if self.error_df is not None:
+            return ContrastReference.textbook(self.error_df)
+        ratios = self.errors / self._sampling_errors(None)[..., self.columns]
+        return self.reference().take(self.columns).rescaled(ratios**2)
 
     def _find(self, contrasts: FloatArray | None) -> tuple[IntArray, IntArray, FloatArray]:
         """The rows that are multiples of one focus coefficient; which; and the multiples."""
@@ -51,7 +59,8 @@ class AdaptiveInference(Inference):
         if not np.any(noise):
             rows, which, multiples = self._find(contrasts)
             worst = self.errors * np.sqrt(self._rule.worst_risk)
-            found[..., rows] = np.abs(multiples) * worst[..., which]
+            worst = np.abs(multiples) * worst[..., which]
+            found[..., rows] = np.where(np.isnan(found[..., rows]), np.nan, worst)
         return found
 
     def covariance(self) -> FloatArray:
@@ -64,32 +73,30 @@ class AdaptiveInference(Inference):
         lower, upper = super().interval(alpha, contrasts, noise)
         if not np.any(noise):
             rows, which, multiples = self._find(contrasts)
-            width = (self.errors * self._rule.critical_value(alpha, self.error_df))[..., which]
-            centre, width = (
-                multiples * self.params[..., self.columns[which]],
-                abs(multiples) * width,
-            )
+            critical = self._rule.critical_value(alpha, self._focus_reference)
+            width = np.abs(multiples) * (self.errors * critical)[..., which]
+            centre = multiples * self.params[..., self.columns[which]]
             lower[..., rows], upper[..., rows] = centre - width, centre + width
         return lower, upper
 
     def pvalues(
         self, contrasts: FloatArray | None = None, null: FloatArray | float = 0.0
     ) -> FloatArray:
-        statistics = super().statistics(contrasts, null)
-        found = self.reference(contrasts).pvalue(statistics)
-        for row, which, ratio in self._ratios(contrasts, null):
-            found[..., row] = self._rule.pvalue(ratio, self.error_df)[..., which]
+        found = self.reference(contrasts).pvalue(super().statistics(contrasts, null))
+        rows, which, ratios = self._ratios(contrasts, null)
+        rule = adaptation(self.rho[..., which], self.method, self.max_risk)
+        found[..., rows] = rule.pvalue(ratios, self._focus_reference.take(which))
         return found
 
     def statistics(
         self, contrasts: FloatArray | None = None, null: FloatArray | float = 0.0
     ) -> FloatArray:
-        """For the focus, the t with the same p-value, unless that underflows."""
+        """For the focus, the t with the same p-value, unless there is none or it underflows."""
         found, pvalues = super().statistics(contrasts, null), self.pvalues(contrasts, null)
-        matching = special.stdtrit(self.reference(contrasts).df, pvalues / 2)
-        for row, which, ratio in self._ratios(contrasts, null):
-            own = np.copysign(matching[..., row], ratio[..., which])
-            found[..., row] = np.where(pvalues[..., row] > 1e-100, own, ratio[..., which])
+        rows, _, ratios = self._ratios(contrasts, null)
+        matching = special.stdtrit(self.reference(contrasts).df, pvalues / 2)[..., rows]
+        matching = np.copysign(matching, ratios)
+        found[..., rows] = np.where(pvalues[..., rows] > 1e-100, matching, ratios)
         return found
 
     def uses_ols_test(self) -> BoolArray:
@@ -97,8 +104,9 @@ class AdaptiveInference(Inference):
 
     def _ratios(
         self, contrasts: FloatArray | None, null: FloatArray | float
-    ) -> Iterator[tuple[int, int, FloatArray]]:
-        for row, which, multiple in zip(*self._find(contrasts)):
-            value = null if np.ndim(null) == 0 else np.asarray(null)[row]
-            gaps = multiple * self.params[..., self.columns] - value
-            yield row, which, divide(gaps, abs(multiple) * self.errors, np.nan)
+    ) -> tuple[IntArray, IntArray, FloatArray]:
+        """As `_find`, with each row's distance from ``null`` in unrestricted standard errors."""
+        rows, which, multiples = self._find(contrasts)
+        values = null if np.ndim(null) == 0 else np.asarray(null)[rows]
+        gaps = multiples * self.params[..., self.columns[which]] - values
+        return rows, which, divide(gaps, np.abs(multiples) * self.errors[..., which], np.nan)

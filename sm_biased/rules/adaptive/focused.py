@@ -13,7 +13,7 @@ from ...core.robust import RobustCovariance
 from ...core.rule import Estimate, Guarantee, Rule
 from ...restrictions.restriction import RestrictionLike
 from ...restrictions.selecting import Terms, find_columns
-from ...utility.arrays import FloatArray, lengths
+from ...utility.arrays import FloatArray, lengths, unit_rows
 from ...utility.checks import NotApplicable, listing
 from .adaptation import adaptation
 from .estimate_pair import EstimatePair
@@ -51,17 +51,26 @@ class _Geometry:
         return [np.ones(len(share)), share, -share]
 
     def robust_moments(self, robust: RobustCovariance) -> list[FloatArray]:
-        """The same under each of the robust estimates."""
-        axes = np.vstack([self.own, self.gaps])
-        for axis, size in zip(axes, lengths(axes, axis=1)):
-            if size > 1e-7:
-                robust.require_informative(axis[:, None] / size)
-        own, gaps = self.own @ robust.estimates, self.gaps @ robust.estimates
-        pairs = (own, self.own), (gaps, self.gaps), (own, self.gaps)
+        """The same under each of the robust estimates.
+
+        Where the residuals cannot show a variance the gap gets none, so that OLS is kept.
+        """
+        axes = unit_rows(np.vstack([self.own, self.gaps]))
+        is_unseen = np.isnan(robust.calibration.contrasts(axes).df)
+        is_unseen &= np.append(np.ones(len(self.own)), lengths(self.gaps, axis=1)) > 1e-7
+        is_kept = is_unseen.reshape(2, -1).any(axis=0)
+        if is_kept.all():
+            raise NotApplicable(
+                "The focus, or its gap from the restricted estimate, "
+                f"{robust.why_unseen(axes[is_unseen])}."
+            )
+        gaps = np.where(is_kept[:, None], 0.0, self.gaps)
+        with_own, with_gaps = self.own @ robust.estimates, gaps @ robust.estimates
+        pairs = (with_own, self.own), (with_gaps, gaps), (with_own, gaps)
         moments = [np.einsum("...jk,jk->...j", *pair) for pair in pairs]
-        if not np.all(moments[0] > 0):
+        if not np.all((moments[0] > 0) | is_kept):
             raise NotApplicable("The robust variance of a coefficient in focus is not positive.")
-        return moments
+        return [np.abs(moments[0]), *moments[1:]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,13 +154,6 @@ class Adaptive(Rule):
 
     def inference(self, design: Design, outcome: Outcome, estimate: Estimate) -> Inference:
         (pair, errors), columns = self._pair(design, outcome), self._columns(design)
-        df = np.full(len(columns), float(outcome.df_interval))
-        if outcome.robust is not None:
-            # A robust variance is biased down and noisy. As CR2 does, remove the bias and use
-            # Satterthwaite's degrees of freedom.
-            axes = design.root[columns]
-            own = outcome.robust.contrast_reference(axes / lengths(axes, axis=1)[:, None], df[0])
-            df, errors = np.nan_to_num(own.df, nan=1.0), errors / np.sqrt(own.scales @ own.weights)
         usual = replace(cautious_inference(design, outcome, estimate.params), note=ADAPTIVE_NOTE)
         shared = {field.name: getattr(usual, field.name) for field in fields(usual)}
         return AdaptiveInference(
@@ -159,7 +161,7 @@ class Adaptive(Rule):
             columns=np.array(columns),
             rho=np.broadcast_to(pair.rho, errors.shape).copy(),
             errors=np.array(errors),
-            error_df=df,
+            error_df=None,
             method=self.method,
             max_risk=self.max_risk,
         )
