@@ -89,7 +89,7 @@ class RuleRisk:
         """The closed form, for a rule that has it."""
         rule, design = self.rule, self.experiment.design
         if not (
-            isinstance(rule, ScalarRule) and rule.has_scalar_risk and self.experiment.has_formulas
+            isinstance(rule, ScalarRule) and rule.has_scalar_risk and self.experiment.is_classical
         ):
             return None
         phi = rule.exact_shrinkage(design)
@@ -117,7 +117,7 @@ class RuleRisk:
         experiment = self.experiment
         if self.rule.is_base:
             return Curve.exact(np.ones(len(points)))
-        if not experiment.has_formulas:
+        if not experiment.is_classical:
             return None
         truths = (Truth(ray.at(point), experiment.scale) for point in points)
         if self.scalar:
@@ -210,7 +210,7 @@ class RuleRisk:
         along the ray: plain, squared, and weighted by the loss.
         """
         experiment, root, free = self.experiment, self.loss.root, ray.hypothesis.free_basis
-        error, df = experiment.with_covariance(noise.white), experiment.df_noise
+        error, df = experiment.with_covariance(noise.white), experiment.design.df_resid
         weighted = root @ free
         free_risk = np.sum(experiment.with_covariance(weighted @ free.T) ** 2) / self._ols_risk
         lines = experiment.with_covariance(np.array([ray.step, (root @ ray.step) @ root]))

@@ -42,8 +42,6 @@ class Experiment:
     estimates : RobustCovariance or None
         For a fit with a robust covariance, what the draws estimate it to be. These vary and are
         biased as that estimator is on this design.
-    restrictions : int
-        How many are tested, which matters if the base estimate has few clusters.
     """
 
     design: Design
@@ -51,7 +49,6 @@ class Experiment:
     scale: float
     covariance: FloatArray | None = None
     estimates: RobustCovariance | None = None
-    restrictions: int = 1
 
     @classmethod
     def of(
@@ -67,7 +64,7 @@ class Experiment:
             observed.require_noise()
         scale = float(observed.scale) if scale is None else scale
         if errors is None:
-            return cls(design, observed, scale, restrictions=hypothesis.rank)
+            return cls(design, observed, scale)
         axes = hypothesis.basis, hypothesis.free_basis
         covariance = errors.denoised(*axes, float(observed.scale)) * (scale / observed.scale)
         estimates = observed.robust and observed.robust.simulated(*axes, covariance)
@@ -75,19 +72,8 @@ class Experiment:
 
     @property
     def is_classical(self) -> bool:
-        return self.covariance is None
-
-    @property
-    def has_formulas(self) -> bool:
         """Whether the formulas for risk apply."""
-        return self.is_classical and not self.observed.clusters
-
-    @property
-    def df_noise(self) -> int:
-        """Degrees of freedom of the estimated variance. By Hotelling's theorem, a covariance from
-        few clusters changes a Wald statistic just as a variance on fewer of them would."""
-        clusters = self.observed.clusters
-        return max(clusters - self.restrictions, 1) if clusters else self.design.df_resid
+        return self.covariance is None
 
     @cached_property
     def _root(self) -> FloatArray:
@@ -118,7 +104,8 @@ class Experiment:
 
     def noise(self, seed: int, size: int, groups: int) -> Iterator[Noise]:
         """Blocks that hold so many ``groups`` of ``size`` draws in all."""
-        return draw_noise(self.design.rank, self.df_noise, seed, size, groups, self.block_size)
+        design = self.design
+        return draw_noise(design.rank, design.df_resid, seed, size, groups, self.block_size)
 
     @property
     def block_size(self) -> int:
@@ -132,8 +119,7 @@ class Experiment:
         """
         design, observed, error = self.design, self.observed, self.with_covariance(noise.white)
         scores = truth + error
-        stretch = design.df_resid / (observed.clusters - 1) if observed.clusters else 1.0
-        rss = np.broadcast_to(self.scale * stretch * noise.chisquare, scores.shape[:-1]).ravel()
+        rss = np.broadcast_to(self.scale * noise.chisquare, scores.shape[:-1]).ravel()
         outcome = design.outcome(scores.reshape(len(rss), -1), rss)
         robust = self.estimates and self.estimates.cycled_over(len(rss))
         outcome = replace(outcome, df_interval=observed.df_interval, robust=robust)

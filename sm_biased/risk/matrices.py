@@ -58,7 +58,7 @@ class Scenario:
         if rule.is_base:
             root = self.experiment.with_covariance(np.eye(design.rank))
             return Assessment(ErrorMoments(np.zeros(design.rank), root.T @ root))
-        if not self.experiment.has_formulas or (count and not rule.is_linear):
+        if not self.experiment.is_classical or (count and not rule.is_linear):
             return None
         # A linear rule's moments are quadratic in the truth, so any points with the prior's mean
         # and covariance give their average.

@@ -56,7 +56,7 @@ def worst_case(risk: RuleRisk, guarantee: Guarantee) -> tuple[float, str]:
     """
     # Two matrices share a label, so only a named loss can be matched with a guarantee.
     proved = guarantee.loss == risk.loss.label and risk.loss.is_named
-    if risk.rule.is_base or (proved and risk.experiment.has_formulas):
+    if risk.rule.is_base or (proved and risk.experiment.is_classical):
         return 1.0, "exact" if risk.rule.is_base or risk.scalar else "guaranteed"
     if risk.scalar:
         worst = _worst_by_formula(risk.scalar)
@@ -97,7 +97,9 @@ def _rays(risk: RuleRisk) -> list[Ray]:
 def _is_unbounded(risk: RuleRisk, rays: list[Ray]) -> bool:
     """Whether, a billion standard errors out, the error still grows in step with the distance."""
     experiment, distances = risk.experiment, np.array([1e9, 1e10])
-    quiet = Noise(np.zeros((1, experiment.design.rank)), np.full(1, float(experiment.df_noise)))
+    quiet = Noise(
+        np.zeros((1, experiment.design.rank)), np.full(1, float(experiment.design.df_resid))
+    )
     errors = experiment.errors(risk.rule, truths_along(rays, distances)[:, :, None], quiet)
     near, far = (errors[:, n, 0] @ risk.loss.root.T / size for n, size in enumerate(distances))
     rounding, sizes = 1e-10 * math.sqrt(experiment.ols_risk(risk.loss)), lengths(far, axis=1)
