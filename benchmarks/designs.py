@@ -45,7 +45,9 @@ class Design:
     @cached_property
     def nuisance(self):
         terms = " + ".join(["1", *(f"C({effect})" for effect in self.effects)])
-        axes, sizes, _ = np.linalg.svd(patsy.dmatrix(terms, self.data), full_matrices=False)
+        axes, sizes, _ = np.linalg.svd(
+            np.asarray(patsy.dmatrix(terms, self.data)), full_matrices=False
+        )
         return axes[:, sizes > 1e-8 * sizes[0]]
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from .reference import ContrastReference, Reference, fit_reference
 BLIND = 0.01
 SIZE_ERROR = 0.0025  # Simulation stops once it knows the size of a 5% test this well.
 RISK_DRAWS = 128
+MOST_KNOWN = 64
 GOLDEN = (np.sqrt(5) - 1) / 2
 
 
@@ -83,13 +84,13 @@ class Calibration:
     Attributes
     ----------
     assumes : str
-        The errors for which the tests were calibrated, in words; empty for the textbook.
+        What the tests were calibrated for, in words; empty for the textbook.
     simulated : ndarray, (draws, rank, rank), or None
         Estimates under the ``models``, which take turns.
     known : list of (ndarray, Reference)
         The joint references found so far, each with the basis of its hypothesis.
     known_contrasts : (ndarray, ContrastReference) or None
-        Unit contrasts whose references were found while the rows were at hand.
+        The unit contrasts whose references have been found, and those references.
     """
 
     df_test: float
@@ -102,16 +103,20 @@ class Calibration:
 
     def contrasts(self, contrasts: FloatArray) -> ContrastReference:
         """The reference for each row, a combination of the scores of unit length."""
-        if self.known_contrasts is None:
+        if not 0 < len(contrasts) <= 2 * contrasts.shape[1] + MOST_KNOWN:
             return self._contrasts(contrasts)
-        directions, reference = self.known_contrasts
+        if self.known_contrasts is None:
+            self.known_contrasts = contrasts, self._contrasts(contrasts)
+        directions, known = self.known_contrasts
         cosines = np.abs(contrasts @ directions.T)
-        found, is_new = reference.take(cosines.argmax(axis=1)), cosines.max(axis=1) < 1 - 1e-12
+        found, is_new = known.take(cosines.argmax(axis=1)), cosines.max(axis=1) < 1 - 1e-12
         if is_new.any():
             new = self._contrasts(contrasts[is_new])
-            if len(new.weights) != len(found.weights):  # Saved under other models.
+            if len(new.weights) != len(known.weights):  # They were saved under other models.
                 return self._contrasts(contrasts)
             found.scales[is_new], found.dfs[is_new] = new.scales, new.dfs
+            if len(directions) < 2 * contrasts.shape[1] + MOST_KNOWN:
+                self.known_contrasts = np.vstack([directions, contrasts[is_new]]), known.joined(new)
         return found
 
     def _contrasts(self, contrasts: FloatArray) -> ContrastReference:
@@ -146,7 +151,10 @@ class Calibration:
         for other, reference in reversed(self.known):
             if other is basis or _same_span(other, basis):
                 return reference
-        self.known = [*self.known[-63:], (basis, self._fitted(basis.shape[1], self.batches(basis)))]
+        self.known = [
+            *self.known[1 - MOST_KNOWN :],
+            (basis, self._fitted(basis.shape[1], self.batches(basis))),
+        ]
         return self.known[-1][1]
 
     def partial_reference(self, loadings: FloatArray) -> Reference:
@@ -197,7 +205,11 @@ class Calibration:
 
     def stored(self, contrasts: FloatArray, with_draws: bool = True) -> "Calibration":
         """The same without rows. The references of some unit ``contrasts`` stay exact."""
-        known = (contrasts, self.contrasts(contrasts)) if len(contrasts) else None
+        parts = np.array_split(contrasts, len(contrasts) // (contrasts.shape[1] + MOST_KNOWN) + 1)
+        references = (self.contrasts(part) for part in parts)
+        known = (
+            (contrasts, reduce(ContrastReference.joined, references)) if len(contrasts) else None
+        )
         draws = self.kept_draws if with_draws else None
         return Calibration(
             self.df_test, self.assumes, self.models, self.hidden, draws, self.known, known

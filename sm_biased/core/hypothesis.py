@@ -122,7 +122,11 @@ def all_slopes_zero(design: Coordinates) -> Hypothesis:
         anchor=np.zeros(count),
         matrix=np.eye(count)[design.slope_columns] if plain else design.factor[first:],
         value=np.zeros(design.n_slopes),
-        labels=("all slopes are zero" if first else "all coefficients are zero",),
+        labels=(
+            "all slopes are zero"
+            if first or design.base.absorbs_effects
+            else "all coefficients are zero",
+        ),
         fixed=~np.any(design.root[:, :first], axis=1),
     )
 

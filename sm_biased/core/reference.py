@@ -81,6 +81,11 @@ class ContrastReference:
         noise = own**2 / self.dfs + (1 - shares) ** 2 / min(df_rest, MANY)
         return ContrastReference(1 / total, divide(total**2, noise, np.inf), self.weights)
 
+    def joined(self, other: "ContrastReference") -> "ContrastReference":
+        """These contrasts, followed by others under the same models."""
+        scales, dfs = np.vstack([self.scales, other.scales]), np.vstack([self.dfs, other.dfs])
+        return replace(self, scales=scales, dfs=dfs)
+
     def take(self, contrasts: int | slice | np.ndarray) -> "ContrastReference":
         """The reference of one contrast, or of some."""
         if self.scales.ndim == 1:

@@ -195,7 +195,7 @@ class RobustCovariance:
         """A clause that says why some unit contrasts have no test."""
         hidden = self.calibration.hidden
         is_named = hidden is not None and hidden.dominates(contrasts).any()
-        names = listing(hidden.behind(contrasts)) if hidden and is_named else ""
+        names = listing(hidden.behind(contrasts), 3) if hidden and is_named else ""
         return (
             f"rests on one cluster, period or row alone{f' ({names})' if names else ''}, so that "
             "the residuals cannot show its variance"

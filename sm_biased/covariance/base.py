@@ -21,7 +21,7 @@ from .regression import Piece, Reader, Regression
 
 # Up to this many cells, it is cheap to write out repeated rows, or to gather chunks in memory.
 FEW_CELLS = 500_000
-INDEPENDENT = "independent errors"
+DESIGN = "this design"
 
 Keywords = Mapping[str, Any]
 
@@ -188,7 +188,7 @@ class Sandwich(Covariance, ABC):
         df = self.df_denom(regression.df_resid)
         if not self.calibrate:
             return Calibration(df)
-        return Calibration(df, INDEPENDENT, WorkingModels.single(bias * np.eye(regression.rank)))
+        return Calibration(df, DESIGN, WorkingModels.single(bias * np.eye(regression.rank)))
 
     def estimated(self, params: FloatArray, read: Reader) -> tuple[Self, RobustCovariance]:
         """`estimate` for the whole design, ready to do the same for a restricted one."""

@@ -155,7 +155,7 @@ class ClusterEstimate:
     def _sketch(self, rows: ClusterRows, adjusted: FloatArray, chance: FloatArray) -> Sketch:
         values, units = rows.values, rows.units
         order = canonical_order(values[:, : self.regression.rank], values[:, -2], units)
-        order = order[lengths(values[order, : self.width], axis=1) > 1e-12]
+        order = order[lengths(values[order, :-2], axis=1) > 1e-12]
         return Sketch(
             values[order, : self.width],
             adjusted[order] * np.sqrt(self.multiplier * self.share),

@@ -41,7 +41,7 @@ def save_calibration(calibration: Calibration) -> State:
         "df": calibration.df_test,
         "assumes": calibration.assumes,
         "models": models and [models.weights, models.truths, models.means],
-        "hidden": _save_hidden(calibration.hidden),
+        "unseen": _save_hidden(calibration.hidden),
         "draws": draws,
         "contrasts": known and [known[0], save_reference(known[1])],
         "references": [
@@ -63,7 +63,7 @@ def load_calibration(state: State) -> Calibration:
         state["df"],
         state["assumes"],
         models,
-        state["hidden"] and Hidden(*state["hidden"]),
+        state["unseen"] and Hidden(*state["unseen"]),
         draws,
         [(basis, Reference(basis.shape[1], *rest)) for basis, *rest in state["references"]],
         known and (known[0], ContrastReference(*known[1])),

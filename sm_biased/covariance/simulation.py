@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.calibration import RISK_DRAWS, Calibration, Hidden, WorkingModels
 from ..utility.arrays import FloatArray, squared_lengths
-from .base import INDEPENDENT
+from .base import DESIGN
 from .sketch import Experiment, Sketch
 from .working_errors import WorkingErrors
 
@@ -26,7 +26,7 @@ class SketchCalibration(Calibration):
         hidden: Hidden | None = None,
         errors: Sequence[WorkingErrors] = (),
         weights: FloatArray | None = None,
-        assumes: str = INDEPENDENT,
+        assumes: str = DESIGN,
     ):
         errors = errors or [WorkingErrors(np.arange(len(sketch.chances)))]
         self._sketch, self._rank = sketch, sketch.adjusted.shape[1]

@@ -109,7 +109,8 @@ class Experiment:
         self._damped, self._steady = stands_for**0.25 * sketch.adjusted, np.zeros((rank, rank))
         if sketch.is_sample:
             # A direction that the sample missed is taken to be estimated without bias.
-            ridge = 1e-3 * np.eye(rank)
+            seen = (stands_for * sketch.regressors[:, :rank]).T @ self._influence[:, :rank]
+            ridge = symmetric_power(0.05 * np.eye(rank) - _symmetric(seen), 1)
             self.truth, self.mean = self.truth + ridge, self.mean + ridge
             damped = np.sqrt(stands_for) * sketch.adjusted
             self._steady = self.mean - _symmetric(damped.T @ spread)
@@ -148,7 +149,8 @@ class Experiment:
         (rows, width), units = self._left.shape, self.sketch.n_units
         if self.sketch.kernel is not None:
             return np.inf if self.sketch.is_sample else 300.0 * rows**2
-        return 20.0 * rows * width + units * width * min(units, width)
+        low_rank = 20.0 * rows * width + units * width * min(units, width)
+        return min(low_rank, rows**2 * width / len(self.truth)) if units == rows else low_rank
 
     def degrees(self, contrasts: FloatArray, means: FloatArray) -> FloatArray:
         """Satterthwaite's degrees of freedom, tr(C)^2 / tr(C^2), of each contrast's variance.
@@ -158,6 +160,12 @@ class Experiment:
         loads = self.sketch.adjusted @ contrasts.T
         if self.sketch.kernel is not None:
             return divide(means**2, self._serial_squares(loads), 1.0)
+        if (
+            self.sketch.n_units
+            == len(loads)
+            < min(len(contrasts), len(self.truth)) * self._left.shape[1]
+        ):
+            return divide(means**2, self._row_squares(loads), 1.0)
         step = max(4 * BATCH_CELLS // (self.sketch.n_units * self._left.shape[1]), 1)
         batches = np.split(loads, range(step, len(contrasts), step), axis=1)
         return divide(means**2, np.concatenate([self._squares(one) for one in batches]), 1.0)
@@ -178,6 +186,16 @@ class Experiment:
         cross = right @ left if len(own) > left.shape[2] else left @ right
         diagonal = stands_for @ own**2 - 2 * np.sum(own * lost, axis=0)
         return diagonal + np.einsum("cij,cji->c", cross, cross)
+
+    def _row_squares(self, loads: FloatArray) -> FloatArray:
+        """For many contrasts on single rows, it is quicker to square the hat matrix."""
+        squares, weighted = loads**2, loads**2 / self.sketch.chances[:, None]
+        leverages = np.einsum("ij,ij->i", self._left, self._right)
+        total = (1 - 2 * leverages) @ (squares * weighted)
+        for rows in np.array_split(np.arange(len(loads)), len(loads) ** 2 // BATCH_CELLS + 1):
+            hats = self._left[rows] @ self._right.T
+            total += np.sum(weighted[rows] * (hats**2 @ weighted), axis=0)
+        return total
 
     def _serial_squares(self, loads: FloatArray) -> FloatArray:
         sketch, count = self.sketch, len(loads)

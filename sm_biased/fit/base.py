@@ -1,7 +1,9 @@
 """What the estimators of one fit share, whatever the source of the base estimate."""
 
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import ClassVar, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,9 +12,13 @@ from statsmodels.tools.sm_exceptions import ModelWarning
 from ..core.design import Design
 from ..core.inference import ols_inference
 from ..core.outcome import Outcome
+from ..core.robust import RobustCovariance
 from ..covariance.residual_check import ResidualCheck
 from ..utility.arrays import FloatArray, unit_rows
-from ..utility.checks import listing
+from ..utility.checks import NotApplicable, listing
+
+if TYPE_CHECKING:
+    from .member import Member
 
 # Results carry labels just when the input did.
 Labelled: TypeAlias = pd.Series | pd.DataFrame | FloatArray
@@ -111,6 +117,24 @@ class Fit:
         return (
             replace(self.outcome, robust=check.robust) if check and check.robust else self.outcome
         )
+
+    def stored_covariance(
+        self, members: Collection["Member"], with_draws: bool = True
+    ) -> RobustCovariance | None:
+        """The robust covariance without rows, with the references that these members use."""
+        design, robust = self.design, self.outcome.robust
+        if robust is None:
+            return None
+        owned = [member.rule.hypothesis(design) for member in members]
+        hypotheses = list(filter(None, [design.hypothesis(), design.zero_slopes, *owned]))
+        for hypothesis in hypotheses:
+            with suppress(NotApplicable):
+                hypothesis.require_testable(self.outcome)
+                hypothesis.reference(self.outcome)
+        sharing = (member.inference for member in members if member.inference.robust is robust)
+        singles = (hypothesis.basis.T for hypothesis in hypotheses if hypothesis.rank == 1)
+        loadings = [design.root, *(one.loadings[:, : design.rank] for one in sharing), *singles]
+        return robust.stored(np.unique(np.vstack(loadings), axis=0), with_draws)
 
     def by_name(self, values: np.ndarray, columns: list[str] | None = None) -> Labelled:
         """A copy of an array with a row per coefficient, labelled if the input was."""

@@ -12,7 +12,6 @@ import pandas as pd
 from statsmodels.regression.linear_model import RegressionModel
 
 from ..core.design import Design
-from ..core.robust import RobustCovariance
 from ..covariance.base import Covariance
 from ..covariance.options import CovarianceOptions
 from ..covariance.residual_check import ResidualCheck, check_residuals
@@ -25,7 +24,7 @@ from ..least_squares.regression_design import RegressionDesign
 from ..restrictions.restriction import RestrictionLike
 from ..restrictions.selecting import Terms, find_columns
 from ..utility.arrays import FloatArray, IntArray
-from ..utility.checks import NeedsRows, NotApplicable, check_level, listing, no_rows
+from ..utility.checks import NeedsRows, check_level, listing, no_rows
 from .base import Fit, Labelled, SingularDesignWarning
 from .member import Member
 
@@ -197,24 +196,6 @@ class RegressionFit(Fit):
     def has_unknown_variances(self) -> bool:
         robust = self.outcome.robust
         return self.covariance.ways == 1 and robust is not None and bool(robust.calibration.hidden)
-
-    def stored_covariance(
-        self, members: Collection[Member], with_draws: bool = True
-    ) -> RobustCovariance | None:
-        """The robust covariance without rows, with the references that these members use."""
-        design, robust = self.design, self.outcome.robust
-        if robust is None:
-            return None
-        owned = [member.rule.hypothesis(design) for member in members]
-        hypotheses = list(filter(None, [design.hypothesis(), design.zero_slopes, *owned]))
-        for hypothesis in hypotheses:
-            with suppress(NotApplicable):
-                hypothesis.require_testable(self.outcome)
-                hypothesis.reference(self.outcome)
-        sharing = (member.inference for member in members if member.inference.robust is robust)
-        singles = (hypothesis.basis.T for hypothesis in hypotheses if hypothesis.rank == 1)
-        loadings = [design.root, *(one.loadings[:, : design.rank] for one in sharing), *singles]
-        return robust.stored(np.unique(np.vstack(loadings), axis=0), with_draws)
 
     def without_rows(self, members: Collection[Member]) -> "RegressionFit":
         """The same fit, holding nothing that grows with the rows or could reveal one."""

@@ -45,7 +45,7 @@ def _factorise(rows: Rows) -> tuple[FloatArray, FloatArray]:
             return found
         is_worth_trying = _looks_safe(rows, median, 100 * MAX_GRAM_INVERSE)
         gram = shifted_gram(rows, median) if is_worth_trying else None
-        if (factor := _cholesky(gram, MAX_GRAM_INVERSE)) is not None:
+        if (factor := safe_cholesky(gram, MAX_GRAM_INVERSE)) is not None:
             return median, factor
     return median, _householder(rows, median)
 
@@ -69,7 +69,7 @@ def _factorise_in_place(
     constant = int(flat[0]) if len(flat) and flat[0] < exog.shape[1] else None
     if not _looks_safe(rows, origin, MAX_GRAM_INVERSE / 4):
         return None
-    factor = _cholesky(direct_gram(rows, origin, constant), MAX_GRAM_INVERSE / 4)
+    factor = safe_cholesky(direct_gram(rows, origin, constant), MAX_GRAM_INVERSE / 4)
     if factor is None or np.any(np.abs(factor[0, 1:]) > NEAR * lengths(factor[1:, 1:])):
         return None
     return origin, factor
@@ -80,10 +80,12 @@ def _looks_safe(rows: Rows, origin: FloatArray, limit: float) -> bool:
     step = len(rows) // (8 * len(origin) + 8)
     if step < 100:
         return True
-    return _cholesky(shifted_gram(rows.take(slice(None, None, step)), origin), limit) is not None
+    return (
+        safe_cholesky(shifted_gram(rows.take(slice(None, None, step)), origin), limit) is not None
+    )
 
 
-def _cholesky(gram: FloatArray | None, limit: float) -> FloatArray | None:
+def safe_cholesky(gram: FloatArray | None, limit: float) -> FloatArray | None:
     if gram is None:
         return None
     # A column whose squares underflow still shows in its products with the others.

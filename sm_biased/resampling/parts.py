@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.moments import Moments, rounded_sum
 from ..core.rows import Rows
-from ..least_squares.reduction import MAX_GRAM_INVERSE, SMALL_CELLS, _cholesky, reduce_rows
+from ..least_squares.reduction import MAX_GRAM_INVERSE, SMALL_CELLS, reduce_rows, safe_cholesky
 from ..utility.arrays import FloatArray, IntArray
 from ..utility.threads import over_ranges
 
@@ -61,7 +61,7 @@ def moments_of(rows: Rows, parts: list[IntArray]) -> list[Moments]:
         return grams
 
     def moments(part: IntArray, gram: FloatArray) -> Moments:
-        if (factor := _cholesky(gram, MAX_GRAM_INVERSE)) is None:
+        if (factor := safe_cholesky(gram, MAX_GRAM_INVERSE)) is None:
             return reduce_rows(gathered(rows, part))
         means, remainder = rounded_sum(origin, factor[0, 1:] / factor[0, 0])
         log_weight = 0.0 if rows.weights is None else float(np.log(rows.weights[part]).sum())

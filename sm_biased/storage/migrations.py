@@ -102,9 +102,9 @@ def _robust_from_2(old: State | None, df: float, is_textbook: bool) -> State | N
     mean, known, alone = old.get("expectation"), old.get("contrast_df"), old.get("undetermined")
     calibration = {
         "df": old.get("df", df),
-        "assumes": "" if mean is None else "independent errors",
+        "assumes": "" if mean is None else "this design",
         "models": None if mean is None else [np.ones(1), np.eye(len(mean))[None], mean[None]],
-        "hidden": None,
+        "unseen": None,
         "draws": old.get("draws"),
         "contrasts": known
         and [known[0], [np.ones((len(known[1]), 1)), known[1][:, None], np.ones(1)]],

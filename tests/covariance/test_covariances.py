@@ -156,7 +156,7 @@ def test_covariances_that_cannot_be_formed_are_explained():
         model.fit(cov_type="cluster", cov_kwds={"groups": np.zeros(40)})
     with pytest.raises(ValueError, match="needs cov_kwds"):
         model.fit(cov_type="cluster")
-    with pytest.raises(ValueError, match="only a model from a formula"):
+    with pytest.raises(ValueError, match="names a column"):
         smb.BiasedRegression(data["y"], sm.add_constant(data["x1"]), weights="w")
 
 

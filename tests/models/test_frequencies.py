@@ -33,7 +33,9 @@ def test_the_fit_is_that_of_repeated_rows(options, formula, weights, written_out
         monkeypatch.setattr("sm_biased.covariance.base.FEW_CELLS", 0)
     ours, theirs = (model.fit(**options) for model in both(formula, weights=weights))
     for name in ("nobs", "df_resid", "params", "bse", "pvalues", "fvalue", "llf", "rsquared_adj"):
-        assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-7, err_msg=name)
+        # Unless the rows are written out, effects count only by their degrees of freedom.
+        close = 0.005 * (name == "pvalues" and "|" in formula and not written_out)
+        assert_allclose(getattr(ours, name), getattr(theirs, name), 1e-7, close, err_msg=name)
     assert_allclose(ours.params_table, theirs.params_table, rtol=1e-6)
     assert ours.resid.index.is_unique
     assert_allclose(ours.resid[theirs.resid.index], theirs.resid, atol=1e-10)

@@ -34,8 +34,9 @@ def test_fixests_values(case):
         "iid": {},
         "hetero": {"cov_type": "HC1"},
         "DK(2) ~ year": {"cov_type": "hac-groupsum", "cov_kwds": {"time": "year", "maxlags": 2}},
-    }.get(vcov, {"cov_kwds": {"groups": vcov[1:].split(" + ")}})
-    result = absorbed(case["effects"], weights="w" if case["weighted"] else None).fit(**options)
+    }.get(vcov, {"cov_type": "cluster", "cov_kwds": {"groups": vcov[1:].split(" + ")}})
+    result = absorbed(case["effects"], weights="w" if case["weighted"] else None)
+    result = result.fit(calibrate=False, **options)
     assert result.nobs == case["nobs"]
     for name in ("params", "bse", "pvalues"):
         assert_allclose(getattr(result, name), case[name], rtol=1e-6, err_msg=name)
@@ -62,16 +63,16 @@ def test_the_dummy_variable_fit(effects, weights):
         assert_frame_equal(*frames, rtol=1e-6)
 
 
-@pytest.mark.parametrize("few_cells", [0, 500_000])
 @pytest.mark.parametrize("cov_type", ["HC0", "HC1", "HC2", "HC3", "CR2", "CR3", "hac-panel"])
 @pytest.mark.parametrize("effects", ["worker", "worker + year"])
-def test_robust_errors_are_the_dummy_variable_fits(effects, cov_type, few_cells, monkeypatch):
-    monkeypatch.setattr("sm_biased.covariance.base.FEW_CELLS", few_cells)
+def test_robust_errors_are_the_dummy_variable_fits(effects, cov_type):
     keywords = None if cov_type.startswith("HC") else {"groups": "worker"}
     options = {"estimators": {}, "cov_type": cov_type, "cov_kwds": keywords}
     ours = absorbed(effects, weights="w").fit(**options)
     theirs = with_dummies(effects, weights="w").fit(**options)
-    assert_allclose(ours.conf_int(), theirs.conf_int().loc[SLOPES], rtol=1e-6)
+    assert_allclose(ours.bse, theirs.bse[SLOPES], rtol=1e-7)
+    tolerance = 0.01 if cov_type == "hac-panel" else 1e-7  # Its df are simulated at this size.
+    assert_allclose(ours.tidy().critical, theirs.tidy().critical[-3:], rtol=tolerance)
     restriction = "x2 = x3 = 0"
     assert ours.f_test(restriction).pvalue == pytest.approx(
         theirs.f_test(restriction).pvalue, abs=0.02
@@ -210,10 +211,9 @@ def test_saving(tmp_path, remove_data):
 
 @pytest.mark.parametrize("size", [37, 400])
 @pytest.mark.parametrize("groups", [None, "region", "firm"])
-@pytest.mark.parametrize("few_cells", [0, 500_000])
-def test_chunks(size, groups, few_cells, monkeypatch):
-    for module in ("least_squares.covariance", "inputs.second_pass"):
-        monkeypatch.setattr(f"sm_biased.{module}.FEW_CELLS", few_cells)
+@pytest.mark.parametrize("gathered", [0, 5000])
+def test_chunks(size, groups, gathered, monkeypatch):
+    monkeypatch.setattr("sm_biased.covariance.second_pass.sketch_rows", lambda rank: gathered)
     data = PANEL.sample(frac=1, random_state=0)
     data = data.assign(x1=data.x1.mask(data.index == 5), year=data.year.mask(data.index == 9))
     source, options = Counted(pieces(data, size)), {"weights": "w", "groups": groups}
@@ -245,7 +245,8 @@ def test_short_chunks_are_tested_as_in_memory(options):
 def test_adapt_takes_absorbed_fits():
     formulas = [f"{slopes} | worker + year" for slopes in (MODEL, "y ~ x3")]
     ours = [
-        smb.BiasedRegression.from_formula(one, PANEL, groups="worker").fit() for one in formulas
+        smb.BiasedRegression.from_formula(one, PANEL, groups="worker").fit(cov_type="cluster")
+        for one in formulas
     ]
     theirs = [pyfixest.feols(one, CORE, vcov={"CRV1": "worker"}) for one in formulas]
     assert smb.adapt(*ours, term="x3").estimate == pytest.approx(

@@ -42,7 +42,7 @@ def later_samples():
     rowless.remove_data()
     robust = smf.rlm("invest ~ value + capital + C(firm)", PANEL).fit()
     return {
-        "absorbed": absorbed.fit(),
+        "absorbed": absorbed.fit(cov_type="cluster"),
         "focus": rowless,
         "shrunk": smb.shrink(robust, restriction="C(firm) = 0"),
     }

@@ -1,5 +1,8 @@
 """Files that were written in each format open whole, and agree with fits made today."""
 
+import json
+import pickle
+
 import numpy as np
 import pytest
 import statsmodels.formula.api as smf
@@ -7,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import sm_biased as smb
 from sm_biased.storage.archive import FORMAT_VERSION
-from tests.saved import write_labels
+from tests.saved import write_labels, write_robust
 from tests.saved.write import FORMULA, FRAME, PANEL, PANEL_FORMULA, later_samples, samples
 from tests.support import ROOT
 
@@ -26,11 +29,14 @@ def figures(result):
 
 def test_a_comparison(load):
     saved, today = load("comparison"), TODAY["comparison"]
-    expected = WLS.fit(cov_type="cluster", cov_kwds={"groups": PANEL["year"].astype(int)})
+    keywords = {"groups": PANEL["year"].astype(int)}
+    expected = WLS.fit(cov_type="cluster", cov_kwds=keywords, use_t=True)
     assert_allclose(saved.bse, expected.bse, rtol=1e-7)
+    is_textbook = "as saved" in saved._fit.reference_note
+    assert_allclose(saved.conf_int(), (expected if is_textbook else today).conf_int(), rtol=1e-6)
     assert_allclose(saved.predict(PANEL[::7]), expected.fittedvalues[::7], rtol=1e-8)
     assert_allclose(saved.hypothesis.fvalue, today.hypothesis.fvalue, rtol=1e-7)
-    assert_allclose(figures(saved), figures(today), rtol=1e-7, atol=1e-12)
+    assert_allclose(saved.params_table, today.params_table, rtol=1e-7, atol=1e-12)
     assert_allclose(saved.cross_validate()["mse"], today.cross_validate()["mse"], rtol=1e-6)
     assert saved.resid.index.equals(PANEL.index)
     assert "10 clusters" in str(saved.summary())
@@ -60,7 +66,9 @@ def test_statistics_and_a_model(load):
 def test_what_format_1_could_not_hold(version):
     for name, today in later_samples().items():
         saved = smb.load(ROOT / "tests" / "saved" / f"{name}-{version}.smb")
-        assert_allclose(figures(saved), figures(today), rtol=1e-4, atol=1e-9)
+        assert_allclose([saved.params, saved.bse], [today.params, today.bse], rtol=1e-4)
+        if version == FORMAT_VERSION:  # Robust intervals of earlier formats are pinned below.
+            assert_allclose(figures(saved), figures(today), rtol=1e-4, atol=1e-9)
         assert "Stein" in str(saved.summary())
         if name != "shrunk":
             assert_allclose(saved.predict(PANEL), today.predict(PANEL))
@@ -79,3 +87,16 @@ def test_dates_that_format_2_kept_as_text_still_order_the_rows():
     hac = {"cov_type": "HAC", "cov_kwds": {"maxlags": 3}}
     saved = smb.load(ROOT / "tests" / "saved" / "labels-dates-2.smb").fit({}, **hac)
     assert_allclose(saved.bse, smf.ols("y ~ x", write_labels.DATA).fit(**hac).bse)
+
+
+@pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("suffix", ["", "-rowless"])
+@pytest.mark.parametrize("name", write_robust.COVARIANCES)
+def test_robust_fits_keep_the_intervals_that_they_were_saved_with(name, suffix, version):
+    folder = ROOT / "tests" / "saved" / "robust"
+    printed = json.loads((folder / f"printed-{version}.json").read_text())[name]
+    saved = smb.load(folder / f"{name}{suffix}-{version}.smb")
+    for result in (saved, pickle.loads(pickle.dumps(saved))):
+        assert_allclose(result.tidy()[write_robust.COLUMNS], printed, rtol=1e-7, atol=1e-12)
+        assert result.f_test("capital").pvalue == pytest.approx(result.pvalues["capital"])
+        assert "Stein" in str(result.summary())
