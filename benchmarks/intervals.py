@@ -178,10 +178,8 @@ def serial_table(designs, cov_type, draws=4000):
             errors = root(design.autoregression(rho)) @ white
             weights, covariances = study.weights(errors), study.covariances(errors)
             single, joint, t, f = study.pvalues(errors, weights, 0.0, covariances)
-            cells.insert(
-                0,
-                f"{100 * (single < 0.05).mean(axis=0).max():.1f}, {100 * (joint < 0.05).mean():.1f}",
-            )
+            sizes = 100 * (single < 0.05).mean(axis=0).max(), 100 * (joint < 0.05).mean()
+            cells.insert(0, "{:.1f}, {:.1f}".format(*sizes))
             if rho == 0.9:
                 usual = (np.abs(t) > stats.t.isf(0.025, study.df)).mean(axis=0).max()
         true = np.linalg.norm(design.loadings, axis=0)
