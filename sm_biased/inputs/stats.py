@@ -25,7 +25,7 @@ from .formulas.scope import Environment, caller_namespace
 from .merging import require_divisible, require_same_layout, require_same_meaning
 from .sample import Reading, read_hasconst, within_layout
 from .selection import Subset
-from .streams.chunks import ChunkSummary, open_source, read_source, reduce_source
+from .streams.chunks import ChunkSummary, EncodedChunks, open_source, read_source
 from .streams.sources import Source, Whole, is_chunked
 from .variables import BY_ROW, Recipe
 
@@ -262,7 +262,7 @@ class SufficientStats(Saveable, kind="statistics"):
         )
         encoder, (source,) = self._reopen([data], eval_env, progress, changes)
         require_divisible(encoder)
-        found = reduce_source(encoder, source, guards=encoder.guards)
+        found = EncodedChunks(encoder, source.recipe, guards=encoder.guards).reduce(source)
         added = self._from_chunks(encoder, self.layout, found, source)
         return replace(self, encoder=encoder).merge(added)
 

@@ -143,9 +143,11 @@ def read_source(
     encoder = formula.encoder(kinds, guards)
     layout = encoder.layout(hasconst, summary.precisions)
     if summary.levels:
-        summary = _absorb_source(encoder, source, summary.levels.levels, layout.precision)
+        summary = EncodedChunks(encoder, source.recipe, summary.levels.levels).absorb(
+            source, layout.precision
+        )
     elif not all(factor.fixed for factor in summary.factors.values()):
-        summary = reduce_source(encoder, source)
+        summary = EncodedChunks(encoder, source.recipe).reduce(source)
     return encoder, layout, summary
 
 
@@ -199,29 +201,77 @@ def _explore(
     )
 
 
-def _absorb_source(
-    encoder: Encoder, source: Source, levels: Levels, precision: FloatArray | float
-) -> ChunkSummary:
-    add, columns = partial(_sum, encoder, source.recipe, levels), columns_of(encoder.expressions)
-    sums = _as_sums(source.run(Pass("Absorbing", columns, add, _merge_sums, most_held=1)))
-    effects = LabelledEffects.solve(levels, sums, precision)
-    del sums
-    found = reduce_source(encoder, source, effects.without_system())
-    assert found.reduced and found.response
-    total = found.response.spread[0] ** 2
-    return replace(found, reduced=effects.within.with_cost(found.reduced, total), effects=effects)
+@dataclass(frozen=True, eq=False)
+class EncodedChunks:
+    """The passes over chunks with an ``encoder`` that has learned. It is sent to Dask's workers.
 
+    Absorbed terms need their ``levels``, and their ``effects`` once those are solved. ``guards``
+    are checked on the way, which rows need only when they are first read.
+    """
 
-def _sum(
-    encoder: Encoder, recipe: Recipe, levels: Levels, frame: pd.DataFrame, where: str
-) -> Rows | LevelSums | None:
-    _, sample, _ = _read_sample(encoder, recipe, levels, frame, {})
-    if sample is None:
-        return None
-    if not np.isfinite(sample.rows.exog.sum() + sample.rows.endog.sum()):
-        refuse_bad_cells(sample, encoder.layout(None))
-    is_short = len(sample.rows) < sum(map(len, levels.values()))  # Its sums would be larger.
-    return sample.rows if is_short else add_rows(sample.rows)
+    encoder: Encoder
+    recipe: Recipe
+    levels: Levels = field(default_factory=dict)
+    effects: LabelledEffects | None = None
+    guards: Mapping[str, Guard] = field(default_factory=dict)
+
+    def reduce(self, source: Source) -> ChunkSummary:
+        """Reduce all the chunks, less any effects."""
+        finish = partial(_finish, self.encoder.expressions)
+        job = Pass("Reducing", self._columns, self._summary, ChunkSummary.merge, finish)
+        return source.run(job) or ChunkSummary()
+
+    def absorb(self, source: Source, precision: FloatArray | float) -> ChunkSummary:
+        """Solve for the effects in one pass, and `reduce` in another."""
+        job = Pass("Absorbing", self._columns, self._sums, _merge_sums, most_held=1)
+        effects = LabelledEffects.solve(self.levels, _as_sums(source.run(job)), precision)
+        found = replace(self, effects=effects.without_system()).reduce(source)
+        assert found.reduced and found.response
+        moments = effects.within.with_cost(found.reduced, found.response.spread[0] ** 2)
+        return replace(found, reduced=moments, effects=effects)
+
+    def read(self, frame: pd.DataFrame) -> tuple[ChunkSummary, Sample | None]:
+        """A summary that only counts a chunk's rows and excerpts them, and the rows to use."""
+        encoder, variables = self.encoder, _variables(self.encoder.expressions, self.recipe, frame)
+        values, _, keep = evaluate_rows(encoder.expressions, variables)
+        excerpts = _check_chunk(encoder.expressions, self.guards, variables, values, keep)
+        sample = encoded_sample(encoder, values, variables, keep) if keep.any() else None
+        if sample and self.levels:
+            codes = known_codes(encoder.absorbed_values(values), self.levels, keep)
+            if any(column.min() < 0 for column in codes):
+                raise ValueError(
+                    "The data have changed since they were first read: a level is new."
+                )
+            sample = with_codes(sample, codes)
+        return ChunkSummary(len(keep), excerpts=excerpts), sample
+
+    def reduced(self, sample: Sample | None) -> Reading | None:
+        """The reading of a chunk's rows, unless none can be used."""
+        if sample is None:
+            return None
+        layout = self.encoder.layout(None)
+        if self.effects:
+            return reduce_within(sample, self.effects.within, layout, len(sample.rows))
+        return reduce_sample(sample, layout, len(sample.rows))
+
+    @property
+    def _columns(self) -> list[Hashable]:
+        return columns_of(self.encoder.expressions)
+
+    def _summary(self, frame: pd.DataFrame, where: str) -> ChunkSummary:
+        summary, sample = self.read(frame)
+        if (reading := self.reduced(sample)) is None:
+            return summary
+        kept = len(reading.sample.rows)
+        return replace(summary, kept=kept, reduced=reading.moments, response=reading.response)
+
+    def _sums(self, frame: pd.DataFrame, where: str) -> Rows | LevelSums | None:
+        if (sample := self.read(frame)[1]) is None:
+            return None
+        if not np.isfinite(sample.rows.exog.sum() + sample.rows.endog.sum()):
+            refuse_bad_cells(sample, self.encoder.layout(None))
+        is_short = len(sample.rows) < sum(map(len, self.levels.values()))
+        return sample.rows if is_short else add_rows(sample.rows)  # Whichever is smaller.
 
 
 def _as_sums(part: Rows | LevelSums) -> LevelSums:
@@ -238,100 +288,29 @@ def _merge_sums(
     return add_rows(second, sums) if isinstance(second, Rows) else sums.update(second)
 
 
-def reduce_source(
-    encoder: Encoder,
-    source: Source,
-    effects: LabelledEffects | None = None,
-    guards: Mapping[str, Guard] | None = None,
-) -> ChunkSummary:
-    """Reduce all the chunks with an encoder that has learned, less any ``effects``.
-
-    ``guards`` are checked on the way, which rows need only when they are first read.
-    """
-    read = partial(_reduce, encoder, source.recipe, effects, guards or {})
-    columns, finish = columns_of(encoder.expressions), partial(_finish, encoder.expressions)
-    return source.run(Pass("Reducing", columns, read, ChunkSummary.merge, finish)) or ChunkSummary()
-
-
-def _reduce(
-    encoder: Encoder,
-    recipe: Recipe,
-    effects: LabelledEffects | None,
-    guards: Mapping[str, Guard],
-    frame: pd.DataFrame,
-    where: str,
-) -> ChunkSummary:
-    levels = effects.levels if effects else {}
-    count, sample, excerpts = _read_sample(encoder, recipe, levels, frame, guards)
-    if (reading := _reduced(encoder, effects, sample, count)) is None:
-        return ChunkSummary(count)
-    kept, moments = len(reading.sample.rows), reading.moments
-    return ChunkSummary(
-        count, kept, moments.nobs, moments, excerpts=excerpts, response=reading.response
-    )
+def read_chunk(
+    encoder: Encoder, recipe: Recipe, effects: LabelledEffects | None, frame: pd.DataFrame
+) -> tuple[int, Reading | None]:
+    """The number of rows in the subset, and their reading unless none can be used."""
+    chunks = EncodedChunks(encoder, recipe, effects.levels if effects else {}, effects)
+    summary, sample = chunks.read(frame)
+    return summary.count, chunks.reduced(sample)
 
 
 def read_residuals(
     encoder: Encoder, source: Source, effects: LabelledEffects, params: FloatArray
 ) -> Rows:
     """All the rows, singletons included, with their residual as response and no regressors."""
-    read = partial(_residuals, encoder, source.recipe, effects.without_system(), params)
-    job = Pass("Residuals", columns_of(encoder.expressions), read, operator.add)
+    chunks, within = EncodedChunks(encoder, source.recipe, effects.levels), effects.within
+
+    def residuals(frame: pd.DataFrame, where: str) -> list[Rows]:
+        if (sample := chunks.read(frame)[1]) is None:
+            return []
+        rows = within.demeaned(sample.rows)
+        return [replace(rows, endog=rows.endog - rows.exog @ params, exog=np.empty((len(rows), 0)))]
+
+    job = Pass("Residuals", columns_of(encoder.expressions), residuals, operator.add)
     return Rows.joined(source.run(job))
-
-
-def _residuals(
-    encoder: Encoder,
-    recipe: Recipe,
-    effects: LabelledEffects,
-    params: FloatArray,
-    frame: pd.DataFrame,
-    where: str,
-) -> list[Rows]:
-    _, sample, _ = _read_sample(encoder, recipe, effects.levels, frame, {})
-    if sample is None:
-        return []
-    rows = effects.within.demeaned(sample.rows)
-    return [replace(rows, endog=rows.endog - rows.exog @ params, exog=np.empty((len(rows), 0)))]
-
-
-def read_chunk(
-    encoder: Encoder, recipe: Recipe, effects: LabelledEffects | None, frame: pd.DataFrame
-) -> tuple[int, Reading | None]:
-    """The number of rows in the subset, and their reading unless none can be used."""
-    count, sample, _ = _read_sample(encoder, recipe, effects.levels if effects else {}, frame, {})
-    return count, _reduced(encoder, effects, sample, count)
-
-
-def _reduced(
-    encoder: Encoder, effects: LabelledEffects | None, sample: Sample | None, count: int
-) -> Reading | None:
-    if sample is None:
-        return None
-    if effects:
-        return reduce_within(sample, effects.within, encoder.layout(None), count)
-    return reduce_sample(sample, encoder.layout(None), count)
-
-
-def _read_sample(
-    encoder: Encoder,
-    recipe: Recipe,
-    levels: Levels,
-    frame: pd.DataFrame,
-    guards: Mapping[str, Guard],
-) -> tuple[int, Sample | None, dict[str, Excerpt]]:
-    variables = _variables(encoder.expressions, recipe, frame)
-    values, _, keep = evaluate_rows(encoder.expressions, variables)
-    excerpts = _check_chunk(encoder.expressions, guards, variables, values, keep)
-    if not keep.any():
-        return len(keep), None, excerpts
-    sample = encoded_sample(encoder, values, variables, keep)
-    if levels:
-        codes = known_codes(encoder.absorbed_values(values), levels, keep)
-        if any(column.min() < 0 for column in codes):
-            raise ValueError("The data have changed since they were first read: a level is new.")
-        sample = with_codes(sample, codes)
-    return len(keep), sample, excerpts
 
 
 def _check_chunk(
