@@ -6,8 +6,10 @@ import warnings
 import numpy as np
 import pandas as pd
 
+from ..core.reference import ContrastReference
 from ..fit.base import InferenceWarning
 from ..interop import FittedModel, read_result
+from ..interop.calibration import coefficient_reference
 from ..interop.influence import estimate_correlation
 from ..interop.instruments import Instruments, read_instruments
 from ..report.labels import readable_names
@@ -56,8 +58,8 @@ def adapt(
         Assert, in place of ``corr``, that the restricted estimate is efficient when it is unbiased,
         as Hausman's test does. That seldom holds under robust or clustered errors.
     df : float, optional
-        Degrees of freedom of the t reference. By default those of the results, and at most the
-        number of clusters less one; for pairs, infinite.
+        Use Student's t on so many degrees of freedom. By default fitted results get the calibrated
+        reference of their covariance, and pairs the normal.
 
     Returns
     -------
@@ -69,6 +71,8 @@ def adapt(
     ValueError
         If the correlation is neither given nor knowable, the term is not clear, a fit did not
         converge, or a number is out of range.
+    NotApplicable
+        If a fit cannot test the coefficient, as with one treated cluster.
     TypeError
         If an estimate is neither a pair nor fitted results.
 
@@ -113,7 +117,7 @@ def _read_estimates(
     models = [source for source in sources if isinstance(source, FittedModel)]
     names = _names(term, models)
     base, other = (
-        _coefficient(role, source, name) if isinstance(source, FittedModel) else source
+        _coefficient(role, source, name, df) if isinstance(source, FittedModel) else source
         for role, source, name in zip(ROLES, sources, names)
     )
     if not base.std_err > 0:
@@ -188,7 +192,7 @@ def _names(term: str | tuple[str, str] | None, models: list[FittedModel]) -> tup
     return shared[0], shared[0]
 
 
-def _coefficient(role: str, model: FittedModel, name: str) -> OneEstimate:
+def _coefficient(role: str, model: FittedModel, name: str, df: float | None) -> OneEstimate:
     try:
         columns = (
             (model.names.index(name),)
@@ -217,7 +221,26 @@ def _coefficient(role: str, model: FittedModel, name: str) -> OneEstimate:
         model.layout.endog_name,
         model.nobs,
         readable_names(model.layout, {})[columns[0]],
+        _reference(role, model, columns[0], df),
     )
+
+
+def _reference(
+    role: str, model: FittedModel, column: int, df: float | None
+) -> ContrastReference | None:
+    """The coefficient's own, unless the user chose ``df``. Without a test there is no adapting."""
+    try:
+        reference = coefficient_reference(model, column)
+    except NotApplicable:
+        if df is None:
+            raise
+        return None
+    if np.isnan(reference.df):
+        raise NotApplicable(
+            f"The {role} fit has no test of {model.names[column]}, and so adapt has none: it rests "
+            "on one cluster, period or row alone, whose variance the residuals cannot show."
+        )
+    return reference if df is None else None
 
 
 def _efficient_corr(base: OneEstimate, other: OneEstimate, corr: float | None) -> float:

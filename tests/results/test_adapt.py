@@ -2,6 +2,7 @@
 
 import pickle
 import runpy
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -81,7 +82,6 @@ def test_the_clustered_correlation_is_that_of_a_stacked_regression(groups):
     cov = cov.cov_params()
     result = smb.adapt(long, short)
     assert result.corr == approx(cov[1, 5] / np.sqrt(cov[1, 1] * cov[5, 5]))
-    assert result.df == (19 if groups == "firm" else 7)
 
 
 @pytest.mark.parametrize("kind", ["HC0", "HC3"])
@@ -132,6 +132,30 @@ def test_the_correlation_under_cr2_is_that_of_a_stacked_regression():
     cov = stacked.cov_params().filter(like=":d", axis=0).filter(like=":d").to_numpy()
     fits = [own(formula, DATA, groups="firm").fit(cov_type="CR2") for formula in (LONG, SHORT)]
     assert smb.adapt(*fits).corr == approx(cov[0, 1] / np.sqrt(cov[0, 0] * cov[1, 1]))
+
+
+def treated(count):
+    data = panel(40, 6)
+    return data.assign(d=1.0 * (data["firm"] < count), x=data["x"] + 2.0 * (data["firm"] < count))
+
+
+@pytest.mark.parametrize("cov_type", ["CR3", "CR2", "cluster"])
+def test_few_treated_clusters_get_the_fits_own_reference(cov_type):
+    fits = [own(one, treated(3), groups="firm").fit(cov_type=cov_type) for one in (LONG, SHORT)]
+    expected = [fit.conf_int().loc["d"].tolist() for fit in fits]
+    if cov_type == "cluster":  # statsmodels' fits get the same reference, though they lack it.
+        fits = [ols(formula, treated(3), groups="firm") for formula in (LONG, SHORT)]
+    result = pickle.loads(pickle.dumps(smb.adapt(*fits)))
+    assert result.tidy()[["lower", "upper"]][:2].to_numpy() == approx(np.array(expected))
+    assert smb.adapt(*fits, max_risk=1).conf_int() == approx(expected[0])
+    assert np.ptp(result.conf_int()) > np.ptp(expected[0]) and result.df < 6
+    assert smb.adapt(*fits, df=39).df == 39
+
+
+def test_one_treated_cluster_is_refused():
+    for fit in (lambda f, d: own(f, d, groups="firm").fit(), partial(ols, groups="firm")):
+        with pytest.raises(smb.NotApplicable, match=r"no test of d.*one cluster"):
+            smb.adapt(fit(LONG, treated(1)), fit(SHORT, treated(1)), corr=0.8)
 
 
 def test_a_row_that_fixed_effects_drop_is_named_as_the_cause():
