@@ -13,8 +13,7 @@ from ..fit.regression import RegressionFit
 from ..rules import Liu, Ridge
 from ..rules.ridge.conventions import penalty_multiple
 from ..utility.arrays import FloatArray
-from ..utility.checks import NotApplicable, check_number
-from ..utility.inherited import Inherited, given
+from ..utility.checks import Inherited, NotApplicable, check_number, given
 
 OPTIONS = ("scaling", "unpenalized", "penalty_factors", "target", "subject_to", "almost_unbiased")
 # A value for each of OPTIONS, or INHERITED for that of the fit's own estimate.

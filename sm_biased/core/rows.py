@@ -194,10 +194,19 @@ class Rows:
         self.map(fill, means)
         return residuals
 
-    def verify(self) -> None:
-        """Raise if the user's arrays were edited; call it before reading them directly."""
-        if self.expected is not None:
-            self.map(lambda blocks: deque(blocks, maxlen=0), self.expected.means)
+    def verify(self, found: Moments | None = None) -> None:
+        """Raise if the user's arrays were edited; call it before reading them directly.
+
+        The moments that were just ``found`` in them spare a pass.
+        """
+        if self.expected is None:
+            return
+        origin = self.expected.means
+        if found is None:
+            self.map(lambda blocks: deque(blocks, maxlen=0), origin)
+        elif audit := self._audit(origin):
+            deque(audit.watched(iter([(slice(0), found.as_block(origin))])), maxlen=0)
+            audit.verify()
 
 
 def check_repeats(nobs: int, width: int) -> None:

@@ -10,8 +10,7 @@ import pandas as pd
 from ..core.moments import Moments
 from ..least_squares.regression_design import RegressionDesign
 from ..storage.archive import Saveable, State
-from ..utility.checks import check_flag, listing
-from ..utility.inherited import INHERITED, Inherited, given
+from ..utility.checks import INHERITED, Inherited, check_flag, given, listing
 from ..utility.layout import Layout, Term
 from ..utility.threads import one_blas_thread
 from .absorbed_effects import LabelledEffects

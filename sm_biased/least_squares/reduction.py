@@ -86,6 +86,7 @@ def _looks_safe(rows: Rows, origin: FloatArray, limit: float) -> bool:
 
 
 def safe_cholesky(gram: FloatArray | None, limit: float) -> FloatArray | None:
+    """The factor of a Gram matrix, or None if its condition number is above ``limit``."""
     if gram is None:
         return None
     # A column whose squares underflow still shows in its products with the others.

@@ -13,7 +13,7 @@ from ..interop.calibration import coefficient_reference
 from ..interop.influence import estimate_correlation
 from ..interop.instruments import Instruments, read_instruments
 from ..report.labels import readable_names
-from ..restrictions.relations import find_symbol
+from ..restrictions.selecting import find_symbol
 from ..results.adapt import AdaptiveEstimate
 from ..results.adapt_inputs import ROLES, OneEstimate, TwoEstimates
 from ..rules.adaptive import METHODS, adaptation

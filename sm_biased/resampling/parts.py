@@ -84,10 +84,3 @@ def complements(parts: list[Moments], outside: Moments) -> Iterator[Moments]:
     before, after = parts[: len(parts) // 2], parts[len(parts) // 2 :]
     yield from complements(before, reduce(Moments.merge, after, outside))
     yield from complements(after, reduce(Moments.merge, before, outside))
-
-
-def verify(rows: Rows, found: Moments) -> None:
-    """`Rows.verify` without another pass, given the moments that the rows have now."""
-    if rows.expected is not None and (audit := rows._audit(rows.expected.means)):
-        list(audit.watched(iter([(slice(0), found.as_block(rows.expected.means))])))
-        audit.verify()

@@ -14,7 +14,7 @@ from ..core.rows import Rows
 from ..least_squares.reduction import reduce_rows
 from ..utility.arrays import IntArray
 from ..utility.checks import check_count, check_number
-from .parts import complements, moments_of, verify
+from .parts import complements, moments_of
 
 MAX_FOLDS = 10_000
 FORWARD = ("expanding", "rolling")
@@ -52,7 +52,7 @@ class Splits:
     def training_moments(self, rows: Rows) -> Iterable[Moments]:
         """Those of each fold in turn."""
         parts = moments_of(rows, self.held_out)
-        verify(rows, reduce(Moments.merge, parts))
+        rows.verify(reduce(Moments.merge, parts))
         return complements(parts, Moments.empty(rows.exog.shape[1]))
 
 

@@ -40,7 +40,7 @@ class Relation:
 
 def parse_relations(text: str, layout: Layout) -> list[Relation]:
     """Read clauses such as ``a + b = 1, c = d = 0, 0 <= e <= 1``. A bare ``a`` means ``a = 0``."""
-    clauses = filter(None, _split(_tokens(text, Vocabulary(layout)), ","))
+    clauses = filter(None, _split(tokenize(text, Vocabulary(layout)), ","))
     try:
         relations = [one for clause in clauses for one in _read_clause(clause, layout.names)]
     except (ValueError, OverflowError) as error:
@@ -60,22 +60,7 @@ def spell(coefficients: FloatArray, names: tuple[str, ...] | list[str]) -> str:
     return re.sub(r"^- ", "-", " ".join(pieces).removeprefix("+ ")) or "0"
 
 
-def find_symbol(name: str, layout: Layout) -> Symbol:
-    """The coefficient or term that ``name`` spells."""
-    return find_in(Vocabulary(layout), name)
-
-
-def find_in(vocabulary: Vocabulary, name: str) -> Symbol:
-    """`find_symbol`, for looking up many names in one model."""
-    if name in vocabulary.symbols:
-        return vocabulary.symbols[name]
-    tokens = _tokens(name.strip(), vocabulary)
-    if len(tokens) != 1 or not isinstance(tokens[0], Symbol):
-        raise ValueError(f"Expected the name of one coefficient or term; got {name!r}.")
-    return tokens[0]
-
-
-def _tokens(text: str, vocabulary: Vocabulary) -> list[Token]:
+def tokenize(text: str, vocabulary: Vocabulary) -> list[Token]:
     """The names, numbers and signs of a text, with the * that ``2a`` and ``2(a + b)`` leave out."""
     tokens: list[Token] = []
     position, has_range = 0, re.search(r"\[[^\[\]]*:", text)

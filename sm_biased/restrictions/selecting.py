@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from ..utility.layout import Layout
-from .relations import find_symbol
+from .relations import tokenize
+from .vocabulary import Symbol, Vocabulary
 
 Terms: TypeAlias = str | Iterable[str]
 
@@ -25,3 +26,18 @@ def find_columns(terms: Terms, layout: Layout) -> tuple[int, ...]:
         for name in read_names(terms)
     )
     return tuple(dict.fromkeys(column for columns in found for column in columns))
+
+
+def find_symbol(name: str, layout: Layout) -> Symbol:
+    """The coefficient or term that ``name`` spells."""
+    return find_in(Vocabulary(layout), name)
+
+
+def find_in(vocabulary: Vocabulary, name: str) -> Symbol:
+    """`find_symbol`, for looking up many names in one model."""
+    if name in vocabulary.symbols:
+        return vocabulary.symbols[name]
+    tokens = tokenize(name.strip(), vocabulary)
+    if len(tokens) != 1 or not isinstance(tokens[0], Symbol):
+        raise ValueError(f"Expected the name of one coefficient or term; got {name!r}.")
+    return tokens[0]

@@ -10,7 +10,8 @@ import numpy as np
 from ..utility.arrays import BoolArray, FloatArray
 from ..utility.checks import suggest
 from ..utility.layout import Layout, Term
-from .relations import Relation, find_in, spell
+from .relations import Relation, spell
+from .selecting import find_in
 from .terms import parse_terms
 from .vocabulary import Vocabulary
 

@@ -40,8 +40,7 @@ from ..rules.ridge import path
 from ..rules.ridge.penalty import Names, TargetLike
 from ..storage.archive import File, Saveable, State
 from ..utility.arrays import divide
-from ..utility.checks import NotApplicable, Unavailable, no_rows
-from ..utility.inherited import INHERITED, Inherited
+from ..utility.checks import INHERITED, Inherited, NotApplicable, Unavailable, no_rows
 from . import prediction
 from . import statsmodels_bridge as bridge
 from .coefficient_results import CoefficientResults, with_one_blas_thread

@@ -6,8 +6,9 @@ import math
 import numbers
 import re
 from collections.abc import Iterable
+from enum import Enum
 from types import ModuleType
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 
 class NotApplicable(ValueError):
@@ -112,3 +113,20 @@ def import_extra(module: str, extra: str) -> ModuleType:
             f"This needs {module.partition('.')[0]}, which comes with sm_biased's {extra!r} "
             f'extra. In a clone of sm_biased, run: pip install ".[{extra}]"'
         ) from error
+
+
+class Inherited(Enum):
+    """The default of an option that keeps its earlier value, where None means something else."""
+
+    INHERITED = "inherited"
+
+    def __repr__(self) -> str:
+        return "INHERITED"
+
+
+INHERITED = Inherited.INHERITED
+
+
+def given(**options: object) -> dict[str, Any]:
+    """Those of the options that the caller gave."""
+    return {name: value for name, value in options.items() if value is not INHERITED}

@@ -11,7 +11,7 @@ from scipy.optimize import minimize_scalar
 from ...core.loss import psd_root, square_matrix
 from ...core.rows import Rows
 from ...least_squares.regression_design import RegressionDesign
-from ...restrictions.relations import find_symbol
+from ...restrictions.selecting import find_symbol
 from ...utility.arrays import FloatArray
 from ...utility.checks import NotApplicable, check_number, listing
 from .linear import PriorRule

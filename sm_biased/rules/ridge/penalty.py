@@ -9,8 +9,8 @@ import numpy as np
 from ...core.canonical import Canonical, canonical, spectrum
 from ...core.design import Design
 from ...core.standardization import Standardization, standardize
-from ...restrictions.relations import find_symbol
 from ...restrictions.restriction import RestrictionLike, parse_restriction
+from ...restrictions.selecting import find_symbol
 from ...utility.arrays import BoolArray, FloatArray, divide, lengths
 from ...utility.checks import check_number, listing
 

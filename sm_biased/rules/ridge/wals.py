@@ -16,7 +16,7 @@ from ...core.inference import Inference
 from ...core.outcome import Outcome
 from ...core.rule import Estimate, Guarantee
 from ...core.shapes import FactorRule
-from ...restrictions.relations import find_symbol
+from ...restrictions.selecting import find_symbol
 from ...utility.arrays import BoolArray, FloatArray, lengths
 from ...utility.checks import NotApplicable, check_flag, choose, listing
 from .base import POSTERIOR_NOTE, SAMPLING_NOTE, Tuning, shrunk_inference

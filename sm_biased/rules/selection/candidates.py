@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 
 from ...core.design import Design
-from ...restrictions.relations import find_symbol
+from ...restrictions.selecting import find_symbol
 from ...utility.arrays import BoolArray, FloatArray, IntArray, divide, lengths
 
 # In a singular design, a column of unit length adds nothing if it lies this close to the others.
