@@ -141,8 +141,8 @@ CROSS_SECTIONS = [
     Design("carData/Duncan", "income + education"),
 ]
 SERIES = [
-    Design("wooldridge/intdef", "inf + Q('def')"),
-    Design("wooldridge/approval", "lcpifood + lrgasprice + unemploy + sep11 + iraqinvade"),
+    Design("wooldridge/intdef", "Q('inf') + Q('def')"),
+    Design("wooldridge/approval", "lcpifood + lrgasprice + unemploy + Q('11-Sep') + iraqinvade"),
     Design("wooldridge/barium", "lchempi + lgas + lrtwex + befile6 + affile6 + afdec6"),
     Design("AER/USMacroG", "dpi + tbill + unemp + inflation"),
     Design("wooldridge/wageprc", "gwage + gwage_1 + gwage_2 + gwage_3"),

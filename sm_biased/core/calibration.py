@@ -187,11 +187,13 @@ class Calibration:
 
     def batches(self, basis: FloatArray) -> Iterator[FloatArray]:
         """Simulated estimates along some directions, relative to the truth, while affordable."""
-        if self.models and (draws := self.kept_draws) is not None:
-            turns = self.models.turns(0, len(draws))
-            yield self.models.relative(basis.T @ draws @ basis, basis, turns)
-        elif self.expectation is not None and not np.allclose(self.expectation, np.eye(len(basis))):
-            yield np.stack([basis.T @ self.expectation @ basis] * 4)  # Biased, but not noisy.
+        if (models := self.models) is None:
+            return
+        if (draws := self.kept_draws) is None:  # The estimator may be biased, but has no noise.
+            if np.allclose(models.means, models.truths):
+                return
+            draws = models.means[models.turns(0, 16)]
+        yield models.relative(basis.T @ draws @ basis, basis, models.turns(0, len(draws)))
 
     @property
     def kept_draws(self) -> FloatArray | None:

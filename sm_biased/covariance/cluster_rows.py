@@ -21,7 +21,7 @@ GATHER_CELLS = 1_000_000
 def _joined(first: pd.Index, second: pd.Index) -> tuple[pd.Index, IntArray]:
     """All the labels, the first's in their places, and where the second's now are."""
     codes, labels = first.append(second).factorize()
-    return labels, codes[len(first) :]
+    return labels.rename(first.name), codes[len(first) :]
 
 
 @dataclass(frozen=True, eq=False)

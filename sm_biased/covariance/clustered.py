@@ -108,7 +108,7 @@ class Clustered(Sandwich):
     def estimate(self, regression: Regression, read: Reader) -> tuple[Self, RobustCovariance]:
         sums = read(partial(ClusterSums.of, regression, self.calibrate or bool(self.power)))
         if self.positions is None:  # Each chunk's labels were checked, but not all together.
-            require_one_spelling(sums.labels, "groups")
+            require_one_spelling(sums.labels, sums.labels.name or "groups")
         nested = sums.nesting.nested if sums.nesting else self.nested
         counted = replace(self, n_groups=check_clusters(len(sums.labels)), nested=nested)
         return counted, ClusterEstimate(counted, regression, read, sums).robust()

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ..core.rows import Rows
 from ..least_squares.absorbed.level_codes import indicator
-from ..utility.arrays import FloatArray, divide
+from ..utility.arrays import FloatArray, divide, totals
 from .regression import Piece, Reader
 
 
@@ -69,27 +69,31 @@ class EffectColumns:
         root[used] = scales[:, None] * vectors[:, kept] / np.sqrt(values[kept])
         return cls(sizes, inner, root, sparse.csr_array(means))
 
-    def _dummies(self, rows: Rows) -> sparse.csr_array:
-        ones = np.ones(len(rows))
-        parts = [
-            indicator(codes, ones, size).T
-            for factor, (codes, size) in enumerate(zip(rows.codes, self.sizes))
-            if factor != self.inner
-        ]
-        return sparse.hstack(parts, format="csr")
+    def _dummies(self, rows: Rows, values: FloatArray) -> sparse.csr_array:
+        """With each row's value in place of its ones."""
+        written = [factor for factor in range(len(self.sizes)) if factor != self.inner]
+        starts = np.cumsum([0, *(self.sizes[factor] for factor in written)])
+        columns = np.column_stack([rows.codes[factor] for factor in written]) + starts[:-1]
+        cells = (
+            np.repeat(values, len(written)),
+            columns.ravel(),
+            np.arange(len(rows) + 1) * len(written),
+        )
+        return sparse.csr_array(cells, (len(rows), starts[-1]))
 
     def _products(self, piece: Piece) -> LevelProducts:
-        rows, dummies = piece.rows, self._dummies(piece.rows)
-        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-        own = dummies.T @ sparse.diags_array(weights) @ dummies
+        rows, roots = piece.rows, piece.rows.whiten(np.ones(len(piece.rows)))
+        dummies = self._dummies(rows, roots)
+        own = dummies.T.tocsr() @ dummies
         if self.inner is None:
             return LevelProducts(own, sparse.csr_array((1, own.shape[0])), np.zeros(1))
-        inner = indicator(rows.codes[self.inner], weights, self.sizes[self.inner])
-        return LevelProducts(own, inner @ dummies, inner.sum(axis=1))
+        codes, size = rows.codes[self.inner], self.sizes[self.inner]
+        across = indicator(codes, roots, size).tocsr() @ dummies
+        return LevelProducts(own, across, totals(codes, roots**2, size))
 
     def of(self, rows: Rows) -> FloatArray:
         """The columns at some rows, whitened."""
-        columns = self._dummies(rows) @ self.root
+        columns = self._dummies(rows, np.ones(len(rows))) @ self.root
         if self.inner is not None:
             levels, places = np.unique(rows.codes[self.inner], return_inverse=True)
             columns -= (self.means[levels] @ self.root)[places]

@@ -94,6 +94,7 @@ class Gathered:
         units = [piece.labels[piece.units] for piece in self.pieces if piece.labels is not None]
         codes, labels = units[0].append(units[1:]).factorize() if units else (None, None)
         members = [piece.members for piece in self.pieces if piece.members is not None]
+        labels = None if labels is None else labels.rename(units[0].name)
         return Piece(rows, codes, labels, True, members[0].append(members[1:]) if members else None)
 
 
@@ -181,7 +182,7 @@ def _reread(
     sample, members = reading.sample, None
     if keyword == "time" and sample.groups is not None:
         members = comparable(sample.group_labels[0])[sample.groups[0]]
-    piece = Piece(sample.rows, codes, labels, True, members)
+    piece = Piece(sample.rows, codes, labels.rename(name), True, members)
     return Reread(reading.moments, accumulate(piece), label_type)
 
 

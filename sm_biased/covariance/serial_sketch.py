@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ..core.calibration import Calibration, Hidden
+from ..core.calibration import Calibration, Hidden, WorkingModels
 from ..core.rows import Rows
 from ..least_squares.orthonormal import leverage_probe
 from ..utility.arrays import FloatArray, IntArray, divide, squared_lengths, symmetric_power, totals
@@ -18,7 +18,7 @@ from .leverage import adjust_clusters
 from .regression import Reader, Regression
 from .sampling import by_size, chances, recoded, sketch_rows
 from .simulation import SketchCalibration
-from .sketch import Sketch
+from .sketch import Sketch, unsampled
 from .working_errors import STRIDE, FittedErrors, WorkingErrors
 
 STRETCH = 400  # Steps in time: much longer than the errors' memory.
@@ -56,7 +56,7 @@ class TimeSample:
         kept = np.flatnonzero(chance)
         width = min(kernel.maxlags + 1, length)
         thin = chances(leverages[kept], int(max(np.sqrt(MAX_PAIRS * len(kept) / width), 12 * rank)))
-        first = max(STRETCH, most / (count - 1)) if len(kept) > most else np.inf
+        first = max(STRETCH, most / (count - 1)) / 2 if len(kept) > most else np.inf
         return cls(kept, chance[kept], np.sqrt(divide(1.0, thin, 0.0)), places[kept] < first)
 
 
@@ -82,9 +82,17 @@ class SerialSketcher:
         columns, residuals, share = self._columns(rows, order[times.kept])
         some = times.for_likelihood
         fitted = FittedErrors.of(positions[some], columns[some], residuals[some])
-        hidden = self._hidden(columns, np.arange(len(columns)), ["a row"] * len(columns))
+        windows = np.add.reduceat(leverages, np.arange(0, len(rows), self.kernel.maxlags + 1))
+        is_steady = windows.max() * np.sqrt(rank) < 0.01 and not rows.codes
+        hidden = (
+            None
+            if is_steady
+            else self._hidden(columns, np.arange(len(columns)), ["a row"] * len(columns))
+        )
         columns, positions = (columns * times.scales[:, None])[is_used], positions[is_used]
         sketch = self._sketch(columns, times.chances[is_used], None, positions, share)
+        if is_steady:
+            return self._steady(sketch, positions, fitted)
         return self._calibration(sketch, positions, fitted, hidden)
 
     def panel(
@@ -211,3 +219,17 @@ class SerialSketcher:
     ) -> Calibration:
         errors = [WorkingErrors(positions, *model) for model in fitted.models]
         return SketchCalibration(sketch, self.df_test, hidden, errors, fitted.weights, str(fitted))
+
+    def _steady(self, sketch: Sketch, positions: IntArray, fitted: FittedErrors) -> Calibration:
+        """For so long a series that the only fault is the correlation that the kernel cuts off."""
+        assert sketch.kernel is not None
+        rows, pairs = sketch.regressors / np.sqrt(sketch.chances[:, None]), sketch.kernel.tocoo()
+        gaps, truths, means = np.abs(positions[pairs.row] - positions[pairs.col]), [], []
+        for errors in (WorkingErrors(positions, *model) for model in fitted.models):
+            kept = sketch.kernel.copy()
+            kept.data *= errors.covariance(gaps, self.kernel.maxlags) * self.multiplier
+            truths.append(rows.T @ errors.times(rows))
+            means.append(rows.T @ (kept @ rows))
+        missed = unsampled(rows.T @ rows)
+        models = WorkingModels(fitted.weights, np.array(truths) + missed, np.array(means) + missed)
+        return Calibration(self.df_test, str(fitted), models)

@@ -12,7 +12,7 @@ from .base import DESIGN
 from .sketch import Experiment, Sketch
 from .working_errors import WorkingErrors
 
-KEPT_DRAWS, MAX_DRAWS, KEPT_CELLS = 512, 4096, 500_000
+FEW_DRAWS, KEPT_DRAWS, MAX_DRAWS, KEPT_CELLS = 32, 512, 4096, 500_000
 MAX_PRODUCTS = 3e9  # Multiplications spent on one reference, about a third of a second.
 
 
@@ -46,8 +46,13 @@ class SketchCalibration(Calibration):
         if is_exact:
             pairs = zip(self._experiments, means)
             return share * np.array([one.degrees(contrasts, mean) for one, mean in pairs])
-        count = min(KEPT_DRAWS, max(int(MAX_PRODUCTS / cost / self._rank) * 8, 128))
-        return share * self._from_draws(self._simulate(contrasts.T, 0, count, True), means)
+        # A few draws show which variances are so steady that their exact df hardly matter.
+        found = self._from_draws(self._simulate(contrasts.T, 0, FEW_DRAWS, True), means)
+        if (noisy := found < 150).any():
+            count = min(KEPT_DRAWS, max(int(MAX_PRODUCTS / cost / self._rank) * 8, 128))
+            draws = self._simulate(contrasts[noisy].T, 0, count, True)
+            found[noisy] = self._from_draws(draws, means[:, noisy])
+        return share * found
 
     @cached_property
     def first_draws(self) -> FloatArray:
@@ -71,7 +76,7 @@ class SketchCalibration(Calibration):
         cost = 20 * width**3 + rows * (2 * columns + 100 + 30 * width + width**2 // 4)
         most, done = min(MAX_PRODUCTS / cost, MAX_DRAWS), 0
         while not done or done < most:
-            count = done or int(np.clip(most / 4, 8, RISK_DRAWS))
+            count = done or int(np.clip(most / 4, 8, FEW_DRAWS if rows > 2000 else RISK_DRAWS))
             draws = self._simulate(basis, done, count)
             yield self.models.relative(draws, basis, self.models.turns(done, count))
             done += count

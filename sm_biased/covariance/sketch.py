@@ -108,9 +108,8 @@ class Experiment:
         self.mean = _symmetric((stands_for * sketch.adjusted).T @ spread)
         self._damped, self._steady = stands_for**0.25 * sketch.adjusted, np.zeros((rank, rank))
         if sketch.is_sample:
-            # A direction that the sample missed is taken to be estimated without bias.
             seen = (stands_for * sketch.regressors[:, :rank]).T @ self._influence[:, :rank]
-            ridge = symmetric_power(0.05 * np.eye(rank) - _symmetric(seen), 1)
+            ridge = unsampled(_symmetric(seen))
             self.truth, self.mean = self.truth + ridge, self.mean + ridge
             damped = np.sqrt(stands_for) * sketch.adjusted
             self._steady = self.mean - _symmetric(damped.T @ spread)
@@ -243,6 +242,14 @@ class Experiment:
             else (self._steady @ along * along).sum(0)
         )
         return np.concatenate(parts) + steady
+
+
+def unsampled(products: FloatArray) -> FloatArray:
+    """Fills in the directions that a sample missed, given cross products that should be I.
+
+    Added to both the truth and the mean, it has them estimated without bias.
+    """
+    return symmetric_power(0.05 * np.eye(len(products)) - products, 1)
 
 
 def _symmetric(matrix: FloatArray) -> FloatArray:
