@@ -178,7 +178,7 @@ def effect_noise(
 
 def _require_poolable(fit: RegressionFit, name: str) -> None:
     """One variance for all will not do for sampling weights, or for shocks within the levels."""
-    has_shocks = fit.covariance.ways > 0 and not _has_own_effects(fit, name)
+    has_shocks = fit.covariance.ways > 0 and not has_own_effects(fit, name)
     if fit.design.moments.log_weight or has_shocks:
         raise NeedsRows(
             f"With weights, or with clusters inside the levels of {name}, robust errors of its "
@@ -187,7 +187,7 @@ def _require_poolable(fit: RegressionFit, name: str) -> None:
         )
 
 
-def _has_own_effects(fit: RegressionFit, name: str) -> bool:
+def has_own_effects(fit: RegressionFit, name: str) -> bool:
     """Whether the factor lies within the clusters, or another takes up their shocks."""
     effects, covariance = fit.stats.effects, fit.covariance
     if effects is None or covariance.ways != 1:

@@ -140,11 +140,6 @@ class NormalFit:
         return 3 + np.sum(squares**2 - 6 * squares * kept + 3 * kept**2) / np.sum((kept**2) ** 2)
 
 
-def shrink_by_likelihood(evidence: Evidence, alpha: float) -> Shrunk:
-    """Shrink towards a normal prior, with a trend if the evidence has sizes."""
-    return robust_intervals(evidence, fit_normal(evidence), alpha)
-
-
 def fit_normal(evidence: Evidence) -> NormalFit:
     """Fit a constant prior for the scale of the penalties, and then the penalised one."""
     errors, estimates = evidence.errors, evidence.centred(evidence.estimates)

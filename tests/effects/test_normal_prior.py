@@ -14,7 +14,9 @@ from benchmarks import effects_coverage, groups
 from sm_biased import shrink_effects
 from sm_biased.effects.errors import DenseErrors
 from sm_biased.effects.evidence import Evidence
+from sm_biased.effects.moment_prior import shrink_by_moments
 from sm_biased.effects.normal_prior import fit_normal
+from sm_biased.effects.priors import PRIORS, Prior
 
 RESULTS = ["shrunk", "lower", "upper"]
 
@@ -169,3 +171,15 @@ def test_the_trend_mends_a_real_grouping_on_which_the_constant_prior_loses():
     rows = rows[rows.duplicated("unit", keep=False)]
     errors = groups.relative_errors(rows.assign(unit=pd.factorize(rows.unit)[0]), splits=4)
     assert errors["trend"] < min(0.7, errors["constant"])
+
+
+def test_a_new_prior_is_one_class_and_one_line(monkeypatch):
+    class Pooled(Prior):
+        def shrink(self, evidence, alpha):
+            return shrink_by_moments(evidence, alpha)
+
+    monkeypatch.setitem(PRIORS, "pooled", Pooled())
+    values, errors, _ = sample()
+    found = shrink_effects(values, errors, prior="pooled")
+    assert_frame_equal(found.table, shrink_effects(values, errors).table)
+    assert "Pooled" in str(found.summary())
