@@ -28,22 +28,25 @@ FIT_DRAWS, FEWEST_BATCHES, MOST_BATCHES, DRAWN_CELLS = 8, 2, 8, 30_000
 TOLERANCE, DRAW_TOLERANCE, MAX_STEPS = 1e-7, 1e-4, 20_000
 # Simulation may leave noise no less than this share of a shrunken value's squared error.
 LEAST_NOISE = 1e-4
+# Linked levels are clearly alike at this many standard errors.
+CLEAR, SMOOTHING_STEPS, LIKENESS_DRAWS = 2.0, 3, 12
 
 
 @dataclass(frozen=True, eq=False)
 class LinkedErrors:
     """The errors of the ``units`` among a factor's levels, from ``rows`` weighted by precision.
 
-    ``from_slopes`` is a further variance at each level, and counts as independent.
+    ``independent`` is a further variance at each level, which no other shares.
     """
 
     system: Elimination
     rows: Rows
     factor: int
     groups: IntArray
-    from_slopes: FloatArray
+    independent: FloatArray
     variances: FloatArray
     units: IntArray
+    neighbours: sparse.csr_array
     only_contrasts: ClassVar[bool] = True
 
     def take(self, used: BoolArray) -> "LinkedErrors":
@@ -52,10 +55,18 @@ class LinkedErrors:
     def plus(self, prior_variances: FloatArray) -> Marginal:
         return _LinkedMarginal(self, prior_variances)
 
+    def smoothed(self, values: FloatArray) -> FloatArray:
+        """Columns with a row for each unit, averaged over the levels a few links away."""
+        spread = np.zeros((len(self.groups), values.shape[1]))
+        spread[self.units] = values
+        for _ in range(SMOOTHING_STEPS):
+            spread = self.neighbours.T @ (self.neighbours @ spread)
+        return spread[self.units]
+
     @cached_property
     def own(self) -> FloatArray:
         is_eliminated = self.factor == self.system.first
-        return (self.from_slopes + (self.system.first_inverse if is_eliminated else 0))[self.units]
+        return (self.independent + (self.system.first_inverse if is_eliminated else 0))[self.units]
 
     @cached_property
     def loadings(self) -> sparse.csr_array:
@@ -90,9 +101,10 @@ class _LinkedMarginal:
         shared = self._fit_draws.variances(np.ones(len(self.prior)))
         return self.precisions * np.maximum(1 - self.precisions * shared, 1e-9)
 
-    def shrinkage_errors(self) -> tuple[FloatArray, FloatArray]:
+    def shrinkage_errors(self, pulls=None) -> tuple[FloatArray, FloatArray]:
         """The two parts sum to the posterior variance, of each effect less its group's mean."""
         errors, prior, count = self.errors, self.prior, len(self.prior)
+        pulls = 0 * prior if pulls is None else pulls
         centring, scales = Centring(errors.groups[errors.units]), prior * self.precisions
         batches = int(np.clip(DRAWN_CELLS // count, FEWEST_BATCHES, MOST_BATCHES))
         targets = islice(random_targets(errors.system, errors.rows), batches)
@@ -110,7 +122,32 @@ class _LinkedMarginal:
         effects, kept = np.sqrt(prior)[:, None] * signs, 1 - total / prior
         others = kept[:, None] * effects - prior[:, None] * self.solve(effects, DRAW_TOLERANCE)
         variance = np.clip(total * kept - squared_lengths(others), LEAST_NOISE * centred, centred)
-        return variance, centred - variance
+        return variance, self._with_likeness(centred - variance, pulls, batches * LIKENESS_DRAWS)
+
+    def _with_likeness(self, squared_bias: FloatArray, pulls: FloatArray, draws: int) -> FloatArray:
+        """The squared bias, widened if the true effects of linked levels are clearly alike.
+
+        Movers tend to stay among firms of one kind. The differences that they show are then small,
+        and shrinking removes more than T implies. So T is given a second part, which is smooth
+        along the links, and one step of scoring divides the variance between the two.
+        """
+        errors, roots = self.errors, np.sqrt(self.prior)[:, None]
+        signs = random_signs(np.random.default_rng(3), len(roots), draws) / np.sqrt(draws)
+        parts = roots * signs, roots * errors.smoothed(signs)
+        solved = [self.solve(part, DRAW_TOLERANCE) for part in parts]
+        observed, *information = (
+            np.array([np.sum(values**2), np.sum(errors.smoothed(values) ** 2)])
+            for values in (roots * one for one in (pulls[:, None], *solved))
+        )
+        slopes = observed - list(map(np.vdot, parts, solved))
+        overlap = information[1][0] / information[0][0]
+        slope = slopes[1] - overlap * slopes[0]
+        curvature = information[1][1] - overlap * information[1][0]
+        if curvature <= 0 or slope < CLEAR * np.sqrt(2 * curvature):
+            return squared_bias
+        bias = Centring(errors.groups[errors.units]).apply(parts[1] - roots**2 * solved[1])
+        smooth = slope / curvature
+        return max(1 - smooth * overlap, 0.0) * squared_bias + smooth * squared_lengths(bias)
 
     @cached_property
     def _fit_draws(self) -> "_Draws":

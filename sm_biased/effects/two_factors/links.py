@@ -13,7 +13,8 @@ from ...least_squares.absorbed.absorption import absorb
 from ...least_squares.absorbed.variances import Centring
 from ...least_squares.absorbed.within import add_rows
 from ...utility.arrays import FloatArray, IntArray, divide, totals
-from ..residuals import Residuals
+from ..level_effects import LevelEffects, has_own_effects
+from ..residuals import Noise, Residuals
 from .linked_errors import LinkedErrors
 from .matches import Matches
 from .noise import MatchNoise
@@ -26,13 +27,14 @@ MAX_REREAD = 30_000_000
 
 @dataclass(frozen=True, eq=False)
 class Links:
-    """The factor ``name``, and the noise of its matches with the largest other factor.
+    """The factor ``name``, and the noise of its matches with the largest ``other`` factor.
 
     Of those two, the one with fewer levels takes the part of the firms.
     """
 
     effects: LabelledEffects
     name: str
+    other: str
     noise: MatchNoise
 
     @classmethod
@@ -45,7 +47,7 @@ class Links:
         # The solved system, where it is at hand, can answer without a reading of the rows.
         if solved and not _is_inflated(effects, name, solved.crossings.weights[factor]):
             return None
-        if (residuals := _all_residuals(fit, effects)) is None:
+        if (residuals := _all_residuals(fit, effects, name)) is None:
             return None
         codes, weights = residuals.rows.codes, residuals.weights
         if not solved and not _is_inflated(effects, name, totals(codes[factor], weights)):
@@ -54,12 +56,10 @@ class Links:
         workers, firms = order[:2] if name == order[0] else (order[0], name)
         pair = codes[effects.position(workers)], codes[effects.position(firms)]
         matches, of_row = Matches.of_rows(*pair, weights)
-        n_groups, is_robust = (
-            effects.within.effects.groups(factor).max() + 1,
-            fit.covariance.is_robust,
-        )
+        n_groups = effects.within.effects.groups(factor).max() + 1
+        is_robust = fit.covariance.is_robust
         noise = MatchNoise(residuals, matches, of_row, n_groups, name == firms, is_robust, by_size)
-        return cls(effects, name, noise)
+        return cls(effects, name, workers if name == firms else firms, noise)
 
     @cached_property
     def groups(self) -> IntArray:
@@ -77,35 +77,42 @@ class Links:
         if not self.noise.of_firms:
             own = totals(matches.workers, matches.shares * noise)
             information = matches.worker_weights
-        shares = np.minimum(divide(1.0, information * self.effects.variances(self.name), 0.0), 1.0)
-        return shares * own + (1 - shares) * usual
+        variances = self.effects.variances(self.name)
+        shares = np.minimum(divide(1.0, information * variances, 0.0), 1.0)
+        from_clusters = divide(
+            Centring(self.groups).variances(self.noise.from_clusters), variances, 0.0
+        )
+        return shares * own + (1 - shares) * usual + from_clusters
 
     @property
     def are_correlated(self) -> bool:
-        """Whether the other levels' errors say much about a level's own."""
-        if not self.noise.of_firms:
-            return True
-        information = divide(
-            self.noise.matches.information, 1 - 1 / Centring(self.groups).sizes, 0.0
+        """Whether the other firms' errors say much about a firm's own."""
+        # Even independent means lose a share of their information to their group's mean.
+        left = 1 - 1 / Centring(self.groups).sizes
+        return _is_inflated(
+            self.effects, self.name, divide(self.noise.matches.information, left, 0)
         )
-        return _is_inflated(self.effects, self.name, information)
 
     def reweighted(
-        self, variances: FloatArray, from_slopes: FloatArray
+        self, effects: LevelEffects, raw: Noise, from_slopes: FloatArray
     ) -> tuple[FloatArray, LinkedErrors]:
-        """How the effects change if each row is weighted by its precision, and their errors."""
-        factor, noise, residuals = (
-            self.effects.position(self.name),
-            self.noise,
-            self.noise.residuals,
-        )
+        """The effects with each row weighted by its precision, and their errors."""
+        factor, noise = self.effects.position(self.name), self.noise
+        residuals = noise.residuals
         rows = replace(residuals.rows, weights=residuals.weights / noise.by_match[noise.of_row])
         solved = absorb(add_rows(rows))
         assert solved.system is not None
         changes = Centring(self.groups).apply(solved.effects.values[factor][:, -1])
-        units = np.arange(len(changes))
-        return changes, LinkedErrors(
-            solved.system, rows, factor, self.groups, from_slopes, variances, units
+        units, independent = np.arange(len(changes)), from_slopes + noise.from_clusters
+        return effects.estimates + changes, LinkedErrors(
+            solved.system,
+            rows,
+            factor,
+            self.groups,
+            independent,
+            raw.variances,
+            units,
+            noise.matches.neighbours,
         )
 
 
@@ -117,7 +124,7 @@ def _is_inflated(effects: LabelledEffects, name: str, weights: FloatArray) -> bo
     return bool(len(ratios) and ratios.mean() > SLIGHT)
 
 
-def _all_residuals(fit: RegressionFit, effects: LabelledEffects) -> Residuals | None:
+def _all_residuals(fit: RegressionFit, effects: LabelledEffects, name: str) -> Residuals | None:
     """With the singletons, whose residuals are zero. The rows have these as their response."""
     stats, ways = fit.stats, []
     if (kept := Residuals.of(fit)) is not None:
@@ -132,6 +139,8 @@ def _all_residuals(fit: RegressionFit, effects: LabelledEffects) -> Residuals | 
             parts.append(replace(alone, endog=0.0 * ones, weights=weights, counts=ones))
             ways = [np.append(way, way.max() + ones.cumsum()) for way in ways]
     elif stats.sources and stats.encoder and stats.nobs <= MAX_REREAD:
+        if fit.covariance.ways and not has_own_effects(fit, name):
+            return None  # The clusters cut across the matches, and are not read.
         parts = [
             read_residuals(stats.encoder, one, effects, fit.outcome.params) for one in stats.sources
         ]

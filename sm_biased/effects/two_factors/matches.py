@@ -55,6 +55,14 @@ class Matches:
         """The weight that each firm has left once its workers' effects are fitted."""
         return totals(self.firms, self.weights * (1 - self.shares))
 
+    @cached_property
+    def neighbours(self) -> sparse.csr_array:
+        """Movers by firms, scaled so that its cross product is a symmetric average along moves."""
+        moved, shape = self.of_mover, (len(self.worker_weights), len(self.firm_weights))
+        workers, firms, weights = self.workers[moved], self.firms[moved], self.weights[moved]
+        scales = np.sqrt(self.worker_weights[workers] * totals(firms, weights)[firms])
+        return sparse.csr_array((weights / scales, (workers, firms)), shape)
+
     def after_worker_means(self, variances: FloatArray) -> FloatArray:
         """The variances of independent, whitened errors, once their workers' means are removed."""
         means = totals(self.workers, self.shares * variances)[self.workers]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from ...utility.arrays import BoolArray, FloatArray, IntArray, divide, totals
 from ..level_noise import cluster_cells, size_trend
@@ -36,15 +37,29 @@ class MatchNoise:
     @cached_property
     def by_match(self) -> FloatArray:
         """The variance of each match's mean error, times its weight."""
-        independent, shared = self._parts
-        return (independent + shared * self._cell_weights) * self.factors.variances[self._levels]
+        return self._modelled * self.factors.variances[self._levels]
+
+    @cached_property
+    def from_clusters(self) -> FloatArray:
+        """What each level's variance gains from shocks that several of its matches share."""
+        levels, factors = self._levels[self.of_row], self.factors.variances
+        if self._cells is None:
+            return np.zeros(len(factors))
+        weights = self.residuals.weights
+        if self.of_firms:
+            weights = weights * (1 - self.matches.shares[self.of_row])
+        # Of each row's cell, the weight that lies in other matches.
+        others = (
+            totals(self._cells, weights)[self._cells] - totals(self._pieces, weights)[self._pieces]
+        )
+        shared = totals(levels, self._parts[1][self.of_row] * weights * others)
+        return factors * divide(shared, totals(levels, weights) ** 2, 0.0)
 
     @cached_property
     def factors(self) -> Noise:
         """By how much each level's variance differs from the common model."""
         matches, levels, counts = self.matches, self._levels, self._counts
-        counted, (independent, shared) = matches.of_mover | (not self.of_firms), self._parts
-        between = independent + shared * np.minimum(self._cell_weights, matches.weights)
+        counted = matches.of_mover | (not self.of_firms)
         df, observed = (totals(levels, counted * one) for one in (self._df, self._squares))
         left, trend = divide(self._slack, 1 - matches.shares, 0.0), np.ones(len(df))
         if df.sum() < FEW_DF or observed.sum() < 1e-12 * self._squares.sum():
@@ -52,8 +67,8 @@ class MatchNoise:
 
         def expected() -> FloatArray:
             """Each level's sum of squares under the trend so far, up to a constant."""
-            within = (counts - 1) * independent * trend[levels]
-            across = left * matches.after_worker_means(between * trend[levels])
+            within = (counts - 1) * self._parts[0] * trend[levels]
+            across = left * matches.after_worker_means(self._modelled * trend[levels])
             return totals(levels, counted * (within + across))
 
         observed *= expected().sum() / observed.sum()
@@ -100,11 +115,18 @@ class MatchNoise:
         return None if cells is None or cells.max() + 1 == len(self._counts) else cells
 
     @cached_property
-    def _cell_weights(self) -> FloatArray:
-        """The weight of the rows that share a shock."""
+    def _pieces(self) -> IntArray:
+        """The rows of one match that share a shock."""
         if self._cells is None:
-            return self.matches.weights
-        return self._by_match(totals(self._cells, self.residuals.weights)[self._cells])
+            return self.of_row
+        return pd.factorize(self._cells * len(self._counts) + self.of_row)[0]
+
+    @cached_property
+    def _modelled(self) -> FloatArray:
+        """`by_match` before the levels' own factors."""
+        independent, shared = self._parts
+        piece_weights = totals(self._pieces, self.residuals.weights)[self._pieces]
+        return independent + shared * self._by_match(piece_weights)
 
     @cached_property
     def _parts(self) -> tuple[FloatArray, FloatArray]:

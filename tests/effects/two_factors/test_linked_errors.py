@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import linalg
+from scipy import linalg, sparse
 
 from sm_biased.core.rows import Rows
 from sm_biased.effects.two_factors import linked_errors
@@ -20,9 +20,10 @@ def both_forms(codes, factor, leave_out=False, slope_variance=0.0):
     groups = solved.effects.groups(factor)
     variances, loadings = dummy_variances(codes, factor, groups, weights)
     extra, units = np.full(len(groups), slope_variance), np.arange(len(groups))
+    neighbours = sparse.eye_array(len(groups), format="csr")
     rows = Rows(zeros, zeros, weights, codes=codes)
     errors = linked_errors.LinkedErrors(
-        solved.system, rows, factor, groups, extra, variances, units
+        solved.system, rows, factor, groups, extra, variances, units, neighbours
     )
     used = rng.random(len(groups)) > 0.2 * leave_out
     noise = ((loadings / weights) @ loadings.T + np.diag(extra))[np.ix_(used, used)]
@@ -52,7 +53,7 @@ def test_small_systems_are_exact(name, factor, options):
     assert_allclose(marginal.solve(np.eye(len(prior))), inverse, atol=1e-6)
     assert_allclose(marginal.inverse_diagonal(), np.diag(inverse), atol=1e-6)
     uncentred, bias, variance = squared_errors(inverse, prior, noise, centring)
-    found = marginal.shrinkage_errors()
+    found = marginal.shrinkage_errors(0 * prior)
     assert_allclose(sum(found), bias + variance, atol=1e-6)
     assert_allclose(found[0], np.minimum(uncentred, bias + variance), atol=1e-4)
 
@@ -68,4 +69,4 @@ def test_large_systems_are_solved_and_simulated_closely(name, factor, monkeypatc
         < 0.1 * len(prior) ** 0.5 + 0.5
     )
     _, bias, variance = squared_errors(inverse, prior, noise, centring)
-    assert_allclose(sum(marginal.shrinkage_errors()), bias + variance, rtol=0.3, atol=1e-9)
+    assert_allclose(sum(marginal.shrinkage_errors(0 * prior)), bias + variance, rtol=0.3, atol=1e-9)
