@@ -7,6 +7,7 @@ python benchmarks/shrink_size.py [draws] [words of a case] prints the table of d
 # ruff: noqa: E501 (the table reads best with a case to a line)
 import sys
 import warnings
+from contextlib import suppress
 from functools import cache
 
 import linearmodels as lm
@@ -23,7 +24,7 @@ import sm_biased as smb
 
 # For each design: its regressors, its clusters and its time.
 DESIGNS = {
-    "AER/Guns": ("prisoners density income population afam", "state", "year"),
+    "AER/Guns": ("prisoners income population afam male", "state", "year"),
     "AER/CASchools": ("students income english lunch computer", "county", None),
     "AER/Grunfeld": ("value capital", "firm", "year"),
     "plm/Gasoline": ("lincomep lrpmg lcarpcap", "country", "year"),
@@ -111,36 +112,30 @@ CASES = [
 ]  # fmt: skip
 
 
+def findings(fitted, calibrate):
+    """Each slope's p-value and the joint test's, NaN if withheld, and the intervals' lengths."""
+    result = smb.shrink(fitted, {}, calibrate=calibrate)
+    slopes, joint = ~result.params.index.str.startswith("Intercept"), np.nan
+    with suppress(smb.NotApplicable):
+        joint = result.hypothesis.pvalue
+    return [*result.pvalues[slopes], joint], np.ptp(result.conf_int()[slopes], axis=1)
+
+
 def rejections(case, draws):
-    """By the textbook and calibrated: the worst slope's size and the joint test's; then the median
-    ratio of the intervals' lengths. A sample that is refused, or allows no test, does not count."""
+    """Sizes of the worst slope's test and of the joint test, each by the textbook and calibrated;
+    the median ratio of the intervals' lengths; and the samples that were not refused."""
     _, source, kind, response, fit = case
-    rng, data, found = np.random.default_rng(0), design(source), []
+    rng, data, pvalues, ratios = np.random.default_rng(0), design(source), [], []
     formula = "y ~ 1 + " + " + ".join(DESIGNS[source][0].split())
     for _ in range(draws):
         sample = data.assign(y=errors(data, kind, rng))
         fitted = fit(formula, response(sample, rng) if response else sample)
-        try:
-            both = [smb.shrink(fitted, {}, calibrate=calibrate) for calibrate in (False, True)]
-            found.append([_findings(result) for result in both])
-        except ValueError:
-            continue
-    single, joint, lengths = (
-        np.array([[one[part] for one in two] for two in found]) for part in range(3)
-    )
-    sizes = np.sum(single < 0.05, axis=0) / np.sum(single >= 0, axis=0)
-    return (
-        sizes.max(axis=1),
-        np.mean(joint < 0.05, axis=0),
-        np.nanmedian(lengths[:, 1] / lengths[:, 0]),
-        len(found),
-    )
-
-
-def _findings(result):
-    slopes = ~result.params.index.str.startswith("Intercept")
-    limits = result.conf_int()[slopes]
-    return result.pvalues[slopes], result.hypothesis.pvalue, limits[1] - limits[0]
+        with suppress(ValueError):
+            textbook, calibrated = findings(fitted, False), findings(fitted, True)
+            pvalues.append([textbook[0], calibrated[0]])
+            ratios.append(calibrated[1] / textbook[1])
+    sizes = np.nanmean(np.where(np.isnan(pvalues), np.nan, np.less(pvalues, 0.05)), axis=0)
+    return np.nanmax(sizes[:, :-1], axis=1), sizes[:, -1], np.nanmedian(ratios), len(ratios)
 
 
 if __name__ == "__main__":
@@ -149,8 +144,6 @@ if __name__ == "__main__":
     for case in CASES:
         if any(word in case[0] for word in words):
             single, joint, length, used = rejections(case, draws)
-            sizes = " | ".join(f"{100 * old:.0f}, {100 * new:.0f}" for old, new in (single, joint))
-            print(
-                f"| {case[0]} | {case[1].split('/')[1]} | {sizes} | {length:.2f} | {used} |",
-                flush=True,
-            )
+            sizes = (f"{100 * old:.0f}, {100 * new:.0f}" for old, new in (single, joint))
+            cells = case[0], case[1].split("/")[1], *sizes, f"{length:.2f}", str(used)
+            print("|", " | ".join(cells), "|", flush=True)
