@@ -83,12 +83,12 @@ def gee(formula, data, structure):
     return smf.gee(formula, "unit", data, family=sm.families.Binomial(), cov_struct=structure).fit()
 
 
-def two_stage(formula, data):
-    """The first slope's regressor has a strong instrument."""
+def two_stage(formula, data, kind=lm.IV2SLS):
+    """The first slope's regressor has two strong instruments."""
     first, rest = formula.removeprefix("y ~ 1 + ").split(" + ", 1)
-    data = data.assign(z=data[first] + np.sin(np.arange(len(data))))
-    model = lm.IV2SLS.from_formula(f"y ~ 1 + {rest} + [{first} ~ z]", data)
-    return model.fit(cov_type="one-way", clusters=data.unit)
+    data = data.assign(z=data[first] + np.sin(data.index), w=data[first] + np.cos(data.index))
+    model = kind.from_formula(f"y ~ 1 + {rest} + [{first} ~ z + w]", data)
+    return model.fit(cov_type="one-way" if kind is lm.IV2SLS else "clustered", clusters=data.unit)
 
 
 # Label, design, errors, what makes the response, and the fit.
@@ -99,6 +99,7 @@ CASES = [
     ("PanelOLS, Driscoll-Kraay", "plm/Gasoline", "serial", None, lambda f, d: lm.PanelOLS.from_formula(f + " + EntityEffects", panel(d)).fit(cov_type="kernel")),
     ("PanelOLS, two ways", "plm/Gasoline", "serial", None, lambda f, d: lm.PanelOLS.from_formula(f + " + EntityEffects", panel(d)).fit(cov_type="clustered", cluster_entity=True, cluster_time=True)),
     ("IV2SLS, one-way", "plm/Produc", "clustered", None, two_stage),
+    ("IVGMM, clustered", "plm/Produc", "clustered", None, lambda f, d: two_stage(f, d, lm.IVGMM)),
     ("IV2SLS as OLS, kernel", "wooldridge/intdef", "serial", None, lambda f, d: lm.IV2SLS.from_formula(f, d).fit(cov_type="kernel", bandwidth=4)),
     ("FamaMacBeth", "wooldridge/crime4", "independent", None, lambda f, d: lm.FamaMacBeth.from_formula(f, panel(d)).fit()),
     ("Logit, cluster", "AER/CASchools", "clustered", binary, lambda f, d: smf.logit(f, d).fit(disp=0, **by_unit(d))),
@@ -109,6 +110,7 @@ CASES = [
     ("GEE, independence", "AER/CASchools", "clustered", binary, lambda f, d: gee(f, d, sm.cov_struct.Independence())),
     ("GEE, exchangeable", "AER/CASchools", "clustered", binary, lambda f, d: gee(f, d, sm.cov_struct.Exchangeable())),
     ("MNLogit, cluster", "AER/CASchools", "clustered", lambda d, rng: d.assign(y=np.digitize(d.y, [-0.5, 0.5])), lambda f, d: smf.mnlogit(f, d).fit(disp=0, **by_unit(d))),
+    ("feols, CRV1, lean", "AER/Guns", "serial", None, lambda f, d: pf.feols(f + " | unit + time", d, {"CRV1": "unit"}, lean=True)),
 ]  # fmt: skip
 
 

@@ -43,7 +43,6 @@ class Outcome:
     df_interval: float
     robust: RobustCovariance | None = None
     rows: Rows | None = None
-    clusters: int | None = None
 
     @property
     def meat(self) -> FloatArray | None:

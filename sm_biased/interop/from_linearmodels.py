@@ -23,7 +23,7 @@ from .record import (
     codes_by_way,
     count_clusters,
     covariance_label,
-    no_rows,
+    orthonormal_columns,
     require_tested,
     steps_within,
 )
@@ -184,13 +184,11 @@ def _rows(result: Foreign, dependence: Dependence, absorbed: list[IntArray]) -> 
         regressors, residuals = estimator._x, np.ravel(estimator.eps)
     elif name == "AbsorbingLS":
         regressors, residuals = model.absorbed_exog.to_numpy(), np.ravel(result.wresids)
-    elif name == "IV2SLS":
+    else:
         root = np.sqrt(weights)[:, None]
         regressors, residuals = design.to_numpy() * root, np.ravel(result.wresids)
         if hasattr(result, "first_stage"):
-            instruments = np.hstack([model.exog.ndarray, model.instruments.ndarray]) * root
-    else:
-        no_rows()
+            instruments = _instruments(result, regressors, root)
     return LinearRows(
         **vars(dependence),
         regressors=regressors,
@@ -203,3 +201,15 @@ def _rows(result: Foreign, dependence: Dependence, absorbed: list[IntArray]) -> 
         columns=design,
         labels=design.index,
     )
+
+
+def _instruments(result: Foreign, regressors: FloatArray, root: FloatArray) -> FloatArray:
+    """Those with which 2SLS gives the estimate: for LIML and GMM, one for each regressor."""
+    model = result.model
+    given = np.hstack([model.exog.ndarray, model.instruments.ndarray]) * root
+    if type(model).__name__ == "IV2SLS":
+        return given
+    if hasattr(result, "weight_matrix"):
+        return given @ (np.asarray(result.weight_matrix) @ (given.T @ regressors))
+    basis = orthonormal_columns(given)
+    return regressors - result.kappa * (regressors - basis @ (basis.T @ regressors))

@@ -10,29 +10,26 @@ import numpy as np
 import pandas as pd
 from statsmodels.stats import sandwich_covariance
 
-from ..utility.arrays import BoolArray, FloatArray, divide
+from ..utility.arrays import BoolArray, FloatArray
 from ..utility.layout import Layout
 from . import coefficient_roles as roles
 from .record import (
     Dependence,
     FittedModel,
     Foreign,
-    LinearRows,
     codes_by_way,
     count_clusters,
     covariance_label,
-    no_rows,
     require_convergence,
     require_tested,
     steps_within,
 )
 from .separation import require_multinomial_overlap, require_overlap
+from .statsmodels_rows import SINGLE_INDEX, statsmodels_rows
 
 BINARY = ("Logit", "Probit", "Binomial")
 COUNTS = ("Poisson", "NegativeBinomial", "NegativeBinomialP", "GeneralizedPoisson")
 LEAST_SQUARES = ("OLS", "WLS", "GLS", "GLSAR")
-# The last step of fitting these is weighted least squares.
-SINGLE_INDEX = ("Logit", "Probit", "Poisson", "GLM")
 # Each parameter of these is a slope, or is known by its name not to be one.
 SERIES = ("ARIMA", "SARIMAX", "VARMAX", "AutoReg", "ARDL", "RecursiveLS")
 # These have levels, frequencies or smoothing parameters, for which zero is no natural guess.
@@ -125,7 +122,7 @@ def read_statsmodels(wrapped: Foreign) -> FittedModel:
         is_instrumented=name == "IV2SLS",
         predict=partial(_predict, wrapped) if can_predict else None,
         is_feasible=partial(_is_feasible, model, layout.index, ancillary),
-        rows=partial(_rows, result, dependence),
+        rows=partial(statsmodels_rows, result, dependence),
     )
 
 
@@ -358,37 +355,3 @@ def new_design(result: Foreign, frame: pd.DataFrame) -> pd.DataFrame:
     """A linear model's columns for new rows: its predictions under each unit coefficient."""
     names = result.model.exog_names
     return _with_params(result, np.eye(len(names))).predict(frame).set_axis(names, axis=1)
-
-
-def _rows(result: Foreign, dependence: Dependence) -> LinearRows:
-    model, params, name = result.model, np.asarray(result.params), type(result.model).__name__
-    if getattr(model, "exog", None) is None or getattr(result, "cov_kwds", {}).get(
-        "scaling_factor"
-    ):
-        no_rows()
-    if name in ("GLS", "GLSAR"):
-        exog, residuals, weights = model.wexog, result.wresid, np.ones(len(model.wexog))
-    elif name in ("OLS", "WLS", "IV2SLS"):
-        exog, residuals = model.exog, model.endog - model.exog @ params
-        weights = np.broadcast_to(getattr(model, "weights", 1.0), len(exog))
-    elif name in SINGLE_INDEX:
-        exog, weights = model.exog, np.abs(model.hessian_factor(params))
-        residuals = divide(model.score_factor(params), weights, 0.0)
-    elif name == "GEE" and type(model.cov_struct).__name__ == "Independence":
-        family, mean = model.family, np.asarray(result.fittedvalues)
-        exog, residuals = model.exog, (model.endog - mean) * family.link.deriv(mean)
-        weights = family.weights(mean) * (1.0 if model.weights is None else model.weights)
-    else:
-        no_rows()
-    root, instruments = np.sqrt(weights), getattr(model, "instrument", None)
-    return LinearRows(
-        **vars(dependence),
-        regressors=exog * root[:, None],
-        residuals=residuals * root,
-        weights=weights,
-        df_resid=result.df_resid,
-        instruments=None if instruments is None else np.asarray(instruments, dtype=float),
-        response=model.endog,
-        columns=pd.DataFrame(model.exog, columns=list(map(str, model.exog_names))),
-        labels=model.data.row_labels,
-    )

@@ -13,7 +13,6 @@ from ..core.base_estimate import BaseEstimate
 from ..core.design import Design
 from ..core.robust import RobustCovariance
 from ..fit.base import Fit
-from ..fit.regression import RegressionFit
 from ..fit.saved import load_member, save_member
 from ..interop import FittedModel
 from ..interop.calibration import load_source_covariance, save_source_covariance, source_covariance
@@ -144,7 +143,7 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
 
     def _to_state(self) -> State:
         fit, source = self._fit, self._fit.source
-        robust = RegressionFit.stored_covariance(fit, self._members.values())  # type: ignore[arg-type]
+        robust = fit.stored_covariance(self._members.values())
         terms = [
             [term.name, term.columns, term.factors, term.categorical, term.contrast, term.levels]
             for term in source.layout.formula_terms

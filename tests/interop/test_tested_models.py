@@ -6,6 +6,7 @@ import numpy as np
 import pyfixest as pf
 import pytest
 import statsmodels.api as sm
+import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from scipy import stats
 from statsmodels.discrete import conditional_models, truncated_model
@@ -179,8 +180,18 @@ def test_statsmodels_clusters_are_counted(name):
     assert_allclose(fitted.std_errs, np.ravel(source.bse))
 
 
+def test_multinomial_clusters():
+    assert_rebuilt(fit("MNLogit", cov_type="cluster", cov_kwds={"groups": DATA.firm}))
+
+
 def test_estimating_equations():
     assert_rebuilt(fit("GEE"))
+    data, family = DATA.sample(frac=0.7, random_state=0), sm.families.Poisson()
+    model = smf.gee(
+        "n ~ x + v", "firm", data, family=family, cov_struct=sm.cov_struct.Exchangeable()
+    )
+    assert_rebuilt(model.fit(ctol=1e-10))
+    assert_rebuilt(model.fit(ctol=1e-10, cov_type="bias_reduced"))
     assert read_result(fit("GEE", cov_type="bias_reduced")).n_clusters == 20
     naive = fit("GEE", cov_type="naive")
     expected = naive.wald_test(np.eye(4)[1:], scalar=True).pvalue
@@ -234,6 +245,9 @@ BY_ENTITY = {"cov_type": "clustered", "cluster_entity": True}
                 {"cov_type": "autocorrelated", "bandwidth": 1},
             )
         ),
+        ("IVGMM", {"cov_type": "robust"}),
+        ("IVGMM", {"cov_type": "clustered", "clusters": DATA.firm}),
+        ("IVGMM", {"cov_type": "kernel", "bandwidth": 3}),
         ("RandomEffects", BY_ENTITY),
         ("BetweenOLS", {"cov_type": "robust"}),
         ("FamaMacBeth", {}),
@@ -242,6 +256,12 @@ BY_ENTITY = {"cov_type": "clustered", "cluster_entity": True}
 )
 def test_linearmodels_covariances(name, options):
     assert_rebuilt(LINEARMODELS[name]().fit(**options))
+
+
+@pytest.mark.parametrize("name", ["IVLIML", "IVGMMCUE"])
+def test_liml_and_cue_are_close_to_two_stage_fits(name):
+    source = LINEARMODELS[name]().fit(cov_type="clustered", clusters=DATA.firm)
+    assert smb.shrink(source).tidy()["df"].max() < 19
 
 
 PYFIXEST = {

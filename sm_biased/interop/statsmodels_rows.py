@@ -1,0 +1,83 @@
+"""The least-squares problem that a statsmodels fit solves, if only in its last step."""
+
+import numpy as np
+import pandas as pd
+
+from ..utility.arrays import FloatArray, divide
+from .record import Dependence, Foreign, LinearRows, no_rows
+
+SINGLE_INDEX = ("Logit", "Probit", "Poisson", "GLM")
+
+
+def statsmodels_rows(result: Foreign, dependence: Dependence) -> LinearRows:
+    """Weighted rows whose sandwich is the result's covariance, but for a constant factor."""
+    model, params, name = result.model, np.asarray(result.params), type(result.model).__name__
+    is_rescaled = getattr(result, "cov_kwds", {}).get("scaling_factor")
+    if getattr(model, "exog", None) is None or is_rescaled:
+        no_rows()
+    if name in ("GLS", "GLSAR"):
+        return _whitened(dependence, model.wexog, result.wresid)
+    if name == "GEE":
+        return _estimating_equations(result, dependence)
+    if name == "MNLogit" and dependence.kind == "clustered":
+        return _multinomial(result, dependence)
+    if name in SINGLE_INDEX:
+        weights = np.abs(model.hessian_factor(params))
+        residuals = divide(model.score_factor(params), weights, 0.0)
+    elif name in ("OLS", "WLS", "IV2SLS"):
+        weights = np.broadcast_to(getattr(model, "weights", 1.0), len(model.exog))
+        residuals = model.endog - model.exog @ params
+    else:
+        no_rows()
+    root, instruments = np.sqrt(weights), getattr(model, "instrument", None)
+    return LinearRows(
+        **vars(dependence),
+        regressors=model.exog * root[:, None],
+        residuals=residuals * root,
+        weights=weights,
+        df_resid=result.df_resid,
+        instruments=None if instruments is None else np.asarray(instruments, dtype=float),
+        response=model.endog,
+        columns=pd.DataFrame(model.exog, columns=list(map(str, model.exog_names))),
+        labels=model.data.row_labels,
+    )
+
+
+def _whitened(dependence: Dependence, regressors: FloatArray, residuals: FloatArray) -> LinearRows:
+    count, width = regressors.shape
+    return LinearRows(
+        **vars(dependence),
+        regressors=regressors,
+        residuals=residuals,
+        weights=np.ones(count),
+        df_resid=count - width,
+    )
+
+
+def _estimating_equations(result: Foreign, dependence: Dependence) -> LinearRows:
+    model, mean = result.model, np.asarray(result.fittedvalues)
+    structure = type(model.cov_struct).__name__
+    if structure not in ("Independence", "Exchangeable") or not dependence.clusters:
+        no_rows()
+    weights = model.family.weights(mean) * (1.0 if model.weights is None else model.weights)
+    residuals = (model.endog - mean) * model.family.link.deriv(mean)
+    rows = np.column_stack([model.exog, residuals]) * np.sqrt(weights)[:, None]
+    if structure == "Exchangeable":  # Subtracting a share of each cluster's mean decorrelates it.
+        (codes,), correlation = dependence.clusters, model.cov_struct.dep_params
+        kept = np.sqrt((1 - correlation) / (1 + (np.bincount(codes) - 1) * correlation))
+        rows -= (1 - kept[codes, None]) * pd.DataFrame(rows).groupby(codes).transform("mean").values
+    return _whitened(dependence, rows[:, :-1], rows[:, -1])
+
+
+def _multinomial(result: Foreign, dependence: Dependence) -> LinearRows:
+    """A row for each observation and outcome, with its Pearson residual."""
+    model, chances = result.model, result.predict()
+    count, root = chances.shape[1], np.sqrt(chances)
+    slopes = root[:, :, None] * (np.eye(count) - chances[:, None, :])[:, :, 1:]
+    regressors = np.einsum("ik,ijm->ijkm", model.exog, slopes).reshape(chances.size, -1)
+    repeated = Dependence(
+        kind=dependence.kind,
+        clusters=[np.repeat(codes, count) for codes in dependence.clusters],
+        groups=np.repeat(np.asarray(dependence.groups), count, axis=0),
+    )
+    return _whitened(repeated, regressors, divide(model.wendog - chances, root, 0.0).ravel())
