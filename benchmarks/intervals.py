@@ -1,17 +1,17 @@
 """Whether robust intervals and tests keep their level, for every slope of many real designs.
 
-python benchmarks/intervals.py [clusters] [variances] [serial] [two-way] prints the tables of
-docs/calibration.md. Each covariance is computed here again from its definition, for all the draws
-at once, and is checked against our own fit of the first.
+python -m benchmarks.intervals [clusters] [variances] [serial] [panels] [two-way] prints the figures
+of docs/calibration.md, design by design. Each covariance is computed here again from its
+definition, for all the draws at once, and is checked against our own fit of the first.
 """
 
 import sys
 
 import numpy as np
-from designs import CLUSTERED, CROSS_SECTIONS, PANELS, SERIES
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from benchmarks.designs import CLUSTERED, CROSS_SECTIONS, PANELS, SERIES
 from sm_biased.covariance.simulation import SketchCalibration
 from sm_biased.covariance.working_errors import MODELS, PRIOR, WorkingErrors
 
@@ -31,63 +31,69 @@ def root(covariance):
     return np.linalg.cholesky(covariance + 1e-10 * np.eye(len(covariance)))
 
 
-def jackknife_table(designs, cov_type, textbook, draws=10_000):
+def jackknife_figures(design, cov_type, textbook, draws):
     """The least coverage over the slopes; their median power and length for independent errors."""
-    row(
-        "Design",
-        "Units",
-        "Least df",
-        "Textbook",
-        "Independent",
-        "Dependent",
-        "Leverage",
-        "Power",
-        "Length",
-    )
+    white = np.random.default_rng(0).standard_normal((len(design.data), draws))
+    codes, loadings, basis = design.codes(design.groups), design.loadings, design.basis
+    members, adjusted = [codes == code for code in range(codes.max() + 1)], loadings.copy()
+    for own in members:
+        slack = np.eye(own.sum()) - basis[own] @ basis[own].T
+        adjusted[own] = np.linalg.pinv(slack, 1e-9, hermitian=True) @ loadings[own]
+
+    def covariances(weights, errors):
+        residuals = design.residuals(errors)
+        sums = np.array([weights[own].T @ residuals[own] for own in members])
+        return sums.transpose(2, 1, 0) @ sums.transpose(2, 0, 1)
+
+    result, table = design.fit(white[:, 0], design.groups, cov_type=cov_type)
+    usual = design.fit(white[:, 0], design.groups, cov_type=textbook, calibrate=False)[1]
+    first = standard_errors(covariances(adjusted, white[:, :1]))[0]
+    assert_allclose(first, table.std_err, rtol=1e-6)
+    plain = standard_errors(covariances(loadings, white))
+    plain *= (usual.critical * usual.std_err).to_numpy() / plain[0]
+    figures = {"Units": len(members), "Least df": table.df.min()}
+    figures["Textbook"] = 100 * (np.abs(white.T @ loadings) <= plain).mean(axis=0).min()
+    dependent = white
+    if design.groups:
+        shared = (design.same_group + np.eye(len(codes))) / 2
+        dependent = root(design.autoregression(0.9) if design.time else shared) @ white
+    leverage = dependent * np.linalg.norm(basis, axis=1)[:, None]
+    joint, sizes = result.hypothesis.reference.critical(0.05), []
+    for kind, errors in {
+        "Leverage": leverage,
+        "Dependent": dependent,
+        "Independent": white,
+    }.items():
+        found, slopes = covariances(adjusted, errors), errors.T @ loadings
+        half = table.critical.to_numpy() * standard_errors(found)
+        figures[kind] = 100 * (np.abs(slopes) <= half).mean(axis=0).min()
+        sizes.append(100 * np.mean(wald(slopes, found) > joint))
+    true, shift = np.linalg.norm(loadings, axis=0), joint_shift(loadings.T @ loadings)
+    power = np.median((np.abs(slopes + POWER_SHIFT * true) > half).mean(axis=0))
+    return figures | {
+        "Power": round(100 * power),
+        "Length": f"{np.median(np.median(half / (1.96 * true), axis=0)):.2f}",
+        "Joint size": sizes[-1],
+        "At worst": max(sizes),
+        "Joint power": round(100 * np.mean(wald(slopes + shift, found) > joint)),
+    }
+
+
+def jackknife_table(designs, cov_type, textbook):
     for design in designs:
-        white = np.random.default_rng(0).standard_normal((len(design.data), draws))
-        codes, loadings, basis = design.codes(design.groups), design.loadings, design.basis
-        members, adjusted = [codes == code for code in range(codes.max() + 1)], loadings.copy()
-        for own in members:
-            slack = np.eye(own.sum()) - basis[own] @ basis[own].T
-            values, vectors = np.linalg.eigh(slack)
-            adjusted[own] = (
-                vectors * ((values > 1e-9) / np.maximum(values, 1e-9)) @ vectors.T @ loadings[own]
-            )
+        figures = jackknife_figures(design, cov_type, textbook, 10_000)
+        if design is designs[0]:
+            row("Design", *figures)
+        row(design, *figures.values())
 
-        def errors_of(weights, errors, members=members, design=design):
-            residuals = design.residuals(errors)
-            return np.sqrt(sum((weights[own].T @ residuals[own]) ** 2 for own in members))
 
-        table = design.fit(white[:, 0], design.groups, cov_type=cov_type)[1]
-        usual = design.fit(white[:, 0], design.groups, cov_type=textbook, calibrate=False)[1]
-        assert_allclose(errors_of(adjusted, white[:, :1])[:, 0], table.std_err, rtol=1e-6)
-        dependent = white
-        if design.groups:
-            within = (
-                design.autoregression(0.9)
-                if design.time
-                else (design.same_group + np.eye(len(codes))) / 2
-            )
-            dependent = root(within) @ white
-        leverage = dependent * np.linalg.norm(basis, axis=1)[:, None]
-        critical, figures = table.critical.to_numpy()[:, None], []
-        for errors in (white, dependent, leverage):
-            covers = np.abs(loadings.T @ errors) <= critical * errors_of(adjusted, errors)
-            figures.append(100 * covers.mean(axis=1).min())
-        plain = errors_of(loadings, white)
-        plain *= (usual.critical * usual.std_err).to_numpy()[:, None] / plain[:, :1]
-        old = 100 * (np.abs(loadings.T @ white) <= plain).mean(axis=1).min()
-        half, true = (
-            critical * errors_of(adjusted, white),
-            np.linalg.norm(loadings, axis=0)[:, None],
-        )
-        power = np.median((np.abs(loadings.T @ white + POWER_SHIFT * true) > half).mean(axis=1))
-        length = np.median(np.median(half / (1.96 * true), axis=1))
-        figures[1] = figures[1] if design.groups else ""
-        row(
-            design, len(members), table.df.min(), old, *figures, round(100 * power), f"{length:.2f}"
-        )
+def standard_errors(covariances):
+    return np.sqrt(np.einsum("dii->di", covariances))
+
+
+def wald(slopes, covariances):
+    solved = np.linalg.solve(covariances, slopes[..., None])[..., 0]
+    return np.mean(slopes * solved, axis=1)
 
 
 class SerialStudy:
@@ -139,11 +145,7 @@ class SerialStudy:
         """Of each slope and of all, and the statistics behind them."""
         covariances = self.covariances(errors) if covariances is None else covariances
         slopes = errors.T @ self.design.loadings + shift
-        t = slopes / np.sqrt(np.einsum("dii->di", covariances))
-        f = (
-            np.sum(slopes * np.linalg.solve(covariances, slopes[..., None])[..., 0], axis=1)
-            / t.shape[1]
-        )
+        t, f = slopes / standard_errors(covariances), wald(slopes, covariances)
         single = sum(weight[:, None] * one.pvalue(t) for weight, one in zip(weights, self.single))
         return single, sum(weight * one.pvalue(f) for weight, one in zip(weights, self.joint)), t, f
 

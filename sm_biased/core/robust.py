@@ -56,12 +56,12 @@ class RobustCovariance:
 
     def contrast_reference(self, contrasts: FloatArray, df: float) -> ContrastReference:
         """For rows of unit length. An infinite ``df`` asks for the normal, and no adjustment."""
+        textbook = ContrastReference.textbook(np.full(len(contrasts), float(df)))
         if self.textbook_contrasts:
-            return ContrastReference.textbook(df)
+            return textbook
         reference = self.calibration.contrasts(contrasts)
         if np.isinf(df):
-            withheld = np.where(np.isnan(reference.df), np.nan, 1.0)
-            return ContrastReference.textbook(df).rescaled(withheld)
+            return textbook.rescaled(np.where(np.isnan(reference.df), np.nan, 1.0))
         return reference.rescaled(self._reported_over_tested(contrasts))
 
     def joint_reference(self, basis: FloatArray, df: float) -> Reference:

@@ -1,11 +1,10 @@
 """A fit and its estimators as plain data.
 
-Every key is spelt out here, so that renaming an attribute cannot change a file. Estimates, their
-inference and their descriptions are stored rather than recomputed, so that a later version shows
-the numbers that were published.
+Estimates, their inference and their descriptions are stored rather than recomputed, so that a later
+version shows the numbers that were published.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -26,8 +25,8 @@ from .base import Fit
 from .member import Findings, Member
 from .regression import RegressionFit, RowFindings
 
-# In the order in which a file lists them.
-ADAPTIVE = ("columns", "rho", "errors", "error_df", "method", "max_risk")
+# Each kind of interval, by its name in a file. The fields that it adds are its saved form.
+INFERENCES: dict[str, type[Inference]] = {"usual": Inference, "adaptive": AdaptiveInference}
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,12 +155,13 @@ def load_member(fit: Fit, state: State, rotation: FloatArray) -> Member:
 
 
 def _save_inference(inference: Inference, shared: RobustCovariance | None) -> State:
-    if type(inference) not in (Inference, AdaptiveInference):
+    kind = next((name for name, one in INFERENCES.items() if one is type(inference)), None)
+    if kind is None:
         raise NotApplicable(
             f"These results cannot be saved: their intervals come from {type(inference).__name__}, "
             "your own code, which a file does not hold. Save the table from tidy() instead."
         )
-    own = inference.robust
+    own, added = inference.robust, fields(inference)[len(fields(Inference)) :]
     is_shared = own is not None and shared is not None and own.estimates is shared.estimates
     if own is not None and not is_shared:
         own = own.stored(inference.loadings[:, : len(own.estimates)])
@@ -177,9 +177,8 @@ def _save_inference(inference: Inference, shared: RobustCovariance | None) -> St
         "base": inference.ols,
         "bias_root": inference.bias_root,
         "bounds": inference.bounds,
-        "adaptive": [getattr(inference, name) for name in ADAPTIVE]
-        if isinstance(inference, AdaptiveInference)
-        else None,
+        "kind": kind,
+        "added": {field.name: getattr(inference, field.name) for field in added},
     }
 
 
@@ -190,7 +189,7 @@ def _load_inference(
     if state["shares_robust"]:
         sampled, rest = np.split(loadings, [len(rotation)], axis=1)
         loadings, robust = np.hstack([sampled @ rotation.T, rest]), shared
-    shared_fields = (
+    return INFERENCES[state["kind"]](
         state["params"],
         loadings,
         state["scale"],
@@ -201,7 +200,5 @@ def _load_inference(
         state["base"],
         state["bias_root"],
         state["bounds"],
+        **state["added"],
     )
-    if adaptive := state.get("adaptive"):
-        return AdaptiveInference(*shared_fields, **dict(zip(ADAPTIVE, adaptive)))
-    return Inference(*shared_fields)

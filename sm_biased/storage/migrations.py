@@ -78,7 +78,11 @@ def _had_defaults(state: State) -> bool:
 def _from_format_2(state: State) -> State:
     """Robust covariances changed. Their single contrasts keep the references that they had."""
     for one in state.get("estimators", {}).values():
-        if (matrix := (inference := one["inference"])["own_robust"]) is not None:
+        inference = one["inference"]
+        names = ("columns", "rho", "errors", "error_df", "method", "max_risk")
+        inference["added"] = dict(zip(names, inference.get("adaptive") or ()))
+        inference["kind"] = "adaptive" if inference["added"] else "usual"
+        if (matrix := inference["own_robust"]) is not None:
             inference["own_robust"] = _robust_from_2({"matrix": matrix}, inference["df"], True)
     if "robust" not in state:
         return state

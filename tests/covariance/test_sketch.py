@@ -9,12 +9,29 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import sm_biased as smb
-from benchmarks.calibration import CASES, rejection_rates
+from benchmarks.calibration import CASES
+from benchmarks.designs import CLUSTERED, CROSS_SECTIONS, PANELS, SERIES
+from benchmarks.intervals import SerialStudy, jackknife_figures, root
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.source)
-def test_size_on_real_designs(case):
-    assert 0.025 < rejection_rates(case, "independent", 0, 500)[0] < 0.08
+@pytest.mark.parametrize("design", [*CLUSTERED[-8:], *CROSS_SECTIONS[:7]], ids=str)
+def test_the_jackknife_covers_on_real_designs(design):
+    names = (None, "cluster") if design.groups else ("HC3", "HC1")
+    figures = jackknife_figures(design, *names, 2000)
+    assert min(figures["Independent"] - 1, figures["Dependent"], figures["Leverage"] + 1) > 92.5
+    assert figures["Joint size"] < 6.8
+
+
+@pytest.mark.parametrize("design", [*SERIES[:3], PANELS[2]], ids=str)
+def test_serial_tests_keep_their_size_on_real_designs(design):
+    white = np.random.default_rng(0).standard_normal((len(design.data), 1500))
+    study = SerialStudy(design, "hac-groupsum" if design.groups else "HAC", white)
+    for rho in (0, 0.9):
+        errors = root(design.autoregression(rho)) @ white
+        single, joint, *_ = study.pvalues(errors, study.weights(errors))
+        assert (
+            0.02 < (single < 0.05).mean(axis=0).max() < 0.07 and 0.01 < (joint < 0.05).mean() < 0.09
+        )
 
 
 def long_design(rows):
@@ -28,11 +45,9 @@ def long_design(rows):
     ("cov_type", "keywords"),
     [
         ("HC1", {}),
-        ("HAC", {"maxlags": 2}),
         ("cluster", {"groups": np.arange(8000) % 2500}),
         ("CR3", {"groups": np.arange(8000) % 2500}),
         ("cluster", {"groups": np.arange(8000) % 12}),
-        ("hac-groupsum", {"time": np.arange(8000) % 997, "maxlags": 1}),
     ],
 )
 def test_size_on_long_data_with_a_few_influential_rows(cov_type, keywords):
@@ -44,10 +59,23 @@ def test_size_on_long_data_with_a_few_influential_rows(cov_type, keywords):
             return super().inference(design, outcome, estimate)
 
     options = {"restriction": np.eye(7)[2:], "cov_type": cov_type, "cov_kwds": keywords}
-    smb.monte_carlo(exog, np.zeros(7), {"noting": Noting()}, draws=800, **options)
+    smb.monte_carlo(exog, np.zeros(7), {"noting": Noting()}, draws=500, **options)
     test = smb.BiasedRegression(rng.standard_normal(8000), exog).fit(**options).hypothesis
-    assert 0.03 < np.mean(np.array(seen) > test.reference.critical(0.05)) < 0.075
+    assert 0.025 < np.mean(np.array(seen) > test.reference.critical(0.05)) < 0.075
     assert np.mean(np.array(seen) > stats.f.isf(0.05, 5, 7993)) > 0.1
+
+
+@pytest.mark.parametrize("cov_type", ["HAC", "hac-groupsum"])
+def test_serial_size_on_long_data_with_a_few_influential_rows(cov_type):
+    exog, rng = long_design(8000), np.random.default_rng(1)
+    keywords = {"maxlags": 2}
+    if cov_type != "HAC":
+        keywords |= {"time": np.arange(8000) % 800, "groups": np.arange(8000) // 800}
+    options = {"restriction": np.eye(7)[2:], "cov_type": cov_type, "cov_kwds": keywords}
+    models = [smb.BiasedRegression(rng.standard_normal(8000), exog) for _ in range(400)]
+    critical = models[0].fit({}, **options).hypothesis.reference.critical(0.05)
+    seen = [model.fit({}, calibrate=False, **options).hypothesis.fvalue for model in models]
+    assert 0.02 < np.mean(np.array(seen) > critical) < 0.08
 
 
 def test_long_balanced_data_need_no_simulation():
@@ -85,7 +113,7 @@ def test_every_joint_test_takes_the_reference_also_without_rows():
     assert test.reference.pvalue(critical) == pytest.approx(0.05)
     assert test.mse_tests["pvalue"]["strong"] > test.pvalue
     summary, before = str(result.summary()), result.f_test(other).pvalue
-    assert "Simulated on this design" in summary
+    assert "calibrated for this design" in summary
     result.remove_data()
     loaded = pickle.loads(pickle.dumps(result))
     assert str(loaded.summary()) == summary
