@@ -20,10 +20,11 @@ class Marginal(Protocol):
     def inverse_diagonal(self) -> FloatArray:
         """The diagonal of its inverse."""
 
-    def shrinkage_errors(self) -> tuple[FloatArray, FloatArray]:
+    def shrinkage_errors(self, pulls: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Each shrunken value's variance and mean squared bias, were the centre known.
 
-        With S = T(T + V)⁻¹, these are the diagonals of SVS' and (I - S)T(I - S)'.
+        With S = T(T + V)⁻¹, these are the diagonals of SVS' and (I - S)T(I - S)'. The
+        ``pulls``, the inverse times the residuals, may show that T understates the bias.
         """
 
 
@@ -109,7 +110,7 @@ class _Diagonal:
     def inverse_diagonal(self) -> FloatArray:
         return self.inverse
 
-    def shrinkage_errors(self) -> tuple[FloatArray, FloatArray]:
+    def shrinkage_errors(self, pulls: FloatArray) -> tuple[FloatArray, FloatArray]:
         kept, pulled = self.prior * self.inverse, 1 / (1 + self.prior / self.noise)
         return kept * pulled * self.prior, pulled**2 * self.prior
 
@@ -126,7 +127,7 @@ class _Dense:
     def inverse_diagonal(self) -> FloatArray:
         return np.diag(self.inverse)
 
-    def shrinkage_errors(self) -> tuple[FloatArray, FloatArray]:
+    def shrinkage_errors(self, pulls: FloatArray) -> tuple[FloatArray, FloatArray]:
         kept, pulled = self.prior[:, None] * self.inverse, self.noise @ self.inverse
         # SV = T(I - S)', which saves a product.
         return np.einsum("ij,ji->i", kept, pulled) * self.prior, pulled**2 @ self.prior

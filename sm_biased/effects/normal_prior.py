@@ -108,7 +108,7 @@ class NormalFit:
 
     def error_parts(self) -> tuple[FloatArray, FloatArray]:
         """Each shrunken value's variance and mean squared bias, with the error in β, c and d."""
-        variance, squared_bias = self.marginal.shrinkage_errors()
+        variance, squared_bias = self.marginal.shrinkage_errors(self.pulls)
         prior, covariance, (direct, projected) = self.variances, self.covariance, self.changes
         reach = self.reach
         spread = covariance @ (self.weighted.T @ reach) @ covariance
