@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg
 
-from sm_biased.least_squares.absorbed import elimination, identification
+from sm_biased.least_squares.absorbed import absorption as solving
+from sm_biased.least_squares.absorbed import elimination
 from tests.least_squares.dummy_support import (
     DESIGNS,
     absorbed,
@@ -122,8 +123,8 @@ def test_absorbed_columns_are_told_from_barely_varying_ones(codes):
 
 
 def test_a_rank_that_is_too_dear_to_find_is_flagged_and_not_too_low(monkeypatch):
-    monkeypatch.setattr(identification, "CHEAP_PROBES", 4)
-    monkeypatch.setattr(identification, "PROBE_WORK", 0)
+    monkeypatch.setattr(solving, "CHEAP_PROBES", 4)
+    monkeypatch.setattr(solving, "PROBE_WORK", 0)
     codes = DESIGNS["trade"]
     absorption, rank = absorbed(codes, noise(codes))[0], np.linalg.matrix_rank(dummies(codes))
     assert not absorption.rank_is_exact
@@ -139,11 +140,11 @@ def test_failure_to_converge_is_an_error(monkeypatch):
 
 
 @pytest.mark.parametrize("order", "CF")
-def test_blocks_are_demeaned_in_place_also_after_pickling(order):
+def test_blocks_are_demeaned_also_after_pickling(order):
     codes, columns = DESIGNS["three"], noise(DESIGNS["three"])
     effects = pickle.loads(pickle.dumps(absorbed(codes, columns)[0])).effects
     block = np.array(columns[50:90], order=order)
-    effects.subtract([column[50:90] for column in codes], block)
+    block = effects.demean([column[50:90] for column in codes], block[:, :-1], block[:, -1])
     assert_allclose(block, dummy_residuals(codes, columns)[50:90], atol=1e-12)
 
 

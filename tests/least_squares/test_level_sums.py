@@ -1,4 +1,4 @@
-"""Level sums merge, refuse bad rows, and know the singletons."""
+"""Level sums merge, and know the singletons."""
 
 import pickle
 import tracemalloc
@@ -12,8 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sm_biased.least_squares.absorbed import cross_tables
 from sm_biased.least_squares.absorbed.absorption import absorb
-from sm_biased.least_squares.absorbed.level_counts import LevelCounts, rows_outside
-from sm_biased.least_squares.absorbed.level_sums import LevelSums
+from sm_biased.least_squares.absorbed.level_sums import LevelCounts, LevelSums
 from tests.least_squares.dummy_support import (
     DESIGNS,
     absorbed,
@@ -51,6 +50,10 @@ def test_chunks_with_growing_levels_equal_the_whole(codes, merged, monkeypatch):
     assert_array_equal(np.concatenate(total.levels.counts), dummies(codes).sum(axis=0))
 
 
+def rows_outside(counts, codes):
+    return np.any([count[column] == 0 for count, column in zip(counts, codes)], axis=0)
+
+
 def find_singletons(codes):
     counts = LevelCounts(len(codes))
     counts.add(codes)
@@ -71,7 +74,7 @@ def test_merging_and_adding_leave_earlier_results_and_the_data_alone():
 @pytest.mark.parametrize("order", "CF")
 def test_scattered_rows_are_summed_without_a_copy_of_the_columns(order):
     rng = np.random.default_rng(2)
-    codes = rng.integers(8000, size=100_000, dtype=np.uint16)
+    codes = rng.integers(8000, size=100_000)
     exog, weights = np.array(rng.random((100_000, 60)), order=order), rng.random(100_000)
     tracemalloc.start()
     sums = LevelSums(1, 60).add([codes], exog, exog[:, 0], weights)
@@ -80,33 +83,6 @@ def test_scattered_rows_are_summed_without_a_copy_of_the_columns(order):
     expected = pd.DataFrame((exog - sums.origin[:-1]) * weights[:, None]).groupby(codes).sum()
     assert_allclose(sums.sums[0][expected.index, :-1], expected, atol=1e-12)
     assert peak < exog.nbytes / 3
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"codes": [[0, -1, 1]]}, "from -1 to 1. Drop rows with a missing level"),
-        ({"codes": [[0, 10**12, 1]]}, "must number the levels"),
-        ({"codes": [[0.0, 0.5, 1.0]]}, "float64"),
-        ({"codes": [[0, 1]]}, "1 arrays of 3 rows"),
-        ({"exog": np.ones((3, 2))}, "exog must have 1 columns"),
-        ({"weights": np.array([1, 0, 1.0])}, "positive and finite; got 0"),
-        ({"weights": np.array([1, np.nan, 1])}, "positive and finite; got nan"),
-        ({"endog": np.array([1, np.inf, 1])}, r"columns \[1\]"),
-        ({"exog": np.array([[1], [np.nan], [1]])}, r"columns \[0\]"),
-    ],
-)
-def test_bad_rows_are_refused(change, message):
-    rows = {"codes": [[0, 0, 1]], "exog": np.ones((3, 1)), "endog": np.ones(3)} | change
-    with pytest.raises(ValueError, match=message):
-        absorb(LevelSums(1, 1).add(**rows))
-
-
-def test_empty_and_mismatched_sums_are_refused():
-    with pytest.raises(ValueError, match="at least one row"):
-        absorb(LevelSums(2, 1))
-    with pytest.raises(ValueError, match=r"got \(2, 1\) and \(2, 3\)"):
-        LevelSums(2, 1).update(LevelSums(2, 3))
 
 
 @given(st.integers(1, 4), st.integers(1, 80), st.integers(0, 10_000))

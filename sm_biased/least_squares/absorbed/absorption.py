@@ -1,4 +1,4 @@
-"""From the level sums to the fixed effects of every column of ``[X y]``."""
+"""From the level sums to the fixed effects of ``[X y]``, and the degrees of freedom they take."""
 
 from dataclasses import dataclass
 
@@ -9,11 +9,17 @@ from ...utility.arrays import FloatArray, divide
 from .cross_tables import Crossings
 from .elimination import Elimination
 from .fixed_effects import FixedEffects
-from .identification import identify
 from .level_sums import LevelSums
 
 # A column that keeps less than this share of its spread has been absorbed.
 ABSORBED = 1e-8
+# Random probes are cheap up to this number, or while cells times probes stay within this work.
+CHEAP_PROBES, PROBE_WORK = 32, 1e8
+# The unrecovered part of the probes has singular values near 1 in the null space, and of the size
+# of rounding elsewhere.
+SURELY_NULL, SURELY_ROUNDING = 1e-3, 1e-5
+# A contrast that is zero for a few random null vectors is almost surely zero for all.
+KEPT_PROBES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,31 +54,7 @@ def absorb(sums: LevelSums) -> EffectsSolution:
     """Solve for the fixed effects. Rows added to ``sums`` later do not change the result.
 
     Singletons may be left in. They change no other row's residuals, and each adds one to the rank.
-
-    Raises
-    ------
-    ValueError
-        If there are no rows, or a column has a value that is not finite.
-    RuntimeError
-        If the effects do not converge.
-
-    Examples
-    --------
-    >>> codes = [np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])]
-    >>> exog, endog = np.array([[1.0], [2], [3], [8]]), np.array([0.0, 1, 2, 11])
-    >>> absorption = absorb(LevelSums(n_factors=2, n_regressors=1).add(codes, exog, endog))
-    >>> absorption.effects.demean(codes, exog, endog).round(9).tolist()
-    [[1.0, 2.0], [-1.0, -2.0], [-1.0, -2.0], [1.0, 2.0]]
-    >>> absorption.rank
-    3
     """
-    if not sums.nobs:
-        raise ValueError("Fixed effects need at least one row; got none.")
-    if len(bad := np.flatnonzero(~np.isfinite(sums.size))):
-        raise ValueError(
-            f"Fixed effects need finite values; columns {bad.tolist()} of [X y] have others. "
-            "Drop those rows."
-        )
     crossings, totals = sums.crossings(), sums.sums
     system, first = _eliminate(crossings), crossings.needed[0]
     effects = [np.zeros(total.shape) for total in totals]
@@ -87,12 +69,68 @@ def absorb(sums: LevelSums) -> EffectsSolution:
     distance = np.sqrt(crossings.weights[first].sum()) * np.abs(sums.origin)
     rounding = ABSORBED * sums.size + RANK_TOLERANCE * distance
     unweighted = sums.unweighted_crossings()
-    rank, is_exact, null_vectors = (
-        identify(unweighted, _eliminate(unweighted)) if unweighted else identify(crossings, system)
-    )
+    equations = (unweighted, _eliminate(unweighted)) if unweighted else (crossings, system)
+    rank, is_exact, null_vectors = _identify(*equations)
     solved = FixedEffects(sums.origin, effects, null_vectors)
     return EffectsSolution(solved, rank, is_exact, rounding, crossings, system)
 
 
 def _eliminate(crossings: Crossings) -> Elimination | None:
     return Elimination(crossings) if len(crossings.needed) > 1 else None
+
+
+def _identify(
+    crossings: Crossings, system: Elimination | None
+) -> tuple[int, bool, list[FloatArray]]:
+    """The rank of the dummies, whether it is exact or may be too high, and their null vectors.
+
+    Between two factors a constant can be moved in each connected group, and that is all. Three can
+    hide more, as age, period and cohort do a linear trend, and no graph shows it. It is found by
+    trying to recover random effects from their own fit: what is missed lies in the null space.
+    """
+    needed = crossings.needed
+    vectors = [np.zeros((len(weights), len(crossings.tables))) for weights in crossings.weights]
+    n_groups = {}
+    for column, ((first, second), table) in enumerate(crossings.tables.items()):
+        rows, columns = table.components
+        vectors[first][:, column], vectors[second][:, column] = rows, -columns
+        n_groups[first, second] = len(np.unique(columns[crossings.weights[second] > 0]))
+    # A factor has one redundant level for each connected group that it forms with a larger factor.
+    # With three or more factors there may be others.
+    shifts = sum(n_groups[needed[0], factor] for factor in needed[1:])
+    in_pairs = sum(
+        max(n_groups[larger, factor] for larger in needed[:position])
+        for position, factor in enumerate(needed[1:], 1)
+    )
+    hidden, is_exact = 0, True
+    if system is not None and len(system.rest) > 1:
+        hidden, is_exact, missed = _hidden_dimensions(system, in_pairs - shifts)
+        if hidden:
+            kept = missed[:, :KEPT_PROBES]
+            parts = {factor: kept[span] for factor, span in zip(system.rest, system.spans)}
+            parts[system.first] = -system.first_means(kept)
+            vectors = [
+                np.hstack([known, parts.get(factor, np.zeros((len(known), kept.shape[1])))])
+                for factor, known in enumerate(vectors)
+            ]
+    levels = sum(np.count_nonzero(crossings.weights[factor]) for factor in needed)
+    return int(levels - max(shifts + hidden, in_pairs)), is_exact, vectors
+
+
+def _hidden_dimensions(system: Elimination, at_least: int) -> tuple[int, bool, FloatArray]:
+    """`_probe` with more probes than there are dimensions to find, if that is cheap."""
+    size, count = len(system.weights), 4
+    most = min(max(CHEAP_PROBES, int(PROBE_WORK / (system.product_cells + 100 * size))), size + 4)
+    while not (found := _probe(system, count))[1] and max(count + 1, at_least + 4) <= most:
+        count = min(max(4 * count, at_least + 4), most)
+    return found
+
+
+def _probe(system: Elimination, count: int) -> tuple[int, bool, FloatArray]:
+    """The dimensions found beyond shifts of the blocks, whether that is all, and null vectors."""
+    root_weights, length = np.sqrt(system.weights)[:, None], np.sqrt(len(system.weights))
+    effects = np.random.default_rng(0).standard_normal((len(root_weights), count)) / root_weights
+    missed = system.centre(effects) - length * system.solve(system.times(effects / length))
+    singular = np.linalg.svd(root_weights * missed, compute_uv=False)
+    found = int(np.sum(singular > SURELY_NULL))
+    return found, found == int(np.sum(singular > SURELY_ROUNDING)) and found <= count - 2, missed

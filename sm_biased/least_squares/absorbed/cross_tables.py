@@ -98,7 +98,7 @@ class GrowingTable:
         rows, columns = self._last_codes[::-1] if self._transposed else self._last_codes
         # Keep the larger factor in the rows, and transpose while that is cheap.
         if columns > 1.5 * rows:
-            self._turn()
+            self._transpose()
         self._queue(first, second, weights)
 
     def update(self, other: "GrowingTable") -> None:
@@ -109,11 +109,11 @@ class GrowingTable:
     def finish(self, shape: tuple[int, int], transposed: bool) -> CrossTable:
         """The table so far, with the second factor in its rows if ``transposed``."""
         if transposed != self._transposed:
-            self._turn()
+            self._transpose()
         self._merge_waiting(shape)
         return self._table
 
-    def _turn(self) -> None:
+    def _transpose(self) -> None:
         old = _oriented_cells(self._table, self._transposed)
         self._table, self._transposed = CrossTable([]), not self._transposed
         for cells in old:

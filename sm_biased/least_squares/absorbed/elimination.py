@@ -20,7 +20,7 @@ from .preconditioners import ROUNDING, LevelMatrix, Operator, laplacian, pair_in
 
 # Iterate down to rounding: the effects can be far larger than the spread that they leave.
 TOLERANCE = 1e-15
-# Steps allowed to the diagonal, which suffices if the levels are well mixed, and to the others.
+# Steps allowed to each preconditioner. The diagonal suffices if the levels are well mixed.
 DIAGONAL_STEPS, MULTILEVEL_STEPS, FACTOR_STEPS, LAST_STEPS = 50, 400, 50, 5000
 MAX_FACTOR_CELLS, MAX_FACTOR_WORK = 5e7, 1e11
 
@@ -40,7 +40,8 @@ class Elimination:
         self.spans = [slice(start, stop) for start, stop in pairwise(ends)]
         weights = np.concatenate([crossings.weights[factor] for factor in self.rest])
         self.weights = np.where(weights > 0, weights, 1.0)  # A level without rows is left alone.
-        # A constant added to a block's effects can be taken from those of the first factor.
+        # A block is one factor's levels in one connected group. A constant added to their effects
+        # can be taken from those of the first factor.
         labels = [table.components[1] + span.start for table, span in zip(self.tables, self.spans)]
         self.blocks: IntArray = np.unique(np.concatenate(labels), return_inverse=True)[1]
         self._block_means = averager(self.blocks, self.weights)
@@ -86,13 +87,7 @@ class Elimination:
         return product
 
     def solve(self, target: FloatArray, tolerance: float = TOLERANCE) -> FloatArray:
-        """Centred effects, for right-hand sides that come from columns of about unit length.
-
-        Raises
-        ------
-        RuntimeError
-            If no method solves the system.
-        """
+        """Centred effects, for right-hand sides that come from columns of about unit length."""
         effects, residual = np.zeros_like(target), target
         # Rounding does not harm a rough solution.
         clean = self._clean if tolerance < NOISE else np.asarray
@@ -167,7 +162,7 @@ class Elimination:
         return residual - self._block_means.T @ (self._block_sums @ residual)
 
     def _preconditioners(self) -> Iterator[tuple[Operator, int]]:
-        """Ever dearer ways to precondition, each with the steps that it is allowed."""
+        """Preconditioners from the cheapest up, each with the steps that it is allowed."""
         reciprocal = 1 / self.diagonal[:, None]
         method: Operator = reciprocal.__mul__
         # The more the matrix would cost to form, the more steps are tried without it.

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.rows import BLOCK_CELLS
 from ...utility.arrays import BoolArray, FloatArray, IntArray
-from .level_codes import Codes, check_codes
+from .level_codes import Codes
 
 # Entries of a null vector that differ by less than this are equal.
 SAME = 1e-8
@@ -32,23 +32,17 @@ class FixedEffects:
     values: list[FloatArray]
     null_vectors: list[FloatArray]
 
-    def subtract(self, codes: Codes, block: FloatArray) -> None:
-        """Subtract their fit from some rows of ``[X y]``, unweighted, in place."""
-        codes = check_codes(codes, len(self.values), len(block))
-        # The origin goes first and alone, so that a column far from zero keeps its digits.
-        block -= self.origin
-        for values, column in zip(self.values, codes):
-            block -= values.take(column, axis=0)
-
     def demean(self, codes: Codes, exog: FloatArray, endog: FloatArray) -> FloatArray:
         """A new array of ``[X y]`` less its fit."""
-        codes = check_codes(codes, len(self.values), len(endog))
         within = np.empty((len(endog), len(self.origin)))
         step = BLOCK_CELLS // (2 * len(self.origin)) + 1
-        for start in range(0, len(within), step):
-            span = slice(start, start + step)
-            within[span, :-1], within[span, -1] = exog[span], endog[span]
-            self.subtract([column[span] for column in codes], within[span])
+        for span in (slice(start, start + step) for start in range(0, len(within), step)):
+            block = within[span]
+            block[:, :-1], block[:, -1] = exog[span], endog[span]
+            # The origin goes first and alone, so that a column far from zero keeps its digits.
+            block -= self.origin
+            for values, column in zip(self.values, codes, strict=True):
+                block -= values.take(column[span], axis=0)
         return within
 
     def of_response(self, codes: Codes) -> FloatArray:

@@ -12,25 +12,6 @@ from ...utility.arrays import FloatArray, IntArray, divide
 Codes = Sequence[IntArray]  # For each factor, the level of each row: 0, 1, 2, ...
 Scalar = TypeVar("Scalar", bound=np.generic)
 
-MAX_LEVELS = 2**31 - 1
-
-
-def check_codes(codes: Codes, n_factors: int, n_rows: int) -> list[IntArray]:
-    """The codes as arrays that can index the levels."""
-    arrays = [np.asarray(column) for column in codes]
-    if len(arrays) != n_factors or any(column.shape != (n_rows,) for column in arrays):
-        raise ValueError(
-            f"codes must be {n_factors} arrays of {n_rows} rows, one for each factor; got the "
-            f"shapes {[column.shape for column in arrays[:5]]}."
-        )
-    for column in arrays if n_rows else ():
-        if column.dtype.kind not in "iu" or column.min() < 0 or column.max() >= MAX_LEVELS:
-            raise ValueError(
-                f"codes must number the levels 0, 1, 2, ...; got {column.dtype} values from "
-                f"{column.min()} to {column.max()}. Drop rows with a missing level, and factorize."
-            )
-    return [column.astype(np.intp, copy=False) for column in arrays]
-
 
 def with_room(array: NDArray[Scalar], n_levels: int) -> NDArray[Scalar]:
     """``array`` with at least ``n_levels`` rows. Spare rows keep repeated growth cheap."""

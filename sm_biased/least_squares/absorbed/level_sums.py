@@ -1,16 +1,15 @@
 """The mergeable summary of a set of rows from which their fixed effects follow."""
 
 import copy
-from itertools import combinations
+from collections.abc import Sequence
+from itertools import combinations, permutations
 
 import numpy as np
 
 from ...core.rows import Rows
 from ...utility.arrays import FloatArray, IntArray, lengths
-from ...utility.checks import check_count
 from .cross_tables import Crossings, GrowingTable
-from .level_codes import Codes, add_by_level, check_codes, with_room
-from .level_counts import LevelCounts
+from .level_codes import Codes, add_by_level, with_room
 
 
 class LevelSums:
@@ -32,7 +31,7 @@ class LevelSums:
     """
 
     def __init__(self, n_factors: int, n_regressors: int):
-        self.nobs, self.levels = 0, LevelCounts(check_count("n_factors", n_factors, 1))
+        self.nobs, self.levels = 0, LevelCounts(n_factors)
         self.origin, self.size = np.zeros((2, n_regressors + 1))
         # The first column sums the weights.
         self._sums = [np.zeros((0, n_regressors + 2)) for _ in range(n_factors)]
@@ -52,15 +51,7 @@ class LevelSums:
         weights: FloatArray | None = None,
         repeats: IntArray | None = None,
     ) -> "LevelSums":
-        """Add rows, reading them in blocks, and return this summary. Weights include ``repeats``.
-
-        Raises
-        ------
-        ValueError
-            If the shapes disagree, a code is negative, or a weight is not positive and finite.
-        """
-        codes = check_codes(codes, len(self._sums), len(endog))
-        self._check_rows(exog, endog, weights)
+        """Add rows whose ``weights`` are positive and include ``repeats``; return this summary."""
         if not len(endog):
             return self
         if not self.nobs:
@@ -71,7 +62,7 @@ class LevelSums:
         self.nobs += len(endog)
         self.levels.add(codes, repeats)
         self._grow()
-        with np.errstate(all="ignore"):  # `absorb` refuses sums that are not finite.
+        with np.errstate(all="ignore"):  # The caller names any cell that is not finite.
             for span, block in Rows(endog, exog, weights).blocks(self.origin):
                 self.size = np.hypot(self.size, lengths(block)[1:])
                 root_weights, by_row = block[:, 0].copy(), np.ascontiguousarray(block)
@@ -86,12 +77,6 @@ class LevelSums:
 
     def update(self, other: "LevelSums") -> "LevelSums":
         """Add the rows of ``other``, which is left as it is, and return this summary."""
-        mine, theirs = ((len(side._sums), len(side.origin) - 1) for side in (self, other))
-        if mine != theirs:
-            raise ValueError(
-                f"Sums merge only with the same numbers of factors and regressors; got {mine} "
-                f"and {theirs}."
-            )
         if not self.nobs:
             self.origin = other.origin
         if other._unweighted_tables:
@@ -133,17 +118,67 @@ class LevelSums:
         for factor, size in enumerate(self.levels.sizes):
             self._sums[factor] = with_room(self._sums[factor], size)
 
-    def _check_rows(self, exog: FloatArray, endog: FloatArray, weights: FloatArray | None) -> None:
-        shapes = [exog.shape, endog.shape, endog.shape if weights is None else weights.shape]
-        if shapes != [(len(endog), len(self.origin) - 1), (len(endog),), (len(endog),)]:
-            raise ValueError(
-                f"exog must have {len(self.origin) - 1} columns, and as many rows as endog and "
-                f"the weights; got the shapes {shapes}."
-            )
-        if weights is not None and not np.all(valid := (weights > 0) & (weights < np.inf)):
-            raise ValueError(
-                f"Weights must be positive and finite; got {weights[~valid][0]}. Drop such rows."
-            )
+
+class LevelCounts:
+    """Row counts that merge, and from which singletons can be removed without the rows.
+
+    A singleton is a row that an effect of its own fits exactly. Each level sums the codes that its
+    rows have in every other factor, so once it is down to one row, those sums are that row's codes.
+    """
+
+    def __init__(self, n_factors: int):
+        self.sizes = [0] * n_factors
+        self._counts = [np.zeros(0, np.intp) for _ in range(n_factors)]
+        self._code_sums = {pair: np.zeros(0, np.intp) for pair in permutations(range(n_factors), 2)}
+
+    @property
+    def counts(self) -> list[IntArray]:
+        """For each factor, the number of rows at each level."""
+        return [counts[:size].copy() for counts, size in zip(self._counts, self.sizes)]
+
+    def add(self, codes: Codes, repeats: IntArray | None = None) -> None:
+        """Count these rows too, each once or as often as it ``repeats``."""
+        self._grow([int(column.max(initial=-1)) + 1 for column in codes])
+        self._apply(np.add, codes, repeats)
+
+    def update(self, other: "LevelCounts") -> None:
+        """Count the rows of ``other`` too."""
+        self._grow(other.sizes)
+        for mine, theirs in zip(self._counts, other.counts):
+            mine[: len(theirs)] += theirs
+        for pair, sums in other._code_sums.items():
+            size = other.sizes[pair[0]]
+            self._code_sums[pair][:size] += sums[:size]
+
+    def without_singletons(self) -> list[IntArray]:
+        """The counts left when rows alone at a level are removed, until there are none."""
+        left, factors = copy.deepcopy(self), range(len(self.sizes))
+        suspects = [[np.flatnonzero(counts == 1)] for counts in left._counts]
+        while any(suspects):
+            # One factor at a time, so that a row alone in two of them is not removed twice.
+            for factor in (factor for factor in factors if suspects[factor]):
+                levels, suspects[factor] = np.unique(np.concatenate(suspects[factor])), []
+                if len(alone := levels[left._counts[factor][levels] == 1]):
+                    rows = [
+                        alone if other == factor else left._code_sums[factor, other][alone]
+                        for other in factors
+                    ]
+                    left._apply(np.subtract, rows)
+                    for other in set(factors) - {factor}:
+                        suspects[other].append(rows[other])
+        return left.counts
+
+    def _apply(self, operation: np.ufunc, codes: Codes, repeats: IntArray | None = None) -> None:
+        for counts, column in zip(self._counts, codes):
+            operation.at(counts, column, 1 if repeats is None else repeats)
+        for (factor, other), sums in self._code_sums.items():
+            operation.at(sums, codes[factor], codes[other])
+
+    def _grow(self, sizes: Sequence[int]) -> None:
+        self.sizes = [max(both) for both in zip(self.sizes, sizes)]
+        self._counts = [with_room(counts, size) for counts, size in zip(self._counts, self.sizes)]
+        for pair, sums in self._code_sums.items():
+            self._code_sums[pair] = with_room(sums, self.sizes[pair[0]])
 
 
 def _finish(tables: dict[tuple[int, int], GrowingTable], weights: list[FloatArray]) -> Crossings:

@@ -16,9 +16,9 @@ from .within import add_rows
 MAX_LEVELS, MAX_PRODUCTS = 3000, 2e11
 
 
-def fit_variances(absorption: EffectsSolution, codes: Codes) -> FloatArray:
+def fit_variances(solved: EffectsSolution, codes: Codes) -> FloatArray:
     """The variance of the sum of each row's effects, over the error variance."""
-    crossings, system = absorption.crossings, absorption.system
+    crossings, system = solved.crossings, solved.system
     first = crossings.needed[0]
     variances = 1 / crossings.weights[first][codes[first]]
     if system is None:
@@ -47,8 +47,8 @@ def effect_leverages(design: RegressionDesign, rows: Rows) -> FloatArray:
         return np.broadcast_to(0.0, len(rows))
 
     def build() -> FloatArray:
-        absorption = absorb(add_rows(replace(rows, exog=rows.exog[:, :0], expected=None)))
-        leverages = rows.whiten(rows.whiten(fit_variances(absorption, rows.codes)))
+        solved = absorb(add_rows(replace(rows, exog=rows.exog[:, :0], expected=None)))
+        leverages = rows.whiten(rows.whiten(fit_variances(solved, rows.codes)))
         if design.has_constant:  # It is among the regressors, and must not count twice.
             leverages -= rows.whiten(rows.whiten(np.ones(len(rows)))) / design.moments.weight
         return leverages

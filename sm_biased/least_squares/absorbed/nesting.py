@@ -16,24 +16,24 @@ class Nesting:
     The key of a level without rows is zero.
     """
 
-    homes: list[IntArray | None]
+    clusters: list[IntArray | None]
 
     @classmethod
     def of(cls, codes: Sequence[IntArray], keys: IntArray) -> "Nesting":
         """From the rows' levels, and the positive keys of their clusters."""
-        homes: list[IntArray | None] = []
+        clusters: list[IntArray | None] = []
         for column in codes:
-            home = np.zeros(column.max() + 1, np.intp)
-            home[column] = keys
-            homes.append(home if np.array_equal(home[column], keys) else None)
-        return cls(homes)
+            cluster = np.zeros(column.max() + 1, np.intp)
+            cluster[column] = keys
+            clusters.append(cluster if np.array_equal(cluster[column], keys) else None)
+        return cls(clusters)
 
     @property
     def nested(self) -> tuple[bool, ...]:
-        return tuple(home is not None for home in self.homes)
+        return tuple(cluster is not None for cluster in self.clusters)
 
     def merge(self, other: "Nesting") -> "Nesting":
-        return Nesting([_joined(*pair) for pair in zip(self.homes, other.homes)])
+        return Nesting([_joined(*pair) for pair in zip(self.clusters, other.clusters)])
 
 
 def _joined(one: IntArray | None, other: IntArray | None) -> IntArray | None:

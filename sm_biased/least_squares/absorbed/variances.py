@@ -26,16 +26,14 @@ TYPICAL_ERROR, WORST_ERROR = 0.02, 0.045
 DRAWS_AT_ONCE, MAX_DRAWS, DRAW_TOLERANCE = 32, 256, 1e-5
 
 
-def centred_variances(
-    absorption: EffectsSolution, factor: int, rows: Rows | None = None
-) -> FloatArray:
+def centred_variances(solved: EffectsSolution, factor: int, rows: Rows | None = None) -> FloatArray:
     """The variances of a factor's effects, each less the mean of its group, for given slopes.
 
     They are for independent errors whose variance is one over the row's weight, and NaN for a level
     without rows. Three or more large factors need the codes and weights of the ``rows``.
     """
-    groups, system = absorption.effects.groups(factor), absorption.system
-    centring, crossings = Centring(groups + 1), absorption.crossings
+    groups, system = solved.effects.groups(factor), solved.system
+    centring, crossings = Centring(groups + 1), solved.crossings
     variances = np.zeros(len(groups))
     if factor == crossings.needed[0]:
         variances = centring.variances(divide(1.0, crossings.weights[factor], 0.0))
@@ -78,7 +76,7 @@ def loadings_of(system: Elimination, factor: int) -> sparse.csr_array:
 def _exact(
     system: Elimination, loadings: sparse.csr_array, centring: Centring
 ) -> FloatArray | None:
-    """The variances from the columns of the inverse, or None if these are too dear or inexact."""
+    """The variances from the columns of the inverse, or None if these are too costly or inexact."""
     if system.matrix_cells > EXACT_CELLS or system.matrix.factor_work > EXACT_WORK:
         return None
     slots = _shared_solves(system, loadings, centring.groups)

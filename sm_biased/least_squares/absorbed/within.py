@@ -10,7 +10,6 @@ from ...utility.arrays import BoolArray, FloatArray, IntArray
 from ..reduction import reduce_rows
 from .absorption import EffectsSolution, absorb
 from .fixed_effects import FixedEffects
-from .level_counts import rows_outside
 from .level_sums import LevelSums
 
 
@@ -22,7 +21,7 @@ def add_rows(rows: Rows, sums: LevelSums | None = None) -> LevelSums:
 
 @dataclass(frozen=True, eq=False)
 class Within:
-    """All that it takes to transform any of the rows.
+    """The solved effects, ready to be subtracted from any chunk of the rows.
 
     ``counts`` has the rows kept at each level, and so zero for the levels of singletons.
     """
@@ -39,24 +38,24 @@ class Within:
 
         If the only regressor is a constant, as in ``y ~ 1 | firm``, it is left in the rows.
         """
-        found, every = absorb(sums), sums.levels.counts
+        solution, every = absorb(sums), sums.levels.counts
         counts = every if keep_singletons else sums.levels.without_singletons()
-        effects = found.effects
-        spared = int(len(sums.size) == 2 and not sums.size[0] and bool(sums.origin[0]))
-        if spared:
-            means = sums.origin + sums.sums[0].sum(axis=0) / found.crossings.weights[0].sum()
+        effects = solution.effects
+        keeps_constant = int(len(sums.size) == 2 and not sums.size[0] and bool(sums.origin[0]))
+        if keeps_constant:
+            means = sums.origin + sums.sums[0].sum(axis=0) / solution.crossings.weights[0].sum()
             effects = replace(effects, origin=effects.origin - means)
         # Dropping a singleton also drops the effect that fitted it.
-        rank = found.rank - int(every[0].sum() - counts[0].sum()) - spared
+        rank = solution.rank - int(every[0].sum() - counts[0].sum()) - keeps_constant
         levels = tuple(int(np.count_nonzero(count)) for count in counts)
-        cost = EffectsCost(rank, levels, found.rounding, as_columns=spared)
-        return cls(effects, counts, cost), found
+        cost = EffectsCost(rank, levels, solution.rounding, as_columns=keeps_constant)
+        return cls(effects, counts, cost), solution
 
     def kept(self, rows: Rows) -> BoolArray:
         """Which rows are not singletons."""
         if all(counts.all() for counts in self.counts):
             return np.ones(len(rows), dtype=bool)
-        return ~rows_outside(self.counts, rows.codes)
+        return np.all([counts[codes] > 0 for counts, codes in zip(self.counts, rows.codes)], axis=0)
 
     def demeaned(self, rows: Rows) -> Rows:
         """New rows, less their effects."""
@@ -72,10 +71,7 @@ def response_moments(rows: Rows) -> Moments:
     """The moments of the response alone."""
     total = float(len(rows) if rows.weights is None else rows.weights.sum())
     mean = np.average(rows.endog, weights=rows.weights)
-    spread = np.sqrt(
-        (centred := rows.endog - mean)
-        @ (centred if rows.weights is None else centred * rows.weights)
-    )
+    spread = np.linalg.norm(rows.whiten(rows.endog - mean))
     return Moments(rows.nobs, total, np.array([mean]), np.array([[spread]]))
 
 
@@ -94,6 +90,5 @@ def less_effects(rows: Rows, errors: FloatArray) -> FloatArray:
         return errors
     values = rows.unwhiten(errors.T)
     drawn = replace(rows, endog=values[:, -1], exog=values[:, :-1], expected=None)
-    return rows.whiten(
-        absorb(add_rows(drawn)).effects.demean(rows.codes, drawn.exog, drawn.endog)
-    ).T
+    effects = absorb(add_rows(drawn)).effects
+    return rows.whiten(effects.demean(rows.codes, drawn.exog, drawn.endog)).T
