@@ -51,7 +51,7 @@ class Hypothesis(Directions):
     def restricted_covariance(self, outcome: Outcome) -> RobustCovariance | None:
         """The restricted regression's own robust covariance along ``free_basis``, given rows."""
         robust = outcome.robust
-        if robust is None or robust.refit is None or not self.free_basis.shape[1]:
+        if not (robust and robust.refit and self.free_basis.shape[1]) or outcome.scores.ndim > 1:
             return None
         refit = partial(robust.refit, self.free_basis, self.target(outcome.scores))
         return robust.memo("restricted", self, refit)

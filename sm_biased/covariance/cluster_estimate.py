@@ -5,12 +5,13 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from ..core.calibration import Calibration, Hidden, WorkingModels
 from ..core.robust import RobustCovariance
 from ..least_squares.absorbed.level_codes import indicator
-from ..utility.arrays import BoolArray, FloatArray, IntArray, cross_products, lengths
-from .cluster_rows import ClusterRows, ClusterSums, fitted_products
+from ..utility.arrays import BoolArray, FloatArray, IntArray, cross_products, divide, lengths
+from .cluster_rows import ClusterRows, ClusterSums, fitted_products, level_weights
 from .effect_columns import EffectColumns
 from .leverage import SATURATED, adjust_clusters, residual_factors
 from .regression import Reader, Regression
@@ -33,7 +34,11 @@ APPROXIMATE = (
 
 
 def crossing_effects(
-    covariance: "Clustered", regression: Regression, read: Reader, unweighted: bool = False
+    covariance: "Clustered",
+    regression: Regression,
+    read: Reader,
+    labels: pd.Index,
+    unweighted: bool = False,
 ) -> tuple[EffectColumns | None, float]:
     """Columns for the absorbed effects that bear on the hat matrix, where that is affordable.
 
@@ -53,7 +58,15 @@ def crossing_effects(
         fits = count <= FEW_DUMMIES or (count <= limit and count * nobs <= MAX_DUMMY_CELLS)
         if count and fits and (covariance.name == "CR2" or not is_slight):
             return EffectColumns.found(read, inner), 1.0
-    return None, 1 - crossing / (nobs - max(inside))
+    spare = nobs - max(inside)
+    if crossing > nobs / 100:
+        # Effects that lie mostly within one cluster, as workers do in firms, take less than their
+        # number says. So count the largest factor's levels by how far they are spread.
+        factor = int(np.argmax(np.subtract(cost.levels, inside)))
+        cells = read(partial(level_weights, factor, read.level_counts[factor], labels)).value
+        whole = divide(cells.power(2).sum(axis=1), cells.sum(axis=1) ** 2, 0.0).sum()
+        crossing, spare = max(crossing - whole, 0), max(spare - cost.levels[factor], 1)
+    return None, max(1 - crossing / spare, 0.25)
 
 
 class ClusterEstimate:
@@ -69,7 +82,7 @@ class ClusterEstimate:
         self.unweighted = sums.is_weighted and not covariance.inverse_variances
         self.effects, self.share = None, 1.0
         if covariance.power or covariance.calibrate:
-            found = crossing_effects(covariance, regression, read, self.unweighted)
+            found = crossing_effects(covariance, regression, read, sums.labels, self.unweighted)
             self.effects, self.share = found
         self.width = regression.rank + (self.effects.root.shape[1] if self.effects else 0)
         self.multiplier = covariance.multiplier(regression) / self.share ** (2 * covariance.power)

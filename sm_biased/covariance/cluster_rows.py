@@ -5,6 +5,7 @@ from functools import reduce
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..core.rows import Blocks
 from ..least_squares.absorbed.level_codes import add_by_level
@@ -51,9 +52,8 @@ class ClusterRows:
         If ``unweighted``, the rows are not whitened, and the regressors are followed by the same
         times the weights.
         """
-        assert piece.units is not None and piece.labels is not None
         labels = piece.labels if wanted is None else wanted
-        units = labels.get_indexer(piece.labels)[piece.units]
+        units = piece.places(labels)
         positions = np.flatnonzero(units >= 0)
         positions = positions[stable_order(units[positions])]
         constant = np.eye(len(regression.row_scores), 1)
@@ -178,18 +178,24 @@ class ClusterSums:
 
 @dataclass(frozen=True, eq=False)
 class Total:
-    """An array that is summed over the pieces."""
+    """An array, dense or sparse, that is summed over the pieces."""
 
-    value: FloatArray
+    value: FloatArray | sparse.csr_array
 
     def merge(self, other: "Total") -> "Total":
         return Total(self.value + other.value)
 
 
+def level_weights(factor: int, count: int, labels: pd.Index, piece: Piece) -> Total:
+    """The weight that each of an absorbed factor's ``count`` levels has in each cluster."""
+    rows, cells = piece.rows, (piece.rows.codes[factor], piece.places(labels))
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    return Total(sparse.csr_array((weights, cells), (count, len(labels))))
+
+
 def fitted_products(regression: Regression, sums: ClusterSums, piece: Piece) -> Total:
     """Each cluster's ``products`` times its own cross products of the orthonormal regressors."""
-    assert piece.units is not None and piece.labels is not None
-    units = sums.labels.get_indexer(piece.labels)[piece.units] if piece.is_chunk else piece.units
+    units = piece.places(sums.labels)
     loadings = sums.products @ regression.row_scores.T
 
     def add(blocks: Blocks) -> FloatArray:

@@ -56,7 +56,7 @@ class Clustered(Sandwich):
     labels: pd.Index | None = None
 
     kind: ClassVar[str] = "clustered"
-    keywords: ClassVar[tuple[str, ...]] = ("groups", "use_correction", "df_correction", "time")
+    keywords: ClassVar[tuple[str, ...]] = ("groups", "use_correction", "df_correction")
     unit_keyword: ClassVar[str | None] = "groups"
     ways: ClassVar[int] = 1
 
@@ -121,7 +121,8 @@ class Clustered(Sandwich):
         assert self.positions is not None
         regression = Regression.of(design, design.observed.params)
         regressors, adjusted = orthonormal_rows(design, rows), residuals.copy()
-        effects, share = crossing_effects(self, regression, Reader(design, self.piece(rows)))
+        piece = self.piece(rows)
+        effects, share = crossing_effects(self, regression, Reader(design, piece), piece.labels)
         regressors = np.hstack([regressors, effects.of(rows)]) if effects else regressors
         for some in by_size(self.positions):
             axes, sizes, _ = np.linalg.svd(regressors[some], full_matrices=False)

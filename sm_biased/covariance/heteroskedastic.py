@@ -184,8 +184,10 @@ class Heteroskedastic(Sandwich):
         )
         alone = is_hidden(own + absorbed, self.power)
         places = sample.places[kept[alone]]
-        names = [f"row {name}" for name in (places if self.labels is None else self.labels[places])]
-        hidden = Hidden.of(regressors[alone], names if read.whole else ["a row"] * len(names))
+        names = ["a row"] * len(places)
+        if read.whole and self.labels is not None and len(self.labels) == len(read.whole.rows):
+            names = [f"row {label}" for label in self.labels[places]]
+        hidden = Hidden.of(regressors[alone], names)
         return SketchCalibration(sketch, regression.df_resid, hidden)
 
     def adjusted_residuals(

@@ -51,20 +51,20 @@ class CovarianceOptions:
         if cov_type is not None:
             name = choose("cov_type", cov_type, COV_TYPES)
         elif has_groups or "groups" in given:
-            name = (
-                "cluster" if given.keys() & {"use_correction", "df_correction", "time"} else "CR3"
-            )
-        allowed = (*COV_TYPES[name].keywords, "use_t")
-        for key in given.keys() - set(allowed):
-            hint = "Use 'hac-panel'." if (name, key) == ("HAC", "groups") else suggest(key, allowed)
-            raise TypeError(f"cov_type={name!r} does not take cov_kwds[{key!r}]. {hint}")
+            name = "cluster" if given.keys() & {"use_correction", "df_correction"} else "CR3"
         use_t = check_flag("use_t", given.get("use_t", True) if use_t is None else use_t)
+        if name == "HAC" and "groups" in given:
+            raise TypeError("cov_type='HAC' does not take cov_kwds['groups']. Use 'hac-panel'.")
         name = "hac-panel" if name == "HAC" and has_groups else name
         return cls(name, given, use_t, check_flag("calibrate", calibrate), cov_type is None)
 
     def unplaced(self, nobs: int, covariance: Covariance | None = None) -> Covariance:
         """The covariance before it has seen any clusters or times."""
         covariance = covariance or COV_TYPES[self.name]
+        allowed = (*covariance.keywords, "use_t")
+        for key in self.keywords.keys() - set(allowed):
+            hint = suggest(key, allowed)
+            raise TypeError(f"cov_type={covariance.name!r} does not take cov_kwds[{key!r}]. {hint}")
         covariance = replace(covariance, use_t=self.use_t, calibrate=self.calibrate)
         return covariance.configured(self.keywords, nobs)
 

@@ -62,6 +62,11 @@ class Piece:
     is_chunk: bool = False
     members: pd.Index | None = None
 
+    def places(self, labels: pd.Index) -> IntArray:
+        """Each row's place in other labels; -1 if they lack its own."""
+        assert self.units is not None
+        return self.units if labels is self.labels else labels.get_indexer(self.labels)[self.units]
+
 
 class Mergeable(Protocol):
     def merge(self, other: Self) -> Self: ...

@@ -37,6 +37,8 @@ class TwoWayClustered(Sandwich):
     labels: tuple[pd.Index, ...] = ()
 
     kind: ClassVar[str] = "two-way"
+    # A time is not needed: the reference finds the dependence within each way, in any order.
+    keywords: ClassVar[tuple[str, ...]] = (*Clustered.keywords, "time")
     ways: ClassVar[int] = 2
     fits_errors: ClassVar[bool] = True
 

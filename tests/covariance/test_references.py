@@ -238,3 +238,15 @@ def test_the_restricted_fit_has_the_short_regressions_own_errors():
         assert_allclose(
             result.estimates["restricted"].conf_int().loc["x"], short.conf_int().loc["x"]
         )
+
+
+@pytest.mark.parametrize("groups", ["firm", "period"])
+def test_approximate_leverages_give_the_true_variance(groups):
+    """Workers who seldom move lie within firms, but across periods."""
+    data, rng = panel(3000, 2), np.random.default_rng(3)
+    moves = rng.integers(150, size=6000) * (rng.random(6000) < 0.05)
+    data["firm"], data["period"] = (data.unit + moves) % 150, (data.unit + data.period) % 150
+    result = B("y ~ v | unit", data, groups=groups).fit()
+    assert "approximate" in str(result.summary())
+    expected = result.model.fit(cov_type="nonrobust").conf_int()
+    assert_allclose(np.ptp(result.conf_int()), np.ptp(expected), rtol=0.12)
