@@ -101,10 +101,9 @@ class _LinkedMarginal:
         shared = self._fit_draws.variances(np.ones(len(self.prior)))
         return self.precisions * np.maximum(1 - self.precisions * shared, 1e-9)
 
-    def shrinkage_errors(self, pulls=None) -> tuple[FloatArray, FloatArray]:
+    def shrinkage_errors(self, pulls: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The two parts sum to the posterior variance, of each effect less its group's mean."""
         errors, prior, count = self.errors, self.prior, len(self.prior)
-        pulls = 0 * prior if pulls is None else pulls
         centring, scales = Centring(errors.groups[errors.units]), prior * self.precisions
         batches = int(np.clip(DRAWN_CELLS // count, FEWEST_BATCHES, MOST_BATCHES))
         targets = islice(random_targets(errors.system, errors.rows), batches)

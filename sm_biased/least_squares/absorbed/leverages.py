@@ -24,10 +24,11 @@ def fit_variances(solved: EffectsSolution, codes: Codes) -> FloatArray:
     if system is None:
         return variances
     size = len(system.weights)
-    if size > MAX_LEVELS or len(variances) * size**2 > MAX_PRODUCTS:
+    if size > (most := min(MAX_LEVELS, int(np.sqrt(MAX_PRODUCTS / len(variances))))):
         raise NotApplicable(
-            f"This needs each row's leverage, which is too costly with {size:,} absorbed levels "
-            "beside the largest factor. Use cov_type='cluster' or 'HC1', and for ridge k='gcv'."
+            f"This needs each row's leverage. For {len(variances):,} rows that allows {most:,} "
+            f"absorbed levels beside the largest factor; got {size:,}. Use groups= or "
+            "cov_type='HC1', and for ridge k='gcv'."
         )
     scales = 1 / np.sqrt(system.weights)[:, None]
     root = scales * symmetric_power(scales * system.matrix.matrix.toarray() * scales.T, -0.5, 1e-11)
