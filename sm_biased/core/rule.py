@@ -25,12 +25,8 @@ EVERY_LOSS = "every loss"
 class Estimate:
     """What `Rule.apply` returns. Leading axes of the arrays are draws.
 
-    Attributes
-    ----------
-    params : ndarray, (..., K)
-        The coefficients.
-    tuning : mapping
-        What the rule chose in each draw, such as ``k`` or a ``weight``.
+    ``params``, (..., K), are the coefficients. ``tuning`` is what the rule chose in each draw, by
+    name, such as ``k`` or a ``weight``.
     """
 
     params: FloatArray
@@ -102,24 +98,10 @@ class Rule(ABC):
 
     @abstractmethod
     def apply(self, design: Design, outcome: Outcome) -> Estimate:
-        """The estimate for each draw in ``outcome``.
+        """The `Estimate` for each draw in ``outcome``, with the same leading axes.
 
-        Parameters
-        ----------
-        design : Design
-            What stays the same from sample to sample.
-        outcome : Outcome
-            The OLS fit of one sample, or of many.
-
-        Returns
-        -------
-        Estimate
-            With the same leading axes as ``outcome``.
-
-        Raises
-        ------
-        NotApplicable
-            If the design or the covariance rules the estimator out.
+        ``design`` is what stays the same from sample to sample, and ``outcome`` the OLS fit of one
+        sample or of many. Raise `NotApplicable` if either rules the estimator out.
         """
 
     def apply_to_draws(

@@ -22,23 +22,11 @@ def compare(
     use_t: bool | None = None,
     calibrate: bool = True,
 ) -> Comparison:
-    """The comparison of `BiasedRegression.fit`, from sufficient statistics alone.
+    """The `Comparison` of `BiasedRegression.fit`, from the `SufficientStats` in ``stats`` alone.
 
-    Parameters
-    ----------
-    stats : SufficientStats
-    estimators, restriction, focus, alpha, cov_type, cov_kwds, use_t, calibrate
-        As for `BiasedRegression.fit`.
-
-    Returns
-    -------
-    Comparison
-        Without residuals, fitted values and whatever else needs single rows.
-
-    Raises
-    ------
-    NeedsRows
-        If an estimator needs single rows, or a robust covariance cannot read them again.
+    The other arguments are those of `BiasedRegression.fit`. The results lack residuals, fitted
+    values and whatever else needs single rows. `NeedsRows` is raised if an estimator needs them,
+    or a robust covariance cannot read them again.
 
     Examples
     --------

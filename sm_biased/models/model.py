@@ -41,47 +41,7 @@ FROM_STATSMODELS = (
 
 
 class Model(RegressionModel, RecursiveMixin, Saveable):
-    """A linear model whose rows are read once, when it is built.
-
-    Parameters
-    ----------
-    endog : array_like
-        The response.
-    exog : array_like
-        The regressors. No constant is added: use ``sm.add_constant``, or `from_formula`.
-    weights : array_like, optional
-        Inverse error variances, as in ``sm.WLS``. A zero leaves its row out.
-    sigma : array_like, optional
-        The error covariance up to a factor, or its diagonal, as in ``sm.GLS``.
-    groups : array_like, optional
-        Clusters, in one or two columns. Errors are then clustered and folds grouped by default,
-        and a row without a cluster counts as incomplete.
-    freq_weights : array_like, optional
-        Whole numbers: the fit is that of each row repeated so many times.
-    absorb : array_like, optional
-        Factors whose fixed effects are removed, as the columns of a table, a list or a dict. A
-        constant in ``exog`` is dropped, and so are rows that are alone at a level.
-    missing : {"none", "drop", "raise"}
-        Incomplete rows raise an error unless this is "drop".
-    hasconst : bool, optional
-        A constant is detected, also one implied by dummies. False treats it as a slope.
-
-    Attributes
-    ----------
-    stats : SufficientStats
-        The rows, reduced to what the estimators need.
-
-    Raises
-    ------
-    ValueError
-        If the shapes or indexes disagree, a cell is infinite or not a number, a row is incomplete
-        and ``missing`` is not "drop", or no row is left.
-
-    Examples
-    --------
-    >>> list(model.fit().estimates)
-    ['ols', 'stein', 'multiple_stein', 'pretest', 'ridge']
-    """
+    """A linear model whose rows are read once, when it is built; see `BiasedRegression`."""
 
     def __init__(
         self,
@@ -124,7 +84,7 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
         hasconst: bool | None = None,
         eval_env: Environment = None,
     ) -> Self:
-        """Build the model from a patsy formula.
+        """A model of this class, from a patsy formula.
 
         Parameters
         ----------
@@ -138,19 +98,6 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
             index. Incomplete rows are dropped by default.
         eval_env : dict or int, optional
             Where to find names that are not columns. By default, the caller's.
-
-        Returns
-        -------
-        model
-            Of the class on which this is called.
-
-        Raises
-        ------
-        ValueError
-            If the formula cannot be read or evaluated, or the data are refused as by the model
-            itself.
-        TypeError
-            If ``formula`` is not text, or ``data`` is not a table.
 
         Examples
         --------
@@ -220,29 +167,10 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
         return statsmodels_model(self.stats, self._sample)
 
     def loglike(self, params: ArrayLike, scale: float | None = None) -> float:
-        """The normal log-likelihood, as statsmodels' model of the same data gives it.
+        """The normal log-likelihood at ``params``, as statsmodels' model of the same data gives it.
 
-        Parameters
-        ----------
-        params : array_like
-        scale : float, optional
-            The error variance; by default the likelihood is maximised over it.
-
-        Returns
-        -------
-        float
-
-        Raises
-        ------
-        NeedsRows
-            If effects are absorbed, which statsmodels' models cannot do.
-        TypeError
-            If ``scale`` is given with weights or ``sigma``.
-
-        Examples
-        --------
-        >>> round(model.loglike(model.fit().params), 2)
-        -52.29
+        ``scale`` is the error variance, over which it is otherwise maximised. As in statsmodels it
+        cannot be given with weights or ``sigma``, and effects cannot be absorbed.
         """
         given = {} if scale is None else {"scale": scale}  # statsmodels' WLS and GLS take none.
         return float(self._statsmodels.loglike(params, **given))
@@ -283,6 +211,8 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
     ) -> Results:
         """Fit one estimator.
 
+        It raises `NotApplicable` if the rule does not apply to these data or this covariance.
+
         Parameters
         ----------
         rule : Rule
@@ -294,13 +224,6 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
         -------
         Results
             The estimator's own coefficients and inference, with the OLS fit in ``ols``.
-
-        Raises
-        ------
-        NotApplicable
-            If the rule does not apply to these data or this covariance.
-        TypeError
-            If ``rule`` is not a rule, or ``cov_type`` does not take a key of ``cov_kwds``.
 
         Examples
         --------

@@ -32,6 +32,9 @@ class RecursiveMixin:
     ) -> pd.DataFrame:
         """Update the coefficients row by row with the Kalman (1960) filter.
 
+        The columns must be independent, and no effects absorbed. Coefficients cannot move under a
+        full ``sigma``.
+
         Parameters
         ----------
         restriction, cov, sd, relative : optional
@@ -51,12 +54,6 @@ class RecursiveMixin:
         DataFrame
             The estimate from the prior and the rows so far, for each row used; NaN until they
             determine every coefficient. Without drift the last row is the mixed estimate.
-
-        Raises
-        ------
-        NotApplicable
-            If effects are absorbed, the design is singular, or coefficients drift under a full
-            ``sigma``.
         """
         if self.stats.effects:
             raise NotApplicable("Absorbed effects rest on later rows too. Write them as dummies.")

@@ -16,10 +16,41 @@ from .model import Model
 
 
 class BiasedRegression(Model, kind="BiasedRegression"):
-    __doc__ = (
-        "OLS beside Stein, pre-test and ridge estimates.\n"
-        + (Model.__doc__ or "").partition("\n")[2]
-    )
+    """OLS beside Stein, pre-test and ridge estimates.
+
+    Parameters
+    ----------
+    endog : array_like
+        The response.
+    exog : array_like
+        The regressors. No constant is added: use ``sm.add_constant``, or `from_formula`.
+    weights : array_like, optional
+        Inverse error variances, as in ``sm.WLS``. A zero leaves its row out.
+    sigma : array_like, optional
+        The error covariance up to a factor, or its diagonal, as in ``sm.GLS``.
+    groups : array_like, optional
+        Clusters, in one or two columns. Errors are then clustered and folds grouped by default,
+        and a row without a cluster counts as incomplete.
+    freq_weights : array_like, optional
+        Whole numbers: the fit is that of each row repeated so many times.
+    absorb : array_like, optional
+        Factors whose fixed effects are removed, as the columns of a table, a list or a dict. A
+        constant in ``exog`` is dropped, and so are rows that are alone at a level.
+    missing : {"none", "drop", "raise"}
+        Incomplete rows raise an error unless this is "drop".
+    hasconst : bool, optional
+        A constant is detected, also one implied by dummies. False treats it as a slope.
+
+    Attributes
+    ----------
+    stats : SufficientStats
+        The rows, reduced to what the estimators need.
+
+    Examples
+    --------
+    >>> list(model.fit().estimates)
+    ['ols', 'stein', 'multiple_stein', 'pretest', 'ridge']
+    """
 
     def fit(
         self,
@@ -41,7 +72,8 @@ class BiasedRegression(Model, kind="BiasedRegression"):
         ----------
         estimators : dict of str to rule, optional
             By default Stein, pre-test and ridge, and restricted least squares if there is a
-            restriction. A default that cannot apply equals OLS, and the summary says why.
+            restriction. A default that cannot apply equals OLS, and the summary says why; one that
+            you name raises `NotApplicable`.
         restriction : str, list of str or (R, r), optional
             What to test and shrink towards, such as ``"a + b = 1, c = 0"`` or ``"~ a + b"``.
             By default all slopes are zero.
@@ -53,8 +85,8 @@ class BiasedRegression(Model, kind="BiasedRegression"):
         cov_type : str, optional
             ``"nonrobust"``, ``"HC0"`` to ``"HC3"``, ``"cluster"``, ``"CR2"``, ``"CR3"``, ``"HAC"``,
             ``"hac-panel"`` or ``"hac-groupsum"``. With groups the default is the jackknife
-            ``"CR3"``, or for two ways ``"cluster"``. It drives the F-test,
-            the pre-test and the Stein weight as well as the intervals.
+            ``"CR3"``, or for two ways ``"cluster"``. It drives the F-test, the pre-test and the
+            Stein weight as well as the intervals.
         cov_kwds : dict, optional
             ``groups`` and ``time``, by name or value; ``maxlags`` (by default
             ``floor(4 (periods / 100) ** (2 / 9))``) and ``kernel``; ``use_correction`` and
@@ -73,14 +105,6 @@ class BiasedRegression(Model, kind="BiasedRegression"):
         Comparison
             OLS results that carry the other estimators in ``estimates``.
 
-        Raises
-        ------
-        NotApplicable
-            If an estimator that you named does not apply to these data.
-        TypeError
-            If ``estimators`` does not map names to rules, or ``cov_type`` does not take a key of
-            ``cov_kwds``.
-
         Warns
         -----
         SingularDesignWarning
@@ -88,8 +112,6 @@ class BiasedRegression(Model, kind="BiasedRegression"):
 
         Examples
         --------
-        >>> formula = "STACKLOSS ~ AIRFLOW + WATERTEMP + ACIDCONC"
-        >>> model = BiasedRegression.from_formula(formula, data)
         >>> round(model.fit().estimates["stein"].tuning["weight"], 3)
         0.995
         """
@@ -148,18 +170,6 @@ class RidgeRegression(Model, kind="RidgeRegression"):
         -------
         Results
             ``tuning`` holds ``k`` and the effective ``df``.
-
-        Raises
-        ------
-        NotApplicable
-            If the way of choosing k does not apply, as a formula does not without an error
-            variance.
-
-        Examples
-        --------
-        >>> model = smb.RidgeRegression(model.endog, model.data.orig_exog)
-        >>> round(model.fit("gcv").tuning["k"], 3)
-        0.051
         """
         rule = Ridge(
             k,
@@ -205,7 +215,7 @@ class SteinRegression(Model, kind="SteinRegression"):
         Parameters
         ----------
         restriction, loss, positive_part, strength
-            As for `rules.Stein`. By default all slopes are shrunk towards zero.
+            As for `rules.Stein`. It needs 3 restrictions; by default all slopes are zero.
         focus, cov_type, cov_kwds, use_t, calibrate
             As for `BiasedRegression.fit`.
 
@@ -213,17 +223,6 @@ class SteinRegression(Model, kind="SteinRegression"):
         -------
         Results
             ``tuning`` holds the ``weight`` on OLS.
-
-        Raises
-        ------
-        NotApplicable
-            With fewer than 3 restrictions, or a perfect fit.
-
-        Examples
-        --------
-        >>> model = smb.SteinRegression(model.endog, model.data.orig_exog)
-        >>> round(model.fit().tuning["weight"], 3)
-        0.995
         """
         rule = Stein(restriction, loss=loss, positive_part=positive_part, strength=strength)
         return self.fit_rule(
@@ -264,17 +263,6 @@ class PretestRegression(Model, kind="PretestRegression"):
         -------
         Results
             ``tuning`` holds the ``fvalue`` and whether it ``rejected``.
-
-        Raises
-        ------
-        NotApplicable
-            If the restriction cannot be tested, as in a perfect fit.
-
-        Examples
-        --------
-        >>> model = smb.PretestRegression(model.endog, model.data.orig_exog)
-        >>> model.fit("ACIDCONC = 0").tuning["rejected"]
-        False
         """
         rule = Pretest(restriction, alpha=alpha, critical=critical)
         return self.fit_rule(
@@ -313,12 +301,6 @@ class RestrictedRegression(Model, kind="RestrictedRegression"):
         -------
         Results
             Their inference holds only if the restriction is true.
-
-        Examples
-        --------
-        >>> model = smb.RestrictedRegression(model.endog, model.data.orig_exog)
-        >>> print(model.fit("AIRFLOW = WATERTEMP").params["AIRFLOW"].round(3))
-        0.856
         """
         rule = Restricted(restriction)
         return self.fit_rule(

@@ -103,11 +103,8 @@ class Accuracy:
     def risk(self, loss: LossLike | None = None) -> pd.DataFrame:
         """Each estimator's risk under a loss, which is given as to `Results.risk_curve`.
 
-        Returns
-        -------
-        DataFrame
-            A row for each estimator: ``risk`` relative to OLS with its ``std_err``, the
-            ``expected_loss`` itself, and the ``method``.
+        The table has a row for each estimator: ``risk`` relative to OLS with its ``std_err``, the
+        ``expected_loss`` itself, and the ``method``.
         """
         resolved, rows = resolve_loss(self._fit.design, loss), []
         benchmark = resolved.risk(next(iter(self._found.values())).moments.mse)
@@ -120,12 +117,7 @@ class Accuracy:
     def compare(self, first: str, second: str | None = None) -> MSEComparison:
         """Whether the second's MSE matrix exceeds the first's by a positive semidefinite one.
 
-        By default the second is OLS.
-
-        Returns
-        -------
-        MSEComparison
-            With the ``verdict``, and the extreme ratios of the two MSEs.
+        By default the second is OLS. The answer is an `MSEComparison`.
         """
         second = next(iter(self._found)) if second is None else second
         for name in {first, second} - self._found.keys():

@@ -74,12 +74,7 @@ class CoefficientResults(Generic[AnyFit], Saveable):
     """The results of one estimator, whatever the model.
 
     Standard errors, intervals and p-values allow for the bias, or are conditional on information
-    that the user asserted; the summary says which.
-
-    Attributes
-    ----------
-    name : str
-        The estimator's name in tables.
+    that the user asserted; the summary says which. ``name`` is the estimator's name in tables.
     """
 
     def __new__(cls, *arguments: object, **options: object) -> Self:
@@ -161,7 +156,7 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         bound: float | None = None,
         **options: object,
     ) -> Labelled:
-        """`bse`, or another kind of standard error that the rule offers.
+        """`bse`, or another kind that the rule offers; NaN where a coefficient is not identified.
 
         Parameters
         ----------
@@ -176,17 +171,6 @@ class CoefficientResults(Generic[AnyFit], Saveable):
             in error standard deviations.
         **options
             For a kind that your own rule offers.
-
-        Returns
-        -------
-        Series or ndarray
-            A value for each coefficient; NaN if it is not identified.
-
-        Raises
-        ------
-        NotApplicable
-            If that kind does not apply to this fit, as ``"bias-aware"`` does not when the data
-            chose k.
 
         Warns
         -----
@@ -207,22 +191,11 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         bound: float | None = None,
         **options: object,
     ) -> Labelled:
-        """The matrix whose diagonal gives `standard_errors`.
+        """The matrix whose diagonal gives `standard_errors`, labelled if the data were.
 
-        Parameters
-        ----------
-        r_matrix, column, cov_p, other
-            As in statsmodels.
-        scale : float or str, optional
-            A number replaces a classical error variance, as in statsmodels. A name is as for
-            `standard_errors`.
-        kind, bound, **options
-            As for `standard_errors`, which lists their errors and warnings.
-
-        Returns
-        -------
-        DataFrame or ndarray
-            Labelled if it is the whole matrix and the data had labels.
+        ``r_matrix``, ``column``, ``cov_p`` and ``other`` are as in statsmodels, and give an array.
+        A number for ``scale`` replaces a classical error variance, as it does there. A name for it,
+        ``kind``, ``bound`` and any other options are as for `standard_errors`.
         """
         program, scale = (scale, None) if isinstance(scale, str) else (None, scale)
         inference, design = self._inference(kind, program, bound, options), self._fit.design
@@ -246,19 +219,10 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         bound: float | None = None,
         **options: object,
     ) -> Labelled:
-        """Confidence limits. For a shrunken estimate they hold the OLS interval too.
+        """Each coefficient's lower and upper limit, which cover with probability ``1 - alpha``.
 
-        Parameters
-        ----------
-        alpha : float
-            The limits cover with probability ``1 - alpha``.
-        kind, scale, bound, **options
-            As for `standard_errors`, which lists their errors and warnings.
-
-        Returns
-        -------
-        DataFrame or ndarray
-            A row for each coefficient: the lower limit, then the upper.
+        For a shrunken estimate they hold the OLS interval too. ``kind``, ``scale``, ``bound`` and
+        any other options are as for `standard_errors`.
         """
         limits = self._inference(kind, scale, bound, options).interval(alpha)
         return self._identified(np.column_stack(limits))
@@ -304,11 +268,8 @@ class CoefficientResults(Generic[AnyFit], Saveable):
     def linear_combination(self, combination: RestrictionLike, alpha: float = 0.05) -> pd.DataFrame:
         """Estimate and inference for ``"a + b"``; ``"a + b = 1"`` also sets the null value.
 
-        Returns
-        -------
-        DataFrame
-            ``estimate``, ``std_err``, ``statistic``, ``pvalue``, ``lower`` and ``upper``, with a
-            row for each combination, and in a comparison for each estimator.
+        The table has ``estimate``, ``std_err``, ``statistic``, ``pvalue``, ``lower`` and ``upper``,
+        with a row for each combination, and in a comparison for each estimator.
         """
         if not self._is_base:
             return combination_table(self._member, combination, alpha)
@@ -324,19 +285,8 @@ class CoefficientResults(Generic[AnyFit], Saveable):
     ) -> ContrastResults:
         """t tests of the OLS fit, row by row. For an estimator's own see `linear_combination`.
 
-        Parameters
-        ----------
-        r_matrix : str, list of str or (R, r)
-            The restrictions.
-        cov_p : array_like, optional
-            A covariance to use in place of the fit's.
-        use_t : bool, optional
-            Whether to use a t reference or the normal; by default as in the fit.
-
-        Returns
-        -------
-        ContrastResults
-            statsmodels' object, with ``statistic`` and ``pvalue``.
+        ``r_matrix``, ``cov_p`` and the result are as for `wald_test`. ``use_t`` chooses a t
+        reference or the normal; by default as in the fit.
         """
         return contrasts.t_test(self._fit, r_matrix, cov_p, use_t)
 
@@ -360,6 +310,8 @@ class CoefficientResults(Generic[AnyFit], Saveable):
     ) -> ContrastResults:
         """The Wald test of a restriction, on the OLS fit.
 
+        It is refused if the fit is perfect, or a robust covariance cannot support it.
+
         Parameters
         ----------
         r_matrix : str, list of str or (R, r)
@@ -376,32 +328,18 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         -------
         ContrastResults
             statsmodels' object, with ``statistic`` and ``pvalue``.
-
-        Raises
-        ------
-        NotApplicable
-            If the fit is perfect, or a robust covariance cannot support the test.
         """
         return contrasts.wald_test(
             self._fit, r_matrix, cov_p, invcov, use_f, df_constraints, scalar
         )
 
     def confidence_ellipsoid(self, alpha: float = 0.05) -> ConfidenceEllipsoid:
-        """A joint confidence set for the combinations of coefficients in the restriction.
+        """A joint `ConfidenceEllipsoid` for the combinations of coefficients in the restriction.
 
-        For OLS it inverts the F-test. For the positive-part Stein rule it is the same set moved to
-        the Stein estimate (Hwang and Casella, 1982), which covers more often near the restriction.
-        With an estimated error variance, that it never covers less rests on simulation.
-
-        Returns
-        -------
-        ConfidenceEllipsoid
-            With ``center``, ``covariance``, ``critical`` and ``contains(values)``.
-
-        Raises
-        ------
-        NotApplicable
-            For any other rule, for Stein under a robust covariance, or if there is no F-test.
+        For OLS it inverts the F-test at level ``alpha``. For the positive-part Stein rule it is the
+        same set moved to the Stein estimate (Hwang and Casella, 1982), which covers more often near
+        the restriction. With an estimated error variance, that it never covers less rests on
+        simulation. Any other rule is refused, and so is Stein under a robust covariance.
         """
         return ConfidenceEllipsoid(self._member, alpha)
 
@@ -481,18 +419,14 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         -------
         DataFrame
             A column for each estimator. ``attrs`` holds each one's ``method`` (``"exact"`` or
-            ``"simulated"``) and ``std_err``, and the ``assumption`` behind the figures.
+            ``"simulated"``) and ``std_err``, and the ``assumption`` behind the figures. An
+            estimator that cannot be run again gets NaN, with a warning.
 
         Raises
         ------
         NotApplicable
             If the noncentrality cannot be estimated: there is no slope, the fit is perfect, or a
             robust covariance says nothing about a restricted effect.
-
-        Warns
-        -----
-        ModelWarning
-            If an estimator cannot be run again. Its risk is then NaN.
         """
         return risk_tables.risk_curve(
             self._fit,
@@ -538,7 +472,7 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         Parameters
         ----------
         term : str, optional
-            The coefficient. By default the focus.
+            A coefficient that the restriction moves. By default the focus.
         bias : array_like, optional
             That of the restricted estimate, in standard errors of its gap from OLS. By default from
             0 to 8. The restriction fails only in the one direction that causes this bias, which for
@@ -549,11 +483,6 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         DataFrame
             A column for each estimator. ``attrs["observed"]`` is the gap in the data, on that
             scale.
-
-        Raises
-        ------
-        NotApplicable
-            If the restriction does not move that coefficient, or as for `risk_curve`.
         """
         return risk_tables.risk_by_bias(self._fit, self._members, term, bias)
 
@@ -604,14 +533,9 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         seed: int = 0,
         errors: str = "observed",
     ) -> pd.DataFrame:
-        """Risk relative to OLS, averaged over a normal prior for the coefficients.
+        """A table of risks relative to OLS, averaged over a normal prior for the coefficients.
 
         Short for ``accuracy(prior_mean, scale, prior_cov=prior_cov, ...).risk(loss)``.
-
-        Returns
-        -------
-        DataFrame
-            As from `Accuracy.risk`.
         """
         label = resolve_loss(self._fit.design, loss).label
         found = self.accuracy(
@@ -641,15 +565,12 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         return table_tools.MaketablesColumn(self)
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
-        """The estimates and their inference, in long form.
+        """The estimates and their inference, with a row for each ``estimator`` and ``term``.
 
-        Returns
-        -------
-        DataFrame
-            A row for each ``estimator`` and ``term``, with the columns of `linear_combination`, the
-            reference's ``df``, and as ``critical`` the half-length in standard errors. A shrunken
-            estimate reports the less significant of its own test and that of OLS, and ``test``
-            names the estimator whose ``statistic`` and ``pvalue`` are shown.
+        It has the columns of `linear_combination`, the reference's ``df``, and as ``critical`` the
+        half-length in standard errors. A shrunken estimate reports the less significant of its own
+        test and that of OLS, and ``test`` names the estimator whose ``statistic`` and ``pvalue``
+        are shown.
         """
         names, frames = list(self._fit.design.names), []
         for name, member in self._members.items():
@@ -760,7 +681,7 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         alpha: float = 0.05,
         ax: Axes | None = None,
     ) -> Figure:
-        """Each estimator's coefficients, over the OLS confidence intervals.
+        """A figure of each estimator's coefficients, over the OLS confidence intervals.
 
         Parameters
         ----------
@@ -772,10 +693,6 @@ class CoefficientResults(Generic[AnyFit], Saveable):
             second.
         alpha : float
         ax : Axes, optional
-
-        Returns
-        -------
-        Figure
         """
         return plot_coefficients(self._fit, self._members, terms, scale=scale, alpha=alpha, ax=ax)
 
@@ -791,21 +708,10 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         seed: int = 0,
         errors: str = "observed",
     ) -> Figure:
-        """`risk_curve`, with the estimated noncentrality and its interval marked.
+        """A figure of `risk_curve`, whose arguments it takes, on new axes or on ``ax``.
 
-        Parameters
-        ----------
-        noncentrality, loss, draws, seed, errors
-            As for `risk_curve`.
-        band : bool
-            Shade `risk_band`, from the best direction of departure to the worst.
-        alpha : float or None
-            Of the interval. None leaves out the estimate and its interval.
-        ax : Axes, optional
-
-        Returns
-        -------
-        Figure
+        The estimated noncentrality and its ``1 - alpha`` interval are marked, unless ``alpha`` is
+        None. ``band`` shades `risk_band`, from the best direction of departure to the worst.
         """
         return plot_risk(
             self._fit,
@@ -821,12 +727,7 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         )
 
     def plot_risk_by_bias(self, term: str | None = None, *, ax: Axes | None = None) -> Figure:
-        """Draw `risk_by_bias` for a coefficient, by default the focus.
-
-        Returns
-        -------
-        Figure
-        """
+        """A figure of `risk_by_bias` for a coefficient, by default the focus."""
         return plot_risk_by_bias(self._fit, self._members, term, ax=ax)
 
     def plot_event_study(
@@ -837,7 +738,7 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         alpha: float = 0.05,
         ax: Axes | None = None,
     ) -> Figure:
-        """Leads and lags from left to right, over the OLS intervals.
+        """A figure of leads and lags from left to right, over the OLS intervals.
 
         One estimator's results also show its own.
 
@@ -850,10 +751,6 @@ class CoefficientResults(Generic[AnyFit], Saveable):
             The period that is zero by construction. By default a factor's base level.
         alpha : float
         ax : Axes, optional
-
-        Returns
-        -------
-        Figure
         """
         return plot_event_study(
             self._fit, self._members, terms, reference=reference, alpha=alpha, ax=ax

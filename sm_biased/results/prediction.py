@@ -52,13 +52,7 @@ class Prediction(PredictionResults):
         super().__init__(predict(fit, member, rows), variance, noise, df, "t", row_labels=labels)
 
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> FloatArray:
-        """Limits for the mean, or for a new observation if ``obs``.
-
-        Returns
-        -------
-        ndarray
-            A row for each prediction: the lower limit, then the upper.
-        """
+        """Each row's lower and upper limit for the mean, or for a new observation if ``obs``."""
         limits = np.empty((1, 2, len(self._exog)))
         self._fill_limits(limits, alpha, [self.var_resid if obs else 0.0])
         return limits[0].T

@@ -192,7 +192,10 @@ class Results(CoefficientResults[RegressionFit]):
         eval_env: Mapping[str, object] | None = None,
         absorb: Absorb = None,
     ) -> Labelled:
-        """Predictions, one for each row; NaN where a row is incomplete.
+        """Predictions, one for each row, as a Series if the rows have labels.
+
+        An incomplete row gets NaN. So does one that the fitted data do not determine, with a
+        `SingularDesignWarning`. A factor's level that the fit lacks is an error.
 
         Parameters
         ----------
@@ -204,21 +207,6 @@ class Results(CoefficientResults[RegressionFit]):
             Functions and tables of your own that a loaded formula uses.
         absorb : array_like, optional
             The new rows' levels, if the model was given ``absorb``.
-
-        Returns
-        -------
-        Series or ndarray
-            A Series if the rows have labels.
-
-        Raises
-        ------
-        ValueError
-            If a column is absent, a cell is infinite, or a factor has a level that the fit lacks.
-
-        Warns
-        -----
-        SingularDesignWarning
-            If the fitted data do not determine some predictions, which are then NaN.
         """
         rows = prediction.prediction_rows(self._fit, exog, transform, eval_env, absorb)
         predicted = prediction.predict(self._fit, self._member, rows)
@@ -234,25 +222,11 @@ class Results(CoefficientResults[RegressionFit]):
         eval_env: Mapping[str, object] | None = None,
         absorb: Absorb = None,
     ) -> prediction.Prediction:
-        """`predict` with standard errors and intervals.
+        """`predict`, whose arguments it takes, as a `Prediction` with standard errors and intervals.
 
-        Parameters
-        ----------
-        exog, transform, eval_env, absorb
-            As for `predict`.
-        weights : str or array_like, optional
-            Those of the new rows, which set the width of observation intervals.
-        row_labels : sequence, optional
-
-        Returns
-        -------
-        Prediction
-            With statsmodels' ``predicted_mean``, ``se_mean``, ``conf_int`` and ``summary_frame``.
-
-        Raises
-        ------
-        NotApplicable
-            With absorbed effects, under a robust covariance or once the rows are removed.
+        ``weights``, a column's name or values, are those of the new rows, and set the width of
+        observation intervals. ``row_labels`` replace the rows' own. With absorbed effects it needs
+        classical errors, and the fitted rows.
         """
         rows = prediction.prediction_rows(self._fit, exog, transform, eval_env, absorb)
         given = prediction.prediction_weights(self._fit, exog, weights, rows)
@@ -271,6 +245,9 @@ class Results(CoefficientResults[RegressionFit]):
     ) -> pd.DataFrame:
         """The average effect of a variable on the prediction, through every term that uses it.
 
+        It needs a formula that uses the variable row by row, without a jump, and does not absorb
+        it.
+
         Parameters
         ----------
         variable : str
@@ -286,14 +263,6 @@ class Results(CoefficientResults[RegressionFit]):
         -------
         DataFrame
             The columns of `linear_combination`, with a row for each estimator and effect.
-
-        Raises
-        ------
-        ValueError
-            If the model has no formula, or its regressors do not use the variable row by row; or if
-            the variable is absorbed, or enters through a jump.
-        NeedsRows
-            If the results keep no frame, and ``data`` is not given.
         """
         shown = self._members if self._is_base else {self.name: self._member}
         return marginal_effects(self._fit, shown, variable, data, alpha, weights)
@@ -308,7 +277,7 @@ class Results(CoefficientResults[RegressionFit]):
         alpha: float = 0.05,
         prior: str | None = None,
     ) -> ShrunkEffects:
-        """The effect of each level of a factor, or its slope, shrunk and ranked.
+        """The effect of each level of a factor, or its slope, shrunk and ranked as `ShrunkEffects`.
 
         The raw effects are those of OLS, less their mean; slopes are not centred. Levels that no
         rows connect are in different groups, and are not compared.
@@ -326,10 +295,6 @@ class Results(CoefficientResults[RegressionFit]):
             The intervals cover at least ``1 - alpha`` of the true effects on average across levels.
         prior : {"trend", "constant", "flexible"}, optional
             As in `shrink_effects`. By default the trend in size, unless ``weights`` are given.
-
-        Returns
-        -------
-        ShrunkEffects
 
         Examples
         --------
@@ -414,11 +379,6 @@ class Results(CoefficientResults[RegressionFit]):
             says why, and ``attrs["folds_as_ols"]`` counts those folds. Its ``predictions`` hold
             the held-out predictions, a column for each estimator.
 
-        Raises
-        ------
-        NotApplicable
-            Under a full ``sigma``, or if an estimator cannot be run again.
-
         Notes
         -----
         ``mse`` is the mean over all scored rows, weighted if the model is. ``std_err`` is that of
@@ -427,6 +387,7 @@ class Results(CoefficientResults[RegressionFit]):
 
         Absorbed effects are estimated from the training rows. Where a fold holds out whole levels,
         such as firms, their effects come from the held-out rows, and only the rest is predicted.
+        A fit with a full ``sigma`` is refused.
         """
         return validation.cross_validate(
             self._fit, self._members, folds, split, groups, time, initial, gap, window, seed
@@ -442,7 +403,8 @@ class Results(CoefficientResults[RegressionFit]):
     ) -> Bootstrap:
         """The sampling spread of each estimator, tuned afresh in every draw.
 
-        It leaves out the bias, so percentiles of the draws are not confidence limits.
+        It leaves out the bias, so percentiles of the draws are not confidence limits. An
+        `InferenceWarning` always says so.
 
         Parameters
         ----------
@@ -465,11 +427,6 @@ class Results(CoefficientResults[RegressionFit]):
         NotApplicable
             If the method would break the dependence or the variances that the fit allows for, the
             fit is perfect, or an estimator cannot be run again.
-
-        Warns
-        -----
-        InferenceWarning
-            Always, as a reminder that the spread gives no interval.
         """
         return validation.bootstrap(self._fit, self._members, draws, method, seed)
 
@@ -550,19 +507,10 @@ class Results(CoefficientResults[RegressionFit]):
         subject_to: RestrictionLike | Inherited = INHERITED,
         almost_unbiased: bool | Inherited = INHERITED,
     ) -> pd.DataFrame:
-        """Liu estimates and diagnostics, with a row for each d.
+        """The table of `ridge_path` for Liu's estimator, with a row for each ``d``.
 
-        Parameters
-        ----------
-        d : array_like, optional
-            By default 51 values from 0 to 1.
-        k, scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
-            As for `rules.Liu`. By default those of this fit's Liu estimate, if it has one.
-
-        Returns
-        -------
-        DataFrame
-            With the columns of `ridge_path`.
+        By default ``d`` takes 51 values from 0 to 1. The other arguments are as for `rules.Liu`,
+        and by default those of this fit's Liu estimate, if it has one.
         """
         options = scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
         rule = ridge_tables.liu_rule(self._members, k, options)
@@ -579,19 +527,10 @@ class Results(CoefficientResults[RegressionFit]):
         subject_to: RestrictionLike | Inherited = INHERITED,
         almost_unbiased: bool | Inherited = INHERITED,
     ) -> pd.DataFrame:
-        """The penalty that each named way of choosing k would give.
+        """A table of ``k`` and the effective ``df`` for each named way of choosing k that applies.
 
-        Parameters
-        ----------
-        df_resid : int, optional
-            Replaces the divisor of the error variance. R's lmridge uses one more than OLS does.
-        scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
-            As for `ridge_path`.
-
-        Returns
-        -------
-        DataFrame
-            ``k`` and the effective ``df``, with a row for each way that applies to these data.
+        ``df_resid`` replaces the divisor of the error variance: R's lmridge uses one more than OLS
+        does. The other arguments are as for `ridge_path`.
         """
         options = scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
         rule = ridge_tables.ridge_rule(self._members, options)
@@ -615,15 +554,11 @@ class Results(CoefficientResults[RegressionFit]):
         ----------
         program : {"mass", "genridge", "lmridge", "glmnet", "scikit-learn", "sas", "statsmodels"}
             On the correlation scale, scikit-learn's ``alpha`` is for use after its
-            ``StandardScaler``. That of statsmodels has a value for each coefficient.
+            ``StandardScaler``. It is a float, but for statsmodels one for each coefficient.
         k : float, optional
             By default that of this fit's ridge estimate.
         scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
             As for `ridge_path`.
-
-        Returns
-        -------
-        float, or a Series or ndarray for statsmodels
 
         Raises
         ------
@@ -646,21 +581,10 @@ class Results(CoefficientResults[RegressionFit]):
         subject_to: RestrictionLike | Inherited = INHERITED,
         almost_unbiased: bool | Inherited = INHERITED,
     ) -> float:
-        """The k that reproduces another program's penalty: the inverse of `k_to`.
+        """The k that reproduces the ``penalty`` of another ``program``: the inverse of `k_to`.
 
-        Parameters
-        ----------
-        program : str
-            As for `k_to`.
-        penalty : float or array_like
-            That of statsmodels may have a value for each coefficient.
-        scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
-            As for `ridge_path`.
-
-        Raises
-        ------
-        NotApplicable
-            As for `k_to`.
+        It takes the same programs and options, and refuses the same fits. The penalty of
+        statsmodels may have a value for each coefficient.
         """
         options = scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
         return ridge_tables.k_from(self._fit, self._members, program, penalty, options)
@@ -674,19 +598,10 @@ class Results(CoefficientResults[RegressionFit]):
         largest: int = 10,
         ax: Axes | None = None,
     ) -> Figure:
-        """The variance proportions of Belsley, Kuh and Welsch (1980), shaded by size.
+        """A figure of Belsley, Kuh and Welsch's (1980) variance proportions, shaded by size.
 
-        Parameters
-        ----------
-        terms : list of str, optional
-            Coefficients, or terms of the formula. By default all.
-        largest : int
-            How many of the largest condition indexes to show.
-        ax : Axes, optional
-
-        Returns
-        -------
-        Figure
+        It shows some coefficients or ``terms``, by default all, at so many of the ``largest``
+        condition indexes, on new axes or on ``ax``.
         """
         return plot_collinearity(self._fit, terms, largest=largest, ax=ax)
 
@@ -698,7 +613,7 @@ class Results(CoefficientResults[RegressionFit]):
         panels: Terms | None = None,
         ax: Axes | Sequence[Axes] | None = None,
     ) -> Figure:
-        """Standardised coefficients, VIFs and criteria against k, with the chosen k marked.
+        """A figure of standardised coefficients, VIFs and criteria against k, with each chosen k.
 
         Parameters
         ----------
@@ -711,10 +626,6 @@ class Results(CoefficientResults[RegressionFit]):
             there are axes.
         ax : Axes or sequence of Axes, optional
             One for each panel.
-
-        Returns
-        -------
-        Figure
         """
         return plot_ridge_trace(self._fit, self._members, k, terms=terms, panels=panels, ax=ax)
 
@@ -725,10 +636,10 @@ class Results(CoefficientResults[RegressionFit]):
         *,
         ax: Axes | None = None,
     ) -> Figure:
-        """How two standardised coefficients move, and vary less, as k grows (Friendly, 2013).
+        """A figure of how two standardised coefficients move, and vary less, as k grows.
 
-        Each ellipse spans one sampling standard error at a fixed k. It leaves out the bias, and so
-        is no confidence region.
+        Each ellipse spans one sampling standard error at a fixed k (Friendly, 2013). It leaves out
+        the bias, and so is no confidence region.
 
         Parameters
         ----------
@@ -737,10 +648,6 @@ class Results(CoefficientResults[RegressionFit]):
         k : array_like, optional
             At most 12. By default OLS, the chosen k, and a few that shrink the ellipse by steps.
         ax : Axes, optional
-
-        Returns
-        -------
-        Figure
         """
         return plot_ridge_ellipses(self._fit, self._members, terms, k, ax=ax)
 
@@ -755,18 +662,10 @@ class Results(CoefficientResults[RegressionFit]):
         Results.__init__(self, fit, members, name)
 
     def save(self, fname: File, remove_data: bool = False) -> None:
-        """Write to a file, without the rows if ``remove_data``. These results keep theirs.
+        """Write to ``fname``, a path or binary file, for `load` to read.
 
-        Parameters
-        ----------
-        fname : path or binary file
-            To be read by `load`.
-        remove_data : bool
-
-        Raises
-        ------
-        OSError
-            If the file cannot be written. An older file of that name is then left intact.
+        ``remove_data`` leaves the rows out of the file; these results keep theirs. If writing
+        fails, an older file of that name is left intact.
         """
         saved = copy.copy(self)
         if remove_data:

@@ -83,12 +83,6 @@ class Bayes(ConjugateRule, StatedPrior):
     centred on the mixed estimate, with :math:`\nu_0 + n + J` degrees of freedom and the scale
     matrix :math:`s_1^2 (X'X + R'\Psi^{-1}R)^{-1}` (Zellner, 1971). Under a robust covariance
     the estimate is the same, and its intervals are those of `Mixed`.
-
-    Examples
-    --------
-    >>> result = model.fit_rule(rules.Bayes("AIRFLOW = 1", sd=0.2))
-    >>> result.conf_int().loc["AIRFLOW"].round(2).tolist()
-    [0.57, 1.04]
     """
 
     _: KW_ONLY

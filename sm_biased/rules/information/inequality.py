@@ -51,11 +51,6 @@ class Inequality(Rule):
 
     Equalities are imposed first, and both tests take them as true. The tests are NaN if the
     inequalities are linearly dependent, as the two sides of a bound are.
-
-    Examples
-    --------
-    >>> model.fit_rule(rules.Inequality("ACIDCONC >= 0, AIRFLOW >= 0")).tuning["binding"]
-    [True, False]
     """
 
     constraints: RestrictionLike

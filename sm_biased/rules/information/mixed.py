@@ -49,7 +49,7 @@ class StatedPrior(PriorRule):
 
 @dataclass(frozen=True, eq=False)
 class Mixed(StatedPrior):
-    r"""Least squares with uncertain restrictions as extra observations.
+    """Least squares with uncertain restrictions as extra observations.
 
     Parameters
     ----------
@@ -69,15 +69,7 @@ class Mixed(StatedPrior):
     The estimate is :math:`(X'X / s^2 + R'V^{-1}R)^{-1} (X'y / s^2 + R'V^{-1}r)`, and the first
     factor is its covariance (Theil and Goldberger, 1961). The tuning values hold Theil's (1963)
     ``prior_share`` and ``compatibility`` statistic, whose ``pvalue`` is from the F distribution.
-
-    Examples
-    --------
-    >>> round(model.fit_rule(rules.Mixed("AIRFLOW = 1", sd=0.2)).tuning["prior_share"], 3)
-    0.078
-
-    Shiller's (1973) smoothness prior on a distributed lag:
-
-    >>> rule = rules.Mixed(smb.polynomial_lag(["x0", "x1", "x2", "x3"], degree=1), sd=0.05)
+    With `polynomial_lag` for the restriction it is Shiller's (1973) smoothness prior.
     """
 
     def inference(self, design: Design, outcome: Outcome, estimate: Estimate) -> Inference:
@@ -113,12 +105,6 @@ class Ellipsoid(PriorRule):
     It is the mixed estimate with H for the covariance, and is minimax for each single combination
     of the coefficients, not for a sum of squared errors (Kuks and Olman, 1972). Intervals allow
     for the largest bias in the ellipsoid (Armstrong and Kolesar, 2018).
-
-    Examples
-    --------
-    >>> result = model.fit_rule(rules.Ellipsoid("AIRFLOW = 1", radius=0.2))
-    >>> print(result.params["AIRFLOW"].round(3))
-    0.805
     """
 
     subject = "ellipsoid"

@@ -30,12 +30,6 @@ class Restricted(ScalarRule):
     -----
     Relative to OLS its prediction risk is :math:`(K - J + 2\lambda) / K`, which has no bound.
     Inference is conditional on the restriction, and pools the J degrees of freedom that it frees.
-
-    Examples
-    --------
-    >>> result = model.fit_rule(rules.Restricted("AIRFLOW = WATERTEMP"))
-    >>> print(result.params["AIRFLOW"].round(3))
-    0.856
     """
 
     restriction: RestrictionLike = None

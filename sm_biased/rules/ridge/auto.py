@@ -32,7 +32,7 @@ PER_DF, PER_DEPENDENCY, NEARLY_SINGULAR = 1.2, 2.0, 0.003
 
 @dataclass(frozen=True, eq=False)
 class AutoRidge(Rule):
-    r"""Ridge for prediction, with nothing to tune: a large coefficient earns a small penalty.
+    """Ridge for prediction, with nothing to tune: a large coefficient earns a small penalty.
 
     It needs only sufficient statistics, and works with more columns than rows.
 
@@ -51,11 +51,6 @@ class AutoRidge(Rule):
 
     ``tuning`` holds a typical penalty ``k`` on the correlation scale, the share of the ``step``
     that was taken, and the effective ``df``.
-
-    Examples
-    --------
-    >>> print(f"{model.fit_rule(rules.AutoRidge()).tuning['df']:.1f}")
-    3.1
     """
 
     unpenalized: Names = ()

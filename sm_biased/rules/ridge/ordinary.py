@@ -28,7 +28,7 @@ LABELS = {"loo": "leave-one-out"} | {name: item.label for name, item in SELECTOR
 
 @dataclass(frozen=True, eq=False)
 class Ridge(PenaltyRule):
-    r"""Minimise RSS plus k times the sum of squared standardised slopes.
+    """Minimise RSS plus k times the sum of squared standardised slopes.
 
     Parameters
     ----------
@@ -65,11 +65,6 @@ class Ridge(PenaltyRule):
     :math:`k = p s^2 / b'b` (Hoerl, Kennard and Baldwin, 1975). No choice here is guaranteed to
     beat OLS; see `MinimaxRidge`. ``tuning`` holds ``k``, ``df`` and, when the data chose k,
     ``at_edge``: whether it is ``min_k``, by default 0, or infinite.
-
-    Examples
-    --------
-    >>> round(model.fit_rule(rules.Ridge("gcv")).tuning["k"], 3)
-    0.051
     """
 
     k: float | str | Callable[[CanonicalFit], float] = "hkb"

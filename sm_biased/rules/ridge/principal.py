@@ -41,11 +41,6 @@ class PrincipalComponents(ComponentRule):
     (Maddala, 1992), and the risk has no bound if it is false. ``tuning`` holds these
     ``restrictions`` as text in the original units, their ``fvalue`` and ``pvalue``, and the share
     of variance ``explained``.
-
-    Examples
-    --------
-    >>> round(model.fit_rule(rules.PrincipalComponents(2)).tuning["explained"], 3)
-    0.931
     """
 
     n_components: int | float

@@ -108,11 +108,6 @@ class WALS(FactorRule):
     :math:`t \sim N(\theta, 1)` (Magnus and De Luca, 2016). Its risk is bounded, but it is not
     guaranteed to beat OLS. The standard errors that R and Stata print are ``kind="posterior"``.
     The t-ratios are classical under any covariance, so a robust one changes only the inference.
-
-    Examples
-    --------
-    >>> round(model.fit_rule(rules.WALS(focus="AIRFLOW")).tuning["mean_weight"], 3)
-    0.737
     """
 
     focus: Names = ()

@@ -53,13 +53,10 @@ class Weighted(ScalarRule):
 
 
 def nuisance_rules(nuisance: str) -> dict[str, Rule]:
-    """The three treatments of a nuisance variable, ready for ``fit`` (Maddala, 1992).
+    """Three rules for a nuisance variable, by name and ready for ``fit`` (Maddala, 1992).
 
-    Returns
-    -------
-    dict of str to rule
-        ``omit`` drops it, ``conditional`` drops it when its t ratio is below 1 in size, and
-        ``weighted`` is `Weighted`.
+    ``omit`` drops it, ``conditional`` drops it when its t ratio is below 1 in size, and
+    ``weighted`` is `Weighted`.
     """
     restriction = f"{nuisance} = 0"
     return {
@@ -89,11 +86,6 @@ def feldstein_table(t: ArrayLike, df_resid: int, correlation: float = 1.0) -> pd
     -----
     Each entry is :math:`1 + r^2 (\rho - 1)`, where :math:`\rho` is the exact relative MSE of the
     nuisance coefficient itself (Feldstein, 1973).
-
-    Examples
-    --------
-    >>> rules.feldstein_table([0, 1, 2], df_resid=20)["omit"].round(2).tolist()
-    [0.0, 1.0, 4.0]
     """
     df = check_count("df_resid", df_resid, 1)
     squared = check_number("correlation", correlation, -1, 1) ** 2
@@ -129,11 +121,6 @@ def nuisance_mse_ratio(
     DataFrame
         Rows for the observed size of the nuisance variable's t ratio, and for the limits of the 95%
         interval for its true size.
-
-    Examples
-    --------
-    >>> rules.nuisance_mse_ratio(result, "AIRFLOW", "ACIDCONC")["omit"].round(2).to_dict()
-    {'lower': 0.89, 'observed': 0.99, 'upper': 1.88}
     """
     if not isinstance(getattr(results, "rule", OLS()), OLS) or results.cov_type != "nonrobust":
         raise NotApplicable(

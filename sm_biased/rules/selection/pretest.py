@@ -39,11 +39,6 @@ class Pretest(ScalarRule):
     -----
     Under prediction loss it beats OLS for :math:`\lambda \le J/4` and loses for
     :math:`\lambda \ge J/2`, whatever the critical value (Bock, Yancey and Judge, 1973).
-
-    Examples
-    --------
-    >>> model.fit_rule(rules.Pretest("ACIDCONC = 0")).tuning["rejected"]
-    False
     """
 
     restriction: RestrictionLike = None

@@ -121,11 +121,6 @@ class BestSubset(SelectionRule):
     A factor's columns enter and leave together. The search is exact, by branch and bound
     (Furnival and Wilson, 1974), and takes at most 40 optional terms. Standard errors and intervals
     allow for the selection, so they are no smaller than those of the full model.
-
-    Examples
-    --------
-    >>> model.fit_rule(rules.BestSubset("bic")).tuning["dropped"]
-    ['ACIDCONC']
     """
 
     _: KW_ONLY

@@ -21,13 +21,9 @@ from .james_stein import describe_weight, stein_constant
 class SteinPretest(Pretest):
     """Restricted least squares unless the F-test rejects, and then the James-Stein estimate.
 
-    Parameters
-    ----------
-    restriction, alpha, critical
-        As for `Pretest`, but with three or more restrictions.
+    ``restriction``, ``alpha`` and ``critical`` are as for `Pretest`, but it needs three or more
+    restrictions.
 
-    Notes
-    -----
     Under prediction loss it dominates `Pretest` with the same critical value (Sclove, Morris and
     Radhakrishnan, 1972). It dominates OLS only if that value is small, which the summary settles
     from the exact risk curve. Under a robust covariance it uses the robust F, with no guarantee.

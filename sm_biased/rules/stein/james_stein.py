@@ -167,11 +167,6 @@ class Stein(SteinRule):
     Under a robust covariance it is :math:`1 - (\operatorname{tr} S - 2 \lambda_{max}(S))_+ / W`
     for prediction loss, where S is the bias-corrected covariance of the restricted scores. That
     needs no inverse, and dominates in large samples.
-
-    Examples
-    --------
-    >>> round(model.fit_rule(rules.Stein()).tuning["weight"], 3)
-    0.995
     """
 
     restriction: RestrictionLike = None

@@ -23,7 +23,7 @@ CELLS = 16_000
 
 @dataclass(frozen=True, eq=False)
 class MultipleStein(Rule):
-    r"""Shrink towards whichever simple fit the data favour, yet never do worse than OLS.
+    """Shrink towards whichever simple fit the data favour, yet never do worse than OLS.
 
     It has nothing to tune, and ignores a restriction given to ``fit``. It needs 3 slopes and 4
     residual degrees of freedom.
@@ -38,11 +38,6 @@ class MultipleStein(Rule):
 
     A robust covariance leaves the estimate as it is, makes the intervals robust, and voids the
     guarantee.
-
-    Examples
-    --------
-    >>> print(f"{model.fit_rule(rules.MultipleStein()).tuning['kept']:.2f}")
-    0.99
     """
 
     def apply(self, design: Design, outcome: Outcome) -> Estimate:

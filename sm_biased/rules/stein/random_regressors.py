@@ -64,11 +64,6 @@ class RandomRegressorRule(ScalarRule):
         float
             The ratio r of risks, in the metric of the regressors' covariance. The mean squared
             error in predicting a new case is :math:`\sigma^2 (1 + 1/T)(1 + r p / (T - p - 2))`.
-
-        Examples
-        --------
-        >>> round(rules.Baranchik().random_regressor_risk(30, 6, rsquared=0.2), 2)
-        0.68
         """
         slopes = check_count("n_slopes", n_slopes, 1)
         nobs = check_count("nobs", nobs, slopes + 3, 1e9)
