@@ -1,9 +1,9 @@
 """One estimator within a fit, and a set of them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, wraps
-from typing import Generic, TypeVar, cast
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,9 +15,7 @@ from ..utility.checks import NotApplicable
 from ..utility.threads import one_blas_thread
 from .base import Fit
 
-AnyFit = TypeVar("AnyFit", bound=Fit, covariant=True)
 OneFit = TypeVar("OneFit", bound=Fit)
-Method = TypeVar("Method", bound=Callable[..., object])
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,25 +130,6 @@ class Member:
         return replace(self, fit=fit, stored=findings)
 
 
-class BaseResults(Generic[AnyFit]):
-    """What all results hold: a fit, and its members with the base estimate first."""
-
-    def __init__(self, fit: AnyFit, members: dict[str, Member], name: str):
-        self._fit, self._members, self.name = fit, members, name
-
-    @property
-    def _member(self) -> Member:
-        return self._members[self.name]
-
-    @property
-    def _base(self) -> Member:
-        return self._members[self._fit.base_name]
-
-    @property
-    def _is_base(self) -> bool:
-        return self.name == self._fit.base_name
-
-
 def run_rules(
     fit: OneFit, estimators: Mapping[str, Rule] | None, defaults: Mapping[str, Rule]
 ) -> tuple[OneFit, dict[str, Member]]:
@@ -170,14 +149,3 @@ def run_rules(
     rules = {base: OLS(), **estimators}
     with one_blas_thread(len(fit.design.names)):
         return fit, {name: Member.run(fit, rule, optional) for name, rule in rules.items()}
-
-
-def with_one_blas_thread(method: Method) -> Method:
-    """Run a method of the results under `one_blas_thread`."""
-
-    @wraps(method)
-    def held(*arguments: object, **options: object) -> object:
-        with one_blas_thread(len(cast(BaseResults[Fit], arguments[0])._fit.design.names)):
-            return method(*arguments, **options)
-
-    return cast(Method, held)

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from statsmodels.regression.linear_model import OLS, RegressionModel
 
@@ -22,14 +23,16 @@ from ..inputs.selection import Subset
 from ..inputs.stats import SufficientStats
 from ..inputs.variables import Recipe
 from ..interop.to_statsmodels import describe_data, labelled_data
+from ..restrictions.restriction import RestrictionLike
 from ..restrictions.selecting import Terms
 from ..results.comparison import run_one
 from ..results.regression_results import Results
 from ..results.statsmodels_bridge import statsmodels_model
-from ..rules import Adaptive
+from ..rules import Adaptive, Mixed
+from ..rules.information.kalman import recursive_coefficients
 from ..storage.archive import Saveable, State
 from ..utility.arrays import FloatArray
-from .recursive import RecursiveMixin
+from ..utility.checks import NotApplicable
 
 FROM_STATSMODELS = (
     "fit_regularized",
@@ -40,7 +43,7 @@ FROM_STATSMODELS = (
 )
 
 
-class Model(RegressionModel, RecursiveMixin, Saveable):
+class Model(RegressionModel, Saveable):
     """A linear model whose rows are read once, when it is built; see `BiasedRegression`."""
 
     def __init__(
@@ -129,11 +132,8 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
 
     def initialize(self) -> None:
         """Unlike the base class, keep no whitened copy of the data."""
-        self.nobs, self._df_model, self._df_resid = (
-            float(self.stats.nobs),
-            None,
-            float(self.stats.design.df_resid),
-        )
+        self.nobs = float(self.stats.nobs)
+        self._df_model, self._df_resid = None, float(self.stats.design.df_resid)
 
     def whiten(self, x: ArrayLike) -> FloatArray:
         """Transform an array with a row per observation so that its errors are white."""
@@ -244,6 +244,50 @@ class Model(RegressionModel, RecursiveMixin, Saveable):
             calibrate=calibrate,
         )
         return run_one(fit, rule)
+
+    def fit_recursive(
+        self,
+        restriction: RestrictionLike = None,
+        cov: ArrayLike | None = None,
+        *,
+        sd: ArrayLike | None = None,
+        relative: bool = False,
+        drift: Mapping[str, float] | ArrayLike | None = None,
+        transition: ArrayLike | None = None,
+        scale: float | None = None,
+    ) -> pd.DataFrame:
+        """Update the coefficients row by row with the Kalman (1960) filter.
+
+        The columns must be independent, and no effects absorbed. Coefficients cannot move under a
+        full ``sigma``.
+
+        Parameters
+        ----------
+        restriction, cov, sd, relative : optional
+            The prior, as for `rules.Mixed`. It is flat wherever they say nothing, so without them
+            this is recursive least squares.
+        drift : mapping or matrix, optional
+            Lets coefficients take a random step before each row: names with the standard
+            deviations of their steps, or the covariance matrix of all the steps.
+        transition : matrix, optional
+            Multiplies the coefficients before each step. By default the identity.
+        scale : float, optional
+            The error variance. By default that of OLS on all the rows or, if the coefficients move,
+            its maximum-likelihood estimate.
+
+        Returns
+        -------
+        DataFrame
+            The estimate from the prior and the rows so far, for each row used; NaN until they
+            determine every coefficient. Without drift the last row is the mixed estimate.
+        """
+        if self.stats.effects:
+            raise NotApplicable("Absorbed effects rest on later rows too. Write them as dummies.")
+        design, sample = self.stats.design, self._sample.repeated
+        flat = restriction is None and cov is None and sd is None
+        rule = None if flat else Mixed(restriction, cov, sd=sd, relative=relative)
+        path = recursive_coefficients(design, sample.rows, rule, drift, transition, scale)
+        return path.set_axis(sample.selection.labels)
 
     def _to_state(self) -> State:
         return {

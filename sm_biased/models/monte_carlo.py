@@ -1,6 +1,6 @@
 """Monte Carlo experiments on a design of the user's choice."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -119,21 +119,21 @@ def monte_carlo(
     with_rows = needs_rows or errors != "normal"
     slow = any(record.rule.is_costly or not record.takes_many_draws for record in records.values())
     size = 1 if callable(exog) else min(population.block_size(with_rows), 256 if slow else draws)
+    starts = range(0, draws, size)
+    sizes = (min(size, draws - start) for start in starts)
     if callable(exog):
-        blocks = population.random(rng, draws, draw_errors, _exog_draw(exog, regressors.shape))
+        blocks = population.random(
+            rng, draws, draw_errors, lambda rng: _checked("exog", exog(rng), regressors.shape)
+        )
     elif with_rows:
-        blocks = population.fixed(rng, _sizes(draws, size), draw_errors)
+        blocks = population.fixed(rng, sizes, draw_errors)
     else:
-        blocks = population.normal(rng, _sizes(draws, size), scale)
-    for block in with_progress(blocks, -(-draws // size), "Monte Carlo"):
+        blocks = population.normal(rng, sizes, scale)
+    for block in with_progress(blocks, len(starts), "Monte Carlo"):
         for record in records.values():
             record.add(block, truth, loss, alpha)
     notes = {name: member.problem for name, member in members.items() if member.problem}
     return MonteCarlo(*_tables(records, fit.design), draws, label, notes)
-
-
-def _sizes(draws: int, size: int) -> Iterator[int]:
-    return (min(size, draws - start) for start in range(0, draws, size))
 
 
 def _read_exog(exog: ArrayLike | pd.DataFrame) -> tuple[FloatArray, RegressionDesign]:
@@ -157,12 +157,6 @@ def _checked(name: str, drawn: ArrayLike, shape: tuple[int, ...]) -> FloatArray:
     return values
 
 
-def _exog_draw(
-    exog: Callable[[Generator], ArrayLike], shape: tuple[int, ...]
-) -> Callable[[Generator], FloatArray]:
-    return lambda rng: _checked("exog", exog(rng), shape)
-
-
 def _error_draw(
     errors: str | Callable[[Generator, FloatArray], ArrayLike], scale: float, df: float | None
 ) -> ErrorDraw:
@@ -181,7 +175,7 @@ def _error_draw(
             return np.sqrt(1 - 2 / tails) * rng.standard_t(tails, shape)
         return rng.standard_normal(shape) * (1.0 if errors == "normal" else deviations(exog))
 
-    latest: list[FloatArray] = []
+    latest: list[FloatArray] = []  # Regressors and their deviations: fixed ones are read once.
 
     def deviations(exog: FloatArray) -> FloatArray:
         if not latest or latest[0] is not exog:

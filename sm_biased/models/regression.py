@@ -154,22 +154,10 @@ class RidgeRegression(Model, kind="RidgeRegression"):
         use_t: bool | None = None,
         calibrate: bool = True,
     ) -> Results:
-        """Fit ridge regression.
+        """The `Results` of ridge regression, with ``k`` and the effective ``df`` in ``tuning``.
 
-        Parameters
-        ----------
-        k, scaling, df, max_norm, rss_increase, min_k
-            How much to penalise, as for `rules.Ridge`. By default k is Hoerl, Kennard and
-            Baldwin's.
-        unpenalized, penalty_factors, target, subject_to, almost_unbiased
-            What to penalise, as for `rules.Ridge`.
-        focus, cov_type, cov_kwds, use_t, calibrate
-            As for `BiasedRegression.fit`.
-
-        Returns
-        -------
-        Results
-            ``tuning`` holds ``k`` and the effective ``df``.
+        ``focus`` and the arguments after it are as for `BiasedRegression.fit`, and those before it
+        as for `rules.Ridge`. By default k is Hoerl, Kennard and Baldwin's.
         """
         rule = Ridge(
             k,
@@ -210,19 +198,11 @@ class SteinRegression(Model, kind="SteinRegression"):
         use_t: bool | None = None,
         calibrate: bool = True,
     ) -> Results:
-        """Shrink OLS towards restricted least squares.
+        """The `Results` of shrinking OLS towards restricted least squares, as by `rules.Stein`.
 
-        Parameters
-        ----------
-        restriction, loss, positive_part, strength
-            As for `rules.Stein`. It needs 3 restrictions; by default all slopes are zero.
-        focus, cov_type, cov_kwds, use_t, calibrate
-            As for `BiasedRegression.fit`.
-
-        Returns
-        -------
-        Results
-            ``tuning`` holds the ``weight`` on OLS.
+        By default the ``restriction`` is that all slopes are zero; it must have 3 rows or more.
+        ``focus`` and the arguments after it are as for `BiasedRegression.fit`. ``tuning`` holds the
+        ``weight`` on OLS.
         """
         rule = Stein(restriction, loss=loss, positive_part=positive_part, strength=strength)
         return self.fit_rule(
@@ -250,19 +230,11 @@ class PretestRegression(Model, kind="PretestRegression"):
         use_t: bool | None = None,
         calibrate: bool = True,
     ) -> Results:
-        """Test the restriction, and impose it unless it is rejected.
+        """The `Results` of imposing a restriction unless it is rejected, as by `rules.Pretest`.
 
-        Parameters
-        ----------
-        restriction, alpha, critical
-            As for `rules.Pretest`. By default all slopes are zero, and the level is 5%.
-        focus, cov_type, cov_kwds, use_t, calibrate
-            As for `BiasedRegression.fit`.
-
-        Returns
-        -------
-        Results
-            ``tuning`` holds the ``fvalue`` and whether it ``rejected``.
+        By default the ``restriction`` is that all slopes are zero. ``focus`` and the arguments
+        after it are as for `BiasedRegression.fit`. ``tuning`` holds the ``fvalue`` and whether it
+        ``rejected``.
         """
         rule = Pretest(restriction, alpha=alpha, critical=critical)
         return self.fit_rule(
@@ -288,19 +260,9 @@ class RestrictedRegression(Model, kind="RestrictedRegression"):
         use_t: bool | None = None,
         calibrate: bool = True,
     ) -> Results:
-        """Fit least squares under exact linear restrictions.
+        """The `Results` of least squares under a ``restriction``, such as ``"a + b = 1, c = 0"``.
 
-        Parameters
-        ----------
-        restriction : str, list of str or (R, r)
-            Such as ``"a + b = 1, c = 0"``.
-        focus, cov_type, cov_kwds, use_t, calibrate
-            As for `BiasedRegression.fit`.
-
-        Returns
-        -------
-        Results
-            Their inference holds only if the restriction is true.
+        Their inference holds only if it is true. All arguments are as for `BiasedRegression.fit`.
         """
         rule = Restricted(restriction)
         return self.fit_rule(

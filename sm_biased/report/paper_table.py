@@ -140,12 +140,9 @@ def _note(
     fit: Fit, members: Mapping[str, Member], labels: Mapping[str, str], has_stars: bool
 ) -> Iterator[str]:
     layout, base = fit.design.layout, fit.design.base.label
-    response = layout.endog_name
-    response = (
-        readable_factor(response, labels)
-        if layout.formula_terms
-        else labels.get(response, response)
-    )
+    response = labels.get(layout.endog_name, layout.endog_name)
+    if layout.formula_terms:
+        response = readable_factor(layout.endog_name, labels)
     yield f"Dependent variable: {response}."
     kind = "classical" if fit.covariance_label == "nonrobust" else fit.covariance_label
     widened = {name for name, member in members.items() if member.inference.ols is not None}
@@ -153,7 +150,6 @@ def _note(
     yield f"Standard errors ({kind}) in parentheses{aside}."
     if has_stars and fit.reference_note:
         yield f"Reference for tests: {fit.reference_note}."
-    yield from inference_notes(
-        fit, {n: one for n, one in members.items() if n not in widened}, labels
-    )
+    others = {name: member for name, member in members.items() if name not in widened}
+    yield from inference_notes(fit, others, labels)
     yield from fit.cautions

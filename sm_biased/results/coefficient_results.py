@@ -122,9 +122,8 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         def shown(value: object) -> object:
             if isinstance(value, np.ndarray) and value.shape == self._fit.outcome.params.shape:
                 return self._fit.by_name(value)
-            return (
-                np.asarray(value).item() if getattr(value, "ndim", None) == 0 else copy.copy(value)
-            )
+            is_scalar = getattr(value, "ndim", None) == 0
+            return np.asarray(value).item() if is_scalar else copy.copy(value)
 
         return {name: shown(value) for name, value in self._member.estimate.tuning.items()}
 

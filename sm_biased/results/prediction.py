@@ -1,7 +1,7 @@
 """Predictions under any estimator."""
 
 import warnings
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -38,18 +38,15 @@ class Prediction(PredictionResults):
         unknown = _not_estimable(fit, exog)
         self._exog = np.where(unknown[:, None], np.nan, exog) if unknown.any() else exog
         self._offset, self._effect_variances = rows.offset, _effect_variances(fit, rows)
+        step = max(BLOCK_CELLS // exog.shape[1], MIN_BLOCK_ROWS)  # Rows that fit the cache.
+        self._spans = [slice(start, start + step) for start in range(0, len(exog), step)]
         variance = np.empty(len(exog))
-
-        def fill(span: slice) -> None:
+        for span in self._spans:
             variance[span] = self._inference.standard_errors(self._exog[span]) ** 2
-
-        self._in_blocks(fill)
         variance += self._effect_variances
-        noise, df = (
-            self._inference.scale / (1.0 if weights is None else weights),
-            self._inference.df,
-        )
-        super().__init__(predict(fit, member, rows), variance, noise, df, "t", row_labels=labels)
+        noise = self._inference.scale / (1.0 if weights is None else weights)
+        predicted = predict(fit, member, rows)
+        super().__init__(predicted, variance, noise, self._inference.df, "t", row_labels=labels)
 
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> FloatArray:
         """Each row's lower and upper limit for the mean, or for a new observation if ``obs``."""
@@ -69,22 +66,13 @@ class Prediction(PredictionResults):
         offset, effects, *added = np.broadcast_arrays(
             self._offset, self._effect_variances, *noises, self.predicted_mean
         )[:-1]
-
-        def fill(span: slice) -> None:
+        check_level(alpha)
+        for span in self._spans:
             noise = np.array([one[span] + effects[span] for one in added])
             out[:, 0, span], out[:, 1, span] = self._inference.interval(
                 alpha, self._exog[span], noise
             )
             out[..., span] += offset[span]
-
-        check_level(alpha)
-        self._in_blocks(fill)
-
-    def _in_blocks(self, work: Callable[[slice], None]) -> None:
-        """Run ``work`` on every row, in blocks that fit the processor's cache."""
-        step = max(BLOCK_CELLS // self._exog.shape[1], MIN_BLOCK_ROWS)
-        for start in range(0, len(self._exog), step):
-            work(slice(start, start + step))
 
 
 def _effect_variances(fit: RegressionFit, rows: NewRows) -> FloatArray | float:

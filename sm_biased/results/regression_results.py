@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from statsmodels.regression.linear_model import RegressionModel
 
-from ..analysis import ridge_tables, validation
+from ..analysis import ridge_conventions, ridge_paths, validation
 from ..analysis.marginal_effects import marginal_effects
 from ..analysis.sensitivity import sensitivity
 from ..analysis.validation import Folds
@@ -36,7 +36,7 @@ from ..resampling.bootstrap import Bootstrap
 from ..resampling.cross_validation import CrossValidation
 from ..restrictions.restriction import RestrictionLike
 from ..restrictions.selecting import Terms
-from ..rules.ridge import path
+from ..rules import Liu, Ridge
 from ..rules.ridge.penalty import Names, TargetLike
 from ..storage.archive import File, Saveable, State
 from ..utility.arrays import divide
@@ -222,7 +222,7 @@ class Results(CoefficientResults[RegressionFit]):
         eval_env: Mapping[str, object] | None = None,
         absorb: Absorb = None,
     ) -> prediction.Prediction:
-        """`predict`, whose arguments it takes, as a `Prediction` with standard errors and intervals.
+        """`predict`, whose arguments it takes, as a `Prediction` with its errors and intervals.
 
         ``weights``, a column's name or values, are those of the new rows, and set the width of
         observation intervals. ``row_labels`` replace the rows' own. With absorbed effects it needs
@@ -491,8 +491,8 @@ class Results(CoefficientResults[RegressionFit]):
             ``loo`` where the rows are at hand and leave-one-out is defined.
         """
         options = scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
-        rule = ridge_tables.ridge_rule(self._members, options)
-        return path.ridge_path(self._fit.design, self._fit.outcome, rule, k, df)
+        rule = self._ridge(options)
+        return ridge_paths.ridge_path(self._fit.design, self._fit.outcome, rule, k, df)
 
     @with_one_blas_thread
     def liu_path(
@@ -513,8 +513,8 @@ class Results(CoefficientResults[RegressionFit]):
         and by default those of this fit's Liu estimate, if it has one.
         """
         options = scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
-        rule = ridge_tables.liu_rule(self._members, k, options)
-        return path.liu_path(self._fit.design, self._fit.outcome, rule, d)
+        rule = Liu(1.0, **ridge_paths.path_options(self._members, Liu, *options, k=k))
+        return ridge_paths.liu_path(self._fit.design, self._fit.outcome, rule, d)
 
     def ridge_penalties(
         self,
@@ -533,8 +533,8 @@ class Results(CoefficientResults[RegressionFit]):
         does. The other arguments are as for `ridge_path`.
         """
         options = scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
-        rule = ridge_tables.ridge_rule(self._members, options)
-        return path.ridge_penalties(self._fit.design, self._fit.outcome, rule, df_resid)
+        rule = self._ridge(options)
+        return ridge_paths.ridge_penalties(self._fit.design, self._fit.outcome, rule, df_resid)
 
     def k_to(
         self,
@@ -566,8 +566,12 @@ class Results(CoefficientResults[RegressionFit]):
             If no penalty of that program gives this fit, as with factors, a focus or any option but
             ``scaling``.
         """
+        if k is None:
+            if (member := ridge_paths.first_of(self._members, Ridge)) is None:
+                raise ValueError("These results have no Ridge estimate, so give the k to convert.")
+            k = float(member.estimate.tuning["k"])
         options = scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
-        return ridge_tables.k_to(self._fit, self._members, program, k, options)
+        return ridge_conventions.k_to(self._fit, self._ridge(options), program, k)
 
     def k_from(
         self,
@@ -587,7 +591,10 @@ class Results(CoefficientResults[RegressionFit]):
         statsmodels may have a value for each coefficient.
         """
         options = scaling, unpenalized, penalty_factors, target, subject_to, almost_unbiased
-        return ridge_tables.k_from(self._fit, self._members, program, penalty, options)
+        return ridge_conventions.k_from(self._fit, self._ridge(options), program, penalty)
+
+    def _ridge(self, options: tuple[object, ...]) -> Ridge:
+        return Ridge(0.0, **ridge_paths.path_options(self._members, Ridge, *options))
 
     # Plots
 

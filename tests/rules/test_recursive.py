@@ -9,12 +9,11 @@ from scipy.optimize import minimize_scalar
 
 import sm_biased as smb
 from sm_biased import rules
-from sm_biased.models.recursive import RecursiveMixin
 from tests.information_support import FRAME, arrays_of, model_of
 from tests.support import LONGLEY
 
 Y, X = arrays_of()
-recursive = RecursiveMixin.fit_recursive
+recursive = smb.BiasedRegression.fit_recursive
 
 
 def test_without_a_prior_each_row_is_least_squares_so_far():

@@ -41,16 +41,15 @@ def plot_coefficients(
     design, ols = fit.design, members[fit.base_name].inference
     usual = "standardized" if design.base.is_exact and not design.focus else "original"
     scale = choose("scale", usual if scale is None else scale, UNITS)
-    shown = list(design.focus if terms is None else ()) or chosen_rows(
-        design, terms, design.slope_columns
-    )
+    is_focused = terms is None and design.focus
+    shown = list(design.focus) if is_focused else chosen_rows(design, terms, design.slope_columns)
     units = np.ones(len(design.names))
     if scale == "standardized":
         units = standardizers(as_regression(design, "scale='standardized'"))
+        if not design.slope_columns[shown].all():
+            raise ValueError("A constant has no standardised coefficient. Use scale='original'.")
     elif scale == "se":
         units = np.where(np.isnan(fit.degrees), np.nan, divide(1.0, ols.standard_errors(), np.nan))
-    if scale == "standardized" and not design.slope_columns[shown].all():
-        raise ValueError("A constant has no standardised coefficient. Use scale='original'.")
     known = np.where(design.identified, units, np.nan)
     params = {
         heading(fit, name): m.estimate.params * (units if m.rule.resolves_singularity else known)
@@ -81,10 +80,7 @@ def _draw_coefficients(
     bars = panel.barh(rows, upper - lower, 0.8, lower, color="0.88", zorder=0)
     panel.vlines(params.iloc[:, 0], rows - 0.4, rows + 0.4, color="black", linewidth=1.3)
     (tick,) = panel.plot([], [], "k|", markersize=10, markeredgewidth=1.3)
-    entries = [
-        (tick, params.columns[0]),
-        (bars[0], interval),
-    ]
+    entries = [(tick, params.columns[0]), (bars[0], interval)]
     for index, (name, values) in enumerate(params.iloc[:, 1:].items()):
         places = rows + 0.7 * ((index + 0.5) / others - 0.5)
         (points,) = panel.plot(values, places, **marker_style(index, 5 if count <= 15 else 3.5))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from ...diagnostics import INDEX_LIMIT, PROPORTION_LIMIT, diagnose
 from ...fit.regression import RegressionFit
@@ -24,17 +23,10 @@ TICK_ROOM = 40
 def plot_collinearity(
     fit: RegressionFit, terms: Terms | None, *, largest: int, ax: Axes | None
 ) -> Figure:
-    """The variance proportions of Belsley, Kuh and Welsch (1980), shaded by size."""
+    """A row for each variable and a column for each condition index, shaded by their share."""
     design, largest = fit.design, check_count("largest", largest, 1, MAX_ROWS)
     shown = chosen_rows(design, terms, np.ones(len(design.names), dtype=bool))
-    table = diagnose(design).proportions.iloc[-largest:, shown]
-    return _draw_proportions(table, INDEX_LIMIT, PROPORTION_LIMIT, ax)
-
-
-def _draw_proportions(
-    proportions: pd.DataFrame, index_limit: float, share_limit: float, ax: Axes | None
-) -> Figure:
-    """Belsley's table, shaded: a row for each variable and a column for each condition index."""
+    proportions = diagnose(design).proportions.iloc[-largest:, shown]
     shares, indexes = proportions.to_numpy().T, proportions.index.to_numpy()
     figure, (panel,) = canvas(ax, 1.1 + len(shares) * (0.32 if len(shares) <= 15 else 0.19))
     edges = (np.arange(count + 1) - 0.5 for count in shares.shape[::-1])
@@ -45,8 +37,8 @@ def _draw_proportions(
             column,
             row,
             f"{share:.2f}".removeprefix("0"),
-            color="white" if share > share_limit + 0.1 else "black",
-            fontweight="bold" if share > share_limit else "normal",
+            color="white" if share > PROPORTION_LIMIT + 0.1 else "black",
+            fontweight="bold" if share > PROPORTION_LIMIT else "normal",
             fontsize="small" if len(shares) <= 15 else "x-small",
             horizontalalignment="center",
             verticalalignment="center_baseline",
@@ -55,9 +47,9 @@ def _draw_proportions(
     is_crowded = len(ticks) * max(map(len, ticks)) > TICK_ROOM
     panel.set_xticks(range(len(ticks)), ticks, fontsize="small", rotation=90 if is_crowded else 0)
     label = "Condition index"
-    if (flagged := indexes > index_limit).any():
+    if (flagged := indexes > INDEX_LIMIT).any():
         panel.axvline(flagged.argmax() - 0.5, color="black", linewidth=1.5, clip_on=False)
-        label += f" (above {index_limit:g} to the right of the line)"
+        label += f" (above {INDEX_LIMIT:g} to the right of the line)"
     label_rows(panel, proportions.columns)
     panel.tick_params(length=0)
     panel.spines[:].set_visible(False)

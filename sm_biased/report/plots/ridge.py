@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ...analysis.ridge_tables import inherited_options
+from ...analysis.ridge_paths import path_options, ridge_path
 from ...core.design import Design
 from ...fit.member import Member
 from ...fit.regression import RegressionFit
 from ...restrictions.selecting import Terms, find_columns
 from ...rules import Ridge
-from ...rules.ridge.path import ridge_path
 from ...utility.arrays import FloatArray, divide
 from ...utility.checks import NotApplicable, choose
 from ..headings import heading
@@ -52,9 +51,8 @@ def plot_ridge_trace(
     design, chosen = fit.design, _chosen_penalties(fit, members)
     if panels is None:
         panels = list(PANELS)[: None if ax is None else np.asarray(ax).size]
-    panels = [
-        choose("panels", name, PANELS) for name in ([panels] if isinstance(panels, str) else panels)
-    ]
+    panels = [panels] if isinstance(panels, str) else panels
+    panels = [choose("panels", name, PANELS) for name in panels]
     if not panels:
         raise ValueError("panels must name at least one panel; got none.")
     path = _path(fit, members, k, chosen)
@@ -161,7 +159,7 @@ def plot_ridge_ellipses(
     columns = [design.names.index(name) for name in pair]
     units, ellipses = standardizers(design)[columns], []
     for value in np.ravel(k).tolist():
-        member = Member.run(fit, Ridge(value, **inherited_options(members, Ridge)))
+        member = Member.run(fit, Ridge(value, **path_options(members, Ridge)))
         sampling = member.rule.named_inferences(design, fit.outcome, member.estimate)["sampling"]
         covariance = sampling().covariance()[np.ix_(columns, columns)] * np.outer(units, units)
         if not np.isfinite(covariance).all():
@@ -198,7 +196,7 @@ def _draw_ellipses(
 
 def _chosen_penalties(fit: RegressionFit, members: Mapping[str, Member]) -> dict[str, float]:
     """The k of each ridge estimate that lies on the fit's ridge path."""
-    options = inherited_options(members, Ridge)
+    options = path_options(members, Ridge)
     return {
         heading(fit, name): float(member.estimate.tuning["k"])
         for name, member in members.items()
@@ -213,7 +211,7 @@ def _path(
     """By default on a grid that is fine enough to look smooth and reaches every chosen k."""
     if not fit.design.n_slopes:
         raise NotApplicable("The model has no slopes, so there is no ridge path to draw.")
-    rule = Ridge(0.0, **inherited_options(members, Ridge))
+    rule = Ridge(0.0, **path_options(members, Ridge))
     if k is None:
         coarse = ridge_path(fit.design, fit.outcome, rule, None, None).index.to_numpy()
         marks = np.array([value for value in chosen.values() if 0 < value < np.inf])

@@ -63,12 +63,10 @@ def marker_style(index: int, size: float) -> dict[str, Any]:
 
 def shorten(name: str) -> str:
     """A name that leaves room for the plot. Its end is kept, because it names a factor's level."""
+    if len(name) <= MAX_LABEL:
+        return name
     half = MAX_LABEL // 2
-    return (
-        name
-        if len(name) <= MAX_LABEL
-        else f"{name[: half - 1]}\N{HORIZONTAL ELLIPSIS}{name[-half:]}"
-    )
+    return f"{name[: half - 1]}\N{HORIZONTAL ELLIPSIS}{name[-half:]}"
 
 
 def label_rows(ax: Axes, names: Sequence[str]) -> None:
@@ -95,17 +93,13 @@ def add_legend(ax: Axes, entries: Sequence[tuple[Artist, str]], beside: bool) ->
 
 def chosen_rows(design: Design, terms: Terms | None, usual: BoolArray) -> list[int]:
     """The coefficients that ``terms`` names, or else the ``usual`` ones, if a plot has room."""
-    shown = (
-        np.flatnonzero(usual).tolist()
-        if terms is None
-        else list(find_columns(terms, design.layout))
-    )
+    shown = np.flatnonzero(usual).tolist() if terms is None else find_columns(terms, design.layout)
     if not 0 < len(shown) <= MAX_ROWS:
         raise ValueError(
             f"This plot has room for 1 to {MAX_ROWS} coefficients; got {len(shown)}. "
             "Choose them with terms=."
         )
-    return shown
+    return list(shown)
 
 
 def brief(value: float) -> str:

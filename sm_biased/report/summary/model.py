@@ -67,9 +67,8 @@ def notes(fit: Fit, full: bool) -> Iterator[str]:
     """What else a reader should know of the design and the errors."""
     design = fit.design
     if not design.identified.all():
-        brief = (
-            f"Not identified, and so not tested: the rank is {design.rank} of {len(design.names)}."
-        )
+        rank = f"{design.rank} of {len(design.names)}"
+        brief = f"Not identified, and so not tested: the rank is {rank}."
         yield f"* {singularity_note(design) if full else brief}"
     if not isinstance(fit, RegressionFit):
         if full:

@@ -1,6 +1,5 @@
 """Posterior means and credible intervals under the normal-gamma conjugate prior."""
 
-import math
 from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
@@ -12,8 +11,7 @@ from ...core.rule import Estimate
 from ...restrictions.restriction import RestrictionLike
 from ...utility.arrays import divide
 from ...utility.checks import check_number
-from .linear import PriorRule
-from .mixed import StatedPrior, mixed_inference
+from .mixed import PriorRule, StatedPrior, mixed_inference
 from .prior import Prior, proportional_prior
 
 CREDIBLE_NOTE = (
@@ -25,7 +23,7 @@ CREDIBLE_NOTE = (
 def check_g(g: float | None) -> None:
     """Zellner's g is positive and finite, or None for the number of rows."""
     if g is not None:
-        check_number("g", g, 0, math.inf, strict=True)
+        check_number("g", g, 0, strict=True)
 
 
 class ConjugateRule(PriorRule):
@@ -93,7 +91,7 @@ class Bayes(ConjugateRule, StatedPrior):
         super().__post_init__()
         check_number("prior_df", self.prior_df, 0, 1e15)
         if self.prior_scale is not None:
-            check_number("prior_scale", self.prior_scale, 0, math.inf, strict=True)
+            check_number("prior_scale", self.prior_scale, 0, strict=True)
         elif self.prior_df:
             raise ValueError("prior_df needs prior_scale, the guess at the error variance.")
 
@@ -132,16 +130,11 @@ class GPrior(ConjugateRule):
     restriction: RestrictionLike = None
     g: float | None = None
 
+    relative = True
+    is_equivariant = True
+
     def __post_init__(self) -> None:
         check_g(self.g)
-
-    @property
-    def fixed_weight(self) -> float:
-        return 1.0
-
-    @property
-    def is_equivariant(self) -> bool:
-        return True
 
     @property
     def tested_restriction(self) -> RestrictionLike:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linprog
@@ -18,6 +19,14 @@ from .fbar import fbar_pvalue, project, slack_probabilities
 from .prior import no_restriction
 
 TESTS = ("fbar", "pvalue", "equality_fbar", "equality_pvalue")
+
+
+class Geometry(NamedTuple):
+    """Unit normals in the scores, their limits, and the lengths that were divided out."""
+
+    normals: FloatArray
+    limits: FloatArray
+    lengths: FloatArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +57,7 @@ class Constraints:
         return self.face(np.zeros(len(self.rows), dtype=bool))
 
     @cached_property
-    def _geometry(self) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """Unit normals in the scores, their limits, and the lengths that were divided out."""
+    def _geometry(self) -> Geometry:
         matrix, value, base = self.rows[:, :-1], self.rows[:, -1], self.base
         normals, limits = matrix @ base.free_loadings, value - matrix @ base.anchor
         size = lengths(normals, axis=1)
@@ -60,21 +68,21 @@ class Constraints:
             raise self._infeasible(broken)
         size[settled] = 0.0
         normals = divide(normals, size[:, None], 0.0) @ base.free_basis.T
-        return normals, divide(limits, size, 0.0), size
+        return Geometry(normals, divide(limits, size, 0.0), size)
 
     @cached_property
     def live(self) -> BoolArray:
         """Rows that the equalities leave open."""
-        return self._geometry[2] > 0
+        return self._geometry.lengths > 0
 
     @property
     def normals(self) -> FloatArray:
         """A unit vector in the scores for each live row, pointing to its feasible side."""
-        return self._geometry[0][self.live]
+        return self._geometry.normals[self.live]
 
     def slacks(self, scores: FloatArray) -> FloatArray:
         """Distance inside each live constraint once the equalities are imposed."""
-        return scores @ self.normals.T - self._geometry[1][self.live]
+        return scores @ self.normals.T - self._geometry.limits[self.live]
 
     @cached_property
     def independent(self) -> bool:
@@ -111,7 +119,7 @@ class Constraints:
                     params[draws] = self.face(binding).target(scores[draws])
                 except ValueError:
                     raise self._infeasible(binding) from None
-        multipliers = divide(multipliers, self._geometry[2], 0.0)
+        multipliers = divide(multipliers, self._geometry.lengths, 0.0)
         return params.reshape(outcome.params.shape), multipliers.reshape(*np.shape(outcome.rss), -1)
 
     def _infeasible(self, rows: BoolArray) -> ValueError:
@@ -136,7 +144,7 @@ class Constraints:
         slacks, reference = self.slacks(outcome.scores), self._span.reference(outcome)
         if outcome.robust is None:
             deviation = np.sqrt(outcome.scale)[..., None]
-            pushes = (multipliers * self._geometry[2])[..., self.live] / deviation
+            pushes = (multipliers * self._geometry.lengths)[..., self.live] / deviation
             outside, inside = _statistics(self.normals, slacks / deviation, pushes)
             chances = self._chances
         else:

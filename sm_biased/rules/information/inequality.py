@@ -23,7 +23,6 @@ from ...utility.checks import NotApplicable, listing
 from .constraints import TESTS, Constraints, read_constraints
 
 CLIPPED_NOTE = "Intervals are cut to the feasible range, and hold only if the constraints are true."
-EQUALITIES_NOTE = "Here {base} means the fit under the equalities."
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,20 +54,15 @@ class Inequality(Rule):
 
     constraints: RestrictionLike
 
+    is_costly = True
+    is_equivariant = False
+
     def __post_init__(self) -> None:
         if self.constraints is None or isinstance(self.constraints, Mapping):
             raise ValueError(
                 "constraints must be text such as 'price <= 0', a list of texts, or (R, r) for "
                 f"R @ params >= r; got {self.constraints!r}."
             )
-
-    @property
-    def is_costly(self) -> bool:
-        return True
-
-    @property
-    def is_equivariant(self) -> bool:
-        return False
 
     def resolve(self, design: Design) -> Constraints:
         """The constraints on this design."""
@@ -92,10 +86,9 @@ class Inequality(Rule):
         return Estimate(params, tuning)
 
     def inference(self, design: Design, outcome: Outcome, estimate: Estimate) -> Inference:
-        constraints = self.resolve(design)
         inference = self.unclipped_inference(design, outcome, estimate)
         note = f"{inference.note} {CLIPPED_NOTE}"
-        return replace(inference, bounds=constraints.bounds, note=note)
+        return replace(inference, bounds=self.resolve(design).bounds, note=note)
 
     def unclipped_inference(
         self, design: Design, outcome: Outcome, estimate: Estimate
@@ -109,7 +102,7 @@ class Inequality(Rule):
             inference,
             ols=base.target(outcome.scores),
             loadings=on_scores(outcome, base.free_loadings, base.free_basis),
-            note=f"{inference.note} {EQUALITIES_NOTE.format(base=design.base.label)}",
+            note=f"{inference.note} Here {design.base.label} means the fit under the equalities.",
         )
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:

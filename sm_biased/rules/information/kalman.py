@@ -14,22 +14,18 @@ from ...least_squares.regression_design import RegressionDesign
 from ...restrictions.selecting import find_symbol
 from ...utility.arrays import FloatArray
 from ...utility.checks import NotApplicable, check_number, listing
-from .linear import PriorRule
+from .mixed import PriorRule
 
 
 def recursive_coefficients(
     design: RegressionDesign,
     rows: Rows,
-    rule: PriorRule | None = None,
-    *,
-    drift: Mapping[str, float] | ArrayLike | None = None,
-    transition: ArrayLike | None = None,
-    scale: float | None = None,
+    rule: PriorRule | None,
+    drift: Mapping[str, float] | ArrayLike | None,
+    transition: ArrayLike | None,
+    scale: float | None,
 ) -> pd.DataFrame:
-    """Filtered coefficients after each row, starting from a rule's prior or from a flat one.
-
-    The arguments are those of ``fit_recursive``, which documents them.
-    """
+    """The path of ``fit_recursive``, starting from a rule's prior or from a flat one."""
     # Imported here because it brings in the whole of statsmodels' time-series package.
     from statsmodels.tsa.statespace.initialization import Initialization
     from statsmodels.tsa.statespace.kalman_filter import KalmanFilter
@@ -40,7 +36,7 @@ def recursive_coefficients(
     # Without drift or an absolute prior, any error variance gives the same path.
     is_estimated, variance = scale is None and (drift is not None or is_absolute), 1.0
     if scale is not None:
-        variance = check_number("scale", scale, 0, np.inf, strict=True)
+        variance = check_number("scale", scale, 0, strict=True)
     elif is_estimated:
         design.observed.require_noise()
         variance = float(design.observed.scale)

@@ -34,9 +34,7 @@ class Restricted(ScalarRule):
 
     restriction: RestrictionLike = None
 
-    @property
-    def is_linear(self) -> bool:
-        return True
+    is_linear = True
 
     def shrinkage(self, design: Design, hypothesis: Hypothesis, df_test: float) -> Threshold:
         return Threshold(math.inf)
@@ -50,7 +48,7 @@ class Restricted(ScalarRule):
         hypothesis = self.hypothesis(design)
         df_resid = design.df_resid + hypothesis.rank
         scale = (outcome.rss + hypothesis.distance(outcome.scores)) / df_resid
-        df = outcome.df_interval + hypothesis.rank * (outcome.robust is None)
+        df = outcome.df_interval + (hypothesis.rank if outcome.robust is None else 0)
         loadings, robust = hypothesis.free_loadings, hypothesis.restricted_covariance(outcome)
         if robust is None:  # In simulation there are no rows, so the full fit's residuals serve.
             loadings, robust = on_scores(outcome, loadings, hypothesis.free_basis), outcome.robust

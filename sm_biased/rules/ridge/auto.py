@@ -55,12 +55,10 @@ class AutoRidge(Rule):
 
     unpenalized: Names = ()
 
+    is_costly = True
+
     def __post_init__(self) -> None:
         self._set(unpenalized=check_names("unpenalized", self.unpenalized))
-
-    @property
-    def is_costly(self) -> bool:
-        return True
 
     @property
     def resolves_singularity(self) -> bool:
@@ -167,9 +165,8 @@ def _average_over_penalties(
 ) -> tuple[FloatArray, FloatArray]:
     """Posterior means of the share removed from each component, and of k on the log scale."""
     # With a strong signal the best k is near noise over signal, far below the least eigenvalue.
-    wanted = np.where(data.rss > 0, data.rss / max(data.df_resid, 1), np.inf) / inner(
-        squares, 1 / eigenvalues
-    )
+    noise = np.where(data.rss > 0, data.rss / max(data.df_resid, 1), np.inf)
+    wanted = noise / inner(squares, 1 / eigenvalues)
     low, high = np.log(np.minimum(eigenvalues[:, -1], wanted)) - 4, np.log(eigenvalues[:, 0]) + 7
     log_k = low[:, None] + (high - low)[:, None] * GRID
     k = np.exp(log_k)[..., None]

@@ -127,7 +127,7 @@ class ComponentRule(FactorRule):
         self, design: Design, outcome: Outcome, estimate: Estimate
     ) -> dict[str, Callable[..., Inference]]:
         return {
-            "sampling": partial(self._sampling, design, outcome, estimate),
+            "sampling": partial(self._with_scale, design, outcome, estimate, 1.0, SAMPLING_NOTE),
             "bias-aware": partial(self._bias_aware, design, outcome, estimate),
         }
 
@@ -135,19 +135,14 @@ class ComponentRule(FactorRule):
         """The factors behind an estimate. A rule that reads rows recovers them from its tuning."""
         return self.factors(design, outcome)[0]
 
-    def _sampling(
-        self, design: Design, outcome: Outcome, estimate: Estimate, scale: str = "ols"
-    ) -> Inference:
-        return self._with_scale(design, outcome, estimate, scale, 1.0, SAMPLING_NOTE)
-
     def _with_scale(
         self,
         design: Design,
         outcome: Outcome,
         estimate: Estimate,
-        scale: str,
         power: float,
         note: str,
+        scale: str = "ols",
     ) -> Inference:
         """Inference from a power of the factors, with the error variance of some program."""
         components, factors = self.directions(design), self._used_factors(design, outcome, estimate)
@@ -187,11 +182,9 @@ class ComponentRule(FactorRule):
         components, factors = self.directions(design), self._used_factors(design, outcome, estimate)
         count = len(components.eigenvalues)
         worst = bound * (1 - factors[:count]) * np.sqrt(components.eigenvalues)
-        return replace(
-            self._sampling(design, outcome, estimate),
-            bias_root=components.loadings[:, :count] * worst,
-            note=BIAS_AWARE_NOTE.format(bound=bound),
-        )
+        note = BIAS_AWARE_NOTE.format(bound=bound)
+        sampling = self._with_scale(design, outcome, estimate, 1.0, note)
+        return replace(sampling, bias_root=components.loadings[:, :count] * worst)
 
     def _describe_scale(self, design: Design, estimate: Estimate) -> str:
         scale = "correlation" if self.scaling == "correlation" else "original"
@@ -220,11 +213,6 @@ class PenaltyRule(ComponentRule):
     def multiples(self) -> dict[str, float]:
         """The multiple of the penalty on each term that does not get the usual one."""
         return (self.penalty_factors or {}) | dict.fromkeys(self.unpenalized, 0.0)
-
-    @property
-    def penalizes_all(self) -> bool:
-        """Whether no slope is spared."""
-        return all(self.multiples.values())
 
     @property
     def tested_restriction(self) -> RestrictionLike:

@@ -82,9 +82,8 @@ class MinimaxRidge(ComponentRule):
                 f"Equals {design.base.label}: Thisted's minimaxity index is {index:.4g}, and ridge "
                 "is safe only above 2."
             )
-        return (
-            f"k = {k:.4g} (minimaxity index {index:.4g}) {self._describe_scale(design, estimate)}"
-        )
+        scale = self._describe_scale(design, estimate)
+        return f"k = {k:.4g} (minimaxity index {index:.4g}) {scale}"
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
         if not self._constant(design):

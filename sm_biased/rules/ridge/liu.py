@@ -60,10 +60,10 @@ class Liu(PenaltyRule):
     def __post_init__(self) -> None:
         self._check_penalty()
         check_number("k", self.k, 0, strict=True)
-        named = isinstance(self.d, str)
-        self._set(
-            d=choose("d", self.d, LABELS) if named else check_number("d", self.d, strict=True)
-        )
+        if isinstance(self.d, str):
+            self._set(d=choose("d", self.d, LABELS))
+        else:
+            self._set(d=check_number("d", self.d, strict=True))
         if self.almost_unbiased and self.d in ("gcv", "loo"):
             raise ValueError(
                 "The almost unbiased form needs a number or a formula for d, because searches "

@@ -21,7 +21,9 @@ from .leave_one_out import leave_one_out_penalty
 from .penalty import Names, TargetLike, free_columns
 from .search import SEARCHES, penalty_for_df, penalty_for_norm, penalty_for_rss
 
+# What may be given in place of k.
 GOALS = ("df", "max_norm", "rss_increase")
+EDGES = {0: "nothing is shrunk", np.inf: "the penalised slopes are shrunk all the way"}
 SELECTORS = SEARCHES | FORMULAS
 LABELS = {"loo": "leave-one-out"} | {name: item.label for name, item in SELECTORS.items()}
 
@@ -91,13 +93,9 @@ class Ridge(PenaltyRule):
             )
         elif not callable(self.k):
             self._set(k=check_number("k", self.k, 0))
-        if self.df is not None:
-            check_number("df", self.df, 0)
-        if self.max_norm is not None:
-            check_number("max_norm", self.max_norm, 0, strict=True)
-        if self.rss_increase is not None:
-            check_number("rss_increase", self.rss_increase, 0)
         goals = [name for name in GOALS if getattr(self, name) is not None]
+        for name in goals:
+            check_number(name, getattr(self, name), 0, strict=name == "max_norm")
         if len(goals) + (self.k != "hkb") > 1:
             raise ValueError(f"Give only one of k, df, max_norm and rss_increase; got {self}.")
         if check_number("min_k", self.min_k, 0, 1e100) and (goals or self.is_fixed):
@@ -124,11 +122,11 @@ class Ridge(PenaltyRule):
 
     @property
     def is_equivariant(self) -> bool:
-        return super().is_equivariant and self.max_norm is self.rss_increase is None
+        return super().is_equivariant and self.max_norm is None and self.rss_increase is None
 
     @property
     def resolves_singularity(self) -> bool:
-        return self.k != 0 and self.penalizes_all
+        return self.k != 0 and all(self.multiples.values())
 
     def undetermined(self, design: Design, exog: FloatArray) -> BoolArray:
         free = free_columns(design, self.multiples) if self.k != 0 else range(len(design.names))
@@ -180,7 +178,7 @@ class Ridge(PenaltyRule):
                 "Only ordinary ridge under classical errors is a posterior mean. "
                 "Use kind='sampling', or the default inference."
             )
-        return self._with_scale(design, outcome, estimate, scale, 0.5, POSTERIOR_NOTE)
+        return self._with_scale(design, outcome, estimate, 0.5, POSTERIOR_NOTE, scale)
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         if not len(self.directions(design).eigenvalues):
@@ -193,10 +191,6 @@ class Ridge(PenaltyRule):
         elif not self.is_fixed:
             chosen = f" ({LABELS[self.k] if isinstance(self.k, str) else 'your function'})"
         if estimate.tuning.get("at_edge", False):
-            effects = {
-                0: "nothing is shrunk",
-                np.inf: "the penalised slopes are shrunk all the way",
-            }
-            edge = f" That is the edge of the range: {effects.get(float(k), 'min_k')}."
+            edge = f" That is the edge of the range: {EDGES.get(float(k), 'min_k')}."
         scale = self._describe_scale(design, estimate)
         return f"k = {k:.4g}{chosen} {scale}{edge}{self._describe_options(design)}"

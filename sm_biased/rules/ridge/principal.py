@@ -47,19 +47,14 @@ class PrincipalComponents(ComponentRule):
     k: float = 0.0
     scaling: str = "correlation"
 
+    is_fixed = True
+    resolves_singularity = True
+
     def __post_init__(self) -> None:
         if not (isinstance(self.n_components, float) and 0 < self.n_components < 1):
             self._set(n_components=check_count("n_components", self.n_components))
         scaling = choose("scaling", self.scaling, SCALINGS)
         self._set(k=check_number("k", self.k, 0), scaling=scaling)
-
-    @property
-    def is_fixed(self) -> bool:
-        return True
-
-    @property
-    def resolves_singularity(self) -> bool:
-        return True
 
     def count(self, design: Design) -> int:
         """How many components are kept."""

@@ -118,7 +118,7 @@ class Search:
     def _promising(self, nodes: Nodes, depth: int) -> BoolArray:
         """Whether adding terms could beat the best subset so far."""
         more = 1 if self.count is None else self.count - nodes.n_terms
-        size = nodes.size + more * (not self.candidates.singular)
+        size = nodes.size if self.candidates.singular else nodes.size + more
         size = np.minimum(size, self.candidates.design.rank)
         hopeful = self.badness(nodes.factor[-1, -1] ** 2, size) < self.best[nodes.draw]
         return hopeful & (more > 0) & (more <= len(self.order) - depth)
@@ -145,9 +145,8 @@ def _importance(candidates: Candidates, scores: FloatArray) -> list[int]:
     for _ in candidates.terms:
         extras, sizes = walk.neighbours()
         costs = (extras - walk.extra) / candidates.widths
-        term = int(
-            np.argmin(np.where(walk.chosen & candidates.movable(walk.chosen), costs, np.inf))
-        )
+        can_leave = walk.chosen & candidates.movable(walk.chosen)
+        term = int(np.argmin(np.where(can_leave, costs, np.inf)))
         walk.move(term, extras[term], sizes[term])
         order.append(term)
     return order[::-1]

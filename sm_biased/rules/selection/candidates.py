@@ -117,8 +117,8 @@ class Walk:
         self.response, self.vectors = scores @ candidates.rotation, candidates.vectors(self.chosen)
         self.inside = np.full(self.vectors.shape[1], full)
         self.extra = 0.0 if full else float(self.response @ self.response)
-        self.size = float(candidates.design.rank if full else candidates.base_size)
-        self.size += full * candidates.tie_breakers.sum()
+        largest = candidates.design.rank + candidates.tie_breakers.sum()
+        self.size = float(largest if full else candidates.base_size)
 
     def neighbours(self) -> tuple[FloatArray, FloatArray]:
         """The extra RSS and the size of the model after each term enters or leaves."""

@@ -36,7 +36,7 @@ def _log_penalty(criterion: str, nobs: int, size: FloatArray | int) -> FloatArra
     share = size / nobs
     if criterion in ("aic", "bic"):
         return share * (2 if criterion == "aic" else math.log(nobs))
-    return (criterion == "pc") * np.log1p(share) - np.log1p(-share)
+    return np.log1p(share) - np.log1p(-share) if criterion == "pc" else -np.log1p(-share)
 
 
 def criterion_value(
@@ -80,6 +80,7 @@ def minimax_regret(rank: int, df_resid: int) -> float:
         phi = Threshold(critical * rank / df_resid)
 
         def gain(noncentrality: float) -> float:
+            """Over the better of OLS and the restricted fit: the negative of the regret."""
             over_ols = prediction_gain(phi, rank, df_resid, noncentrality)
             return over_ols + min(2 * noncentrality - rank, 0)
 
@@ -91,9 +92,8 @@ def minimax_regret(rank: int, df_resid: int) -> float:
             reach = math.sqrt(rank)
             while along(reach) < along(reach / 2):
                 reach *= 2
-            return minimize_scalar(
-                along, bounds=(0, reach if side > 0 else min(reach, rank / 2))
-            ).fun
+            reach = reach if side > 0 else min(reach, rank / 2)
+            return minimize_scalar(along, bounds=(0, reach)).fun
 
         return min(gain(0), worst(-1)) - worst(1)
 

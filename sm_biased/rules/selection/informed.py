@@ -16,7 +16,7 @@ from ...core.shrinkage import Threshold, risk_terms
 from ...utility.checks import check_level, check_number, listing
 from ..information.inequality import Inequality, one_sided_moments
 from ..information.mixed import StatedPrior
-from .pretest import describe_decision
+from .pretest import describe_test
 
 
 def _check_test(alpha: float, critical: float | None) -> None:
@@ -62,7 +62,8 @@ class MixedPretest(StatedPrior):
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         level = f" at {100 * self.alpha:g}%" if self.critical is None else ""
         tested = f"the prior {listing(self.prior(design).labels, 6)}{level}"
-        return describe_decision(design, estimate.tuning, tested, "the mixed estimate")
+        choice = design.base.label if estimate.tuning["rejected"] else "the mixed estimate"
+        return f"{describe_test(estimate.tuning, tested)}, so it equals {choice}."
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
         return Guarantee.none(design)
@@ -137,9 +138,8 @@ class InequalityPretest(Inequality):
         tuning, constraints = estimate.tuning, self.resolve(design)
         level = f" at {100 * self.alpha:g}%" if self.critical is None else ""
         free = "the fit under the equalities" if constraints.base.rank else design.base.label
-        verb, choice = (
-            ("Rejects", free) if tuning["rejected"] else ("Keeps", "the inequality estimate")
-        )
+        verb = "Rejects" if tuning["rejected"] else "Keeps"
+        choice = free if tuning["rejected"] else "the inequality estimate"
         decision = (
             f"{verb} {listing(constraints.labels)}{level} (F-bar = {tuning['fbar']:.4g}, "
             f"{pvalue_text(tuning['pvalue'])}), so it equals {choice}."

@@ -87,12 +87,11 @@ class BayesPretest(ScalarRule):
         estimate = super().apply(design, replace(outcome, robust=None))
         rank = self.hypothesis(design).rank
         ratio = estimate.tuning["fvalue"] * rank / design.df_resid
+        critical = self._cutoff(design, rank) * design.df_resid / rank
         evidence = {
             "probability": self._probability(design, rank, ratio),
             "log_bayes_factor": self._log_factor(design, rank, ratio),
-            "critical": np.full(
-                np.shape(ratio), self._cutoff(design, rank) * design.df_resid / rank
-            ),
+            "critical": np.full(np.shape(ratio), critical),
         }
         return Estimate(estimate.params, {**estimate.tuning, **evidence})
 

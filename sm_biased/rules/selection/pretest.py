@@ -81,14 +81,11 @@ class Pretest(ScalarRule):
         basis = f" at {100 * self.alpha:g}%" if self.critical is None else ""
         if isinstance(self.critical, str):
             basis = f" by {NAMED_CRITICAL[self.critical]}"
-        return describe_decision(design, tuning, f"the restriction{basis}", "the restricted fit")
+        choice = design.base.label if tuning["rejected"] else "the restricted fit"
+        return f"{describe_test(tuning, f'the restriction{basis}')}, so it equals {choice}."
 
 
-def describe_decision(design: Design, tuning: Mapping[str, Any], tested: str, kept: str) -> str:
-    """The outcome of a preliminary F-test, as a sentence."""
+def describe_test(tuning: Mapping[str, Any], tested: str) -> str:
+    """The verdict of a preliminary F-test, as a clause."""
     verb, sign = ("Rejects", ">") if tuning["rejected"] else ("Keeps", "<")
-    choice = design.base.label if tuning["rejected"] else kept
-    return (
-        f"{verb} {tested} (F = {tuning['fvalue']:.4g} {sign} {tuning['critical']:.4g}), "
-        f"so it equals {choice}."
-    )
+    return f"{verb} {tested} (F = {tuning['fvalue']:.4g} {sign} {tuning['critical']:.4g})"

@@ -1,7 +1,6 @@
 """Variable selection by a criterion: the exact search and the stepwise one."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 
@@ -12,6 +11,7 @@ from ...core.outcome import Outcome
 from ...core.rule import Estimate, Rule
 from ...utility.arrays import BoolArray, FloatArray, equal_rows
 from ...utility.checks import NotApplicable, check_count, check_flag, choose, listing
+from ..ridge.penalty import Names, check_names
 from .branch import Badness, Search
 from .candidates import Candidates, Walk
 from .criteria import CRITERIA, badness, criterion_value
@@ -26,27 +26,20 @@ class SelectionRule(Rule):
 
     criterion: str = "aic"
     _: KW_ONLY
-    keep: str | Sequence[str] = ()
+    keep: Names = ()
     hierarchy: bool = True
+
+    is_costly = True
+    needs_regressors = True
 
     def __post_init__(self) -> None:
         check_flag("hierarchy", self.hierarchy)
-        keep = list(self.keep) if np.ndim(self.keep) == 1 else [self.keep]
-        if not all(isinstance(name, str) for name in keep):
-            raise ValueError(f"keep must be a name or a list of names; got {self.keep!r}.")
-        self._set(criterion=choose("criterion", self.criterion, CRITERIA), keep=tuple(keep))
+        criterion = choose("criterion", self.criterion, CRITERIA)
+        self._set(criterion=criterion, keep=check_names("keep", self.keep))
 
     @abstractmethod
     def search(self, candidates: Candidates, scores: FloatArray, badness: Badness) -> BoolArray:
         """The chosen terms for each row of ``scores``, which are in units of the root of RSS."""
-
-    @property
-    def is_costly(self) -> bool:
-        return True
-
-    @property
-    def needs_regressors(self) -> bool:
-        return True
 
     def candidates(self, design: Design) -> Candidates:
         """The terms that may be dropped from this design."""
@@ -67,10 +60,8 @@ class SelectionRule(Rule):
         for subset, draws in equal_rows(chosen):
             if not subset.all():
                 params[draws], extra[draws], size[draws] = candidates.fit(subset, scores[draws])
-        chosen, rss = (
-            chosen.reshape(*shape, len(candidates.terms)),
-            outcome.rss + extra.reshape(shape),
-        )
+        chosen = chosen.reshape(*shape, len(candidates.terms))
+        rss = outcome.rss + extra.reshape(shape)
         selected = candidates.columns(chosen)
         tuning = {
             "selected": selected,

@@ -13,7 +13,7 @@ from ...core.outcome import Outcome
 from ...core.reference import Reference
 from ...core.rule import Estimate, Guarantee
 from ...core.shrinkage import Threshold, prediction_gain
-from ..selection.pretest import Pretest
+from ..selection.pretest import Pretest, describe_test
 from .james_stein import describe_weight, stein_constant
 
 
@@ -41,10 +41,8 @@ class SteinPretest(Pretest):
         return Estimate(estimate.params, {**estimate.tuning, "rejected": rejected})
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
-        tuning = estimate.tuning
-        verb, sign = ("Rejects", ">") if tuning["rejected"] else ("Keeps", "<")
-        test = f"F = {tuning['fvalue']:.4g} {sign} {tuning['critical']:.4g}"
-        return f"{verb} the restriction ({test}). {describe_weight(design, tuning['weight'])}"
+        test = describe_test(estimate.tuning, "the restriction")
+        return f"{test}. {describe_weight(design, estimate.tuning['weight'])}"
 
     def guarantee(self, design: Design, outcome: Outcome) -> Guarantee:
         hypothesis = self.hypothesis(design)

@@ -35,16 +35,14 @@ class SteinComponents(SteinRule):
     loss: LossLike = "prediction"
     positive_part: bool = True
     strength: float = 1.0
+
     restriction = None
+    needs_regressors = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.n_components is not None:
             self._set(n_components=check_count("n_components", self.n_components))
-
-    @property
-    def needs_regressors(self) -> bool:
-        return True
 
     def hypothesis(self, design: Design) -> Hypothesis:
         def build() -> Hypothesis:

@@ -101,9 +101,8 @@ class SteinRule(ScalarRule):
 
         def measure() -> tuple[FloatArray, FloatArray]:
             if loss.is_prediction:
-                variances = np.asarray(
-                    np.linalg.eigvalsh(robust.corrected(hypothesis.basis)), float
-                )
+                covariance = robust.corrected(hypothesis.basis)
+                variances = np.asarray(np.linalg.eigvalsh(covariance), float)
                 return variances.sum(axis=-1), variances[..., -1]
             rotated = robust.unbiased(hypothesis.basis, hypothesis.free_basis)
             axes = np.hstack([hypothesis.basis, hypothesis.free_basis])

@@ -41,13 +41,11 @@ class LimitedTranslation(Rule):
     limit: float = 1.0
     strength: float = 1.0
 
+    is_equivariant = False
+
     def __post_init__(self) -> None:
         check_number("limit", self.limit, 0)
         check_strength(self.strength)
-
-    @property
-    def is_equivariant(self) -> bool:
-        return False
 
     def _stein(self, design: Design, rank: int) -> Threshold:
         constant = self.strength * stein_constant(rank, design.df_resid)

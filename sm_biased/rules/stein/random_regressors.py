@@ -22,10 +22,7 @@ class RandomRegressorRule(ScalarRule):
     """One factor for all the slopes, which depends only on R-squared and the model's size."""
 
     restriction = None
-
-    @property
-    def needs_regressors(self) -> bool:
-        return True
+    needs_regressors = True
 
     @abstractmethod
     def phi(self, n_slopes: int, df_resid: int) -> Shrinkage:
@@ -76,10 +73,8 @@ class RandomRegressorRule(ScalarRule):
         low = math.log(2 * special.gammaincinv((nobs - 3) / 2, 1e-15) / (nobs - 1))
         high = math.log(special.chdtri(nobs + 1, 1e-15) / (nobs - 1))
         logs = np.arange(low, high, min(0.25, 0.7 / math.sqrt(nobs)))
-        squares, density = (
-            (nobs - 1) * np.exp(logs),
-            np.exp((nobs - 1) / 2 * (logs - np.expm1(logs))),
-        )
+        squares = (nobs - 1) * np.exp(logs)
+        density = np.exp((nobs - 1) / 2 * (logs - np.expm1(logs)))
         terms = [risk_terms(phi, slopes, df_resid, signal * square / 2) for square in squares]
         _, saving, cost = np.transpose(terms)
         risks = (1 - saving) * (slopes - 1 + (nobs - 3) / squares) + cost * signal * (df_resid - 1)

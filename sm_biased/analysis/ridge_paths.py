@@ -1,24 +1,43 @@
 """Ridge and Liu estimates, and their diagnostics, along a range of the tuning value."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ...core.design import Design
-from ...core.outcome import Outcome
-from ...utility.arrays import FloatArray, divide
-from ...utility.checks import NotApplicable, check_count, check_number
-from .base import SAMPLING_NOTE, PenaltyRule, padded, shrunk_inference
-from .canonical_fit import CanonicalFit, inner
-from .leave_one_out import press
-from .liu import Liu
-from .ordinary import LABELS, SELECTORS, Ridge
-from .search import penalty_for_df
+from ..core.design import Design
+from ..core.outcome import Outcome
+from ..fit.member import Member
+from ..rules.ridge.base import SAMPLING_NOTE, PenaltyRule, padded, shrunk_inference
+from ..rules.ridge.canonical_fit import CanonicalFit, inner
+from ..rules.ridge.leave_one_out import press
+from ..rules.ridge.liu import Liu
+from ..rules.ridge.ordinary import LABELS, SELECTORS, Ridge
+from ..rules.ridge.search import penalty_for_df
+from ..utility.arrays import FloatArray, divide
+from ..utility.checks import NotApplicable, check_count, check_number, given
 
 GRID_POINTS = 60
+# How a rule penalises, apart from how much.
+OPTIONS = ("scaling", "unpenalized", "penalty_factors", "target", "subject_to", "almost_unbiased")
+
+
+def first_of(members: Mapping[str, Member], kind: type) -> Member | None:
+    """The fit's first estimate by a kind of rule."""
+    return next((member for member in members.values() if isinstance(member.rule, kind)), None)
+
+
+def path_options(
+    members: Mapping[str, Member], kind: type, *options: object, **others: object
+) -> dict[str, Any]:
+    """The `OPTIONS`, in their order, and any others. Those not given are the fit's own."""
+    first = first_of(members, kind)
+    own = {name: getattr(first.rule, name) for name in (*OPTIONS, *others)} if first else {}
+    return own | given(**dict(zip(OPTIONS, options)), **others)
 
 
 def ridge_path(
@@ -77,10 +96,9 @@ def ridge_penalties(
     return pd.DataFrame({"k": k, "df": df})
 
 
-def _values(name: str, given: ArrayLike, *limits: float, strict: bool = False) -> FloatArray:
-    values = [
-        check_number(name, value, *limits, strict=strict) for value in np.ravel(given).tolist()
-    ]
+def _values(name: str, grid: ArrayLike, *limits: float, strict: bool = False) -> FloatArray:
+    numbers = np.ravel(grid).tolist()
+    values = [check_number(name, value, *limits, strict=strict) for value in numbers]
     if not values:
         raise ValueError(f"{name} needs at least one value; got none.")
     return np.array(values)

@@ -1,27 +1,52 @@
 """What other programs mean by the ridge penalty."""
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
-from ...core.design import Design
-from ...core.standardization import standardize
-from ...least_squares.regression_design import as_regression
-from ...utility.arrays import FloatArray
-from ...utility.checks import NotApplicable, choose, listing
-from .ordinary import Ridge
+from ..core.standardization import standardize
+from ..fit.base import Labelled
+from ..fit.regression import RegressionFit
+from ..rules.ridge.ordinary import Ridge
+from ..utility.arrays import FloatArray
+from ..utility.checks import NotApplicable, check_number, choose, listing
 
 PROGRAMS = ("mass", "genridge", "lmridge", "glmnet", "scikit-learn", "sas", "statsmodels")
 ALIASES = {"lm.ridge": "mass", "sklearn": "scikit-learn"}
 
 
-def penalty_multiple(design: Design, rule: Ridge, program: str) -> FloatArray:
+def k_to(fit: RegressionFit, rule: Ridge, program: str, k: float) -> float | Labelled:
+    """The penalty at which another program gives the same coefficients."""
+    multiple = _multiple(fit, rule, program)
+    penalty = np.where(multiple > 0, check_number("k", k, 0), 0.0) * multiple
+    return fit.by_name(penalty) if penalty.ndim else float(penalty)
+
+
+def k_from(fit: RegressionFit, rule: Ridge, program: str, penalty: ArrayLike) -> float:
+    """The inverse of `k_to`."""
+    multiple = _multiple(fit, rule, program)
+    if not multiple.ndim:
+        return check_number("penalty", penalty, 0) / float(multiple)
+    if isinstance(penalty, pd.Series):
+        penalty = penalty.reindex(fit.design.names)
+    alpha = np.asarray(penalty, dtype=float)
+    if alpha.shape in ((), multiple.shape):
+        k = check_number("penalty", (alpha * np.ones_like(multiple)).sum() / multiple.sum(), 0)
+        if np.allclose(alpha, k * multiple, rtol=1e-8, atol=0):
+            return k
+    raise ValueError(
+        f"No k reproduces alpha={penalty!r}: statsmodels penalises the raw columns, and the "
+        "intercept unless its alpha is 0. For one alpha on every column, build the model with "
+        "hasconst=False and use scaling='none'; for unequal ones use penalty_factors."
+    )
+
+
+def _multiple(fit: RegressionFit, rule: Ridge, program: str) -> FloatArray:
     """The program's penalty for k = 1: a number, or for statsmodels one for each coefficient."""
     program = choose("program", program, [*PROGRAMS, *ALIASES])
     program = ALIASES.get(program, program)
-    _require_convertible(design, rule)
-    moments, standardized = (
-        as_regression(design, "Converting k").moments,
-        rule.scaling == "correlation",
-    )
+    _require_convertible(fit, rule)
+    design, moments, standardized = fit.design, fit.design.moments, rule.scaling == "correlation"
     if program == "statsmodels":
         return (design.scales**2 if standardized else design.slope_columns) / moments.weight
     if program == "scikit-learn" and not standardized:
@@ -49,14 +74,13 @@ def penalty_multiple(design: Design, rule: Ridge, program: str) -> FloatArray:
     return np.array(1.0 if program == "sas" else moments.weight)
 
 
-def _require_convertible(design: Design, rule: Ridge) -> None:
+def _require_convertible(fit: RegressionFit, rule: Ridge) -> None:
     """Refuse fits that no value of another program's penalty reproduces."""
-    if (
-        rule.multiples
-        or design.focus
-        or rule.almost_unbiased
-        or not (rule.target is rule.subject_to is None)
-    ):
+    design, rows = fit.design, fit.outcome.rows
+    if rows is not None and rows.sigma_root is not None:
+        raise NotApplicable("A fit with sigma has no known equivalent in other programs.")
+    is_aimed = rule.target is not None or rule.subject_to is not None
+    if is_aimed or rule.multiples or rule.almost_unbiased or design.focus:
         raise NotApplicable(
             f"Only plain ridge, without a focus, has an equivalent in other programs; got {rule}."
         )
