@@ -45,7 +45,7 @@ def test_the_basis_solves_least_squares_and_spans_the_null_space(repeated):
     y, x = wide()
     x[:, 0], x[:, 1], x[0] = 1.0, 0.0, x[int(repeated)]
     x[0, :2] = 1.0, 0.0
-    basis = find_basis(reduce_rows(Rows(y, x)), None)
+    basis = find_basis(reduce_rows(Rows(y, x)), None, 0.0)
     assert basis.rank == 20 - repeated and not basis.null_space.identified.any()
     assert_allclose(x @ basis.params, x @ np.linalg.pinv(x) @ y)
     null = basis.null_space
