@@ -15,12 +15,7 @@ from ..fit.base import Fit
 from ..fit.member import Member
 from ..risk.experiment import Experiment, check_draws
 from ..risk.rays import Ray
-from ..utility.checks import (
-    NeedsRows,
-    NotApplicable,
-    check_count,
-    choose,
-)
+from ..utility.checks import NeedsRows, NotApplicable, check_count, choose
 
 T = TypeVar("T")
 ERRORS = ("observed", "classical")

@@ -97,7 +97,7 @@ def focus_risks(fit: Fit, members: Mapping[str, Member]) -> dict[str, FocusRisk]
                 return FocusRisk()
             estimate = setting.evidence.estimate
             if_true, estimated = risk.along(setting.ray, np.nan_to_num([0, estimate])).risk
-            worst = max(worst_case(risk, member.guarantee)[0], if_true, estimated)
+            worst = max(worst_case(risk, member.guarantee)[0], if_true, estimated, 1.0)
         except (NotApplicable, NeedsRows):
             return FocusRisk()
         return FocusRisk(if_true, math.nan if math.isnan(estimate) else estimated, worst)

@@ -167,7 +167,7 @@ def _null_covariance(
     if rows.kind == "classical":
         return np.einsum("ab,ij->aibj", parts.T @ parts / df, np.eye(rank))
     covariance = np.zeros((2 * rank, 2 * rank))
-    for codes in rows.clusters or [None]:
+    for codes in _ways(rows):
         weights = undo_leverage(spare, used, codes, 0.5)
         covariance += _meat(np.hstack([weights * part[:, None] for part in parts.T]), codes)
     if not rows.clusters:  # Absorbed effects have leverage too.
@@ -189,12 +189,17 @@ def _first_stage(
         covariance = np.eye(rank) * (residuals @ residuals) / df
     else:
         terms = spare * residuals[:, None]
-        covariance = np.sum([_meat(terms, codes) for codes in rows.clusters or [None]], axis=0)
+        covariance = np.sum([_meat(terms, codes) for codes in _ways(rows)], axis=0)
         # Effects nested in clusters cost no degrees of freedom, so count only the columns.
         columns = rows.regressors.shape[1] - 1 + rank
         covariance *= groups / (groups - 1) * (nobs - 1) / (nobs - columns) if groups else nobs / df
     wald = slopes @ np.linalg.lstsq(covariance, slopes)[0]
     return float(wald / rank), float(slopes @ slopes / np.trace(covariance))
+
+
+def _ways(rows: LinearRows) -> list[IntArray | None]:
+    """The codes of each way of clustering; None stands for single rows."""
+    return [*rows.clusters] or [None]
 
 
 def _meat(terms: FloatArray, codes: IntArray | None) -> FloatArray:

@@ -144,10 +144,8 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
         It is longer than the unrestricted estimate's usual interval, and need not hold that. For
         2SLS it also holds the Anderson-Rubin set, and so may be unbounded.
         """
-        half = (
-            float(self._rule.critical_value(alpha, self._reference))
-            * self._given.unrestricted.std_err
-        )
+        critical = float(self._rule.critical_value(alpha, self._reference))
+        half = critical * self._given.unrestricted.std_err
         return self._widened(self.estimate - half, self.estimate + half, alpha)
 
     def _widened(self, lower: float, upper: float, alpha: float) -> tuple[float, float]:

@@ -74,9 +74,9 @@ class TwoEstimates:
     @classmethod
     def from_state(cls, state: State) -> Self:
         """The inverse of `to_state`."""
-        parts = {}
+        fields = dict(state)
         for role in ROLES:
             reference = state[role]["reference"] and ContrastReference(**state[role]["reference"])
-            parts[role] = OneEstimate(**state[role] | {"reference": reference})
-        instruments = state["instruments"] and Instruments(**state["instruments"])
-        return cls(**state | parts | {"instruments": instruments})
+            fields[role] = OneEstimate(**state[role] | {"reference": reference})
+        fields["instruments"] = state["instruments"] and Instruments(**state["instruments"])
+        return cls(**fields)

@@ -76,7 +76,7 @@ def plot_event_study(
     if numbers.hasnans and (term := _term_of(design, columns)) and term.levels:
         order = [level for level in map(_plain, term.levels) if level in table.index]
     figure, (panel,) = canvas(ax, 3.4)
-    places = np.sort(numbers) if np.isfinite(numbers).all() else np.arange(len(order))
+    places = np.sort(numbers) if np.isfinite(numbers).all() else np.arange(len(order), dtype=float)
     entries = _draw(panel, places, table.loc[order], 1 - alpha, reference)
     panel.set_xlabel(shorten(name), **AS_TEXT)
     panel.set_ylabel(shorten(design.layout.endog_name), **AS_TEXT)

@@ -48,7 +48,7 @@ def focus_finding(fit: Fit, members: Mapping[str, Member]) -> str:
 
 
 def focus_tables(
-    fit: Fit, members: Mapping[str, Member], shown: dict[int, str], alpha: float, full: bool = False
+    fit: Fit, members: Mapping[str, Member], shown: dict[int, str], alpha: float, full: bool
 ) -> Iterator[Table]:
     """A row for each estimator, and whom it suits. Several coefficients get their risk together."""
     design, limits = fit.design, [f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]

@@ -58,7 +58,7 @@ class _Geometry:
         axes = unit_rows(np.vstack([self.own, self.gaps]))
         is_unseen = np.isnan(robust.calibration.contrasts(axes).df)
         is_unseen &= np.append(np.ones(len(self.own)), lengths(self.gaps, axis=1)) > 1e-7
-        is_kept = is_unseen.reshape(2, -1).any(axis=0)
+        is_kept = np.logical_or(*np.split(is_unseen, 2))
         if is_kept.all():
             raise NotApplicable(
                 "The focus, or its gap from the restricted estimate, "
