@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..inputs.columns import as_numbers, get_column, to_frame
 from ..utility.arrays import FloatArray, IntArray
-from ..utility.checks import NotApplicable, listing
+from ..utility.checks import listing
 from ..utility.layout import Layout
 from . import coefficient_roles as roles
 from .record import (
@@ -73,7 +73,8 @@ def read_linearmodels(result: Foreign) -> FittedModel:
         n_clusters=n_clusters,
         constant=roles.constant_columns(names, design.to_numpy()) if model.has_constant else (),
         absorbed=tuple(absorbed),
-        is_linear=name in LINEAR,
+        # Random effects mix an entity's rows, which only clusters allow for.
+        is_linear=name in LINEAR and (name != "RandomEffects" or dependence.kind == "clustered"),
         is_instrumented=is_instrumented,
         predict=partial(_predict, design),
         rows=partial(_rows, result, dependence, list(absorbed.values())),
@@ -174,8 +175,6 @@ def _new_design(design: pd.DataFrame, exog: object = None) -> pd.DataFrame:
 def _rows(result: Foreign, dependence: Dependence, absorbed: list[IntArray]) -> LinearRows:
     model, name, design = result.model, type(result.model).__name__, _design(result)
     weights, instruments = np.ravel(_frame(model.weights)), None
-    if name == "RandomEffects" and dependence.kind != "clustered":
-        raise NotApplicable("random effects mix an entity's rows, and the fit is not clustered")
     if name == "FamaMacBeth":  # The mean of each coefficient's series, in units of its spread.
         series = result.all_params.dropna().to_numpy()
         regressors = np.tile(np.diag(1 / series.std(axis=0)), (len(series), 1))

@@ -13,6 +13,7 @@ import pandas as pd
 from ..utility.arrays import FloatArray, divide
 from . import coefficient_roles as roles
 from .record import (
+    SERIAL,
     FittedModel,
     Foreign,
     LinearRows,
@@ -112,13 +113,15 @@ def _predict(result: Foreign, params: FloatArray, /, *args: object, **options: o
 
 
 def _rows(result: Foreign, kind: str) -> LinearRows:
-    if not hasattr(result, "_X"):
+    # Only within a cluster do copies of a row act as its weight does.
+    has_copies = result._weights_type == "fweights" and kind != "clustered"
+    if has_copies or not hasattr(result, "_data" if kind in SERIAL else "_X"):
         no_rows()
     data = getattr(result, "_data", pd.DataFrame(index=range(len(result._X))))
     groups, time, lags = None, None, 0
     if kind in ("clustered", "CR3"):  # After two ways comes their intersection.
         groups = result._cluster_df.iloc[:, :2]
-    elif result._time_id in data:
+    elif kind in SERIAL:
         time = np.unique(data[result._time_id], return_inverse=True)[1]
         lags = int((time.max() + 1) ** 0.25) if result._lag is None else result._lag
         if kind == "hac-panel":

@@ -141,7 +141,7 @@ def _dependence(result: Foreign) -> Dependence:
         # Only least squares has leverages; elsewhere HC2 and HC3 silently mean HC0.
         is_plain = kind.startswith("HC") and name not in LEAST_SQUARES
         return Dependence(kind="robust" if is_plain else kind)
-    time, units = np.arange(int(result.nobs)), []
+    time, units = np.arange(_count_rows(result) if model.endog is None else len(model.endog)), []
     if kind == "hac-groupsum":
         time = np.asarray(keywords["time"])
         time = pd.factorize(time)[0] if time.max() > 2 * len(time) else time - time.min()
@@ -152,7 +152,9 @@ def _dependence(result: Foreign) -> Dependence:
             starts = np.diff(codes_by_way(keywords["groups"])[0]) != 0
         units = [np.cumsum([0, *starts])]
         time = steps_within(units[0], time)
-    kernel = KERNELS.get(keywords["weights_func"], "other")
+    # In biennial data statsmodels counts lags in years, where we would count periods.
+    is_spaced = np.gcd.reduce(time) > 1
+    kernel = "other" if is_spaced else KERNELS.get(keywords["weights_func"], "other")
     return Dependence(
         kind=kind, clusters=units, time=time, maxlags=keywords["maxlags"], kernel=kernel
     )
@@ -257,9 +259,9 @@ def _roles(result: Foreign, names: tuple[str, ...]) -> tuple[tuple[str, ...], ..
     model = result.model
     exog = getattr(model, "exog", None)
     if type(model).__name__ in SERIES + COMPONENTS:
-        constant = roles.named_constants(names) + tuple(filter(SEASONS.fullmatch, names))
-        constant += _series_constant(model, names) if exog is not None else ()
-        return tuple(dict.fromkeys(constant)), tuple(filter(VARIANCES.fullmatch, names)), ()
+        found = roles.named_constants(names) + tuple(filter(SEASONS.fullmatch, names))
+        found += _series_constant(model, names) if exog is not None else ()
+        return tuple(dict.fromkeys(found)), tuple(filter(VARIANCES.fullmatch, names)), ()
     # The main equation follows that of any excess zeros, and precedes the extra parameters.
     start = sum(name.startswith(("inflate_", "zm_")) for name in names)
     start = start if hasattr(model, "k_inflate") or hasattr(model, "model1") else 0
@@ -319,7 +321,8 @@ def _count_rows(result: Foreign) -> int:
         return len(model.endog_orig)
     if type(model).__name__ == "GLM":
         return round(model.wnobs)
-    return int(result.nobs if hasattr(result, "nobs") else len(model.endog))
+    counts = (getattr(owner, "nobs", None) for owner in (result, model))
+    return int(next(filter(None, counts), None) or len(model.endog))
 
 
 def _covariance_name(result: Foreign, label: str) -> str:

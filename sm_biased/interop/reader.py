@@ -21,7 +21,8 @@ READERS: dict[str, tuple[str, Callable[[Foreign], FittedModel]]] = {
 
 def origin_of(result: object) -> object:
     """For what our ``to_statsmodels`` made, the comparison, which knows the covariance better."""
-    return getattr(result, "origin", None) or result
+    origin = getattr(result, "origin", None)
+    return origin if hasattr(origin, "rule") else result
 
 
 def read_result(result: object) -> FittedModel:

@@ -65,8 +65,9 @@ class Dependence:
             groups = np.transpose(self.clusters) if self.groups is None else np.asarray(self.groups)
             keywords["groups"] = groups[keep].squeeze()
         if self.kind in SERIAL:
-            if self.kernel not in ("bartlett", "uniform") or self.maxlags % 1 or self.time is None:
-                raise NotApplicable("its kernel is not Bartlett's or uniform, over whole lags")
+            if self.kernel not in ("bartlett", "uniform") or self.maxlags % 1:
+                raise NotApplicable("its kernel is not Bartlett's or uniform, over whole periods")
+            assert self.time is not None
             keywords |= {"time": self.time[keep], "maxlags": int(self.maxlags)}
             keywords["kernel"] = self.kernel
         return keywords
@@ -132,7 +133,7 @@ def orthonormal_columns(columns: FloatArray) -> FloatArray:
 
 def no_rows() -> NoReturn:
     """The ``rows`` of a model that has none."""
-    raise NotApplicable("it holds no rows of least squares, 2SLS or a GLM")
+    raise NotApplicable("the rows of such a fit are not at hand")
 
 
 @dataclass(frozen=True, eq=False)

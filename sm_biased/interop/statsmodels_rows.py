@@ -15,6 +15,8 @@ def statsmodels_rows(result: Foreign, dependence: Dependence) -> LinearRows:
     is_rescaled = getattr(result, "cov_kwds", {}).get("scaling_factor")
     if getattr(model, "exog", None) is None or is_rescaled:
         no_rows()
+    if np.any(getattr(model, "freq_weights", 1) != 1) and dependence.kind != "clustered":
+        no_rows()  # Only within a cluster do copies of a row act as its weight does.
     if name in ("GLS", "GLSAR"):
         return _whitened(dependence, model.wexog, result.wresid)
     if name == "GEE":

@@ -132,13 +132,12 @@ class ShrunkResults(CoefficientResults[ForeignFit], kind="shrunk"):
         return predict(self._member.estimate.params.copy(), *data, **options)
 
     def _source_notes(self) -> Iterator[str]:
-        label = self._fit.design.base.label
         if self._fit.infeasible:
             yield self._fit.infeasible_note
         if "restricted" in self._members:
             yield (
-                f"Restricted is the projection of the {label} estimate on the restriction, not a "
-                "refit. To weigh a refit against it, pass both to adapt."
+                "Restricted is a projection on the restriction, not a refit. To weigh a refit, "
+                "pass both fits to adapt."
             )
 
     def _to_state(self) -> State:

@@ -84,7 +84,10 @@ class _Wrapper(linear_model.RegressionResultsWrapper):
         return methodcaller("to_statsmodels"), (self.origin,), {"frame": frame}
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self.model.data if "frame" in state else self).update(state)
+        if "frame" in state:
+            self.model.data.frame = state["frame"]
+        else:
+            vars(self).update(state)
 
     def remove_data(self) -> None:
         self._results.remove_data()

@@ -122,8 +122,17 @@ def test_fama_and_macbeth_get_students_and_hotellings_tests(debiased):
     assert result.hypothesis.pvalue == pytest.approx(stats.f.sf(squared * 6 / 14, 2, 6), abs=0.02)
 
 
-def test_clusters_without_rows_are_taken_as_equal():
-    result = smb.shrink(pf.feols(PLAIN, DATA, {"CRV1": "firm"}, lean=True))
+def stripped():
+    source = smf.ols(PLAIN, DATA).fit(**BY_FIRM)
+    source.remove_data()
+    return source
+
+
+@pytest.mark.parametrize(
+    "fit", [stripped, lambda: pf.feols(PLAIN, DATA, {"CRV1": "firm"}, lean=True)]
+)
+def test_clusters_without_rows_are_taken_as_equal(fit):
+    result = smb.shrink(fit())
     test = result.hypothesis
     assert test.pvalue == pytest.approx(stats.f.sf(test.fvalue * 17 / 19, 3, 17))
     assert_allclose(result.pvalues, 2 * stats.t.sf(np.abs(result.tvalues), 19))
@@ -135,7 +144,11 @@ def test_clusters_without_rows_are_taken_as_equal():
     "fit",
     [
         lambda: pf.feols(PLAIN, DATA, "DK", vcov_kwargs=IN_PANEL, lean=True),
+        lambda: pf.feols(PLAIN, DATA, "DK", vcov_kwargs=IN_PANEL, store_data=False),
         lambda: within(cov_type="kernel", kernel="parzen"),
+        lambda: smf.ols(PLAIN, DATA).fit(
+            cov_type="hac-groupsum", cov_kwds={"time": 2 * DATA.year.to_numpy(), "maxlags": 2}
+        ),
         lambda: smf.mnlogit("choice ~ x", DATA).fit(cov_type="HAC", cov_kwds={"maxlags": 2}),
     ],
 )

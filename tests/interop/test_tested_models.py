@@ -249,6 +249,7 @@ BY_ENTITY = {"cov_type": "clustered", "cluster_entity": True}
         ("IVGMM", {"cov_type": "clustered", "clusters": DATA.firm}),
         ("IVGMM", {"cov_type": "kernel", "bandwidth": 3}),
         ("RandomEffects", BY_ENTITY),
+        ("RandomEffects", {"cov_type": "kernel"}),
         ("BetweenOLS", {"cov_type": "robust"}),
         ("FamaMacBeth", {}),
         ("FamaMacBeth", {"cov_type": "kernel", "bandwidth": 2}),
