@@ -19,7 +19,8 @@ from ..covariance.saved import load_robust, save_robust
 from ..storage.archive import State
 from ..utility.arrays import BoolArray, FloatArray, divide, unit_rows
 from ..utility.checks import NotApplicable
-from .record import SERIAL, FittedModel
+from .record import FittedModel
+from .rows import SERIAL
 
 
 class _SourceCalibration(Calibration):

@@ -15,16 +15,13 @@ from ..utility.arrays import FloatArray, IntArray
 from ..utility.checks import listing
 from ..utility.layout import Layout
 from . import coefficient_roles as roles
-from .record import (
+from .record import FittedModel, Foreign, covariance_label, require_tested
+from .rows import (
     Dependence,
-    FittedModel,
-    Foreign,
     LinearRows,
     codes_by_way,
     count_clusters,
-    covariance_label,
     orthonormal_columns,
-    require_tested,
     steps_within,
 )
 

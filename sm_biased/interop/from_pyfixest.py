@@ -12,18 +12,8 @@ import pandas as pd
 
 from ..utility.arrays import FloatArray, divide
 from . import coefficient_roles as roles
-from .record import (
-    SERIAL,
-    FittedModel,
-    Foreign,
-    LinearRows,
-    codes_by_way,
-    covariance_label,
-    no_rows,
-    require_convergence,
-    require_tested,
-    steps_within,
-)
+from .record import FittedModel, Foreign, covariance_label, require_convergence, require_tested
+from .rows import SERIAL, LinearRows, codes_by_way, no_rows, steps_within
 from .separation import require_overlap
 
 # The models that pyfixest iterates, and for which it uses a normal reference.

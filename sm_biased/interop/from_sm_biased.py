@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from .record import COV_TYPES, FittedModel, Foreign, LinearRows, codes_by_way, no_rows
+from .record import FittedModel, Foreign
+from .rows import COV_TYPES, LinearRows, codes_by_way, no_rows
 
 KINDS = {"nonrobust": "classical", "HC1": "robust"} | {
     name: kind for kind, name in COV_TYPES.items()

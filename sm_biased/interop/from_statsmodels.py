@@ -13,17 +13,8 @@ from statsmodels.stats import sandwich_covariance
 from ..utility.arrays import BoolArray, FloatArray
 from ..utility.layout import Layout
 from . import coefficient_roles as roles
-from .record import (
-    Dependence,
-    FittedModel,
-    Foreign,
-    codes_by_way,
-    count_clusters,
-    covariance_label,
-    require_convergence,
-    require_tested,
-    steps_within,
-)
+from .record import FittedModel, Foreign, covariance_label, require_convergence, require_tested
+from .rows import Dependence, codes_by_way, count_clusters, steps_within
 from .separation import require_multinomial_overlap, require_overlap
 from .statsmodels_rows import SINGLE_INDEX, statsmodels_rows
 

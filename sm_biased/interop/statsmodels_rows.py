@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from ..utility.arrays import FloatArray, divide
-from .record import Dependence, Foreign, LinearRows, no_rows
+from .record import Foreign
+from .rows import Dependence, LinearRows, no_rows
 
 SINGLE_INDEX = ("Logit", "Probit", "Poisson", "GLM")
 
