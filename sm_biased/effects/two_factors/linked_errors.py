@@ -17,6 +17,7 @@ from ...core.rows import Rows
 from ...least_squares.absorbed.conjugate_gradients import conjugate_gradients
 from ...least_squares.absorbed.elimination import Elimination
 from ...least_squares.absorbed.level_codes import indicator
+from ...least_squares.absorbed.preconditioners import Operator
 from ...least_squares.absorbed.variances import Centring, loadings_of, random_signs, random_targets
 from ...utility.arrays import BoolArray, FloatArray, IntArray, divide, lengths, squared_lengths
 from ..errors import Marginal
@@ -175,6 +176,10 @@ class _LinkedMarginal:
         ridge[: self.size] += 1e-13 * system.weights
         return linalg.lapack.dtrtri(linalg.cholesky(matrix + np.diag(ridge)))[0]
 
+    @cached_property
+    def _preconditioner(self) -> Operator:
+        return self.errors.system.ridge_preconditioner(self.added.diagonal()[: self.size])
+
     def _inverse_times(self, target: FloatArray, tolerance: float) -> FloatArray:
         """H times some columns."""
         if self.is_dense:
@@ -185,10 +190,13 @@ class _LinkedMarginal:
             product[: self.size] += self.errors.system.times(values[: self.size])
             return product
 
-        reciprocal = 1 / self.diagonal[:, None]
-        sizes = lengths(target * np.sqrt(reciprocal))
+        def precondition(values: FloatArray) -> FloatArray:
+            means = values[self.size :] / self.diagonal[self.size :, None]
+            return np.vstack([self._preconditioner(values[: self.size]), means])
+
+        sizes = lengths(target / np.sqrt(self.diagonal)[:, None])
         solution, converged = conjugate_gradients(
-            times, reciprocal.__mul__, np.asarray, divide(target, sizes, 0.0), self.diagonal,
+            times, precondition, np.asarray, divide(target, sizes, 0.0), self.diagonal,
             tolerance, MAX_STEPS, may_stall=False,
         )  # fmt: skip
         if not converged:

@@ -41,6 +41,7 @@ class Moves:
         self._system = Elimination(Crossings([0, 1], level_weights, tables))
         self._worker_means = indicator(workers, matches.shares, workers.max() + 1).tocsr()
         self._firm_sums = indicator(firms, weights, len(firm_weights))
+        self._rough = 0.1 / np.sqrt(len(firm_weights))  # A tenth of any one contrast in a probe.
         self._batches = int(np.clip(PROBED_MATCHES // len(weights), FEWEST_BATCHES, MOST_BATCHES))
 
     def less_worker_means(self, values: FloatArray) -> FloatArray:
@@ -59,7 +60,7 @@ class Moves:
         """Columns less their fit on both factors."""
         return self.less_worker_means(values) - self.fitted(self.effects(values))
 
-    def solve(self, target: FloatArray, tolerance: float = 1e-12) -> FloatArray:
+    def solve(self, target: FloatArray, tolerance: float = 1e-10) -> FloatArray:
         """``G @ target``, for columns that sum to zero."""
         if len(target) <= DENSE_FIRMS:
             effects = self._inverse @ target
@@ -79,7 +80,7 @@ class Moves:
         forms = np.zeros((3, len(matches.firms)))
         for probe in with_progress(probes, len(probes), "Bias of the components"):
             probe = self._centred(probe)
-            effects, probe = self.solve(roots * probe, 10 * TOLERANCE), probe / roots
+            effects, probe = self.solve(roots * probe, self._rough), probe / roots
             mean_effects, mean_probe = self._shares @ effects, self._shares @ probe
             for span, workers, firms in self._blocks():
                 fit = effects[firms] - mean_effects[workers]
@@ -115,7 +116,7 @@ class Moves:
         rng, roots = np.random.default_rng(0), np.sqrt(self.firm_weights)[:, None]
         count = self._batches // 2
         start = self._centred(random_signs(rng, len(roots), count * BATCH))
-        noisiest = linalg.qr(roots * self.solve(roots * start, 1e-3), mode="economic")[0]
+        noisiest = linalg.qr(roots * self.solve(roots * start, self._rough), mode="economic")[0]
         yield from np.array_split(noisiest, count, axis=1)
         for _ in range(count):
             signs = random_signs(rng, len(roots), BATCH) / np.sqrt(count * BATCH)

@@ -16,7 +16,7 @@ from ...utility.arrays import FloatArray, IntArray, divide
 from .conjugate_gradients import NOISE, conjugate_gradients
 from .cross_tables import Crossings, CrossTable
 from .level_codes import averager, indicator
-from .preconditioners import ROUNDING, LevelMatrix, Operator, laplacian, pair_inverse
+from .preconditioners import ROUNDING, SHIFT, LevelMatrix, Operator, laplacian, pair_inverse
 
 # Iterate down to rounding: the effects can be far larger than the spread that they leave.
 TOLERANCE = 1e-15
@@ -113,6 +113,12 @@ class Elimination:
                     "or very small weights. Absorb fewer factors, or even out the weights."
                 )
             self._stage = stage
+
+    def ridge_preconditioner(self, ridge: FloatArray) -> Operator:
+        """An approximate inverse of the system's matrix plus a diagonal; exact if that is cheap."""
+        if self._is_formed and self.matrix.is_cheap:
+            return self.matrix.ridge_inverse(ridge + SHIFT * self.matrix.scale)
+        return (1 / (self.diagonal + ridge)[:, None]).__mul__
 
     @property
     def product_cells(self) -> float:

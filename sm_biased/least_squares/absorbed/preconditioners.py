@@ -75,25 +75,28 @@ class LevelMatrix:
     @cached_property
     def inverse(self) -> Operator:
         """A generalised inverse by sparse factorisation, with each redundant level held at zero."""
-        order = self._envelope[0]
-        matrix, scale = self.matrix[order][:, order], self.scale[order]
-
-        def factorise(extra: FloatArray) -> SuperLU:
-            shifted = (matrix + sparse.diags_array(extra * scale)).tocsc()
-            return splu(shifted, "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
-
-        redundant = np.zeros(len(order))
+        order, redundant = self._envelope[0], np.zeros(len(self.scale))
         if self.is_laplacian:
-            heaviest = np.argsort(-scale, kind="stable")
-            redundant[heaviest[np.unique(self.blocks[order][heaviest], return_index=True)[1]]] = 1
+            heaviest = np.argsort(-self.scale, kind="stable")
+            redundant[heaviest[np.unique(self.blocks[heaviest], return_index=True)[1]]] = 1
         else:
             # Factorise with two tiny ridges. A pivot that grows with the ridge marks a redundant
             # level.
-            trials = [factorise(np.full(len(order), times * SHIFT)) for times in (1, 10)]
+            trials = [self._factorise(times * SHIFT * self.scale) for times in (1, 10)]
             small, large = (trial.U.diagonal()[trial.perm_c] for trial in trials)
-            redundant[large > 5 * small] = 1
-        factor, back = factorise(redundant + 0.05 * ROUNDING), np.argsort(order)
+            redundant[order[large > 5 * small]] = 1
+        return self.ridge_inverse((redundant + 0.05 * ROUNDING) * self.scale)
+
+    def ridge_inverse(self, ridge: FloatArray) -> Operator:
+        """The inverse after adding to the diagonal."""
+        order, factor = self._envelope[0], self._factorise(ridge)
+        back = np.argsort(order)
         return lambda values: factor.solve(values[order])[back]
+
+    def _factorise(self, ridge: FloatArray) -> SuperLU:
+        order = self._envelope[0]
+        shifted = (self.matrix + sparse.diags_array(ridge))[order][:, order].tocsc()
+        return splu(shifted, "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
 
     def multilevel(self) -> Operator:
         """An approximate inverse at a cost linear in the cells, by aggregation multigrid.
