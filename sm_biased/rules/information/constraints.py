@@ -142,13 +142,13 @@ class Constraints:
         """Both F-bar statistics and their p-values; in Wald's form under a robust covariance."""
         self.require_testable(outcome)
         slacks, reference = self.slacks(outcome.scores), self._span.reference(outcome)
-        if outcome.robust is None:
+        if (robust := outcome.robust) is None:
             deviation = np.sqrt(outcome.scale)[..., None]
             pushes = (multipliers * self._geometry.lengths)[..., self.live] / deviation
             outside, inside = _statistics(self.normals, slacks / deviation, pushes)
             chances = self._chances
         else:
-            covariances = self.normals @ outcome.robust.matrix @ self.normals.T
+            covariances = self.normals @ robust.per_draw(robust.estimates) @ self.normals.T
             covariances = np.broadcast_to(covariances, (*slacks.shape, len(self.normals)))
             roots, errors = _unit_roots(covariances)
             slacks, pushes = slacks / errors, np.empty_like(slacks)

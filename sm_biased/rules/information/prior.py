@@ -102,8 +102,9 @@ class Prior:
         gaps, basis, sampled = self.discrepancies(outcome.scores, weight)
         # Whether a test is possible depends only on its directions, so borrow any hypothesis.
         replace(design.zero_slopes, basis=basis).require_testable(outcome)
-        if (covariance := outcome.meat) is None:
+        if (robust := outcome.robust) is None:
             return self.distance(outcome.scores, weight) / (self.df * outcome.scale)
+        covariance = robust.per_draw(robust.estimates)  # The one that `reference` is fitted to.
         variance = basis.T @ covariance @ basis * sampled[..., None] * sampled[..., None, :]
         own = outcome.scale[..., None] * (1 - sampled**2)
         solved = solve_each(variance + own[..., None] * np.eye(len(basis.T)), gaps)
