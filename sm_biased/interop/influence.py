@@ -13,7 +13,8 @@ from ..covariance.leverage import inflation
 from ..covariance.sampling import by_size
 from ..utility.arrays import FloatArray, IntArray, divide, lengths, squared_lengths
 from ..utility.checks import NotApplicable
-from .record import FittedModel, LinearRows, count_clusters, orthonormal_columns
+from .record import FittedModel
+from .rows import LinearRows, count_clusters, orthonormal_columns
 
 # The power of one less the leverage by which a covariance divides residuals, and its plain form.
 LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0, "CR2": 0.5, "CR3": 1.0}

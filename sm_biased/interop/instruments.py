@@ -15,7 +15,7 @@ from scipy import linalg, special
 from ..risk.worst import peak
 from ..utility.arrays import FloatArray, IntArray, cross_products, totals
 from .influence import undo_leverage
-from .record import LinearRows, count_clusters, orthonormal_columns
+from .rows import LinearRows, count_clusters, orthonormal_columns
 
 # Risks take 2SLS as unbiased and normal. In simulation they understate by at most about a tenth
 # once the first-stage F reaches both of these.
