@@ -79,9 +79,9 @@ def assert_same(mine, theirs, name):
 @pytest.mark.parametrize("cov_type", ["nonrobust", "HC1"])
 def test_each_member_of_the_comparison_agrees(cov_type):
     theirs = smf.ols(FORMULA, DATA).fit(cov_type=cov_type, use_t=True)
-    joint = {"f_pvalue", "wald_test_terms"} if cov_type == "HC1" else set()
-    for name in set(public(theirs)) - joint:
-        assert_same(found(ours(cov_type=cov_type), name), found(theirs, name), name)
+    mine = ours(cov_type=cov_type, calibrate=False)
+    for name in public(theirs):
+        assert_same(found(mine, name), found(theirs, name), name)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -190,6 +190,13 @@ def test_pickles_of_version_0_2_open():
     expected = sm.WLS(expected.model.endog, exog, DATA.w).fit(cov_type="HC1")
     assert_allclose(pickle.loads(pickle.dumps(weighted)).bse, expected.bse)
     assert_allclose(weighted.predict(exog), expected.fittedvalues)
+
+
+def test_summary2_does_not_contradict_calibrated_tests():
+    with pytest.raises(AttributeError, match="calibrate=False"):
+        ours(cov_type="HC1").summary2()
+    textbook = ours(cov_type="HC1", calibrate=False)
+    assert_allclose(textbook.summary2().tables[1]["P>|t|"], textbook.pvalues)
 
 
 def test_influence_is_that_of_the_whitened_rows():
