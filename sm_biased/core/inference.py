@@ -139,7 +139,8 @@ class Inference:
         reference = (
             robust.memo(f"contrasts {self.df}", loadings, build) if contrasts is None else build()
         )
-        if math.isinf(self.df) or not (np.any(noise) or loadings[:, rank:].any()):
+        is_textbook = robust.textbook_contrasts or not robust.calibration.assumes
+        if is_textbook or math.isinf(self.df) or not (np.any(noise) or loadings[:, rank:].any()):
             return reference
         # The part of the variance that is not estimated robustly needs no adjustment.
         sampled = variances_along(robust.matrix, loadings[:, :rank])

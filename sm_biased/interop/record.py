@@ -12,7 +12,7 @@ from ..core.reference import ContrastReference
 from ..utility.arrays import BoolArray, FloatArray, divide
 from ..utility.checks import NotApplicable, listing
 from ..utility.layout import Layout
-from .rows import SERIAL, LinearRows, count_clusters, no_rows, orthonormal_columns  # noqa: F401
+from .rows import SERIAL, LinearRows, no_rows
 
 # Both are on the scale of correlations. Sandwiches of collinear designs lose many digits.
 ASYMMETRY = 1e-4
