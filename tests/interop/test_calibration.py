@@ -20,6 +20,7 @@ from benchmarks.shrink_size import CASES, rejections
 from sm_biased.interop import read_result
 from sm_biased.interop.calibration import coefficient_reference
 from tests.interop.support import panel
+from tests.support import ROOT
 
 DATA = panel().assign(batch=np.arange(160) % 23)
 PLAIN, SLOPES = "y ~ x + v + z1", ["x", "v", "z1"]
@@ -92,6 +93,16 @@ def test_references_are_saved(name):
     assert_frame_equal(loaded.tidy(), result.tidy())
     assert loaded.hypothesis.pvalue == pytest.approx(result.hypothesis.pvalue)
     assert str(loaded.summary()) == str(result.summary())
+
+
+def test_a_file_of_version_0_2_keeps_its_tests():
+    loaded, source = smb.load(ROOT / "tests/interop/clustered-0.2.0.smb"), TWINS["HC1"][0]()
+    source.vcov({"CRV1": "firm"})
+    for result in (loaded, pickle.loads(pickle.dumps(loaded))):
+        assert_allclose(result.conf_int(), source.confint())
+        assert result.t_test("v = 0").pvalue == pytest.approx(source.pvalue()["v"])
+        test = result.hypothesis
+        assert test.pvalue == pytest.approx(stats.f.sf(test.fvalue * 17 / 19, 3, 17))
 
 
 def test_without_calibration_the_figures_are_the_sources():
