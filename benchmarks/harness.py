@@ -26,16 +26,22 @@ def peak_bytes(work):
     return peak
 
 
-def race(label, ours, peer, target):
-    """Time both, print the ratio beside its target, and return whether the target is met."""
-    mine, theirs = seconds(ours), seconds(peer)
-    met = theirs / mine >= target
+def race(label, ours, peer, target, pick=np.median):
+    """Warm both, time them in turn, print the ratio by its target, and return whether it is met.
+
+    ``pick`` chooses among the ratios of three rounds. A very slow peer is timed only once.
+    """
+    ours()
+    first = seconds(peer, 1e-9)
+    rounds = [(seconds(ours, 0.7), first if first > 5 else seconds(peer, 0.7)) for _ in range(3)]
+    mine, theirs = np.median(rounds, axis=0)
+    ratio = pick([their / my for my, their in rounds])
     print(
-        f"{label:<58}{mine:>9.4f} s{theirs:>9.4f} s{theirs / mine:>8.2f}x"
-        f"  target {target:.3g}x{'' if met else '  MISSED'}",
+        f"{label:<58}{mine:>9.4f} s{theirs:>9.4f} s{ratio:>8.2f}x"
+        f"  target {target:.3g}x{'' if ratio >= target else '  MISSED'}",
         flush=True,
     )
-    return met
+    return ratio >= target
 
 
 def arrays(nobs, slopes, condition=None, seed=0):

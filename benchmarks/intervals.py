@@ -208,7 +208,7 @@ def serial_table(designs, cov_type, draws=4000):
 def two_way_table(draws=300):
     """Each draw is fitted, since the reference depends on it in more than its weights."""
     row("Design", "Errors", "Size, one slope", "Size, joint", "Joint power")
-    for design in [PANELS[index] for index in (1, 3, 4, 6)]:
+    for design in [PANELS[index] for index in (0, 1, 3, 6)]:
         rng, steps = np.random.default_rng(0), design.codes(design.time)
         white, first = rng.normal(size=(len(steps), draws)), design.exog[:, :1]
         persistent = root(design.autoregression(0.8)) @ white

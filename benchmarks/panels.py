@@ -79,7 +79,7 @@ def faster_demeaner(formula, data):
 def race_panel(kind):
     panel = panel_frame(kind)
     demeaner, label = faster_demeaner(*panel), f"Two factors, 1,000,000 x 10, {kind} (pyfixest)"
-    return race(label, lambda: fit(*panel).params_table, lambda: peer(*panel, demeaner), 4)
+    return race(label, lambda: fit(*panel).conf_int(), lambda: peer(*panel, demeaner), 4, min)
 
 
 def printed(result):
@@ -90,7 +90,7 @@ def printed(result):
 def main():
     small, large = panel_frame("years", 20_000), panel_frame("years")
     label = "Panel of 2,000 x 10, formula to summary (pyfixest)"
-    met = [race(label, lambda: printed(fit(*small)), lambda: printed(peer(*small)), 1)]
+    met = [race(label, lambda: printed(fit(*small)), lambda: printed(peer(*small)), 1, min)]
     met += [race_panel(kind) for kind in PANELS]
     result = fit(*large)
 

@@ -18,7 +18,7 @@ from harness import frame, seconds
 import sm_biased as smb
 
 SHAPES = {
-    "tiny": (100, 6),
+    "tiny": (500, 10),
     "tall": (1_000_000, 20),
     "10x tall": (10_000_000, 20),
     "wide": (5_000, 500),
@@ -38,6 +38,10 @@ def interfaces(formula, data):
         return (data[start : start + size] for start in range(0, len(data), size))
 
     model, counts = smb.BiasedRegression, np.arange(len(data)) % 7 + 1
+    rng = np.random.default_rng(1)
+    firms = rng.integers(max(len(data) // 300, 4), size=len(data))
+    firms = np.where(rng.random(len(data)) < 0.15, firms, firms[panel.unit * 10])
+    movers = model.from_formula(formula + " | unit + firm", panel.assign(firm=firms)).fit()
     return {
         "fit, C array": lambda: model(endog.to_numpy(), by_row).fit(),
         "fit, Fortran array": lambda: model(endog.to_numpy(), by_column).fit(),
@@ -56,21 +60,42 @@ def interfaces(formula, data):
         "absorb, group_effects": lambda: (
             model.from_formula(absorbing, panel).fit().group_effects("unit")
         ),
+        "absorb, jackknife": lambda: (
+            model.from_formula(absorbing, panel, groups="unit").fit().tidy()
+        ),
+        "absorb, jackknife, chunks": lambda: smb.compare(
+            smb.SufficientStats.from_formula(
+                absorbing, lambda: chunks(panel), groups="unit", progress=False
+            )
+        ).tidy(),
+        "absorb, hac-groupsum": lambda: (
+            model.from_formula(absorbing, panel, groups="unit")
+            .fit(cov_type="hac-groupsum", cov_kwds={"time": "period"})
+            .tidy()
+        ),
+        "movers, group_effects": lambda: movers.group_effects("firm"),
+        "movers, variance_components": movers.variance_components,
+        "shrink_effects, trend": lambda: smb.shrink_effects(endog, weights / 3, nobs=counts),
+        "shrink_effects, flexible": lambda: smb.shrink_effects(
+            endog, weights / 3, prior="flexible"
+        ),
     }
 
 
 def calls(formula, data):
     model = smb.BiasedRegression.from_formula(formula, data)
     groups = {"groups": np.arange(len(data)) % min(len(data) // 4, 2000)}
-    result = model.fit()
+    result, periods = model.fit(), np.arange(len(data)) * 20 // len(data)
     ridge = result.estimates["ridge"]
     return {
         "restriction": lambda: model.fit(restriction="x1 = x2 = x3 = 0"),
-        "HC1": lambda: model.fit(cov_type="HC1"),
-        "HC3": lambda: model.fit(cov_type="HC3"),
-        "HAC": lambda: model.fit(cov_type="HAC"),
-        "cluster": lambda: model.fit(cov_type="cluster", cov_kwds=groups),
-        "CR2": lambda: model.fit(cov_type="CR2", cov_kwds=groups),
+        "HC1": lambda: model.fit(cov_type="HC1").tidy(),
+        "HC3": lambda: model.fit(cov_type="HC3").tidy(),
+        "HAC": lambda: model.fit(cov_type="HAC").tidy(),
+        "cluster": lambda: model.fit(cov_type="cluster", cov_kwds=groups).tidy(),
+        "CR2": lambda: model.fit(cov_type="CR2", cov_kwds=groups).tidy(),
+        "CR3": lambda: model.fit(cov_kwds=groups).tidy(),
+        "two-way": lambda: model.fit(cov_kwds={"groups": [groups["groups"], periods]}).tidy(),
         "AutoRidge": lambda: model.fit_rule(smb.rules.AutoRidge()),
         "focus, summary": lambda: str(model.fit(focus="x1").summary()),
         "shrink, summary": lambda: str(smb.shrink((result.params, result.cov_params())).summary()),
@@ -94,12 +119,13 @@ def sweep(shape):
     formula, data = frame(*SHAPES[shape], seed=7)
     if shape == "factor":
         levels = np.random.default_rng(7).integers(0, 500, len(data))
-        formula, data = formula + " + firm", data.assign(firm=[f"firm {n}" for n in levels])
+        formula, data = formula + " + plant", data.assign(plant=[f"plant {n}" for n in levels])
     times = {}
     for source in (interfaces, calls):  # One after the other, to hold fewer copies of the data.
         for name, work in source(formula, data).items():
             # The first use of fresh memory can cost more than the call, so slow calls run twice.
-            times[name] = min(seconds(work, 0.2) for _ in range(2))
+            times[name] = seconds(work, 0.2)
+            times[name] = min(times[name], seconds(work, 0.2)) if times[name] < 5 else times[name]
     return times
 
 

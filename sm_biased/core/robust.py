@@ -99,7 +99,11 @@ class RobustCovariance:
 
     def cycled_over(self, count: int) -> "RobustCovariance":
         """The same estimates, taken in turn by ``count`` draws."""
-        return self if self.estimates.ndim == 2 else replace(self, cycled=count)
+        if self.estimates.ndim == 2:
+            return self
+        cycled = replace(self, cycled=count)
+        object.__setattr__(cycled, "_memo", self._memo)  # The same estimates, factorised once.
+        return cycled
 
     def memo(self, purpose: str, key: object, build: Callable[[], T]) -> T:
         """``build()``, computed once for these estimates, purpose and object."""
