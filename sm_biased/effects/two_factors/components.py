@@ -11,7 +11,7 @@ from ...inputs.absorbed_effects import LabelledEffects
 from ...utility.arrays import FloatArray, IntArray, divide, totals
 from ...utility.checks import NotApplicable, listing
 from .leave_out import Components, leave_out
-from .matches import Matches
+from .matches import Matches, renumbered
 
 # Controls and further factors are taken as known, which is harmless while they use no more than
 # this share of the degrees of freedom.
@@ -43,20 +43,18 @@ def variance_components(fit: RegressionFit, first: str | None, second: str | Non
             f"Variance components need several levels of {roles[0]} that move between them."
         )
 
-    response = rows.unwhiten(rows.whitened_residuals(fit.outcome.params, fit.design.moments.means))
-    for name, levels in zip(roles, (matches.workers[kept], matches.firms[kept])):
-        response += _identified_effects(fit, effects, name, levels)[
-            rows.codes[effects.position(name)]
-        ]
+    residuals = rows.unwhiten(rows.whitened_residuals(fit.outcome.params, fit.design.moments.means))
+    means = totals(of_row, weights * residuals) / matches.weights
+    # The variance of each match's mean, as the spread of its own rows shows it.
+    shares = (1.0 if rows.own_weights is None else rows.own_weights) / matches.weights[of_row]
+    squares = divide(shares * weights * (residuals - means[of_row]) ** 2, 1 - shares, 0.0)
+    within_noise, means = (totals(of_row, squares) / matches.weights)[kept], means[kept]
+    # The two factors' effects are put back, and the controls stay out.
+    means += _identified_effects(fit, effects, roles[0], matches.workers[kept])
+    means += _identified_effects(fit, effects, roles[1], matches.firms[kept])
     _warn_of_many_controls(fit, effects, names)
-    means = totals(of_row, weights * response) / matches.weights
-    centre = np.average(means[kept], weights=matches.weights[kept])
-    own_weights = 1.0 if rows.own_weights is None else rows.own_weights
-    shares = own_weights / matches.weights[of_row]
-    squares = divide(shares * weights * (response - means[of_row]) ** 2, 1 - shares, 0.0)
-    within_noise = totals(of_row, squares) / matches.weights
     matches = matches.take(kept)
-    found = leave_out(matches, means[kept] - centre, within_noise[kept])
+    found = leave_out(matches, means - np.average(means, weights=matches.weights), within_noise)
 
     table = _table(found, names, [roles.index(name) for name in names])
     nobs = int(np.bincount(of_row, rows.counts)[kept].sum())
@@ -72,32 +70,29 @@ def variance_components(fit: RegressionFit, first: str | None, second: str | Non
 
 
 def _two_names(effects: LabelledEffects, first: str | None, second: str | None) -> list[str]:
-    given = [name and list(effects.levels)[effects.position(name)] for name in (first, second)]
-    others = (name for name in effects.levels if name not in given)
-    names = [name or next(others) for name in given]
-    if names[0] == names[1]:
+    others = (name for name in effects.levels if name not in (first, second))
+    names = [next(others) if name is None else name for name in (first, second)]
+    if effects.position(names[0]) == effects.position(names[1]):
         raise ValueError(f"first and second must be different factors; got {first!r} twice.")
     return names
 
 
 def _identified_effects(
-    fit: RegressionFit, effects: LabelledEffects, name: str, compared: IntArray
+    fit: RegressionFit, effects: LabelledEffects, name: str, codes: IntArray
 ) -> FloatArray:
-    """A factor's effects, if the data determine the differences among the ``compared`` levels."""
+    """A factor's effect at each of the ``codes``, if the data determine their differences."""
     design, solved, position = fit.design, effects.within.effects, effects.position(name)
-    values, compared = solved.values[position], np.unique(compared)
+    levels = np.flatnonzero(np.bincount(codes))
+    values = solved.values[position][levels]
     # A regressor that is wholly absorbed has no slope, and its part stays in the effects.
-    loadings = (values - values[compared[0]])[:, :-1] * design.slope_columns
-    if (
-        np.ptp(solved.groups(position)[compared])
-        or not design.estimable_rows(loadings[compared]).all()
-    ):
+    loadings = (values - values[0])[:, :-1] * design.slope_columns
+    if np.ptp(solved.groups(position)[levels]) or not design.estimable_rows(loadings).all():
         raise NotApplicable(
             f"The effects of {name} cannot be told from those of the other terms, so their "
             "variance is not defined. Drop the factor or regressor that overlaps with them, such "
-            "as an industry beside its firms, or an age beside the year."
+            "as an industry beside its firms."
         )
-    return values[:, -1] - loadings @ fit.outcome.params
+    return (values[:, -1] - loadings @ fit.outcome.params)[renumbered(codes)]
 
 
 def _warn_of_many_controls(fit: RegressionFit, effects: LabelledEffects, names: list[str]) -> None:

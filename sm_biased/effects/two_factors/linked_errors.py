@@ -37,7 +37,8 @@ CLEAR, SMOOTHING_STEPS, LIKENESS_DRAWS = 2.0, 3, 12
 class LinkedErrors:
     """The errors of the ``units`` among a factor's levels, from ``rows`` weighted by precision.
 
-    ``independent`` is a further variance at each level, which no other shares.
+    ``independent`` is a further variance at each level, which no other shares. The cross product
+    of ``neighbours`` averages each level with those that it is linked to.
     """
 
     system: Elimination
@@ -83,6 +84,8 @@ class LinkedErrors:
 
 
 class _LinkedMarginal:
+    """T + V for one prior. Its unknowns are the system's ``size`` levels, then the groups."""
+
     def __init__(self, errors: LinkedErrors, prior: FloatArray):
         self.errors, self.prior, self.loadings = errors, prior, errors.loadings
         self.precisions, self.size = 1 / (prior + errors.own), len(errors.system.weights)
@@ -133,21 +136,26 @@ class _LinkedMarginal:
         """
         errors, roots = self.errors, np.sqrt(self.prior)[:, None]
         signs = random_signs(np.random.default_rng(3), len(roots), draws) / np.sqrt(draws)
-        parts = roots * signs, roots * errors.smoothed(signs)
-        solved = [self.solve(part, DRAW_TOLERANCE) for part in parts]
-        observed, *information = (
-            np.array([np.sum(values**2), np.sum(errors.smoothed(values) ** 2)])
-            for values in (roots * one for one in (pulls[:, None], *solved))
-        )
-        slopes = observed - list(map(np.vdot, parts, solved))
-        overlap = information[1][0] / information[0][0]
+        plain, smooth = roots * signs, roots * errors.smoothed(signs)
+        plain_pulls, smooth_pulls = (self.solve(part, DRAW_TOLERANCE) for part in (plain, smooth))
+
+        def squares(values: FloatArray) -> FloatArray:
+            """The quadratic forms in the two parts of T."""
+            scaled = roots * values
+            return np.array([np.sum(scaled**2), np.sum(errors.smoothed(scaled) ** 2)])
+
+        expected = np.array([np.vdot(plain, plain_pulls), np.vdot(smooth, smooth_pulls)])
+        slopes = squares(pulls[:, None]) - expected
+        information = np.array([squares(plain_pulls), squares(smooth_pulls)])
+        # The fitted T has already taken up this much of each unit of the smooth part.
+        overlap = information[1, 0] / information[0, 0]
         slope = slopes[1] - overlap * slopes[0]
-        curvature = information[1][1] - overlap * information[1][0]
+        curvature = information[1, 1] - overlap * information[1, 0]
         if curvature <= 0 or slope < CLEAR * np.sqrt(2 * curvature):
             return squared_bias
-        bias = Centring(errors.groups[errors.units]).apply(parts[1] - roots**2 * solved[1])
-        smooth = slope / curvature
-        return max(1 - smooth * overlap, 0.0) * squared_bias + smooth * squared_lengths(bias)
+        bias = Centring(errors.groups[errors.units]).apply(smooth - roots**2 * smooth_pulls)
+        share = slope / curvature
+        return max(1 - share * overlap, 0.0) * squared_bias + share * squared_lengths(bias)
 
     @cached_property
     def _fit_draws(self) -> "_Draws":

@@ -134,10 +134,12 @@ def _all_residuals(fit: RegressionFit, effects: LabelledEffects, name: str) -> R
         parts = [Rows(endog, nothing, kept.weights, counts=kept.rows.counts, codes=kept.rows.codes)]
         ways = kept.ways
         if alone := effects.singleton_rows:
-            ones = np.ones(len(alone), np.intp)
-            weights = 1.0 * ones if alone.weights is None else alone.weights
-            parts.append(replace(alone, endog=0.0 * ones, weights=weights, counts=ones))
-            ways = [np.append(way, way.max() + ones.cumsum()) for way in ways]
+            count = len(alone)
+            own = np.ones(count) if alone.weights is None else alone.weights
+            parts.append(
+                replace(alone, endog=np.zeros(count), weights=own, counts=np.ones(count, int))
+            )
+            ways = [np.append(way, way.max() + 1 + np.arange(count)) for way in ways]
     elif stats.sources and stats.encoder and stats.nobs <= MAX_REREAD:
         if fit.covariance.ways and not has_own_effects(fit, name):
             return None  # The clusters cut across the matches, and are not read.
@@ -150,5 +152,6 @@ def _all_residuals(fit: RegressionFit, effects: LabelledEffects, name: str) -> R
     values, ones = rows.whiten(rows.endog), np.ones(len(rows))
     if not np.isclose(values @ values, fit.outcome.rss, rtol=1e-4, atol=0):
         raise RuntimeError("The data have changed since they were fitted. Fit them again.")
-    weights, counts = (ones if one is None else ones * one for one in (rows.weights, rows.counts))
+    weights = ones if rows.weights is None else rows.weights
+    counts = ones if rows.counts is None else ones * rows.counts
     return Residuals(fit.design, rows, values, weights, counts, ways)

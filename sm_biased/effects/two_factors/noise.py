@@ -139,9 +139,9 @@ class MatchNoise:
 
     def _fitted_parts(self, chosen: BoolArray) -> ErrorParts:
         """From the rows of some matches, and from all the rows if those leave too little."""
-        residuals, design, df = self.residuals, self.residuals.design, self._df[chosen].sum()
+        residuals, df = self.residuals, self._df[chosen].sum()
         has_weights = self.is_robust and np.ptp(residuals.own_weights) > 0
-        pooled = residuals.values @ residuals.values / design.df_resid
+        pooled = float(self._squares.sum() / residuals.design.df_resid)
         if df < 1:
             return ErrorParts(pooled, 0.0, 0.0)
         if has_weights or self._cells is not None:
@@ -173,8 +173,9 @@ class MatchNoise:
         residuals, cells = self.residuals, self._cells
         if cells is None:
             cells = self.of_row if self._between_df >= FEW_DF else np.arange(len(kept))
-        columns = (one[kept] for one in (residuals.values, residuals.weights, residuals.counts))
-        some = Residuals(residuals.design, residuals.rows.take(kept), *columns, [])
+        values, weights, counts = residuals.values, residuals.weights, residuals.counts
+        rows = residuals.rows.take(kept)
+        some = Residuals(residuals.design, rows, values[kept], weights[kept], counts[kept], [])
         return some.error_parts(renumbered(cells[kept]))
 
     def _by_match(self, values: FloatArray) -> FloatArray:
