@@ -12,7 +12,6 @@ import pandas as pd
 from ..core.calibration import Calibration, Hidden, WorkingModels, variances_along
 from ..core.reference import ContrastReference
 from ..core.robust import RobustCovariance
-from ..core.rows import Rows
 from ..inputs.sample import Sample
 from ..utility.arrays import FloatArray, IntArray, divide, symmetric_power
 from .base import Keywords, Sandwich
@@ -28,7 +27,8 @@ class TwoWayClustered(Sandwich):
     """The covariance of Cameron, Gelbach and Miller (2011). ``positions`` has two columns.
 
     It subtracts, so it need not be positive semidefinite. Negative eigenvalues are set to zero, in
-    the scores so that units do not matter. Calibrated tests subtract nothing.
+    the scores so that units do not matter. Calibrated tests subtract nothing: they add the
+    jackknives of the two ways.
     """
 
     name: str = "cluster"
@@ -73,17 +73,17 @@ class TwoWayClustered(Sandwich):
         first, second = self.positions.T
         cells = pd.factorize(first * self.cluster_counts[1] + second)[0]
         ways, named = [], np.zeros((regression.rank,) * 2)
+        rows, plain = read.whole.rows, Clustered(correction="none", calibrate=False)
         # Rows that share both clusters were counted twice, so the third way is subtracted.
-        for codes, sign, labels in zip(
-            (first, second, cells), (1, 1, -1), (*self.labels, *[None] * 3)
-        ):
-            way = self._one_way(codes, labels, read.whole.rows)
-            ways.append(
-                way.estimate(regression, Reader(read.design, way.piece(read.whole.rows)))[1]
-            )
+        for codes, sign, labels in zip_longest((first, second, cells), (1, 1, -1), self.labels):
+            way = replace(plain.placed_at(codes), labels=labels).with_effects(rows)
+            reader = Reader(read.design, way.piece(rows))
             # With absorbed effects, as in fixest. Otherwise each has its own, as in statsmodels.
             count = self.n_groups if regression.moments.absorbed else way.n_groups
-            named += sign * self.multiplier(regression, count) * ways[-1].estimates
+            matrix = way.estimate(regression, reader)[1].estimates
+            named += sign * self.multiplier(regression, count) * matrix
+            if self.calibrate:  # Tests rest on the jackknife of each way.
+                ways.append(replace(way, power=1.0, calibrate=True).estimate(regression, reader)[1])
         values = np.linalg.eigvalsh(named)
         notes = (CLIPPED,) if values[0] < -1e-10 * values[-1] else ()
         named, df = symmetric_power(named, 1), self.df_denom(regression.df_resid)
@@ -94,13 +94,9 @@ class TwoWayClustered(Sandwich):
             tested, TwoWayCalibration(df, ways), reported=named, notes=notes
         )
 
-    def _one_way(self, codes: IntArray, labels: pd.Index | None, rows: Rows) -> Clustered:
-        way = Clustered(correction="none", calibrate=self.calibrate).placed_at(codes)
-        return replace(way, labels=labels).with_effects(rows)
-
 
 class TwoWayCalibration(Calibration):
-    """For the sum of the two one-way covariances, given those and that of their cells.
+    """Calibrates the sum of the two one-way jackknives, given those and that of their cells.
 
     The truth has a part for the cells, and what each way adds to that. The sum counts the cells'
     part twice. So its mean runs from the truth to twice the truth, and the parts must be estimated
@@ -138,8 +134,9 @@ class TwoWayCalibration(Calibration):
         *ways, cells = variances / scales
         sizes = np.maximum(ways, cells)
         truth, means = sizes.sum(axis=0) - cells, sizes * scales[:2]
-        noise = np.sum(means**2 / [reference.df for reference in references[:2]], axis=0)
-        dfs = divide(means.sum(axis=0) ** 2, noise, 1.0)
+        # A way's noise reaches the estimate only through what it adds to the cells' part.
+        parts = np.vstack([sizes**2 - cells**2, cells**2])
+        dfs = divide(truth**2, np.sum(parts / [one.df for one in references], axis=0), 1.0)
         return ContrastReference(divide(means.sum(axis=0), truth, 1.0)[:, None], dfs[:, None])
 
     def batches(self, basis: FloatArray) -> Iterator[FloatArray]:
