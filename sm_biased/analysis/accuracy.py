@@ -55,19 +55,15 @@ def read_params(name: str, given: Coefficients, names: tuple[str, ...]) -> Float
         given = given.to_dict()
     if isinstance(given, Mapping):
         given = {str(key): value for key, value in given.items()}
-        for key in given.keys() - set(names):
-            raise ValueError(
-                f"{name} names {key!r}, which is no coefficient. {suggest(key, names)}"
-            )
+        if unknown := [key for key in given if key not in names]:
+            hint = suggest(unknown[0], names)
+            raise ValueError(f"{name} names {unknown[0]!r}, which is no coefficient. {hint}")
         if absent := [key for key in names if key not in given]:
             raise ValueError(f"{name} needs a value for every coefficient; add {listing(absent)}.")
         given = [given[key] for key in names]
     values = np.atleast_1d(given)
-    if (
-        values.dtype.kind not in "iuf"
-        or values.shape != (len(names),)
-        or not all(np.isfinite(values))
-    ):
+    is_numeric = values.dtype.kind in "iuf"
+    if not (is_numeric and values.shape == (len(names),) and np.isfinite(values).all()):
         raise ValueError(
             f"{name} must be {len(names)} finite numbers, for {listing(names)}; got {values}."
         )

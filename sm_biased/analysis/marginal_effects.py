@@ -44,8 +44,8 @@ def marginal_effects(
     if variable not in columns_of(used):
         raise ValueError(f"The regressors use {listing(columns_of(used))}, and not {variable!r}.")
     own = [code for code in used if variable in used[code].columns.values()]
-    for code in (c for c in own if c in encoder.guards and encoder.guards[c].reach != "row"):
-        raise ValueError(f"{code} uses other rows, so {variable} has no effect row by row.")
+    if lagged := [c for c in own if c in encoder.guards and encoder.guards[c].reach != "row"]:
+        raise ValueError(f"{lagged[0]} uses other rows, so {variable} has no effect row by row.")
     average = _Average.over(fit, replace(encoder, absorbed={}), variable, data, weights)
     fitted = _fitted_values(fit, encoder, variable)
     values = average.column if fitted is None else fitted
@@ -75,18 +75,16 @@ def _weights_like(fit: RegressionFit, frame: pd.DataFrame) -> FloatArray | None:
 
 def _fitted_values(fit: RegressionFit, encoder: Encoder, variable: str) -> pd.Series | None:
     """The variable in the rows of the fit, if those are known. It must not be absorbed."""
-    absorbed = {
-        code: encoder.expressions[code] for term in encoder.absorbed.values() for code in term
-    }
+    codes = [code for term in encoder.absorbed.values() for code in term]
+    absorbed = {code: encoder.expressions[code] for code in codes}
     is_absorbed, values = variable in columns_of(absorbed), None
     if fit.sample and fit.sample.selection.frame is not None:
         rows, values = fit.sample.rows, fit.sample.selection.align(variable, variable)
         if rows.codes and not is_absorbed:
             numbers = values.to_numpy(float) if is_numeric(values) else pd.factorize(values)[0]
             spread = rows.whiten(np.nan_to_num(numbers - np.nanmean(numbers)))
-            is_absorbed = bool(
-                lengths(less_effects(rows, spread[None])[0]) < ABSORBED * lengths(spread)
-            )
+            within = less_effects(rows, spread[None])[0]
+            is_absorbed = bool(lengths(within) < ABSORBED * lengths(spread))
     if is_absorbed:
         raise ValueError(
             f"Part of the effect of {variable} is in the absorbed effects, so the whole is not "
@@ -99,7 +97,8 @@ def _levels(encoder: Encoder, codes: list[str], variable: str, values: pd.Series
     """The values to compare, or none if the variable is continuous."""
     distinct = values.dropna().drop_duplicates().sort_values().tolist()
     kinds = [kind for code in codes if isinstance(kind := encoder.kinds[code], list)]
-    for code, kind in ((c, encoder.kinds[c]) for c in codes):
+    for code in codes:
+        kind = encoder.kinds[code]
         is_plain = list(encoder.expressions[code].columns.values()) == [variable]
         if isinstance(kind, list) and is_plain and set(distinct) <= set(kind):
             return kind if not isinstance(kind[0], bool) or is_boolean(values) else distinct
@@ -178,9 +177,8 @@ class _Average:
             below, above = ((values + sign * step * sizes).clip(low, high) for sign in (-1, 1))
             widths = (above - below).to_numpy()[slice(None) if self.rows is None else self.rows]
             slope = self._mean((self._design(above) - self._design(below)) / widths[:, None])
-            if previous is not None and np.allclose(
-                slope, previous, 1e-4, 1e-7 * np.abs(slope).max()
-            ):
+            rounding = 1e-7 * np.abs(slope).max()
+            if previous is not None and np.allclose(slope, previous, rtol=1e-4, atol=rounding):
                 if slope.any():
                     return slope
                 break

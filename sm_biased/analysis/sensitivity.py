@@ -76,13 +76,11 @@ def _refits(fit: RegressionFit, maxlags: ArrayLike | None) -> Iterator[Regressio
         raise NeedsRows(no_rows("Another number of lags"))
     if not old.is_serial:
         grouped = fit.sample.groups is not None
-        old = CovarianceOptions.read("HAC", None, old.use_t, grouped, old.calibrate).placed(
-            fit.sample
-        )
-    for lags in _values("maxlags", maxlags):
-        covariance = dataclasses.replace(
-            old, maxlags=check_count("maxlags", lags, 0, fit.stats.nobs - 1)
-        )
+        options = CovarianceOptions.read("HAC", None, old.use_t, grouped, old.calibrate)
+        old = options.placed(fit.sample)
+    for given in _values("maxlags", maxlags):
+        lags = check_count("maxlags", given, 0, fit.stats.nobs - 1)
+        covariance = dataclasses.replace(old, maxlags=lags)
         outcome = covariance.applied(fit.design, fit.design.observed, fit.sample.rows)
         yield dataclasses.replace(fit, covariance=covariance, outcome=outcome)
 

@@ -209,25 +209,14 @@ class Model(RegressionModel, Saveable):
         use_t: bool | None = None,
         calibrate: bool = True,
     ) -> Results:
-        """Fit one estimator.
+        """The `Results` of one ``rule``, with its own inference, and the OLS fit in ``ols``.
 
-        It raises `NotApplicable` if the rule does not apply to these data or this covariance.
-
-        Parameters
-        ----------
-        rule : Rule
-            Such as ``rules.Stein("a = b = c = 0")``.
-        focus, cov_type, cov_kwds, use_t, calibrate
-            As for `BiasedRegression.fit`.
-
-        Returns
-        -------
-        Results
-            The estimator's own coefficients and inference, with the OLS fit in ``ols``.
+        The other arguments are as for `BiasedRegression.fit`. `NotApplicable` is raised if the rule
+        does not apply to these data or this covariance.
 
         Examples
         --------
-        >>> round(model.fit_rule(smb.rules.Ridge(0.1)).tuning["df"], 2)
+        >>> round(model.fit_rule(rules.Ridge(0.1)).tuning["df"], 2)
         3.5
         """
         restriction = rule.tested_restriction if isinstance(rule, Rule) else None

@@ -14,7 +14,7 @@ from ..risk.matrices import Assessment, jackknife, mse_shares
 from ..utility.arrays import FloatArray, divide
 from ..utility.checks import suggest
 
-TIE, SIMULATED_TIE = 1e-8, 1e-3
+TIE, SIMULATED_TIE = 1e-8, 1e-3  # How near to a half an estimator's share of two MSEs is a tie.
 NOISE_LIMIT = 4  # Standard errors within which a simulated difference proves nothing.
 
 
@@ -120,8 +120,9 @@ class Accuracy:
         By default the second is OLS. The answer is an `MSEComparison`.
         """
         second = next(iter(self._found)) if second is None else second
-        for name in {first, second} - self._found.keys():
-            raise KeyError(f"There is no estimator {name!r}. {suggest(name, self._found)}")
+        if unknown := [name for name in (first, second) if name not in self._found]:
+            hint = suggest(unknown[0], self._found)
+            raise KeyError(f"There is no estimator {unknown[0]!r}. {hint}")
         pair = self._found[first], self._found[second]
         shares, errors = jackknife(mse_shares, *pair)
         noise = NOISE_LIMIT * errors

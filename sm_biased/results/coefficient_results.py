@@ -19,7 +19,7 @@ from statsmodels.stats.contrast import ContrastResults
 from ..analysis import contrasts, risk_tables
 from ..analysis.accuracy import Coefficients, assess
 from ..analysis.inference_tables import combination_table, tidy_table
-from ..analysis.risk_setting import risk_assumption
+from ..analysis.risk_setting import common_setting, risk_assumption
 from ..core.inference import Inference
 from ..core.loss import LossLike, resolve_loss
 from ..core.rule import Guarantee, Rule
@@ -36,7 +36,7 @@ from ..restrictions.restriction import RestrictionLike, parse_restriction
 from ..restrictions.selecting import Terms
 from ..storage.archive import Saveable
 from ..utility.arrays import FloatArray
-from ..utility.checks import choose, suggest
+from ..utility.checks import check_flag, check_level, choose, suggest
 from ..utility.layout import labels
 from ..utility.threads import one_blas_thread
 from .accuracy import Accuracy
@@ -307,7 +307,7 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         df_constraints: None = None,
         scalar: bool = True,
     ) -> ContrastResults:
-        """The Wald test of a restriction, on the OLS fit.
+        """The Wald test of a restriction on the OLS fit, as statsmodels' ``ContrastResults``.
 
         It is refused if the fit is perfect, or a robust covariance cannot support it.
 
@@ -322,11 +322,6 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         invcov, df_constraints, scalar
             For statsmodels' tools. The first two must be None, and the statistic is always a
             scalar.
-
-        Returns
-        -------
-        ContrastResults
-            statsmodels' object, with ``statistic`` and ``pvalue``.
         """
         return contrasts.wald_test(
             self._fit, r_matrix, cov_p, invcov, use_f, df_constraints, scalar
@@ -452,14 +447,10 @@ class CoefficientResults(Generic[AnyFit], Saveable):
 
         The arguments are those of `risk_curve`.
 
-        Returns
-        -------
-        DataFrame
-            ``band["best"]`` and ``band["worst"]`` are each shaped like the curve.
-            ``attrs["method"]`` is ``"exact"`` for a rule that shrinks towards the fit's restriction
-            by one factor. For any other it is ``"searched, exact"`` or ``"searched, simulated"``:
-            the band then spans the estimated direction and a few principal axes, both ways, and the
-            true one may be wider.
+        ``band["best"]`` and ``band["worst"]`` are each shaped like the curve. ``attrs["method"]``
+        is ``"exact"`` for a rule that shrinks towards the fit's restriction by one factor. For any
+        other it is ``"searched, exact"`` or ``"searched, simulated"``: the band then spans the
+        estimated direction and a few principal axes, both ways, and the true one may be wider.
         """
         return risk_tables.risk_band(
             self._fit, self._members, noncentrality, loss, draws=draws, seed=seed, errors=errors
@@ -496,7 +487,7 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         seed: int = 0,
         errors: str = "observed",
     ) -> Accuracy:
-        """Each estimator's bias vector and MSE matrix, if the true coefficients were ``params``.
+        """An `Accuracy` with each estimator's bias and MSE matrix, were ``params`` the truth.
 
         Parameters
         ----------
@@ -512,11 +503,6 @@ class CoefficientResults(Generic[AnyFit], Saveable):
             It is rounded up to fill 16 batches, and to ten for each random variable.
         seed, errors
             As for `risk_curve`.
-
-        Returns
-        -------
-        Accuracy
-            With ``bias``, ``mse[name]``, ``risk(loss)`` and ``compare(name, other)``.
         """
         found = assess(self._fit, self._members, params, scale, prior_cov, draws, seed, errors)
         return Accuracy(self._fit, found, risk_assumption(self._fit, errors))
@@ -712,18 +698,14 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         The estimated noncentrality and its ``1 - alpha`` interval are marked, unless ``alpha`` is
         None. ``band`` shades `risk_band`, from the best direction of departure to the worst.
         """
-        return plot_risk(
-            self._fit,
-            self._members,
-            noncentrality,
-            loss,
-            band=band,
-            alpha=alpha,
-            ax=ax,
-            draws=draws,
-            seed=seed,
-            errors=errors,
-        )
+        alpha = None if alpha is None else check_level(alpha)
+        curves = self.risk_curve(noncentrality, loss, draws=draws, seed=seed, errors=errors)
+        curves, limits = curves.sort_index(), None
+        if check_flag("band", band):
+            points = curves.index.to_numpy()
+            limits = self.risk_band(points, loss, draws=draws, seed=seed, errors=errors)
+        setting = common_setting(self._fit, self._members, errors)
+        return plot_risk(self._fit, setting, curves, limits, alpha, ax)
 
     def plot_risk_by_bias(self, term: str | None = None, *, ax: Axes | None = None) -> Figure:
         """A figure of `risk_by_bias` for a coefficient, by default the focus."""

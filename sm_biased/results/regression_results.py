@@ -401,7 +401,7 @@ class Results(CoefficientResults[RegressionFit]):
         method: str | None = None,
         seed: int | np.random.Generator = 0,
     ) -> Bootstrap:
-        """The sampling spread of each estimator, tuned afresh in every draw.
+        """A `Bootstrap` with the sampling spread of each estimator, tuned afresh in every draw.
 
         It leaves out the bias, so percentiles of the draws are not confidence limits. An
         `InferenceWarning` always says so.
@@ -416,11 +416,6 @@ class Results(CoefficientResults[RegressionFit]):
             and neighbouring rows together if the covariance does. The default is ``"residual"``
             under classical errors, and otherwise ``"wild"``.
         seed : int or Generator
-
-        Returns
-        -------
-        Bootstrap
-            With ``std``, ``mean`` and the ``draws`` themselves.
 
         Raises
         ------

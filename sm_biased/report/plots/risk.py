@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from ...analysis.risk_setting import common_setting
-from ...analysis.risk_tables import risk_band, risk_curve
-from ...core.loss import LossLike
+from ...analysis.risk_setting import RiskSetting
+from ...core.noncentral import Noncentrality
 from ...fit.base import Fit
-from ...fit.member import Member
 from ...utility.arrays import FloatArray
-from ...utility.checks import check_flag, check_level
 from ..headings import equal_groups, heading
 from .style import AS_TEXT, GUIDE, add_legend, brief, canvas, line_style
 
@@ -27,52 +22,24 @@ if TYPE_CHECKING:
 
 def plot_risk(
     fit: Fit,
-    members: Mapping[str, Member],
-    noncentrality: ArrayLike | None,
-    loss: LossLike | None,
-    *,
-    band: bool,
+    setting: RiskSetting,
+    curves: pd.DataFrame,
+    band: pd.DataFrame | None,
     alpha: float | None,
     ax: Axes | None,
-    draws: int | None,
-    seed: int,
-    errors: str,
 ) -> Figure:
-    """`risk_curve`, with the estimated noncentrality and its interval marked."""
-    setting, band, estimate = common_setting(fit, members, errors), check_flag("band", band), None
-    if alpha is not None:
-        interval = setting.evidence.interval(check_level(alpha))
-        estimate = (setting.evidence.estimate, *interval, 1 - alpha)
-    curves = risk_curve(fit, members, noncentrality, loss, draws=draws, seed=seed, errors=errors)
-    notes, curves, limits = curves.attrs, curves.sort_index(), None
+    """The tables of `risk_curve` and `risk_band`, with the estimated noncentrality marked."""
     groups = equal_groups({name: curves[name].to_numpy() for name in curves})
-    curves = curves[list(groups)]
-    if band:
-        points = curves.index.to_numpy()
-        limits = risk_band(fit, members, points, loss, draws=draws, seed=seed, errors=errors)
     names = {}
     for first, others in groups.items():
-        method = " (simulated)" if notes["method"][first] == "simulated" else ""
+        method = " (simulated)" if curves.attrs["method"][first] == "simulated" else ""
         names[first] = " = ".join(heading(fit, name) for name in (first, *others)) + method
-    is_exact = setting.experiment.is_classical and fit.design.base.is_exact
-    loss_label = notes["loss"] if is_exact else f"{notes['loss']}, large samples"
-    unit = f"Risk relative to {fit.design.base.label}\n({loss_label})"
-    return _draw_risk(curves, names, limits, estimate, unit, ax)
+    loss = curves.attrs["loss"]
+    if not (setting.experiment.is_classical and fit.design.base.is_exact):
+        loss += ", large samples"
 
-
-def _draw_risk(
-    curves: pd.DataFrame,
-    names: Mapping[str, str],
-    band: pd.DataFrame | None,
-    estimate: tuple[float, float, float, float] | None,
-    unit: str,
-    ax: Axes | None,
-) -> Figure:
-    """Risk against noncentrality, with the base first and ``names`` in the legend.
-
-    ``estimate`` is the estimated noncentrality, its confidence limits and their level.
-    """
     figure, (panel,) = canvas(ax, 3.6)
+    curves = curves[list(groups)]
     points = curves.index.to_numpy()
     entries: list[tuple[Artist, str]] = [(panel.axhline(1, **GUIDE), names[curves.columns[0]])]
     for index, (name, risks) in enumerate(curves.iloc[:, 1:].items()):
@@ -83,8 +50,8 @@ def _draw_risk(
             panel.fill_between(points, best, worst, color=style["color"], alpha=0.2, linewidth=0)
     if band is not None:
         entries.append((panel.fill([], [], color="0.8")[0], "Best to worst direction"))
-    if estimate is not None:
-        entries += _mark_estimate(panel, points, *estimate)
+    if alpha is not None:
+        entries += _mark_estimate(panel, points, setting.evidence, alpha)
     if points.max() > 100:  # The curves do most of their turning near zero.
         linear = 10 ** np.ceil(np.log10(max(points[points > 0].min(), 1)))
         panel.set_xscale("symlog", linthresh=linear, linscale=0.7)
@@ -92,17 +59,18 @@ def _draw_risk(
         panel.set_xlim(points.min(), points.max())
     panel.set_ylim(0, 1.08 * _ceiling(curves if band is None else band["worst"]))
     panel.set_xlabel(r"Noncentrality $\lambda$")
-    panel.set_ylabel(unit, **AS_TEXT)
+    panel.set_ylabel(f"Risk relative to {fit.design.base.label}\n({loss})", **AS_TEXT)
     add_legend(panel, entries, ax is None)
     return figure
 
 
 def _mark_estimate(
-    panel: Axes, points: FloatArray, value: float, low: float, high: float, level: float
+    panel: Axes, points: FloatArray, evidence: Noncentrality, alpha: float
 ) -> list[tuple[Artist, str]]:
+    value, (low, high) = evidence.estimate, evidence.interval(alpha)
     span = panel.axvspan(low, high, facecolor="0.93", edgecolor="0.8", linewidth=0.5, zorder=0)
     entries: list[tuple[Artist, str]] = [
-        (span, f"{100 * level:g}% interval for \N{GREEK SMALL LETTER LAMDA}")
+        (span, f"{100 * (1 - alpha):g}% interval for \N{GREEK SMALL LETTER LAMDA}")
     ]
     if np.isfinite(value):
         mark = panel.axvline(value, color="0.35", linewidth=1, marker="v", markevery=[1])

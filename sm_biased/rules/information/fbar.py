@@ -11,7 +11,7 @@ from ...utility.arrays import FloatArray, triangular
 
 MAX_EXACT = 7  # Constraints up to which the weights are integrated rather than simulated.
 SIMULATED_DRAWS = 20_000
-SWEEPS = 30
+SWEEPS = 30  # Of coordinate descent, after which unsettled draws are solved exactly.
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(20)
 
 

@@ -170,15 +170,10 @@ def one_sided_moments(
 
 @dataclass(frozen=True, eq=False)
 class InequalityStein(Inequality):
-    r"""Shrink the inequality estimate towards the fit at which every constraint binds.
+    """Shrink the inequality estimate towards the fit at which every constraint binds.
 
-    Parameters
-    ----------
-    constraints : str, list of str or (R, r)
-        Three or more linearly independent inequalities, as for `Inequality`.
+    The ``constraints`` are three or more linearly independent inequalities, as for `Inequality`.
 
-    Notes
-    -----
     With j constraints slack, the weight on the inequality estimate is
     :math:`(1 - (j - 2)_+ RSS / ((n + 2) W))_+`, where W is the rise in RSS from binding them all.
     It is always feasible. If the constraints are true it dominates the inequality estimate, and so

@@ -21,13 +21,8 @@ CONDITIONAL_NOTE = "Standard errors and intervals hold only if the restriction i
 class Restricted(ScalarRule):
     r"""Restricted least squares.
 
-    Parameters
-    ----------
-    restriction : restriction, optional
-        By default the one given to ``fit``, else all slopes are zero.
+    By default the ``restriction`` is the one given to ``fit``, else that all slopes are zero.
 
-    Notes
-    -----
     Relative to OLS its prediction risk is :math:`(K - J + 2\lambda) / K`, which has no bound.
     Inference is conditional on the restriction, and pools the J degrees of freedom that it frees.
     """

@@ -87,7 +87,12 @@ def press(
             absorbed = effect_leverages(design, rows)[span]
             slack -= np.where(absorbed < 1 - 1e-8, absorbed, 0.0)
         if (exact := slack <= rounding).any():
-            _require_penalized(squares[:count, exact].sum(axis=0) > rounding)
+            if not np.all(squares[:count, exact].sum(axis=0) > rounding):
+                raise NotApplicable(
+                    "Leave-one-out is undefined: an unpenalised coefficient rests on a single row, "
+                    "which cannot be predicted from the others. Penalise that term, drop the row, "
+                    "or use 'gcv'."
+                )
             slack[exact], interpolates = 0.0, True
         errors = projected[-1:] if residuals is None else residuals[:, span]
         if estimated < design.rank:  # Restrictions add to the residuals what they take off the fit.
@@ -97,9 +102,8 @@ def press(
         for some in slices(len(k), deleted.size):
             freed = (removed[some] @ squares[:count])[:, None]
             shifts = removed[some, None] * departure[:, :count]
-            change = (shifts.reshape(len(shifts) * draws, count) @ projected[:count]).reshape(
-                -1, *deleted.shape
-            )
+            change = shifts.reshape(len(shifts) * draws, count) @ projected[:count]
+            change = change.reshape(-1, *deleted.shape)
             change -= freed * deleted
             freed += slack
             change /= freed
@@ -107,14 +111,6 @@ def press(
             square[some] += np.vecdot(change, change)
     shape = (len(k), *fit.rss.shape)
     return Press(base.reshape(shape[1:]), cross.reshape(shape), square.reshape(shape), interpolates)
-
-
-def _require_penalized(reached: FloatArray) -> None:
-    if not reached.all():
-        raise NotApplicable(
-            "Leave-one-out is undefined: an unpenalised coefficient rests on a single row, which "
-            "cannot be predicted from the others. Penalise that term, drop the row, or use 'gcv'."
-        )
 
 
 def leave_one_out_penalty(

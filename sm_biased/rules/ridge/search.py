@@ -19,7 +19,7 @@ from .formulas import Selector
 Criterion = Callable[[CanonicalFit, FloatArray, FloatArray], FloatArray]
 
 DECADE = math.log(10)
-BATCH = 4096
+BATCH = 4096  # Draws searched at a time.
 
 
 def search_grid(fit: CanonicalFit, per_decade: int, tail_step: float) -> FloatArray:

@@ -42,6 +42,8 @@ class MixedPretest(StatedPrior):
     alpha: float = 0.05
     critical: float | None = None
 
+    is_linear = False
+
     def __post_init__(self) -> None:
         super().__post_init__()
         _check_test(self.alpha, self.critical)

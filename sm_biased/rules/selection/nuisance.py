@@ -109,18 +109,9 @@ def nuisance_mse_ratio(
 ) -> pd.DataFrame:
     """`feldstein_table` for a fitted model, over the t ratios that its data allow.
 
-    Parameters
-    ----------
-    results : comparison or statsmodels OLS results
-        Of the model that holds both variables, under classical errors.
-    interest, nuisance : str
-        Names of the two coefficients.
-
-    Returns
-    -------
-    DataFrame
-        Rows for the observed size of the nuisance variable's t ratio, and for the limits of the 95%
-        interval for its true size.
+    ``results`` are a comparison or statsmodels' OLS results, under classical errors. ``interest``
+    and ``nuisance`` name two of their coefficients. The rows are for the observed size of the
+    nuisance variable's t ratio, and for the limits of the 95% interval for its true size.
     """
     if not isinstance(getattr(results, "rule", OLS()), OLS) or results.cov_type != "nonrobust":
         raise NotApplicable(

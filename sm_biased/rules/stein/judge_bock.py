@@ -203,13 +203,9 @@ def _values(name: str, pattern: Pattern, weights: FloatArray) -> FloatArray:
 class Berger(JudgeBockRule):
     r"""The Stein rule that is minimax under any loss, however collinear the design (Berger, 1976).
 
-    Parameters
-    ----------
-    restriction, loss, positive_part, strength
-        As for `JudgeBock`, of which this is the member with :math:`\kappa_i = \omega_i = 1/q_i`.
+    It is `JudgeBock` with :math:`\kappa_i = \omega_i = 1/q_i`, and takes its ``restriction``,
+    ``loss``, ``positive_part`` and ``strength``.
 
-    Notes
-    -----
     Towards zero it is :math:`[I - a\,RSS\,Q^{-1} S / (b' S Q^{-1} S b)]\,b`, with :math:`S = X'X`
     and :math:`a = (J - 2) / (n + 2)`. Under prediction loss that is `Stein`. Under coefficient loss
     it shrinks the well-estimated directions most, so it is no cure for collinearity.

@@ -16,7 +16,7 @@ from ...utility.arrays import FloatArray, IntArray, divide
 from ...utility.checks import NotApplicable
 from ...utility.threads import one_blas_thread
 
-NODES = 3
+NODES = 3  # How many error variances the rule is averaged over.
 # Weights are found for about this many blocks at a time, so that they stay in the cache.
 CELLS = 16_000
 

@@ -79,13 +79,8 @@ def _truncated_gamma_mean(shape: float, rate: FloatArray) -> FloatArray:
 class Strawderman(WeightedRule):
     r"""The adaptive generalised ridge rule that is minimax under any loss (Strawderman, 1978).
 
-    Parameters
-    ----------
-    restriction, loss, strength
-        As for `JudgeBock`.
+    ``restriction``, ``loss`` and ``strength`` are as for `JudgeBock`.
 
-    Notes
-    -----
     Towards zero it is :math:`[I + a\,RSS\,Q^{-1} S / (b'Sb + g\,RSS)]^{-1} b`, with
     :math:`S = X'X`, :math:`g = 2J / (n + 2)` and :math:`a = (J - 2) \min(q) / (n + 2)` for the
     weights q of `JudgeBock`. The loss :math:`Q = S^2` makes it ordinary ridge. Under collinearity
