@@ -35,7 +35,7 @@ class Design(Coordinates):
         ``factor`` takes coefficients to the orthonormal coordinates called scores, and ``root``
         takes them back.
     restriction : restriction or None
-        What rules shrink towards when they name nothing. None means that all slopes are zero.
+        The default for rules that have no restriction of their own. None sets all slopes to zero.
     focus : tuple of int
         The coefficients that matter, which penalties and searches leave alone.
     """
@@ -93,7 +93,7 @@ class Design(Coordinates):
 
     @cached_property
     def observed(self) -> Outcome:
-        """The base estimate of the data at hand, under its own covariance."""
+        """The outcome of the data at hand, before any robust covariance is attached."""
         base = self.base
         return replace(self.outcome(base.scores, np.array(base.rss)), params=base.params)
 

@@ -46,7 +46,7 @@ class Outcome:
 
     @property
     def meat(self) -> FloatArray | None:
-        """The robust covariance of the scores, (..., rank, rank), or None."""
+        """The scores' robust covariance, or None. Its sandwich has the identity for bread."""
         return None if self.robust is None else self.robust.matrix
 
     def one_draw(self, index: int) -> "Outcome":
@@ -63,8 +63,8 @@ class Outcome:
         """A range of the draws."""
         robust = self.robust
         if robust is not None and robust.estimates.ndim > 2:
-            turns = np.arange(len(self.rss))[span] % len(robust.estimates)
-            robust = robust.with_estimates(robust.estimates[turns])
+            places = np.arange(len(self.rss))[span] % len(robust.estimates)
+            robust = robust.with_estimates(robust.estimates[places])
         params, scores, rss = self.params[span], self.scores[span], self.rss[span]
         return replace(self, params=params, scores=scores, rss=rss, robust=robust)
 

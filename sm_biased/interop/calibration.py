@@ -31,7 +31,7 @@ class _SourceCalibration(Calibration):
 
 
 class EqualClusters(_SourceCalibration):
-    """For a source whose rows we lack. Its tests are exact if the clusters are alike."""
+    """Student's and Hotelling's references, which need no rows but assume equal clusters."""
 
     def __init__(self, count: int):
         super().__init__(count - 1, "equal clusters; unequal ones reject too often")
@@ -47,25 +47,26 @@ class EqualClusters(_SourceCalibration):
 
 @dataclass(eq=False, kw_only=True)
 class Borrowed(_SourceCalibration):
-    """The calibration of our own covariance, which is the source's over ``ratio``.
+    """The calibration of our own fit of the source's rows, applied to the source's scores.
 
-    ``turn`` takes a contrast of the source's scores to one of ours. ``constant`` gives its weights
-    on a constant that our fit lacks, because effects absorb it; such a contrast has no test.
+    The source's covariance is ``ratio`` times ``ours``. A contrast c of the source's scores is the
+    contrast ``c @ transform`` of ours. If effects absorb the source's constant our fit lacks it,
+    and a contrast with a weight ``c @ constant`` on it has no test.
     """
 
     ours: RobustCovariance
     ratio: float
-    turn: FloatArray
+    transform: FloatArray
     constant: FloatArray
 
     def has_constant(self, contrasts: FloatArray) -> BoolArray:
         return np.any(np.abs(contrasts @ self.constant) > 1e-6, axis=-1)
 
     def _basis(self, basis: FloatArray) -> FloatArray:
-        return np.linalg.qr(self.turn.T @ basis)[0]
+        return np.linalg.qr(self.transform.T @ basis)[0]
 
     def contrasts(self, contrasts: FloatArray) -> ContrastReference:
-        reference = self.ours.calibration.contrasts(unit_rows(contrasts @ self.turn))
+        reference = self.ours.calibration.contrasts(unit_rows(contrasts @ self.transform))
         return reference.rescaled(np.where(self.has_constant(contrasts), np.nan, self.ratio))
 
     def reference(self, basis: FloatArray) -> Reference:
@@ -78,10 +79,10 @@ class Borrowed(_SourceCalibration):
         if self.has_constant(basis.T).any():
             return basis.T[self.has_constant(basis.T)]
         found = self.ours.calibration.unseen(self._basis(basis))
-        return unit_rows(found @ np.linalg.pinv(basis.T @ self.turn) @ basis.T)
+        return unit_rows(found @ np.linalg.pinv(basis.T @ self.transform) @ basis.T)
 
     def stored(self, contrasts: FloatArray, with_draws: bool = True) -> Calibration:
-        return replace(self, ours=self.ours.stored(contrasts @ self.turn, with_draws))
+        return replace(self, ours=self.ours.stored(contrasts @ self.transform, with_draws))
 
 
 class SourceCovariance(RobustCovariance):
@@ -113,7 +114,7 @@ class SourceCovariance(RobustCovariance):
             return super().why_unseen(contrasts)
         if (is_constant := borrowed.has_constant(contrasts)).all():
             return "rests on the mean of the absorbed effects"
-        return borrowed.ours.why_unseen(unit_rows(contrasts[~is_constant] @ borrowed.turn))
+        return borrowed.ours.why_unseen(unit_rows(contrasts[~is_constant] @ borrowed.transform))
 
 
 def source_covariance(
@@ -137,6 +138,7 @@ def source_covariance(
 
 
 def _rebuilt(source: FittedModel, cov: FloatArray, factor: FloatArray) -> SourceCovariance:
+    """Fit the source's rows ourselves, check that the covariances agree, and borrow from ours."""
     rows = source.rows()
     regressors = rows.instrumented
     fit = rows.regress(regressors @ source.params + rows.residuals, regressors)
@@ -149,6 +151,7 @@ def _rebuilt(source: FittedModel, cov: FloatArray, factor: FloatArray) -> Source
     if len(rows.clusters) < 2:  # With two ways, each library has a factor for each of three terms.
         ratios = divide(np.diag(cov), variances_along(ours.matrix, root), np.inf)[is_shared]
         ratio = float(np.median(ratios))
+        # Only the small-sample factor may differ; 2% allows for iterations that stopped short.
         if not (0 < ratio < np.inf and np.median(np.abs(ratios / ratio - 1)) < 0.02):
             raise NotApplicable("its covariance is not the one that its residuals give")
     is_compared, units = np.outer(is_shared, is_shared), np.sqrt(np.abs(np.diag(cov)))
@@ -158,10 +161,11 @@ def _rebuilt(source: FittedModel, cov: FloatArray, factor: FloatArray) -> Source
         ours.calibration.assumes,
         ours=ours,
         ratio=ratio,
-        turn=factor @ root,
+        transform=factor @ root,
         constant=(factor * units)[:, ~is_shared],
     )
     reported = factor @ cov @ factor.T
+    # Tests use our matrix only where it really differs, as with two ways or a singular jackknife.
     if np.all(np.abs(tested - cov) <= 1e-3 * np.outer(units, units)):
         return SourceCovariance(reported, calibration)
     return SourceCovariance(factor @ tested @ factor.T, calibration, reported=reported)
@@ -188,7 +192,11 @@ def save_source_covariance(robust: RobustCovariance) -> State:
     }
     if not isinstance(calibration, Borrowed):
         return state | {"clusters": calibration.df_test + 1}
-    parts = {"ratio": calibration.ratio, "turn": calibration.turn, "constant": calibration.constant}
+    parts = {
+        "ratio": calibration.ratio,
+        "transform": calibration.transform,
+        "constant": calibration.constant,
+    }
     return state | parts | {"ours": save_robust(calibration.ours)}
 
 
@@ -196,7 +204,7 @@ def load_source_covariance(state: State) -> SourceCovariance:
     """The inverse of `save_source_covariance`."""
     calibration: Calibration
     if ours := load_robust(state.get("ours")):
-        parts = {name: state[name] for name in ("ratio", "turn", "constant")}
+        parts = {name: state[name] for name in ("ratio", "transform", "constant")}
         calibration = Borrowed(
             ours.calibration.df_test, ours.calibration.assumes, ours=ours, **parts
         )

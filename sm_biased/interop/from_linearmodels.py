@@ -200,7 +200,7 @@ def _rows(result: Foreign, dependence: Dependence, absorbed: list[IntArray]) -> 
 
 
 def _instruments(result: Foreign, regressors: FloatArray, root: FloatArray) -> FloatArray:
-    """Those with which 2SLS gives the estimate: for LIML and GMM, one for each regressor."""
+    """Instruments with which 2SLS gives the estimate: Z, or ZWZ'X for GMM, or X - kMX for LIML."""
     model = result.model
     given = np.hstack([model.exog.ndarray, model.instruments.ndarray]) * root
     if type(model).__name__ == "IV2SLS":

@@ -10,7 +10,7 @@ from .from_sm_biased import read_sm_biased
 from .from_statsmodels import read_statsmodels
 from .record import FittedModel, Foreign
 
-# For each library, what its results have and its unfitted models lack, and their reader.
+# Maps a library to an attribute that marks its fitted results, and to their reader.
 READERS: dict[str, tuple[str, Callable[[Foreign], FittedModel]]] = {
     "sm_biased": ("rule", read_sm_biased),
     "statsmodels": ("params", read_statsmodels),
@@ -20,7 +20,7 @@ READERS: dict[str, tuple[str, Callable[[Foreign], FittedModel]]] = {
 
 
 def origin_of(result: object) -> object:
-    """For what our ``to_statsmodels`` made, the comparison, which knows the covariance better."""
+    """Return the comparison whose ``to_statsmodels`` made this result, or else the result."""
     origin = getattr(result, "origin", None)
     return origin if hasattr(origin, "rule") else result
 

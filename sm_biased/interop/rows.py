@@ -39,7 +39,7 @@ class Dependence:
     kernel: str = "bartlett"
 
     def cov_kwds(self, keep: BoolArray | slice = slice(None)) -> dict[str, object]:
-        """The same for some of the rows, in the terms of `BiasedRegression.fit`."""
+        """The ``cov_kwds`` of `BiasedRegression.fit` that describe the rows in ``keep``."""
         keywords: dict[str, object] = {}
         if self.clusters:
             groups = np.transpose(self.clusters) if self.groups is None else np.asarray(self.groups)
@@ -117,7 +117,7 @@ def no_rows() -> NoReturn:
 
 
 def codes_by_way(groups: ArrayLike | None) -> list[IntArray]:
-    """For each way of clustering, the rows' clusters, numbered in order of appearance."""
+    """Number each column's labels in order of appearance; a column is a way of clustering."""
     if groups is None:
         return []
     columns = np.asarray(groups)

@@ -15,35 +15,40 @@ from ..utility.checks import listing
 def require_overlap(
     names: Sequence[str], exog: FloatArray, response: FloatArray, mean: FloatArray, binary: bool
 ) -> None:
-    """Refuse a separated model of counts, or of ``binary`` outcomes, with this fitted mean."""
-    sides = 1.0 * (binary & (response == 1)) - (response == 0)
-    _refuse_separation(names, exog, sides, response - mean)
+    """Refuse a separated model of counts, or of ``binary`` outcomes. ``mean`` is the fitted one."""
+    directions = np.select([response == 0, binary & (response == 1)], [-1.0, 1.0], 0.0)
+    _refuse_separation(names, exog, directions, response - mean)
 
 
 def require_multinomial_overlap(
-    names: Sequence[str], exog: FloatArray, chosen: FloatArray, chances: FloatArray
+    names: Sequence[str], exog: FloatArray, chosen: FloatArray, probabilities: FloatArray
 ) -> None:
-    """The same for several outcomes: each row's choice is compared with each that it passed over.
+    """Refuse a separated multinomial logit, by comparing each choice with each alternative.
 
-    ``chosen`` and ``chances`` have a column for each outcome, and ``names`` run over the outcomes
-    after the first within each regressor.
+    ``chosen`` (0 or 1) and ``probabilities`` have a column for each outcome. ``names`` are ordered
+    by regressor, then by outcome, and leave out the first outcome, which is the base.
     """
     row, other = np.nonzero(chosen == 0)
     contrast = (chosen[row] - np.eye(chosen.shape[1])[other])[:, 1:]
     design = (exog[row, :, None] * contrast[:, None, :]).reshape(len(row), -1)
-    _refuse_separation(names, design, np.ones(len(row)), chances[row, other])
+    _refuse_separation(names, design, np.ones(len(row)), probabilities[row, other])
 
 
 def _refuse_separation(
-    names: Sequence[str], exog: FloatArray, sides: FloatArray, residuals: FloatArray
+    names: Sequence[str], exog: FloatArray, directions: FloatArray, residuals: FloatArray
 ) -> None:
-    """``sides`` is 1 or -1 where a row's likelihood rises for ever with or against its index."""
+    """Raise ValueError if some change of the coefficients raises the likelihood without end.
+
+    A row's entry in ``directions`` is 1 if its likelihood always rises with its linear predictor,
+    -1 if it always falls, and 0 if it has a finite maximum.
+    """
     exog = divide(exog, np.abs(exog).max(axis=0), 0.0)
-    if not sides.any() or _balances(exog, sides, residuals):
+    if not directions.any() or _proves_overlap(exog, directions, residuals):
         return
-    # Look for a direction that moves some such rows their own way, and no row any other way.
-    moves = optimize.LinearConstraint(exog, np.minimum(sides, 0), np.maximum(sides, 0))
-    found = optimize.milp(-sides @ exog, constraints=moves, bounds=optimize.Bounds())
+    # Seek a change that moves each predictor by 0 to 1 in its row's direction, and the others
+    # not at all. The best total movement is 0 under overlap, and at least 1 under separation.
+    moves = optimize.LinearConstraint(exog, np.minimum(directions, 0), np.maximum(directions, 0))
+    found = optimize.milp(-directions @ exog, constraints=moves, bounds=optimize.Bounds())
     if found.success and found.fun < -0.5:
         involved = np.abs(found.x) > 1e-6 * np.abs(found.x).max()
         raise ValueError(
@@ -53,14 +58,16 @@ def _refuse_separation(
         )
 
 
-def _balances(exog: FloatArray, sides: FloatArray, residuals: FloatArray) -> bool:
-    """A quick proof of overlap: residuals, each on its own side, that no regressor explains.
+def _proves_overlap(exog: FloatArray, directions: FloatArray, residuals: FloatArray) -> bool:
+    """Try to prove overlap without the linear program.
 
-    The fit's residuals nearly qualify. One weighted regression makes them exactly orthogonal.
+    By Stiemke's lemma there is overlap if some vector that is orthogonal to the regressors has the
+    signs of ``directions``. The residuals nearly qualify, and one weighted regression makes them
+    exactly orthogonal. Their signs survive if it changes each by less than half.
     """
     if not np.isfinite(residuals).all():
         return False
     sizes = np.maximum(np.abs(residuals), 1e-8 * np.abs(residuals).max() + 1e-300)
-    root, signs = np.sqrt(sizes), np.where(sides == 0, np.sign(residuals), sides)
+    root, signs = np.sqrt(sizes), np.where(directions == 0, np.sign(residuals), directions)
     step = np.linalg.lstsq(exog * root[:, None], signs * root)[0]
-    return bool(np.max(sides * (exog @ step)) < 0.5)
+    return bool(np.max(directions * (exog @ step)) < 0.5)

@@ -73,14 +73,14 @@ def _estimating_equations(result: Foreign, dependence: Dependence) -> LinearRows
 
 
 def _multinomial(result: Foreign, dependence: Dependence) -> LinearRows:
-    """A row for each observation and outcome, with its Pearson residual."""
-    model, chances = result.model, result.predict()
-    count, root = chances.shape[1], np.sqrt(chances)
-    slopes = root[:, :, None] * (np.eye(count) - chances[:, None, :])[:, :, 1:]
-    regressors = np.einsum("ik,ijm->ijkm", model.exog, slopes).reshape(chances.size, -1)
+    """Stack a row for each observation and outcome, with its Pearson residual."""
+    model, probabilities = result.model, result.predict()
+    count, root = probabilities.shape[1], np.sqrt(probabilities)
+    slopes = root[:, :, None] * (np.eye(count) - probabilities[:, None, :])[:, :, 1:]
+    regressors = np.einsum("ik,ijm->ijkm", model.exog, slopes).reshape(probabilities.size, -1)
     repeated = Dependence(
         kind=dependence.kind,
         clusters=[np.repeat(codes, count) for codes in dependence.clusters],
         groups=np.repeat(np.asarray(dependence.groups), count, axis=0),
     )
-    return _whitened(repeated, regressors, divide(model.wendog - chances, root, 0.0).ravel())
+    return _whitened(repeated, regressors, divide(model.wendog - probabilities, root, 0.0).ravel())

@@ -64,7 +64,7 @@ class BiasedResults(Results, kind="results"):
 
     @property
     def _results(self) -> "BiasedResults":
-        """The same without labels, for statsmodels' tools that index by position."""
+        """These results without labels, for statsmodels' tools that index by position."""
         return BiasedResults(replace(self._fit, labelled=False), self._members, self.name)
 
 

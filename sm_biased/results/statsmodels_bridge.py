@@ -19,7 +19,7 @@ from ..storage.archive import File, Saveable, write_whole
 
 
 class _KnowsItsFormula:
-    """For the ``data`` of a statsmodels model. Unpickling would run patsy on the formula again."""
+    """Stops a statsmodels model's ``data`` from running patsy on our formula when unpickled."""
 
     stats: SufficientStats
 
@@ -40,7 +40,7 @@ class _ArrayData(_KnowsItsFormula, ModelData):
 
 
 class _PredictsByName:
-    """For statsmodels' results, which would match new columns by position."""
+    """Makes statsmodels' results match new columns by name, and not by position."""
 
     model: linear_model.RegressionModel
 
