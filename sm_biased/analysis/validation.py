@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from statsmodels.tools.sm_exceptions import ModelWarning
 
-from ..core.rows import Rows
 from ..core.rule import Rule
 from ..fit.base import InferenceWarning
 from ..fit.member import Member
@@ -65,20 +64,30 @@ def cross_validate(
     """Choose the folds, and score each estimator on the rows that they hold out."""
     fit, rules = fit.repeated, runnable_rules(fit, members)
     sample = fit.require_sample("Cross-validation")
-    rows = sample.rows
+    rows, count = sample.rows, len(sample.rows)
     if rows.sigma_root is not None:
         raise NotApplicable(
             "A full sigma makes the held-out errors correlated with the training rows, so "
             "their squares would not measure out-of-sample error. Compare with risk() instead."
         )
     kind = _named_kind(folds, split, window)
+    if window is not None and kind != "rolling":
+        raise ValueError(f"A window is for split='rolling'; got {kind!r}.")
     attempts: list[_Attempt] = []
     for plan in plans(fit, sample, kind, groups, time, gap is not None):
-        splits = _splits(plan, rows, folds, initial, gap, window, seed)
+        if gap is not None and plan.kind not in IN_TIME:
+            raise ValueError(f"gap is for the splits in time; got {plan.kind!r}.")
+        if kind == "listed" and isinstance(folds, Splitter):
+            splits = read_splits(folds.split(rows.exog, rows.endog, plan.steps), count)
+        elif kind == "listed" and isinstance(folds, Iterable):
+            splits = read_splits(folds, count)
+        else:
+            apart = plan.gap if gap is None else gap
+            splits = make_splits(plan.kind, folds, count, plan.steps, initial, apart, window, seed)
         refitter = Refitter(rules)
         fitted = FittedFolds.fit(fit.design, rows, fit.covariance, refitter, splits)
         attempts.append(_Attempt(plan, splits, refitter, fitted, sum(map(len, fitted.scored))))
-        if attempts[-1].scored >= NEARLY_ALL * len(rows):
+        if attempts[-1].scored >= NEARLY_ALL * count:
             break
     if not (most := max(attempt.scored for attempt in attempts)):
         raise ValueError(
@@ -109,31 +118,6 @@ def _named_kind(folds: Folds, split: str | None, window: int | None) -> str | No
     if split is not None:
         return choose("split", split, SPLITS)
     return None if window is None else "rolling"
-
-
-def _splits(
-    plan: Plan,
-    rows: Rows,
-    folds: Folds,
-    initial: float,
-    gap: int | None,
-    window: int | None,
-    seed: int | np.random.Generator,
-) -> Splits:
-    kind = plan.kind
-    if (gap is not None and kind not in IN_TIME) or (window is not None and kind != "rolling"):
-        raise ValueError(
-            f"gap is for the splits in time, and window for split='rolling'; got {kind!r}."
-        )
-    if kind == "listed" and isinstance(folds, Splitter):
-        folds = folds.split(rows.exog, rows.endog, plan.steps)
-    if kind == "listed" and isinstance(folds, Iterable):
-        return read_splits(folds, len(rows))
-    gap = plan.gap if gap is None else check_count("gap", gap)
-    window = None if window is None else check_count("window", window, 1)
-    return make_splits(
-        kind, folds, len(rows), plan.steps, initial=initial, gap=gap, window=window, seed=seed
-    )
 
 
 def _predictions(
@@ -168,6 +152,7 @@ def bootstrap(
 
 
 def runnable_rules(fit: RegressionFit, members: Mapping[str, Member]) -> dict[str, Rule]:
+    """The members' rules, unless one is the user's own and was lost in saving."""
     for member in members.values():
         if isinstance(member.rule, UnsavedRule):  # It raises, and says why.
             member.rule.apply(fit.design, fit.outcome)

@@ -10,14 +10,14 @@ from ..covariance.base import Covariance
 from ..covariance.clustered import Clustered
 from ..covariance.residual_check import serial_covariance
 from ..fit.regression import RegressionFit
-from ..inputs.error_model import ByRow, cluster_codes, read_groups
+from ..inputs.error_model import ByRow, read_clusters, read_groups
 from ..inputs.sample import Sample
 from ..inputs.time_steps import read_time
 from ..utility.arrays import IntArray
 
-# So many pairs of neighbours show any correlation that could matter, which is one above WEAK.
-PAIRS, WEAK = 20_000, 0.03
-RUNS = 40  # They come from so many places in the data.
+# Long data are screened for serial correlation above WEAK in this many PAIRS of neighbouring rows,
+# which are taken in RUNS from all over the data.
+PAIRS, RUNS, WEAK = 20_000, 40, 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ def plans(
     covariance = fit.covariance
     if groups is not None:
         labels = read_groups(sample.selection, groups)
-        if len(cluster_codes(labels)) > 1:
+        if len(read_clusters(labels)[0]) > 1:
             raise ValueError("Folds keep the groups of one column whole; got two columns.")
         codes = pd.factorize(labels[0], sort=True)[0]
         yield Plan(kind or "grouped", codes, Clustered().placed_at(codes))

@@ -58,7 +58,10 @@ def column_basis(columns: FloatArray, size: FloatArray) -> Basis:
 
 
 def solve_basis(matrix: FloatArray, size: FloatArray, scale: FloatArray) -> Basis:
-    """Least squares of the last column on the others, leaving out those whose ``scale`` is 0."""
+    """Least squares of the last column on the others, leaving out those whose ``scale`` is 0.
+
+    Rounding is judged against each column's ``size``. Pivoting is slow, and so is tried last.
+    """
     used = np.flatnonzero(scale > 0)
     if len(used) <= len(matrix):
         wanted = np.append(scale > 0, True)

@@ -46,14 +46,13 @@ class NullSpace:
     @cached_property
     def matrix(self) -> FloatArray:
         """A column for each combination, K by (K - rank): large in a wide design."""
-        return self.dependencies.vectors(slice(None)) if self.find else np.zeros((self.width, 0))
+        return self.dependencies.vectors(slice(None))
 
     @cached_property
     def identified(self) -> BoolArray:
         """Whether the data determine each coefficient."""
-        identified = np.full(self.width, self.find is None)
-        if self.find:
-            identified[self.dependencies.kept] = ~self.dependencies.shares.any(axis=1)
+        identified = np.zeros(self.width, dtype=bool)
+        identified[self.dependencies.kept] = ~self.dependencies.shares.any(axis=1)
         return identified
 
     def estimable(self, contrasts: FloatArray) -> BoolArray:

@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TypeAlias, TypeVar
+from functools import cached_property, partial
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -50,13 +50,9 @@ class Rows:
     @classmethod
     def joined(cls, parts: Sequence["Rows"]) -> "Rows":
         """Rows that are independent of each other, one part after another."""
-        endog, exog, weights, counts = (
-            None
-            if getattr(parts[0], name) is None
-            else np.concatenate([getattr(p, name) for p in parts])
-            for name in ("endog", "exog", "weights", "counts")
-        )
-        assert endog is not None and exog is not None
+        fields = zip(*((part.endog, part.exog, part.weights, part.counts) for part in parts))
+        joined: list[Any] = [None if one[0] is None else np.concatenate(one) for one in fields]
+        endog, exog, weights, counts = joined
         codes = tuple(map(np.concatenate, zip(*(part.codes for part in parts))))
         return cls(endog, exog, weights, counts=counts, codes=codes)
 
@@ -114,7 +110,8 @@ class Rows:
             root = np.linalg.cholesky(root[index] @ root[index].T).astype(float, copy=False)
         counts = None if self.counts is None else self.counts[index]
         codes = tuple(column[index] for column in self.codes)
-        return Rows(self.endog[index], self.exog[index], weights, root, counts=counts, codes=codes)
+        exog = _gathered(self.exog, index)
+        return Rows(self.endog[index], exog, weights, root, counts=counts, codes=codes)
 
     def whiten(self, values: FloatArray) -> FloatArray:
         """Transform an array with a row per observation so that its errors are white."""
@@ -133,8 +130,8 @@ class Rows:
 
         One buffer is reused, so a block is valid only until the next, and may be overwritten.
         """
-        audit, blocks = self._audit(origin), self._read(origin, size, slice(0, len(self)))
-        yield from blocks if audit is None else audit.watched(blocks)
+        audit = self._audit(origin)
+        yield from self._read(origin, size, slice(0, len(self)), audit)
         if audit:
             audit.verify()
 
@@ -145,12 +142,8 @@ class Rows:
         if self.sigma_root is not None:
             return [work(self.blocks(origin))]
         audit = self._audit(origin)
-
-        def run(span: slice) -> T:
-            blocks = self._read(origin, size, span)
-            return work(blocks if audit is None else audit.watched(blocks))
-
-        results = over_ranges(run, len(self), len(origin))
+        read = partial(self._read, origin, size, audit=audit)
+        results = over_ranges(lambda span: work(read(span)), len(self), len(origin))
         if audit:
             audit.verify()
         return results
@@ -162,7 +155,9 @@ class Rows:
             raise RuntimeError(EDITED)
         return Audit(origin, self.expected)
 
-    def _read(self, origin: FloatArray, size: int | None, rows: slice) -> Blocks:
+    def _read(
+        self, origin: FloatArray, size: int | None, rows: slice, audit: "Audit | None"
+    ) -> Blocks:
         # Short data get short blocks, so that setting up the buffers stays a small part.
         usual = max(min(BLOCK_CELLS // (len(origin) + 1), len(self) // 4), MIN_BLOCK_ROWS)
         size = len(self) if self.sigma_root is not None else min(size or usual, len(self))
@@ -180,7 +175,10 @@ class Rows:
             block -= offsets[: len(block)]
             if self.weights is not None:
                 block *= np.sqrt(self.weights[span])[:, None]
-            yield span, block if self.sigma_root is None else self.whiten(block)
+            block = block if self.sigma_root is None else self.whiten(block)
+            if audit:
+                audit.add(block)
+            yield span, block
 
     def whitened_residuals(self, params: FloatArray, means: FloatArray) -> FloatArray:
         """Whitened ``y - X @ params``, formed from rows centred on ``means`` to keep digits."""
@@ -205,8 +203,16 @@ class Rows:
         if found is None:
             self.map(lambda blocks: deque(blocks, maxlen=0), origin)
         elif audit := self._audit(origin):
-            deque(audit.watched(iter([(slice(0), found.as_block(origin))])), maxlen=0)
+            audit.add(found.as_block(origin))
             audit.verify()
+
+
+def _gathered(matrix: FloatArray, index: slice | BoolArray | IntArray) -> FloatArray:
+    """``matrix[index]``, by the quickest route for the way that it lies in memory."""
+    # numpy's take would first copy the whole of an array that is not contiguous.
+    if isinstance(index, slice) or index.dtype == bool or not matrix.flags.forc:
+        return matrix[index]
+    return matrix.T.take(index, axis=1).T if matrix.flags.fnc else matrix.take(index, axis=0)
 
 
 def check_repeats(nobs: int, width: int) -> None:
@@ -224,7 +230,7 @@ def residual_coefficients(params: FloatArray, means: FloatArray) -> FloatArray:
 
 
 class Audit:
-    """Checks that the blocks that it has watched have the ``expected`` cross products.
+    """Checks that the blocks added to it have the ``expected`` cross products.
 
     Comparing the products' action on one generic vector costs two matrix-vector products a block.
     """
@@ -240,13 +246,15 @@ class Audit:
         self._terms = [-(factor @ self._probe) @ factor]
 
     def watched(self, blocks: Blocks) -> Blocks:
-        """The same blocks."""
-        seen = np.zeros(len(self._scale))
+        """The same blocks, each added."""
         for span, block in blocks:
-            with np.errstate(all="ignore"):
-                seen += (block @ self._probe) @ block
+            self.add(block)
             yield span, block
-        self._terms.append(seen)
+
+    def add(self, block: FloatArray) -> None:
+        """Count a block of rows. Several threads may do so at once."""
+        with np.errstate(all="ignore"):
+            self._terms.append((block @ self._probe) @ block)
 
     def verify(self) -> None:
         """Raise unless they were all the rows, unchanged."""

@@ -138,14 +138,13 @@ class LabelledEffects:
         sizes = tuple(int(np.count_nonzero(counts)) for counts in state["kept"])
         cost = EffectsCost(state["rank"], sizes, state["rounding"], as_columns=state["constant"])
         effects = FixedEffects(state["origin"], state["values"], state["null_vectors"])
-        within, is_exact = Within(effects, state["kept"], cost), state["rank_is_exact"]
         return cls(
             state["levels"],
-            within,
+            Within(effects, state["kept"], cost),
             state["counts"],
-            is_exact,
-            singleton_rows=_levels_only(*state["singletons"]) if state.get("singletons") else None,
-            noise=state.get("noise", {}),
+            state["rank_is_exact"],
+            singleton_rows=state["singletons"] and _levels_only(*state["singletons"]),
+            noise=state["noise"],
             _variances=state["variances"],
         )
 

@@ -20,13 +20,10 @@ Levels: TypeAlias = dict[str, pd.Index]
 
 def read_absorb(selection: Selection, given: Absorb) -> Labels:
     """The factors given beside arrays. Those without names are factor1, factor2 and so on."""
-    given = (
-        given.to_frame(index=False).to_dict("list") if isinstance(given, pd.MultiIndex) else given
-    )
+    if isinstance(given, pd.MultiIndex):
+        given = given.to_frame(index=False).to_dict("list")
     if isinstance(given, Mapping):
-        parts = [
-            pd.Series(selection.align(part, "absorb"), name=key) for key, part in given.items()
-        ]
+        parts = [pd.Series(selection.align(given[key], "absorb"), name=key) for key in given]
     elif isinstance(given, list | tuple) and all(np.ndim(part) for part in given[:1]):
         parts = [selection.align(part, "absorb") for part in given]
     else:

@@ -62,7 +62,7 @@ def read_arrays(
             suspect = ~np.isfinite(x @ np.ones(x.shape[1]))
         suspect[suspect] = np.isnan(x[suspect]).any(axis=1)
         gaps |= {layout.endog_name: np.isnan(y), "exog": suspect}
-    keep = complete_rows(selection, errors.counted, gaps, missing)
+    keep = complete_rows(errors, gaps, missing)
     if len(keep) and not (keep.any() or allow_empty):
         cells = dict(zip((layout.endog_name, *layout.names), map(np.isnan, (y, *x.T))))
         require_rows(0, count_gaps(cells | errors.gaps), len(keep))
@@ -70,38 +70,36 @@ def read_arrays(
         y, x = y[keep], x[keep]
     if labels:
         require_rows(len(x), {})
-        if len(slopes := varying_columns(x)) not in (0, x.shape[1]):  # The effects span a constant.
+        # The effects span a constant. It stays only if it is the one column.
+        if 0 < len(constants := _constant_columns(x)) < x.shape[1]:
+            slopes = np.delete(np.arange(x.shape[1]), constants)
             names = tuple(layout.names[column] for column in slopes)
             precision = np.broadcast_to(layout.precision, x.shape[1])[slopes]
             x, layout = x[:, slopes], replace(layout, names=names, precision=precision)
-        return absorb_sample(make_sample(y, x, selection, errors, keep), layout, labels, keep)
-    reading = reduce_sample(make_sample(y, x, selection, errors, keep), layout, len(keep))
-    if not keep.all():
+        return absorb_sample(make_sample(y, x, errors, keep), layout, labels, keep)
+    reading = reduce_sample(make_sample(y, x, errors, keep), layout, len(keep))
+    if not keep.all():  # The rows are then our own copy, which the user cannot edit.
         return reading
     rows = reading.sample.rows.audited(reading.moments)
     return replace(reading, sample=replace(reading.sample, rows=rows))
 
 
-def varying_columns(exog: FloatArray) -> list[int]:
-    """The positions of all the columns but constants."""
-    same = np.flatnonzero(exog[0] == exog[-1]) if len(exog) else ()
-    flat = [n for n in same if exog[0, n] and (exog[:, n] == exog[0, n]).all()]
-    return [column for column in range(exog.shape[1]) if column not in flat]
+def _constant_columns(exog: FloatArray, step: int = 1) -> list[int]:
+    """The positions of the columns that have one value, not zero, in every ``step``-th row."""
+    candidates = np.flatnonzero((exog[:1] == exog[-1:]).all(axis=0) & exog[:1].any(axis=0))
+    return [column for column in candidates if (exog[::step, column] == exog[0, column]).all()]
 
 
 def _column_names(data: Data) -> tuple[str, ...]:
-    if isinstance(data, pd.DataFrame):
-        return tuple(map(column_name, data.columns))
-    return (
-        (column_name(data.name),) if isinstance(data, pd.Series) and data.name is not None else ()
-    )
+    if isinstance(data, pd.Series) and data.name is not None:
+        return (column_name(data.name),)
+    return tuple(map(column_name, data.columns)) if isinstance(data, pd.DataFrame) else ()
 
 
 def column_name(label: object) -> str:
     """A column's label as text; statsmodels joins the parts of a MultiIndex the same way."""
-    return (
-        "_".join(str(part) for part in label if part != "") if type(label) is tuple else str(label)
-    )
+    parts = label if type(label) is tuple else [label]
+    return "_".join(filter(None, map(str, parts)))
 
 
 def default_names(exog: FloatArray) -> tuple[str, ...]:
@@ -110,8 +108,6 @@ def default_names(exog: FloatArray) -> tuple[str, ...]:
     A spread of rows stands for all, because a scan would cost a tenth of the fit.
     """
     names = [f"x{column}" for column in range(1, exog.shape[1] + 1)]
-    same = np.flatnonzero((exog[:1] == exog[-1:]).all(axis=0) & exog[:1].any(axis=0))
-    sample = exog[:: len(exog) // 2000 + 1, same]
-    if flat := same[(sample == sample[:1]).all(axis=0)].tolist():
-        names.insert(min(flat, key=lambda column: exog[0, column] != 1), "const")
+    if constants := _constant_columns(exog, step=len(exog) // 2000 + 1):
+        names.insert(min(constants, key=lambda column: exog[0, column] != 1), "const")
     return tuple(names[: exog.shape[1]])

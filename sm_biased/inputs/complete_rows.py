@@ -8,8 +8,8 @@ from statsmodels.tools.sm_exceptions import MissingDataError
 
 from ..utility.arrays import BoolArray
 from ..utility.checks import choose, listing
+from .error_model import ErrorModel
 from .formulas.evaluation import find_missing
-from .selection import Selection
 
 
 class BadDataError(MissingDataError, ValueError):
@@ -26,32 +26,30 @@ def read_missing(missing: str) -> str:
     return choose("missing", missing, ("none", "drop", "raise"))
 
 
-def complete_rows(
-    selection: Selection, counted: BoolArray, gaps: Mapping[str, BoolArray], missing: str
-) -> BoolArray:
+def complete_rows(errors: ErrorModel, gaps: Mapping[str, BoolArray], missing: str) -> BoolArray:
     """The one mask that governs every input: rows with weight and without gaps."""
+    counted = errors.counted
     if read_missing(missing) != "drop":
         for name, gap in gaps.items():
             if (gap & counted).any():
-                raise bad_cell(name, np.nan, selection.labels[(gap & counted).argmax()])
+                raise bad_cell(name, np.nan, errors.selection.labels[(gap & counted).argmax()])
     return counted & ~find_missing(gaps, len(counted))
 
 
-def require_rows(count: int, missing: Mapping[str, int], out_of: int = 0) -> None:
-    """Explain an empty sample, given in how many ``out_of`` its rows each variable is missing."""
-    if not count:
-        blank = listing(repr(name) for name, total in missing.items() if total == out_of > 0)
-        causes = listing(f"{name} in {total}" for name, total in missing.items() if total)
-        reason = (
-            "the data are empty, or every row is incomplete, outside the subset or of zero weight"
-        )
-        raise ValueError(
-            f"There are no rows to fit: {f'no values at all in {blank}' if blank else reason}."
-            + (f" Rows missing: {causes}." if causes else "")
-        )
+def require_rows(count: int, missing: Mapping[str, int], total: int = 0) -> None:
+    """Explain a ``count`` of 0, given how many of the ``total`` rows lack each variable."""
+    if count:
+        return
+    reason = "the data are empty, or every row is incomplete, outside the subset or of zero weight"
+    if blank := listing(repr(name) for name, rows in missing.items() if rows == total > 0):
+        reason = f"no values at all in {blank}"
+    if causes := listing(f"{name} in {rows}" for name, rows in missing.items() if rows):
+        reason += f". Rows missing: {causes}"
+    raise ValueError(f"There are no rows to fit: {reason}.")
 
 
 def bad_cell(name: str, value: float, label: object) -> BadDataError:
+    """The error for a value that is not finite, in the row with that ``label``."""
     if np.isnan(value):
         return BadDataError(
             f"{name!r} is missing (NaN) in row {label}. Fill it in, or pass missing='drop' to "

@@ -1,6 +1,7 @@
 """What the user says about the errors: weights, a known covariance, and clusters."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -22,16 +23,16 @@ Groups: TypeAlias = ByRow  # Or a pair of them, for two ways.
 
 @dataclass(frozen=True, eq=False)
 class ErrorModel:
-    """Weights, a full ``sigma`` and cluster labels over the selected rows; each may be None.
+    """Weights, a full ``sigma`` and cluster labels over a ``selection``; each may be None.
 
     ``frequencies`` are whole numbers or NaN, and the ``weights`` include them.
     """
 
-    count: int
+    selection: Selection
     weights: FloatArray | None
     sigma: FloatArray | None
     groups: pd.DataFrame | None
-    frequencies: FloatArray | None = None
+    frequencies: FloatArray | None
 
     @classmethod
     def read(
@@ -45,7 +46,7 @@ class ErrorModel:
         """Check and align the model's arguments. A diagonal ``sigma`` becomes weights."""
         if weights is not None and sigma is not None:
             raise ValueError("Give weights or sigma, not both: weights are 1 / diag(sigma).")
-        full = None
+        full, frequencies = None, None
         if weights is not None:
             weights = _read_weights(selection, weights, "weights", allow_zero=True)
         elif sigma is not None and np.ndim(sigma) == 2:
@@ -53,16 +54,12 @@ class ErrorModel:
         elif sigma is not None:
             weights = 1 / _read_weights(selection, sigma, "sigma", allow_zero=False)
         labels = None if groups is None else read_groups(selection, groups)
-        if freq_weights is None:
-            return cls(len(selection), weights, full, labels)
-        if full is not None:
-            raise ValueError(
-                "Give freq_weights or a full sigma, not both: repeats have no place in it."
-            )
-        times = _read_frequencies(selection, freq_weights)
-        return cls(
-            len(selection), times if weights is None else weights * times, None, labels, times
-        )
+        if freq_weights is not None:
+            if full is not None:
+                raise ValueError("Give freq_weights or a full sigma, not both.")
+            frequencies = _read_frequencies(selection, freq_weights)
+            weights = frequencies if weights is None else weights * frequencies
+        return cls(selection, weights, full, labels, frequencies)
 
     @property
     def counts(self) -> IntArray | None:
@@ -76,7 +73,7 @@ class ErrorModel:
     @property
     def counted(self) -> BoolArray:
         """Rows that do not have zero weight."""
-        return np.ones(self.count, dtype=bool) if self.weights is None else self.weights != 0
+        return np.ones(len(self.selection), bool) if self.weights is None else self.weights != 0
 
     @property
     def gaps(self) -> dict[str, BoolArray]:
@@ -91,11 +88,9 @@ class ErrorModel:
         if self.sigma is None:
             return None
         sigma = self.sigma if keep.all() else self.sigma[np.ix_(keep, keep)]
-        try:
+        with suppress(np.linalg.LinAlgError):
             if np.isfinite(sigma).all() and np.abs(sigma - sigma.T).max() <= 1e-10 * sigma.max():
                 return np.asarray(np.linalg.cholesky(sigma), dtype=float)
-        except np.linalg.LinAlgError:
-            pass
         raise ValueError("sigma must be finite, symmetric and positive definite; it is not.")
 
 
@@ -133,9 +128,7 @@ def _read_sigma(selection: Selection, given: ArrayLike) -> FloatArray:
     rows, columns = np.shape(given)
     check_sigma_rows(rows)
     if rows != columns:
-        raise ValueError(
-            f"sigma must be square, or a vector of variances; got {rows} by {columns}."
-        )
+        raise ValueError(f"sigma must be square or a vector; got {rows} by {columns}.")
     order: IntArray | pd.Series = np.arange(rows)
     if isinstance(given, pd.DataFrame):
         order = pd.Series(order, given.index)
@@ -169,8 +162,3 @@ def read_clusters(groups: pd.DataFrame) -> tuple[IntArray, tuple[pd.Index, ...]]
     for way in labels:
         require_one_spelling(way, name)
     return np.array(codes), labels
-
-
-def cluster_codes(groups: pd.DataFrame) -> IntArray:
-    """The codes of `read_clusters`."""
-    return read_clusters(groups)[0]

@@ -10,10 +10,9 @@ from ..utility.layout import Layout
 from .formulas.encoder import Encoder
 from .formulas.expression import Expression
 from .formulas.other_rows import across_rows, require_row_wise
-from .formulas.scope import refer, settings
-from .formulas.syntax import parameters
+from .formulas.scope import placeholder_for, settings
 
-INSTEAD = (
+_CURE = (
     "Pass all the chunks to one call of SufficientStats.from_formula, or add rows with update()."
 )
 
@@ -37,7 +36,7 @@ def require_same_layout(first: Layout, second: Layout, by_name: bool) -> None:
         )
 
 
-def require_divisible(encoder: Encoder) -> None:
+def require_mergeable(encoder: Encoder) -> None:
     """Refuse a formula with a factor that uses other rows, since no rows can be added to it."""
     require_row_wise(encoder.expressions)
     for code in (code for code, guard in encoder.guards.items() if guard.reach != "row"):
@@ -46,8 +45,8 @@ def require_divisible(encoder: Encoder) -> None:
 
 def require_same_meaning(first: Encoder, second: Encoder) -> None:
     """Refuse columns of the same name that stand for different levels, centres or knots."""
-    require_divisible(first)
-    require_divisible(second)
+    require_mergeable(first)
+    require_mergeable(second)
     for code in (code for code in first.kinds if code in second.kinds):
         mine, theirs = first.expressions[code], second.expressions[code]
         levels = first.kinds[code], second.kinds[code]
@@ -55,12 +54,12 @@ def require_same_meaning(first: Encoder, second: Encoder) -> None:
             raise ValueError(
                 f"Statistics with different columns cannot be merged: the levels of {code} are "
                 f"{listing(_texts(levels[0]))} in one and {listing(_texts(levels[1]))} in the "
-                f"other. {INSTEAD}"
+                f"other. {_CURE}"
             )
-        if not (_equal(mine.states, theirs.states) and _equal(*map(_summaries, (mine, theirs)))):
+        if not _equal(_learned(mine), _learned(theirs)):
             raise ValueError(
                 f"These statistics cannot be merged: the transform in {code} was learned from "
-                f"different rows in each, so its columns differ. {INSTEAD}"
+                f"different rows in each, so its columns differ. {_CURE}"
             )
         contrasts = [_contrasts(encoder, code) for encoder in (first, second)]
         same_contrasts = first.names != second.names or _equal(*contrasts)
@@ -72,20 +71,21 @@ def require_same_meaning(first: Encoder, second: Encoder) -> None:
 
 
 def _texts(kind: list[Any] | int) -> list[str]:
-    """Saving keeps levels of unusual types as text."""
+    """Levels as text, which is how files before format 3 kept those of unusual types."""
     return ["none"] if isinstance(kind, int) else list(map(str, kind))
 
 
-def _summaries(expression: Expression) -> list[float]:
-    found = (expression.summaries or {}).values()
-    return [value for value in found if value is not None]
+def _learned(expression: Expression) -> list[object]:
+    """The states of its transforms, and its summaries such as ``x.mean()``."""
+    summaries = (expression.summaries or {}).values()
+    return [expression.states, [value for value in summaries if value is not None]]
 
 
 def _scope_names(expression: Expression) -> dict[str, tuple[str | None, str | None]]:
     """The digests of the caller's data, and the names of functions, whose modules may differ."""
     scope = expression.scope
-    as_saved = scope | settings(scope, parameters(expression.code)) if scope else {}
-    references = {name: refer(value) for name, value in as_saved.items()}
+    as_saved = scope | settings(scope, expression.code)
+    references = {name: placeholder_for(value) for name, value in as_saved.items()}
     return {name: (one.attribute, one.digest) for name, one in references.items()}
 
 

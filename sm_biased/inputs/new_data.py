@@ -93,12 +93,12 @@ def _less_effects(
     codes = np.full((len(names), len(exog)), -1)
     codes[:, complete] = known_codes(levels, absorbed.levels, complete)
     known = effects.estimable(list(codes))
+    # The other rows borrow the levels of a known one, and are blanked afterwards.
     codes[:, ~known] = codes[:, [known.argmax()]].clip(0) if len(known) else 0
     within = effects.demean(list(codes), exog, np.zeros(len(exog)))
     within[~known] = np.nan
-    return NewRows(
-        within[:, :-1], labels, -within[:, -1], tuple(codes), int(np.sum(complete & ~known))
-    )
+    unknown = int(np.sum(complete & ~known))
+    return NewRows(within[:, :-1], labels, -within[:, -1], tuple(codes), unknown)
 
 
 def _by_name(stats: SufficientStats, frame: pd.DataFrame) -> FloatArray:

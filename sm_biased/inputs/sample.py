@@ -75,10 +75,8 @@ class Sample:
     def from_state(cls, state: State) -> "Sample":
         """The inverse of `to_state`."""
         selection = Selection(state["labels"], state["labelled"])
-        rows = replace(
-            Rows(*state["rows"]), counts=state.get("counts"), codes=state.get("codes", ())
-        )
-        return cls(rows, selection, state["groups"], state.get("group_labels", ()))
+        rows = replace(Rows(*state["rows"]), counts=state["counts"], codes=state["codes"])
+        return cls(rows, selection, state["groups"], state["group_labels"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,17 +98,15 @@ def read_hasconst(hasconst: object) -> bool | None:
     return None if hasconst is None else check_flag("hasconst", hasconst)
 
 
-def make_sample(
-    endog: FloatArray, exog: FloatArray, selection: Selection, errors: ErrorModel, keep: BoolArray
-) -> Sample:
+def make_sample(endog: FloatArray, exog: FloatArray, errors: ErrorModel, keep: BoolArray) -> Sample:
     """From a response and a design that have already been cut to ``keep``."""
     weights = None if errors.weights is None else errors.weights[keep]
-    counts = None if (times := errors.counts) is None else times[keep]
+    counts = None if (counts := errors.counts) is None else counts[keep]
     rows = Rows(endog, exog, weights, errors.sigma_root(keep), counts=counts)
     if errors.groups is None:
-        return Sample(rows, selection.keep(keep))
+        return Sample(rows, errors.selection.keep(keep))
     clusters = read_clusters(errors.groups if keep.all() else errors.groups[keep])
-    return Sample(rows, selection.keep(keep), *clusters)
+    return Sample(rows, errors.selection.keep(keep), *clusters)
 
 
 @one_blas_thread()
@@ -136,12 +132,12 @@ def with_codes(sample: Sample, codes: tuple[IntArray, ...]) -> Sample:
     return replace(sample, rows=replace(sample.rows, codes=codes))
 
 
-def reduce_within(sample: Sample, within: Within, layout: Layout, out_of: int) -> Reading | None:
+def reduce_within(sample: Sample, within: Within, layout: Layout, total: int) -> Reading | None:
     """`reduce_sample` for the rows that are not singletons, less their effects; None if all are."""
     if not (kept := within.kept(sample.rows)).any():
         return None
     sample = sample if kept.all() else sample.take(np.flatnonzero(kept))
-    reading = reduce_sample(replace(sample, rows=within.demeaned(sample.rows)), layout, out_of)
+    reading = reduce_sample(replace(sample, rows=within.demeaned(sample.rows)), layout, total)
     return replace(reading, response=response_moments(sample.rows))
 
 
@@ -159,8 +155,8 @@ def refuse_bad_cells(sample: Sample, layout: Layout) -> None:
     raise ValueError("The data are too large for sums of their squares. Change their units.")
 
 
-def reduce_sample(sample: Sample, layout: Layout, out_of: int) -> Reading:
-    """Reduce the rows that were kept ``out_of`` so many, naming any cell that is not finite."""
+def reduce_sample(sample: Sample, layout: Layout, total: int) -> Reading:
+    """Reduce the rows that were kept of the ``total``, naming any cell that is not finite."""
     for name, count in Counter(layout.names).items():
         if count > 1:
             raise ValueError(f"{count} columns are named {name!r}. Give each its own name.")
@@ -172,4 +168,4 @@ def reduce_sample(sample: Sample, layout: Layout, out_of: int) -> Reading:
             f"The squares of {layout.endog_name!r} are beyond the range of a float: its values "
             f"reach {np.abs(sample.rows.endog).max():.3g}. Change its units."
         )
-    return Reading(sample, moments, layout, out_of - len(sample.rows))
+    return Reading(sample, moments, layout, total - len(sample.rows))

@@ -21,12 +21,12 @@ from .error_model import ByRow, Groups
 from .formula_data import read_formula
 from .formulas.encoder import Encoder
 from .formulas.scope import Environment, caller_namespace
-from .merging import require_divisible, require_same_layout, require_same_meaning
+from .merging import require_mergeable, require_same_layout, require_same_meaning
 from .sample import Reading, read_hasconst, within_layout
 from .selection import Subset
 from .streams.chunks import ChunkSummary, EncodedChunks, open_source, read_source
 from .streams.sources import Source, Whole, is_chunked
-from .variables import BY_ROW, Recipe
+from .variables import BY_ROW, OPTIONS, Recipe
 
 _MOMENTS = ("nobs", "weight", "means", "factor", "log_weight", "remainder")
 
@@ -206,15 +206,10 @@ class SufficientStats(Saveable, kind="statistics"):
             two_rows = np.vstack([moments.means, moments.means + moments.spread])[:, :-1]
             layout = replace(layout, names=default_names(two_rows))
         readable = all(part.sources or not part.nobs for part in (self, other))
-        return SufficientStats(
-            moments,
-            layout,
-            self.encoder,
-            labelled,
-            self.dropped + other.dropped,
-            dict(item for item in self.options.items() if item in other.options.items()),
-            self.sources + other.sources if readable else (),
-        )
+        sources = self.sources + other.sources if readable else ()
+        options = dict(item for item in self.options.items() if item in other.options.items())
+        dropped = self.dropped + other.dropped
+        return SufficientStats(moments, layout, self.encoder, labelled, dropped, options, sources)
 
     def _refuse_effects(self) -> None:
         if self.effects:
@@ -251,16 +246,9 @@ class SufficientStats(Saveable, kind="statistics"):
         progress : bool
         """
         self._refuse_effects()
-        changes = given(
-            subset=subset,
-            weights=weights,
-            sigma=sigma,
-            groups=groups,
-            freq_weights=freq_weights,
-            missing=missing,
-        )
-        encoder, (source,) = self._reopen([data], eval_env, progress, changes)
-        require_divisible(encoder)
+        options = subset, weights, sigma, groups, freq_weights, missing
+        encoder, (source,) = self._reopen([data], eval_env, progress, options)
+        require_mergeable(encoder)
         found = EncodedChunks(encoder, source.recipe, guards=encoder.guards).reduce(source)
         added = self._from_chunks(encoder, self.layout, found, source)
         return replace(self, encoder=encoder).merge(added)
@@ -287,15 +275,8 @@ class SufficientStats(Saveable, kind="statistics"):
         subset, weights, sigma, groups, freq_weights, missing, eval_env, progress
             As for `update`.
         """
-        changes = given(
-            subset=subset,
-            weights=weights,
-            sigma=sigma,
-            groups=groups,
-            freq_weights=freq_weights,
-            missing=missing,
-        )
-        encoder, sources = self._reopen(data, eval_env, progress, changes)
+        options = subset, weights, sigma, groups, freq_weights, missing
+        encoder, sources = self._reopen(data, eval_env, progress, options)
         return replace(self, encoder=encoder, sources=sources)
 
     def _reopen(
@@ -303,14 +284,15 @@ class SufficientStats(Saveable, kind="statistics"):
         data: Iterable[Data],
         eval_env: Mapping[str, object] | None,
         progress: bool,
-        changes: State,
+        arguments: tuple[object, ...],
     ) -> tuple[Encoder, tuple[Source, ...]]:
+        """The encoder and the sources for new data. ``arguments`` are those named in `OPTIONS`."""
         if self.encoder is None:
             raise ValueError(
                 "Statistics from arrays have no formula with which to read data. To add rows, use "
                 "stats.merge(SufficientStats.from_arrays(endog, exog))."
             )
-        options = self.options | changes
+        options = self.options | given(**dict(zip(OPTIONS, arguments, strict=True)))
         if unknown := [name for name in BY_ROW if name not in options]:
             raise ValueError(
                 f"Pass {unknown[0]}= for these rows too, or {unknown[0]}=None. For the earlier "
@@ -342,14 +324,14 @@ class SufficientStats(Saveable, kind="statistics"):
     @classmethod
     def _from_state(cls, state: State) -> "SufficientStats":
         encoder = state["formula"] and Encoder.from_state(state["formula"])
-        terms = tuple(Term(*parts) for parts in state.get("terms", ()))
+        terms = tuple(Term(*parts) for parts in state["terms"])
         layout = Layout(state["endog_name"], state["names"], terms, state["hasconst"])
         layout = encoder.layout(state["hasconst"]) if encoder else layout
-        effects = LabelledEffects.from_state(state["absorbed"]) if state.get("absorbed") else None
+        effects = state["absorbed"] and LabelledEffects.from_state(state["absorbed"])
         moments = Moments(*(state[key] for key in _MOMENTS))
         return cls(
             effects.within.with_cost(moments, state["total_squares"]) if effects else moments,
-            replace(layout, precision=state.get("precision", 0.0)),
+            replace(layout, precision=state["precision"]),
             encoder,
             state["labelled"],
             state["dropped"],

@@ -8,11 +8,15 @@ import pandas as pd
 from ..storage.archive import State
 from ..utility.arrays import BoolArray
 from .columns import get_column
+from .complete_rows import complete_rows
 from .error_model import ByRow, ErrorModel, Groups
-from .formulas.evaluation import find_missing
+from .formulas.evaluation import evaluate, find_missing
+from .formulas.expression import Expression
+from .formulas.values import Value
 from .selection import DataTable, Selection, Subset
 
 BY_ROW = ("subset", "weights", "sigma", "groups", "freq_weights")
+OPTIONS = (*BY_ROW, "missing")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +37,7 @@ class Recipe:
     @property
     def portable(self) -> State:
         """The arguments that apply to any rows: column names and constants, but not values."""
-        given = {name: getattr(self, name) for name in (*BY_ROW, "missing")}
+        given = {name: getattr(self, name) for name in OPTIONS}
         return {name: v for name, v in given.items() if isinstance(v, str | int | float | None)}
 
     @property
@@ -53,7 +57,7 @@ class Recipe:
         errors = ErrorModel.read(
             selection, self.weights, self.sigma, self.groups, self.freq_weights
         )
-        return Variables(table, selection, errors, self.missing)
+        return Variables(table, errors, self.missing)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +65,18 @@ class Variables:
     """A formula's columns and the selected rows, before incomplete ones are dropped."""
 
     table: DataTable
-    selection: Selection
     errors: ErrorModel
     missing: str
 
     @property
     def usable(self) -> BoolArray:
         """Rows that have weight, and a group if there are groups."""
-        return self.errors.counted & ~find_missing(self.errors.gaps, len(self.selection))
+        return self.errors.counted & ~find_missing(self.errors.gaps, len(self.errors.selection))
+
+    def evaluate(
+        self, expressions: Mapping[str, Expression]
+    ) -> tuple[dict[str, Value], dict[str, BoolArray], BoolArray]:
+        """Each factor's value; where those, weights and groups are missing; the rows to keep."""
+        values, gaps = evaluate(expressions, self.table, self.usable)
+        gaps |= self.errors.gaps
+        return values, gaps, complete_rows(self.errors, gaps, self.missing)

@@ -55,6 +55,7 @@ def direct_gram(rows: Rows, origin: FloatArray, constant: int | None) -> FloatAr
     if any(part is None for part in parts):
         return None
     gram = np.add.reduce(cast(list[FloatArray], parts))
+    # That has X's own columns, then the shifted ones. Pick [1, X, y] from among them.
     places = np.array([-1 if constant is None else constant, *range(count), count + len(moved)])
     places[1:][moved] = count + np.arange(len(moved))
     scales = np.ones(count + 2)

@@ -16,7 +16,7 @@ MAX_GRAM_INVERSE = 2e5
 # Without centring, a column loses digits with the square of its mean over its spread. These limits
 # on that ratio apply first to a sample of rows, and then to the result.
 NEAR_IN_SAMPLE, NEAR = 10, 20
-DIRECT_CELLS = 150_000
+DIRECT_CELLS = 150_000  # From this many cells it pays to use X without a copy.
 
 
 def reduce_rows(rows: Rows) -> Moments:
@@ -58,12 +58,9 @@ def _factorise_in_place(
     if exog.size < DIRECT_CELLS or rows.weights is not None or rows.expected is not None:
         return None
     is_far = 2 * np.abs(median) > NEAR_IN_SAMPLE * spread
-    is_far[-1] = True
-    if (
-        exog.itemsize not in exog.strides
-        or min(exog.strides) < 0
-        or is_far.sum() > 2 + len(median) // 8
-    ):
+    is_far[-1] = True  # The response is copied anyway.
+    suits_blas = exog.itemsize in exog.strides and min(exog.strides) >= 0
+    if not suits_blas or is_far.sum() > 2 + len(median) // 8:
         return None
     origin, flat = median * is_far, np.flatnonzero((sample[0] == sample[-1]) & (median != 0))
     constant = int(flat[0]) if len(flat) and flat[0] < exog.shape[1] else None
@@ -80,9 +77,8 @@ def _looks_safe(rows: Rows, origin: FloatArray, limit: float) -> bool:
     step = len(rows) // (8 * len(origin) + 8)
     if step < 100:
         return True
-    return (
-        safe_cholesky(shifted_gram(rows.take(slice(None, None, step)), origin), limit) is not None
-    )
+    gram = shifted_gram(rows.take(slice(None, None, step)), origin)
+    return safe_cholesky(gram, limit) is not None
 
 
 def safe_cholesky(gram: FloatArray | None, limit: float) -> FloatArray | None:

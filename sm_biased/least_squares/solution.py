@@ -24,20 +24,20 @@ def find_basis(moments: Moments, hasconst: bool | None, precision: FloatArray | 
     spread = np.where(spread > RANK_TOLERANCE * noise, spread, 0.0)
     slopes = solve_basis(moments.factor, noise, spread)
     flat = np.flatnonzero((spread == 0) & (size > 0))
+    constant: FloatArray | None
     if len(flat):
         constant = np.zeros(len(size))
         constant[flat[0]] = 1 / means[flat[0]]
     else:
         whole = solve_basis(moments.uncentred, noise, size)
-        implied = _implied_constant(moments, slopes, whole, hasconst)
-        if implied is None:
-            if hasconst:
-                raise ValueError(
-                    "hasconst=True, but no column or combination of columns is constant. "
-                    "Add a constant with sm.add_constant, or leave hasconst out."
-                )
+        constant = _implied_constant(moments, slopes, whole, hasconst)
+        if constant is None and hasconst:
+            raise ValueError(
+                "hasconst=True, but no column or combination of columns is constant. "
+                "Add a constant with sm.add_constant, or leave hasconst out."
+            )
+        if constant is None:
             return whole
-        constant = implied
     root_weight = np.sqrt(moments.weight)
     root = np.column_stack([constant / root_weight, slopes.root])
     involved = np.flatnonzero(constant)

@@ -1,6 +1,6 @@
 """The residual, wild and pairs bootstraps of several rules on common draws."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,6 +25,7 @@ METHODS = ("residual", "wild", "pairs")
 MAX_DRAWS = 100_000
 MAX_KEPT_CELLS = 50_000_000
 BATCH_CELLS = 2_000_000
+# Beyond LONG rows, resampled residuals are drawn and summed a block at a time.
 LONG, BLOCK_ROWS = 20_000, 2048
 POOL_SIZE = 2**16
 SPREAD_NOTE = (
@@ -111,19 +112,15 @@ def bootstrap(
             found = refitter.apply_all(part, refitted_outcome(resampled, part, taken))
             params[:, draw] = np.where(part.identified, found, np.nan)
     else:
-        world = _FixedRegressors(design, rows, covariance)
-        errors = world.resampler(rng) if method == "residual" else world.sign_flipper(rng)
-        is_long = method == "residual" and len(rows) > LONG and world.needs_only_sums(refitter)
-        size = max(BATCH_CELLS // max(2 * BLOCK_ROWS if is_long else len(rows), design.rank**2), 1)
+        world = _FixedRegressors(design, rows, covariance, refitter, rng)
+        refit, held_rows = world.wild if method == "wild" else world.resampled, len(rows)
+        is_independent = not rows.codes and rows.sigma_root is None
+        if method == "residual" and len(rows) > LONG and is_independent and not refitter.needs_rows:
+            refit, held_rows = world.resampled_in_blocks, 2 * BLOCK_ROWS
+        size = max(BATCH_CELLS // max(held_rows, design.rank**2), 1)
         starts = range(0, count, size)
         for start in with_progress(starts, len(starts), "Bootstrap"):
-            some = min(size, count - start)
-            found = (
-                world.refit_long(refitter, some, rng)
-                if is_long
-                else world.refit(refitter, errors(some))
-            )
-            params[:, start : start + size] = found
+            params[:, start : start + size] = refit(min(size, count - start))
         params[..., ~design.identified] = np.nan
     index, names = pd.RangeIndex(count, name="draw"), list(design.names)
     return Bootstrap(
@@ -153,14 +150,23 @@ def _pairs(
         yield taken, covariance if covariance.positions is None else covariance.placed_at(placed)
 
 
+@dataclass(eq=False)
 class _FixedRegressors:
-    """Responses made of the OLS fit and new whitened errors, on the same design."""
+    """Responses made of the OLS fit and new whitened errors, on the same design.
 
-    def __init__(self, design: RegressionDesign, rows: Rows, covariance: Covariance):
-        self.design, self.rows, self.covariance = design, replace(rows, expected=None), covariance
-        self.means = design.moments.means
-        self.residuals = self.rows.whitened_residuals(design.observed.params, self.means)
-        self.observed = covariance.applied(design, design.observed, self.rows)
+    Each public method gives every rule's coefficients in ``count`` draws: (rules, draws, K).
+    """
+
+    design: RegressionDesign
+    rows: Rows
+    covariance: Covariance
+    refitter: Refitter
+    rng: np.random.Generator
+
+    def __post_init__(self) -> None:
+        self.rows, self.means = replace(self.rows, expected=None), self.design.moments.means
+        self.residuals = self.rows.whitened_residuals(self.design.observed.params, self.means)
+        self.observed = self.covariance.applied(self.design, self.design.observed, self.rows)
 
     @cached_property
     def _pool(self) -> FloatArray:
@@ -177,41 +183,32 @@ class _FixedRegressors:
         centred = pool - pool.mean()
         return centred * np.sqrt(self.design.observed.scale / np.mean(centred**2))
 
-    def resampler(self, rng: np.random.Generator) -> Callable[[int], FloatArray]:
-        """Draws from the residuals."""
-        return lambda size: rng.choice(self._pool, (size, len(self.rows)))
-
-    def needs_only_sums(self, refitter: Refitter) -> bool:
-        """Whether a draw's errors can be forgotten a block at a time."""
-        return not (refitter.needs_rows or self.rows.codes) and self.rows.sigma_root is None
-
-    def sign_flipper(self, rng: np.random.Generator) -> Callable[[int], FloatArray]:
-        """Residuals times random signs, such that OLS has the fit's robust covariance."""
+    @cached_property
+    def _to_flip(self) -> tuple[FloatArray, IntArray]:
+        """Residuals scaled to give OLS the fit's robust covariance, and which sign each takes."""
         places, width = self.covariance.positions, self.covariance.maxlags + 1
         scaled = self.covariance.adjusted_residuals(self.design, self.rows, self.residuals)
         places = np.arange(len(scaled)) if places is None else places
         distinct, codes = np.unique(places, return_inverse=True)
         # Shorten gaps in time to the kernel's width, which saves draws and changes no correlation.
-        places = np.append(0, np.minimum(np.diff(distinct), width).cumsum())[codes]
+        return scaled, np.append(0, np.minimum(np.diff(distinct), width).cumsum())[codes]
 
-        def errors(size: int) -> FloatArray:
-            signs = rng.choice([-1.0, 1.0], (size, places.max() + width))
-            if width > 1:  # Moving sums are correlated by Bartlett's kernel (Shao, 2010).
-                sums = np.pad(signs, [(0, 0), (1, 0)]).cumsum(axis=1)
-                signs = (sums[:, width:] - sums[:, :-width]) / np.sqrt(width)
-            return scaled * signs[:, places]
+    def wild(self, count: int) -> FloatArray:
+        """With the residuals times random signs."""
+        (scaled, places), width = self._to_flip, self.covariance.maxlags + 1
+        signs = self.rng.choice([-1.0, 1.0], (count, places.max() + width))
+        if width > 1:  # Moving sums are correlated by Bartlett's kernel (Shao, 2010).
+            sums = np.pad(signs, [(0, 0), (1, 0)]).cumsum(axis=1)
+            signs = (sums[:, width:] - sums[:, :-width]) / np.sqrt(width)
+        return self._from_errors(scaled * signs[:, places])
 
-        return errors
+    def resampled(self, count: int) -> FloatArray:
+        """With errors drawn from the residuals."""
+        return self._from_errors(self.rng.choice(self._pool, (count, len(self.rows))))
 
-    def refit(self, refitter: Refitter, errors: FloatArray) -> FloatArray:
-        """Every rule's coefficients, (rules, draws, K), for a row of errors per draw."""
-        errors = less_effects(self.rows, errors)
-        products = sum(errors[:, span] @ block for span, block in self.rows.blocks(self.means))
-        return self._refit(refitter, np.asarray(products), np.sum(errors**2, axis=1), errors)
-
-    def refit_long(self, refitter: Refitter, count: int, rng: np.random.Generator) -> FloatArray:
-        """`refit` for resampled residuals, with one reading of the rows for all the draws."""
-        pool, seed, width = self._pool, int(rng.integers(2**63)), len(self.means) + 1
+    def resampled_in_blocks(self, count: int) -> FloatArray:
+        """`resampled`, keeping only sums of the errors, with one reading for all the draws."""
+        pool, seed, width = self._pool, int(self.rng.integers(2**63)), len(self.means) + 1
 
         def add(span: slice) -> FloatArray:
             sums = np.zeros((count, width + 1))
@@ -226,11 +223,17 @@ class _FixedRegressors:
             return sums
 
         sums = np.sum(over_ranges(add, len(self.rows), width), axis=0)
-        return self._refit(refitter, sums[:, :-1], sums[:, -1], None)
+        return self._from_sums(sums[:, :-1], sums[:, -1], None)
 
-    def _refit(
-        self, refitter: Refitter, products: FloatArray, total: FloatArray, errors: FloatArray | None
+    def _from_errors(self, errors: FloatArray) -> FloatArray:
+        errors = less_effects(self.rows, errors)
+        products = sum(errors[:, span] @ block for span, block in self.rows.blocks(self.means))
+        return self._from_sums(np.asarray(products), np.sum(errors**2, axis=1), errors)
+
+    def _from_sums(
+        self, products: FloatArray, total: FloatArray, errors: FloatArray | None
     ) -> FloatArray:
+        """From each draw's ``products`` of its errors with the columns, and with themselves."""
         design, covariance, steps = self.design, self.covariance, products @ self.design.row_scores
         rss = total - np.sum(steps**2, axis=1)
         batch = Outcome(
@@ -241,22 +244,18 @@ class _FixedRegressors:
             design.df_resid,
         )
         batch = covariance.for_draws(design, self.observed, batch, self._responses(errors))
-        return np.array([self._apply(refitter, name, batch, errors) for name in refitter.rules])
+        return np.array([self._apply(name, batch, errors) for name in self.refitter.rules])
 
-    def _apply(
-        self, refitter: Refitter, name: str, batch: Outcome, errors: FloatArray | None
-    ) -> FloatArray:
-        rule, design = refitter.rules[name], self.design
+    def _apply(self, name: str, batch: Outcome, errors: FloatArray | None) -> FloatArray:
+        """One rule on all the draws at once, or else on each with its own rows."""
+        rule, design = self.refitter.rules[name], self.design
         with suppress(NotApplicable):  # It may be only some of the draws that it refuses.
             if takes_many_draws(rule, design, self.observed):
                 require_finite(rule, params := rule.apply(design, batch).params)
                 return params
-        return np.array([refitter.apply(name, design, one) for one in self._singles(batch, errors)])
-
-    def _singles(self, batch: Outcome, errors: FloatArray | None) -> Iterator[Outcome]:
-        """Each draw on its own, with its rows."""
-        for draw, rows in zip_longest(range(len(batch.rss)), self._responses(errors)):
-            yield replace(batch.one_draw(draw), rows=rows)
+        draws = zip_longest(range(len(batch.rss)), self._responses(errors))
+        singles = (replace(batch.one_draw(draw), rows=rows) for draw, rows in draws)
+        return np.array([self.refitter.apply(name, design, one) for one in singles])
 
     def _responses(self, errors: FloatArray | None) -> Iterator[Rows]:
         for error in () if errors is None else errors:

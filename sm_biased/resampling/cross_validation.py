@@ -133,11 +133,7 @@ def _error_of_mean(values: FloatArray, shares: FloatArray, dependence: Covarianc
         return np.nan
     if dependence.positions is None:
         return float(lengths(shares * (values - values @ shares)) * np.sqrt(count / (count - 1)))
-    rows, dependence = (
-        Rows(values, np.ones((count, 1)), shares),
-        replace(dependence, calibrate=False),
-    )
+    rows = Rows(values, np.ones((count, 1)), shares)
     design = RegressionDesign(reduce_rows(rows), Layout("loss", ("mean",)))
-    return float(
-        ols_inference(design, refitted_outcome(dependence, design, rows)).standard_errors()[0]
-    )
+    outcome = refitted_outcome(replace(dependence, calibrate=False), design, rows)
+    return float(ols_inference(design, outcome).standard_errors()[0])

@@ -29,14 +29,6 @@ class Errors:
     of_ols: FloatArray
     differences: FloatArray
 
-    @classmethod
-    def of(
-        cls, positions: IntArray, test: Rows, params: list[FloatArray], places: list[slice]
-    ) -> Self:
-        """Each fold's ``params`` predict the rows of ``test`` at its place."""
-        fitted = np.hstack([own @ test.exog[place].T for own, place in zip(params, places)])
-        return cls(positions, test.endog - fitted[0], fitted[1:])
-
 
 @dataclass(frozen=True, eq=False)
 class FittedFolds:
@@ -62,13 +54,12 @@ class FittedFolds:
     ) -> Self:
         """Run the rules, under ``covariance``, on each fold's training rows."""
         folds, needs_rows = cls(rows, [], [], []), covariance.is_robust or refitter.needs_rows
-        trained = _with_effects(splits, rows) if rows.codes else _plain(splits, rows, needs_rows)
-        for number, (moments, training, effects) in enumerate(trained):
+        for number, (training, moments, within) in enumerate(_training(splits, rows, needs_rows)):
             positions, test = splits.held_out[number], None
             if (part := PartialDesign.of(design, moments)) is None:
                 continue
-            if effects is not None:
-                test, scored = _held_out(effects, rows.take(positions))
+            if within is not None:
+                test, scored = _held_out(within.effects, rows.take(positions))
                 positions = positions[scored]
             # With no more rows than columns no row is estimable, and OLS is the shortest solution.
             if part.lacks_rank and design.df_resid > 0:
@@ -84,7 +75,8 @@ class FittedFolds:
                 folds.params.append(params)
                 folds.positions.append(positions)
             else:
-                folds.finished.append(Errors.of(positions, test, [params], [slice(None)]))
+                fitted = params @ test.exog.T
+                folds.finished.append(Errors(positions, test.endog - fitted[0], fitted[1:]))
         return folds
 
     @property
@@ -95,32 +87,30 @@ class FittedFolds:
     def map(self, work: Callable[[Iterable[Errors]], T]) -> list[T]:
         """``work`` on a few shares of all the errors. Those that run together share no row."""
 
-        def run(span: slice) -> T:
-            some = stretches(self.rows, self.positions, span)
-            return work(Errors.of(at, test, self.params, places) for at, test, places in some)
+        def errors(span: slice) -> Iterator[Errors]:
+            for positions, test, places in stretches(self.rows, self.positions, span):
+                fitted = np.hstack([own @ test.exog[at].T for own, at in zip(self.params, places)])
+                yield Errors(positions, test.endog - fitted[0], fitted[1:])
 
-        shares = over_ranges(run, *self.rows.exog.shape) if self.params else []
+        shape = self.rows.exog.shape
+        shares = over_ranges(lambda span: work(errors(span)), *shape) if self.params else []
         return [work(self.finished), *shares]
 
 
-def _plain(
-    splits: Splits, rows: Rows, with_rows: bool
-) -> Iterator[tuple[Moments, Rows | None, None]]:
-    for number, moments in enumerate(splits.training_moments(rows)):
-        yield moments, rows.take(splits.training(number)) if with_rows else None, None
-
-
-def _with_effects(splits: Splits, rows: Rows) -> Iterator[tuple[Moments, Rows, FixedEffects]]:
-    """Each fold's training rows, with their effects estimated afresh.
+def _training(
+    splits: Splits, rows: Rows, needs_rows: bool
+) -> Iterator[tuple[Rows | None, Moments, Within | None]]:
+    """Each fold's training rows if they are needed, their moments, and any effects found in them.
 
     That the whole sample's effects were already subtracted changes nothing: each fold's own effects
     absorb them.
     """
-    rows.verify()
-    for number in range(len(splits.held_out)):
-        training, moments, within = refitted(rows.take(splits.training(number)))
-        assert within is not None
-        yield moments, training, within.effects
+    if rows.codes:
+        rows.verify()
+        yield from (refitted(rows.take(splits.training(n))) for n in range(len(splits.held_out)))
+    else:
+        for number, moments in enumerate(splits.training_moments(rows)):
+            yield rows.take(splits.training(number)) if needs_rows else None, moments, None
 
 
 def _held_out(effects: FixedEffects, rows: Rows) -> tuple[Rows, IntArray]:

@@ -12,17 +12,8 @@ from ..least_squares.reduction import MAX_GRAM_INVERSE, SMALL_CELLS, reduce_rows
 from ..utility.arrays import FloatArray, IntArray
 from ..utility.threads import over_ranges
 
+# A stretch fits the processor's cache, unless that would leave each part too few rows.
 STRETCH_CELLS, MAX_STRETCH_ROWS, MIN_ROWS_PER_PART = 110_000, 16_384, 200
-
-
-def gathered(rows: Rows, positions: IntArray) -> Rows:
-    """`Rows.take`, by the quickest route for the way that the regressors lie in memory."""
-    exog, weights = rows.exog, None if rows.weights is None else rows.weights[positions]
-    if exog.flags.f_contiguous:
-        exog = exog.T.take(positions, axis=1).T
-    else:  # numpy's take would first copy the whole of an array that is not contiguous.
-        exog = exog.take(positions, axis=0) if exog.flags.c_contiguous else exog[positions]
-    return Rows(rows.endog[positions], exog, weights)
 
 
 def stretches(
@@ -38,14 +29,14 @@ def stretches(
     for starts, stops in pairwise(np.transpose([part.searchsorted(edges) for part in parts])):
         positions = np.concatenate([part[a:b] for part, a, b in zip(parts, starts, stops)])
         places = [slice(*ends) for ends in pairwise([0, *accumulate(stops - starts)])]
-        yield positions, gathered(rows, positions), places
+        yield positions, rows.take(positions), places
 
 
 def moments_of(rows: Rows, parts: list[IntArray]) -> list[Moments]:
     """Each part's moments: from cross products where those keep their digits, as `reduce_rows`."""
     width = rows.exog.shape[1] + 2
     if len(rows) * width < SMALL_CELLS * len(parts):
-        return [reduce_rows(gathered(rows, part)) for part in parts]
+        return [reduce_rows(rows.take(part)) for part in parts]
     step = len(rows) // 63 + 1
     origin = np.median(np.column_stack([rows.exog[::step], rows.endog[::step]]), axis=0)
 
@@ -62,7 +53,7 @@ def moments_of(rows: Rows, parts: list[IntArray]) -> list[Moments]:
 
     def moments(part: IntArray, gram: FloatArray) -> Moments:
         if (factor := safe_cholesky(gram, MAX_GRAM_INVERSE)) is None:
-            return reduce_rows(gathered(rows, part))
+            return reduce_rows(rows.take(part))
         means, remainder = rounded_sum(origin, factor[0, 1:] / factor[0, 0])
         log_weight = 0.0 if rows.weights is None else float(np.log(rows.weights[part]).sum())
         return Moments(len(part), gram[0, 0], means, factor[1:, 1:], log_weight, remainder)

@@ -102,7 +102,6 @@ def make_splits(
     folds: object,
     count: int,
     steps: IntArray | None,
-    *,
     initial: float,
     gap: int,
     window: int | None,
@@ -113,6 +112,8 @@ def make_splits(
     Rows with equal ``steps``, which are times or the codes of groups, stay together. Those
     within ``gap`` steps of a fold do not train it, nor those more than ``window`` before.
     """
+    gap = check_count("gap", gap)
+    window = None if window is None else check_count("window", window, 1)
     units = None if steps is None else pd.factorize(steps, sort=True)[0]
     total = count if units is None else int(units.max()) + 1
     folds, first = min(check_count("folds", folds, 2, MAX_FOLDS), count), 0
@@ -122,13 +123,13 @@ def make_splits(
         raise ValueError("Folds of whole groups need at least 2 groups; groups has a single value.")
     folds = min(folds, total - first)
     sizes = (total - first) // folds + (np.arange(folds) < (total - first) % folds)
+    # Each unit's fold, counted from 1. Those of fold 0 only train.
     labels = np.repeat(np.arange(folds + 1, dtype=np.int16), [first, *sizes])
     if kind in ("shuffled", "grouped"):
         labels = np.random.default_rng(seed).permutation(labels)
     labels = labels if units is None else labels[units]
-    start, *held_out = np.split(
-        np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1]
-    )
+    ends = np.bincount(labels).cumsum()
+    start, *held_out = np.split(np.argsort(labels, kind="stable"), ends[:-1])
     if not (gap or kind == "rolling"):
         return Expanding(count, held_out, start) if first else Splits(count, held_out)
     steps = np.arange(count) if steps is None else steps

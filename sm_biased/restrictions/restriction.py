@@ -41,10 +41,8 @@ class Restriction:
     @cached_property
     def rows(self) -> list[str]:
         """Each row as text. These label the rows of a t test."""
-        return [
-            f"{spell(row, self.names)} = {value:.10g}"
-            for row, value in zip(self.matrix, self.value)
-        ]
+        pairs = zip(self.matrix, self.value)
+        return [f"{spell(row, self.names)} = {value:.10g}" for row, value in pairs]
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -97,7 +95,7 @@ def parse_restriction(given: RestrictionLike, design: Coordinates) -> Restrictio
 
 
 def polynomial_lag(lags: Sequence[str], degree: int) -> str:
-    """The restriction that lag coefficients lie on a polynomial (Almon, 1965).
+    """Text for ``restriction``: that lag coefficients lie on a polynomial (Almon, 1965).
 
     Parameters
     ----------
@@ -105,11 +103,6 @@ def polynomial_lag(lags: Sequence[str], degree: int) -> str:
         Names of the coefficients, in order of equally spaced lags.
     degree : int
         0 makes them equal, 1 puts them on a line, 2 on a parabola.
-
-    Returns
-    -------
-    str
-        The restrictions, to pass as ``restriction``.
 
     Examples
     --------
@@ -127,18 +120,13 @@ def polynomial_lag(lags: Sequence[str], degree: int) -> str:
 
 
 def all_equal(term: Terms) -> str:
-    """The restriction that a term's coefficients are equal.
+    """Text for ``restriction``: that a term's coefficients are equal.
 
     Parameters
     ----------
     term : str or sequence of str
         A term such as ``"treat:C(school)"``, a range of its levels, or several names. A factor's
         base level has no coefficient: to make all its levels alike, restrict ``"C(school) = 0"``.
-
-    Returns
-    -------
-    str
-        The restriction, to pass as ``restriction``.
 
     Examples
     --------

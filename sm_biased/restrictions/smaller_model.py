@@ -48,9 +48,7 @@ def smaller_model(formula: str, design: "Coordinates") -> list[Relation]:
             rows = np.equal.outer(dropped, np.arange(len(kept))).astype(float)
             relations.append(_zero(rows, f"{term.name} = 0{count}"))
     if not relations:
-        raise ValueError(
-            f"The model {formula!r} is no smaller than the full one. Leave out a term."
-        )
+        raise ValueError(f"The model {formula!r} is no smaller than the full one. Drop a term.")
     return relations
 
 

@@ -41,18 +41,14 @@ def parse_terms(formula: str) -> FormulaParts:
             f"Cannot read the bars in {formula!r}: the form is 'y ~ x | a + b'. For \"or\" write "
             "I(a | b)."
         )
-    absorbed = [term for part in parts for term in _sides(f"~ {_crossed(part)}")[1] if term]
+    parts = [":".join(_split(part, "^")) for part in parts]  # fixest's a^b is patsy's a:b.
+    absorbed = [term for part in parts for term in _sides(f"~ {part}")[1] if term]
     for code in (code for term in absorbed for code in term if re.fullmatch(r"\w+\[+\w+\]+", code)):
         raise ValueError(
             f"Only intercepts can be absorbed, and {code} asks for slopes that vary. Add them "
             "left of the bar, as C(firm):x."
         )
     return FormulaParts(*_sides(main), absorbed, instruments)
-
-
-def _crossed(text: str) -> str:
-    """fixest's a^b is patsy's a:b."""
-    return ":".join(_split(text, "^"))
 
 
 def _split(text: str, sign: str) -> list[str]:

@@ -8,6 +8,10 @@ from dataclasses import dataclass
 from ..utility.checks import listing, suggest
 from ..utility.layout import Layout, Term
 
+_NUMBER = re.compile(r"(?:(?<!\d)-)?\d+(?:\.\d+)?")  # The dash in 2000-01 is no minus.
+_VISIBLE = re.compile(r"\S")
+_RANGE = re.compile(r"([^\[\]]+)\[([^\[\]:]*):([^\[\]:]*)\]")
+
 
 @dataclass(frozen=True)
 class Symbol:
@@ -92,19 +96,14 @@ def _require_numbers_in_order(name: str, levels: list[str]) -> None:
 
 def column_levels(term: Term, layout: Layout) -> list[str]:
     """The level that each column of a term stands for, if just one of its factors varies so."""
-    names, found = [layout.names[column] for column in term.columns], []
+    names = [layout.names[column] for column in term.columns]
     for factor in term.categorical:
         # patsy writes g[T.a] or g[a], and pyfixest g::a.
         pattern = re.compile(rf"{re.escape(factor)}(?:\[(?:T\.)?(.*?)\]|::([^:]*))(?::|$)")
         levels = [match[1] or match[2] or "" for name in names if (match := pattern.search(name))]
         if len(set(levels)) == len(names) and set(levels) <= set(term.levels or levels):
-            found.append(levels)
-    return found[0] if found else []
-
-
-_NUMBER = re.compile(r"(?:(?<!\d)-)?\d+(?:\.\d+)?")  # The dash in 2000-01 is no minus.
-_VISIBLE = re.compile(r"\S")
-_RANGE = re.compile(r"([^\[\]]+)\[([^\[\]:]*):([^\[\]:]*)\]")
+            return levels
+    return []
 
 
 def _spellings(layout: Layout) -> dict[str, Symbol]:
@@ -128,12 +127,11 @@ def _spellings(layout: Layout) -> dict[str, Symbol]:
             parts = [f"{part}[T.True]" if part in term.flags else part for part in name.split(":")]
             aliases[":".join(parts)] = proper[name]  # As statsmodels names it.
     taken = set(map(_squeeze, proper))
-    return {
-        name: symbol for name, symbol in aliases.items() if _squeeze(name) not in taken
-    } | proper
+    return {name: one for name, one in aliases.items() if _squeeze(name) not in taken} | proper
 
 
 def _squeeze(text: str) -> str:
+    """The text without spaces, and with one kind of quote."""
     return re.sub(r"\s", "", text).replace("'", '"')
 
 

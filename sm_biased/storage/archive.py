@@ -50,9 +50,7 @@ class Saveable:
         arrays: dict[str, Any] = {}
         document = {"format": FORMAT_VERSION, "kind": self._kind, "state": self._to_state()}
         packed = pack(document, arrays)
-        unpack(
-            packed, arrays
-        )  # A label that cannot be read back must fail now, and not on loading.
+        unpack(packed, arrays)  # A label that cannot be read back must fail now, not on loading.
         text = json.dumps(packed)
         buffer = io.BytesIO()
         np.savez(buffer, document=np.frombuffer(text.encode(), dtype=np.uint8), **arrays)
@@ -143,14 +141,7 @@ class _Reader(pickle.Unpickler):
 def load(fname: File) -> Any:
     """Read results, a model or statistics that their ``save`` method wrote.
 
-    Parameters
-    ----------
-    fname : path or binary file
-
-    Returns
-    -------
-    results, model or SufficientStats
-        An object of the class that was saved.
+    ``fname`` is a path or an open binary file. The result is of the class that was saved.
 
     Raises
     ------

@@ -11,9 +11,17 @@ UNCALIBRATED = " (As 0.1.0 found it, with a robust test that was not calibrated:
 
 
 def _from_format_1(state: State) -> State:
-    """Fits changed. Models and statistics only gained options."""
-    if options := state.get("statistics", state).get("options"):
+    """Fits changed. Models and statistics only gained keys."""
+    statistics = state.get("statistics", state)
+    statistics["absorbed"] = None
+    if options := statistics.get("options"):
         options["freq_weights"] = None
+    if formula := statistics.get("formula"):
+        formula |= {"flags": (), "unused": {}, "guards": {}, "absorbed": {}}
+        for factor in formula["factors"].values():
+            factor |= {"summaries": None, "arrays": (), "legacy": True}
+    if sample := state.get("sample"):
+        sample |= {"counts": None, "codes": ()}
     if "estimators" not in state:
         return state
     root, matrix = state["robust"] or (None, None)
@@ -77,6 +85,10 @@ def _had_defaults(state: State) -> bool:
 
 def _from_format_2(state: State) -> State:
     """Robust covariances changed. Their single contrasts keep the references that they had."""
+    if "means" in (statistics := state.get("statistics", state)):
+        _statistics_from_2(statistics)
+    if sample := state.get("sample"):
+        sample["group_labels"] = ()
     for one in state.get("estimators", {}).values():
         inference = one["inference"]
         names = ("columns", "rho", "errors", "error_df", "method", "max_risk")
@@ -98,6 +110,14 @@ def _from_format_2(state: State) -> State:
         check["robust"] = _robust_from_2(check["robust"], df, True)
     robust = _robust_from_2(state["robust"], df, name != "CR2")
     return state | {"covariance": covariance, "robust": robust}
+
+
+def _statistics_from_2(statistics: State) -> None:
+    statistics |= {"terms": (), "precision": 0.0}
+    if absorbed := statistics["absorbed"]:
+        absorbed |= {"singletons": None, "noise": {}}
+    for guard in statistics["formula"]["guards"].values() if statistics["formula"] else ():
+        guard.pop("fingerprint")
 
 
 def _robust_from_2(old: State | None, df: float, is_textbook: bool) -> State | None:

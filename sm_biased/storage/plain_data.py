@@ -82,15 +82,14 @@ def _dateutil_name(zone: object) -> str | None:
     return place and f"dateutil/{place[1]}"
 
 
-def _in_zone(utc: Any, zone: Zone) -> Any:
+def _in_zone(utc: Any, zone: Zone | dt.tzinfo) -> Any:
     """A time or an index of them, which is in UTC if it has a ``zone``."""
     if zone is None:
         return utc
     if isinstance(zone, tuple):
         offset, name = dt.timedelta(seconds=zone[0]), zone[1]
         unnamed = dt.timezone(offset)
-        fixed = dt.timezone(offset, name) if name and name != str(unnamed) else unnamed
-        return utc.tz_localize("UTC").tz_convert(fixed)
+        zone = dt.timezone(offset, name) if name and name != str(unnamed) else unnamed
     return utc.tz_localize("UTC").tz_convert(zone)
 
 
@@ -112,16 +111,12 @@ def _interval(left: Any, right: Any, closed: str) -> pd.Interval:
 
 def _in_one_zone(labels: Any) -> Any:
     """Intervals that make one index, in UTC if they came from both sides of such a change."""
-    bins = (
-        [one for one in labels if isinstance(one, pd.Interval)] if isinstance(labels, list) else []
-    )
-    if len({str(getattr(one.left, "tz", None)) for one in bins}) < 2:
+    listed = labels if isinstance(labels, list) else []
+    ends = {one: (one.left, one.right) for one in listed if isinstance(one, pd.Interval)}
+    if len({str(getattr(left, "tz", None)) for left, _ in ends.values()}) < 2:
         return labels
-    utc = {
-        one: pd.Interval(one.left.tz_convert("UTC"), one.right.tz_convert("UTC"), one.closed)
-        for one in bins
-    }
-    return [utc.get(one) for one in labels]
+    utc = {one: [end.tz_convert("UTC") for end in pair] for one, pair in ends.items()}
+    return [pd.Interval(*utc[one], one.closed) if one in utc else None for one in labels]
 
 
 def _split_labels(index: pd.Index) -> list[object]:
@@ -216,7 +211,7 @@ def _earlier_index(
         return _in_zone(index, (int(offset[2]) * (60 if zone.startswith("pytz") else 1), None))
     with suppress(KeyError, ValueError, OSError):
         if zone.startswith(("UTC+", "UTC-")):
-            return _in_zone(index, "UTC").tz_convert(dt.datetime.strptime(zone, "UTC%z").tzinfo)
+            return _in_zone(index, dt.datetime.strptime(zone, "UTC%z").tzinfo)
         return _in_zone(index, _dateutil_name(zone) or zone)
     return _in_zone(index, "UTC")
 

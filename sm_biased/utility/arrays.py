@@ -39,9 +39,9 @@ def divide(top: ArrayLike, bottom: ArrayLike, otherwise: float) -> FloatArray:
 
 def unit_rows(rows: FloatArray) -> FloatArray:
     """Rows scaled to length one. Those that are zero or missing become zero."""
-    return (
-        np.nan_to_num(divide(rows, lengths(rows, axis=-1)[..., None], 0.0)) if rows.size else rows
-    )
+    if not rows.size:
+        return rows
+    return np.nan_to_num(divide(rows, lengths(rows, axis=-1)[..., None], 0.0))
 
 
 def triangular(matrix: NDArray[np.floating]) -> FloatArray:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,8 +23,10 @@ from .evaluation import evaluate, find_missing
 from .expression import Expression, columns_of
 from .guards import Guard
 from .scope import is_library, load_scope, save_scope, settings
-from .syntax import parameters
 from .values import Categories, Labels, Value, absorbed_values
+
+# Those fields of an Expression that are saved as they are.
+_PLAIN_FIELDS = ("columns", "states", "summaries", "arrays", "legacy")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,34 +50,27 @@ class Encoder:
     guards: dict[str, Guard]
     absorbed: dict[str, Factors]
 
-    def layout(
-        self, hasconst: bool | None, precisions: Mapping[str, float] | None = None
-    ) -> Layout:
+    def layout(self, hasconst: bool | None, precisions: dict[str, float] | None = None) -> Layout:
         """Names and terms, for the core. ``precisions`` are those of `Formula.precisions`."""
-        terms, start = [], 0
+        terms, start, precision = [], 0, np.zeros(len(self.names))
         for factors, parts in self.codings.items():
             columns = range(start, start := start + sum(part.width for part in parts))
             categorical = tuple(code for code in factors if isinstance(self.kinds[code], list))
             flags = tuple(code for code in factors if code in self.flags)
-            term = Term(
-                ":".join(factors) or "Intercept", columns, factors, categorical, flags=flags
-            )
+            name = ":".join(factors) or "Intercept"
+            term = Term(name, columns, factors, categorical, flags=flags)
             if len(factors) == len(categorical) == len(parts) == 1:
-                levels: Any = self.kinds[factors[0]]
-                contrast = parts[0].contrasts[factors[0]]
-                term = replace(term, contrast=contrast, levels=tuple(map(str, levels)))
+                levels: Any = self.kinds[name]
+                term = replace(term, contrast=parts[0].contrasts[name], levels=(*map(str, levels),))
+            if precisions and term.numeric:
+                precision[columns] = max(precisions.get(code, 0.0) for code in term.numeric)
             terms.append(term)
-        layout = Layout(self.response, self.names, tuple(terms), hasconst)
-        if not precisions:
-            return layout
-        by_term = [
-            max((precisions.get(code, 0.0) for code in t.numeric), default=0.0) for t in terms
-        ]
-        return replace(layout, precision=np.repeat(by_term, [len(t.columns) for t in terms]))
+        return Layout(self.response, self.names, tuple(terms), hasconst, precision)
 
-    def endog(self, values: Mapping[str, Value], keep: BoolArray) -> FloatArray:
-        """A copy of the response in the rows that ``keep`` marks."""
-        return np.ravel(self._prepared(self.response, values[self.response], keep)).astype(float)
+    def encode(self, values: Mapping[str, Value], keep: BoolArray) -> tuple[FloatArray, FloatArray]:
+        """A copy of the response, and the design, in the rows that ``keep`` marks."""
+        endog = self._prepared(self.response, values[self.response], keep)
+        return endog.ravel().astype(float), self.exog(values, keep)
 
     def exog(self, values: Mapping[str, Value], keep: BoolArray) -> FloatArray:
         """The design in those rows, filled in place a column at a time."""
@@ -85,15 +80,13 @@ class Encoder:
         targets = iter(exog.T)
         for part in itertools.chain.from_iterable(self.codings.values() if count else []):
             data = [self._prepared(code, values[code], keep) for code in part.factors]
-            tables = [part.contrasts.get(code) for code in part.factors]
-            widths = [
-                (one if table is None else table).shape[1] for one, table in zip(data, tables)
-            ]
+            contrasts = [part.contrasts.get(code) for code in part.factors]
+            widths = [(x if c is None else c).shape[1] for x, c in zip(data, contrasts)]
             # As in patsy, the leftmost factor's columns vary fastest.
             for picks in itertools.product(*map(range, reversed(widths))):
                 columns = (
-                    one[:, pick] if table is None else table[:, pick][one]
-                    for one, table, pick in zip(data, tables, reversed(picks))
+                    x[:, pick] if contrast is None else contrast[:, pick][x]
+                    for x, contrast, pick in zip(data, contrasts, reversed(picks))
                 )
                 target = next(targets)
                 target[:] = next(columns, 1.0)
@@ -101,10 +94,6 @@ class Encoder:
                     for column in columns:
                         target *= column
         return exog
-
-    def absorbed_values(self, values: Mapping[str, Value]) -> Labels:
-        """Each row's labels in the absorbed terms."""
-        return absorbed_values(self.absorbed, values)
 
     def _prepared(self, code: str, value: Value, keep: BoolArray) -> np.ndarray:
         """Numbers as a matrix, or each row's position among the levels."""
@@ -133,7 +122,7 @@ class Encoder:
         expressions = dict(self.expressions)
         for code, item in expressions.items():
             if given := [name for name in item.scope if name in names]:
-                kept = settings(item.scope, parameters(code))
+                kept = settings(item.scope, code)
                 given = [n for n in given if n not in kept and not is_library(item.scope[n])]
                 expressions[code] = replace(item, scope=item.scope | {n: names[n] for n in given})
         return replace(self, expressions=expressions)
@@ -160,11 +149,11 @@ class Encoder:
         for code in self.unused.keys() & values.keys():
             gaps[code] = gaps[code] | self._has_unused_level(code, values[code])
         complete = ~find_missing(gaps, len(frame))
-        if complete.all():
-            return self.exog(values, complete), self.absorbed_values(values)
-        exog = np.full((len(frame), len(self.names)), np.nan)
-        exog[complete] = self.exog(values, complete)
-        return exog, self.absorbed_values(values)
+        exog = known = self.exog(values, complete)
+        if not complete.all():
+            exog = np.full((len(frame), len(self.names)), np.nan)
+            exog[complete] = known
+        return exog, absorbed_values(self.absorbed, values)
 
     def _has_unused_level(self, code: str, value: Value) -> BoolArray:
         found, places = _match_levels(value, self.kinds[code], code)
@@ -185,39 +174,27 @@ class Encoder:
             ],
             "flags": sorted(self.flags),
             "unused": {code: sorted(digests) for code, digests in self.unused.items()},
-            "guards": {code: guard.to_state() for code, guard in self.guards.items()},
+            "guards": {code: asdict(guard) for code, guard in self.guards.items()},
             "absorbed": self.absorbed,
         }
 
     def _save_factor(self, code: str, rows: int) -> State:
         item, kind = self.expressions[code], self.kinds.get(code, 0)
-        return {
-            "columns": item.columns,
-            "scope": save_scope(item.scope, parameters(code) if item.scope else (), rows),
-            "states": item.states,
-            "summaries": item.summaries,
-            "arrays": item.arrays,
-            "legacy": item.legacy,
+        return {name: getattr(item, name) for name in _PLAIN_FIELDS} | {
+            "scope": save_scope(item.scope, code, rows),
             "kind": kind if isinstance(kind, int) else pd.Index(kind, object, tupleize_cols=False),
         }
 
     @classmethod
     def from_state(cls, state: State) -> "Encoder":
-        """The inverse of `to_state`. The defaults are for format 1, which lacks those keys."""
+        """The inverse of `to_state`."""
         expressions, kinds = {}, {}
         for code, factor in state["factors"].items():
-            expressions[code] = Expression(
-                code,
-                factor["columns"],
-                load_scope(factor["scope"]),
-                factor["states"],
-                factor.get("summaries"),
-                factor.get("arrays", ()),
-                factor.get("legacy", True),
-            )
+            plain = {name: factor[name] for name in _PLAIN_FIELDS}
+            expressions[code] = Expression(code, scope=load_scope(factor["scope"]), **plain)
             if not isinstance(kind := factor["kind"], int):
                 kinds[code] = kind.tolist()
-            elif kind:
+            elif kind:  # An absorbed factor has none, and is saved with 0.
                 kinds[code] = kind
         return cls(
             state["formula"],
@@ -226,10 +203,10 @@ class Encoder:
             kinds,
             {codes: [Subterm(*part) for part in parts] for codes, parts in state["terms"]},
             state["names"],
-            frozenset(state.get("flags", ())),
-            {code: frozenset(digests) for code, digests in state.get("unused", {}).items()},
-            {code: Guard.from_state(guard) for code, guard in state.get("guards", {}).items()},
-            state.get("absorbed", {}),
+            frozenset(state["flags"]),
+            {code: frozenset(digests) for code, digests in state["unused"].items()},
+            {code: Guard(**guard) for code, guard in state["guards"].items()},
+            state["absorbed"],
         )
 
 

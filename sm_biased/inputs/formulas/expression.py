@@ -148,6 +148,7 @@ class Expression:
         return blanked(value, tracker.undecided)
 
     def _hint(self, table: Columns) -> str:
+        """A sentence on the likely cause of a failure, or nothing."""
         for label in self.columns.values():
             if len(table[label]) and gaps(table[label]).all():
                 return f" The column {label!r} has no values at all."
@@ -186,10 +187,8 @@ class Expression:
         if not self.is_computed:
             return False
         known = BUILTINS | self.resolved_scope()
-        calls = (
-            node.func for node in ast.walk(syntax.parse(self.code)) if isinstance(node, ast.Call)
-        )
-        return any(transform_class(known.get(getattr(call, "id", ""))) for call in calls)
+        calls = [node for node in ast.walk(syntax.parse(self.code)) if isinstance(node, ast.Call)]
+        return any(transform_class(known.get(getattr(call.func, "id", ""))) for call in calls)
 
     def _transform(
         self,
@@ -206,11 +205,8 @@ class Expression:
         if stage != "probe" and position < len(self.states):
             return call.apply(self.states[position], keep > 0)
         missing = call.missing
-        if stage == "memorize" and (keep * ~missing).any():
-            self.pending = (
-                kind,
-                call.memorize(self.pending[1] if self.pending else {}, keep * ~missing),
-            )
+        if stage == "memorize" and (repeats := keep * ~missing).any():
+            self.pending = kind, call.memorize(self.pending[1] if self.pending else {}, repeats)
         raise Unlearned(missing)
 
     def finish_learning(self) -> bool:
@@ -230,10 +226,8 @@ class GapTracker:
 
     def watch(self, operand: object, against_number: bool) -> object:
         """Note the gaps in something that is about to be compared."""
-        if (
-            isinstance(operand, pd.Series | np.ndarray)
-            and operand.shape[:1] == self.undecided.shape
-        ):
+        is_array = isinstance(operand, pd.Series | np.ndarray)
+        if is_array and np.shape(operand)[:1] == self.undecided.shape:
             self.undecided |= gaps(operand)
             is_text = against_number and pd.api.types.infer_dtype(operand) == "string"
             if is_text and not self.undecided.all():

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ...storage.archive import State
 from ...utility.arrays import BoolArray
 from ..selection import Columns, DataTable
 from .digests import digest
@@ -16,7 +15,7 @@ from .other_rows import Reach, find_reach, reads_labels
 from .stateful import Unlearned
 from .values import Value, agree, cells
 
-TRIAL_VALUES = 256
+TRIAL_VALUES = 256  # So many are tried both as integers and as floats.
 
 
 @dataclass(frozen=True)
@@ -78,15 +77,6 @@ class Guard:
             "something else in these rows than in the fit. Make it a column first, or use "
             "center(), standardize() or fixed numbers, as in pd.cut(x, [0, 10, 20])."
         )
-
-    def to_state(self) -> State:
-        """The saved form."""
-        return {"integers": self.integers, "reach": self.reach, "fitted_rows": self.fitted_rows}
-
-    @classmethod
-    def from_state(cls, state: State) -> "Guard":
-        """The inverse of `to_state`."""
-        return cls(state["integers"], state["reach"], state["fitted_rows"])
 
 
 def _number_kind(column: pd.Series | pd.DataFrame) -> str | None:

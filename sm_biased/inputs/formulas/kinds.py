@@ -39,15 +39,10 @@ class FactorLevels:
 Kind = FactorLevels | int
 
 
-def survey(values: Mapping[str, Value], keep: BoolArray) -> dict[str, Kind]:
-    """What each factor is in the rows that ``keep`` marks."""
-    return {
-        code: _levels(value, keep) if isinstance(value, Categories) else math.prod(value.shape[1:])
-        for code, value in values.items()
-    }
-
-
-def _levels(value: Categories, keep: BoolArray) -> FactorLevels:
+def kind_of(value: Value, keep: BoolArray) -> Kind:
+    """What a factor is in the rows that ``keep`` marks."""
+    if not isinstance(value, Categories):
+        return math.prod(value.shape[1:])
     if value.is_boolean:
         return FactorLevels([False, True], None, value.origin, fixed=True)
     known, codes, fixed = value.values.categories, value.values.codes, value.levels is not None
@@ -64,7 +59,7 @@ def _levels(value: Categories, keep: BoolArray) -> FactorLevels:
 def _mixture(labels: pd.Index) -> tuple[Hashable, Hashable] | None:
     if labels.inferred_type not in ("mixed", "mixed-integer"):
         return None
-    number = next(filter(lambda label: isinstance(label, numbers.Real), labels), None)
+    number = next((label for label in labels if isinstance(label, numbers.Real)), None)
     text = next((label for label in labels if isinstance(label, str)), None)
     return None if number is None or text is None else (number, text)
 
@@ -108,9 +103,7 @@ def require_named_base(kind: FactorLevels, code: str) -> None:
         return
     spelt = [level for level in kind.levels if str(level).strip() == str(base)]
     if spelt or 2 * sum(map(looks_like_number, kind.levels)) >= len(kind.levels):
-        cure = (
-            f"They are text: write {spelt[0]!r}, with the quotes" if spelt else "Name one of them"
-        )
+        cure = f"They are text: write {spelt[0]!r} in quotes" if spelt else "Name one of them"
         raise ValueError(
             f"{code} asks for the base level {base}, which is not among the levels in the rows "
             f"used: {listing(map(repr, kind.levels))}. {cure}."
@@ -120,9 +113,8 @@ def require_named_base(kind: FactorLevels, code: str) -> None:
 def refuse_saturation(terms: list[Factors], values: Mapping[str, Value], keep: BoolArray) -> None:
     """Name an interaction with a cell for each row, as firm by year. A small one may be meant."""
     rows = int(np.count_nonzero(keep))
-    found = {
-        c: v.values for c, v in values.items() if isinstance(v, Categories) and v.levels is None
-    }
+    factors = {code: value for code, value in values.items() if isinstance(value, Categories)}
+    found = {code: value.values for code, value in factors.items() if value.levels is None}
     for crossed in dict.fromkeys(tuple(code for code in term if code in found) for term in terms):
         if len(crossed) > 1 and 2 * math.prod(len(found[c].categories) for c in crossed) > rows:
             cells = pd.DataFrame({code: found[code].codes[keep] for code in crossed})

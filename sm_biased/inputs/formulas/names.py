@@ -34,11 +34,11 @@ _EQUIVALENTS = {
 class NameResolver:
     """Finds a name among the data's columns and index levels, then in the caller's ``namespace``.
 
-    If the frame is ``whole`` rather than a chunk, a caller's array of its length is a column.
+    If the frame ``is_whole``, and no chunk, a caller's array of its length is a column.
     """
 
-    def __init__(self, frame: pd.DataFrame, namespace: Mapping[str, Any], whole: bool):
-        self.namespace, self.whole, self.count = namespace, whole, len(frame)
+    def __init__(self, frame: pd.DataFrame, namespace: Mapping[str, Any], is_whole: bool):
+        self.namespace, self.is_whole, self.count = namespace, is_whole, len(frame)
         self.labels = {str(label): label for label in variable_names(frame)}
 
     @cached_property
@@ -51,10 +51,8 @@ class NameResolver:
         """The factor, with the columns and the caller's values that it uses."""
         if code.isidentifier() and code in self.labels:
             return Expression(code, {code: self.labels[code]})
-        expression, tree = (
-            Expression(code, summaries={} if self.whole else None),
-            syntax.parse(code),
-        )
+        expression = Expression(code, summaries={} if self.is_whole else None)
+        tree = syntax.parse(code)
         nodes, tables = list(ast.walk(tree)), syntax.lookup_tables(tree)
         called = {node.func for node in nodes if isinstance(node, ast.Call)}
         names = [node for node in nodes if isinstance(node, ast.Name)]
@@ -88,7 +86,7 @@ class NameResolver:
 
     def _is_by_row(self, value: object, alone: bool) -> bool:
         may_be = alone or isinstance(value, np.ndarray | pd.Series | pd.DataFrame | list)
-        is_column = self.whole and may_be and pd.api.types.is_list_like(value)
+        is_column = self.is_whole and may_be and pd.api.types.is_list_like(value)
         return is_column and isinstance(value, Sized) and len(value) == self.count
 
     def advice(self, formula: str) -> str | None:
@@ -98,11 +96,8 @@ class NameResolver:
             return f'Backticks are formulaic\'s. Write Q("{ticked[1]}") for {ticked[0]}.'
         for name in sorted(self.labels, key=len, reverse=True):
             is_odd = keyword.iskeyword(name) or not (name.isidentifier() or name in ("0", "1"))
-            if (
-                is_odd
-                and name.strip()
-                and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", bare)
-            ):
+            pattern = rf"(?<![\w.]){re.escape(name)}(?![\w.])"
+            if is_odd and name.strip() and re.search(pattern, bare):
                 return f'For the column {name!r} write Q("{name}").'
         return None
 

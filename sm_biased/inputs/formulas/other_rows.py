@@ -127,14 +127,14 @@ class Excerpt:
         kept, labels = np.flatnonzero(keep), expression.columns.values()
         rows = table.locate(kept)
         blanks = [gaps(table.columns[label])[rows] for label in labels]
-        picked = _telling_rows(_sort_key(cells(value))[kept], blanks)
+        picked = _trial_rows(_sort_key(cells(value))[kept], blanks)
         return cls(table.rows(rows[picked], labels), np.asarray(cells(value)[kept[picked]]))
 
     def merge(self, other: "Excerpt") -> "Excerpt":
         """An excerpt of the rows of both."""
         columns = {key: pd.concat([own, other.columns[key]]) for key, own in self.columns.items()}
         values = np.concatenate([self.values, other.values])
-        picked = _telling_rows(_sort_key(values), list(map(gaps, columns.values())))
+        picked = _trial_rows(_sort_key(values), list(map(gaps, columns.values())))
         return Excerpt({key: own.iloc[picked] for key, own in columns.items()}, values[picked])
 
     def is_row_wise(self, expression: Expression) -> bool:
@@ -164,10 +164,10 @@ def find_reach(expression: Expression, table: DataTable, value: Value, keep: Boo
     calls = cross_row_calls(expression)
     if NEED_ALL.intersection(calls):
         return "all"
-    if "groupby" not in calls and Excerpt.of(expression, table, value, keep).is_row_wise(
-        expression
-    ):
-        return "row"
+    if "groupby" not in calls:  # A few rows may each be alone in their group, and so show nothing.
+        excerpt = Excerpt.of(expression, table, value, keep)
+        if excerpt.is_row_wise(expression):
+            return "row"
     return "neighbours" if _is_like_a_lag(expression, table, value, keep) else "all"
 
 
@@ -178,10 +178,9 @@ def _is_like_a_lag(expression: Expression, table: DataTable, value: Value, keep:
     place[table.locate(kept)] = kept
     middle, has_lost = np.flatnonzero(place >= 0)[len(kept) // 2], False
     # A rolling standard deviation keeps rounding errors from the rows that it has passed.
-    is_numeric = not isinstance(value, Categories)
-    slack = (
-        1e-5 * np.ptp(np.nan_to_num(cells(value)[kept], posinf=0, neginf=0)) if is_numeric else 0
-    )
+    slack = 0.0
+    if not isinstance(value, Categories):
+        slack = 1e-5 * np.ptp(np.nan_to_num(value[kept], posinf=0, neginf=0))
     for half in (slice(middle + 1), slice(middle, None)):
         used = place[half] >= 0
         again = _evaluate_alone(expression, table.rows(half, expression.columns.values()), used)
@@ -211,12 +210,11 @@ def _sort_key(values: np.ndarray | pd.Categorical) -> np.ndarray:
     """A number for each row that is equal for equal values."""
     if isinstance(values, pd.Categorical):
         return values.codes
-    return (
-        values.reshape(len(values), -1)[:, 0] if values.dtype == float else pd.factorize(values)[0]
-    )
+    is_numeric = values.dtype == float
+    return values.reshape(len(values), -1)[:, 0] if is_numeric else pd.factorize(values)[0]
 
 
-def _telling_rows(key: np.ndarray, blanks: list[BoolArray]) -> IntArray:
+def _trial_rows(key: np.ndarray, blanks: list[BoolArray]) -> IntArray:
     """A sample of rows, with both extremes and with gaps that the code has filled."""
     sample = np.random.default_rng(0).choice(len(key), min(len(key), EXCERPT_ROWS), replace=False)
     return np.unique([*sample, key.argmin(), key.argmax(), *_first_gaps(blanks)])

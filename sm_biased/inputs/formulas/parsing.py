@@ -7,6 +7,7 @@ until `Formula.finish_learning` has nothing to do, then `Formula.survey`, `Formu
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,11 @@ import pandas as pd
 
 from ...core.rows import check_repeats
 from ...restrictions.terms import Factors, parse_terms
-from ...utility.arrays import BoolArray, IntArray
+from ...utility.arrays import BoolArray
 from ..columns import precision_of
 from ..limits import check_identifier
 from ..selection import DataTable
+from ..variables import Variables
 from .coding import code_terms, find_flags
 from .digests import digest
 from .encoder import Encoder, with_levels
@@ -27,10 +29,10 @@ from .guards import Guard
 from .kinds import (
     FactorLevels,
     Kind,
+    kind_of,
     require_meant_levels,
     require_named_base,
     require_numeric_response,
-    survey,
 )
 from .names import NameResolver
 from .other_rows import is_arithmetic
@@ -53,15 +55,15 @@ class Formula:
 
     @classmethod
     def parse(
-        cls, text: str, frame: pd.DataFrame, namespace: Mapping[str, Any], by_row: bool = False
+        cls, text: str, frame: pd.DataFrame, namespace: Mapping[str, Any], is_whole: bool = False
     ) -> "Formula":
         """Read ``text``, finding its names in the frame and then in ``namespace``.
 
-        ``by_row`` is True if the frame is all the data, so that a caller's array can be a column.
+        ``is_whole`` is True if the frame is all the data, so that a caller's array can be a column.
         """
         if not isinstance(text, str):
             raise TypeError(f"formula must be text such as 'y ~ x'; got {type(text).__name__}.")
-        names = NameResolver(frame, namespace, by_row)
+        names = NameResolver(frame, namespace, is_whole)
         try:
             parsed = parse_terms(text)
             left, right = parsed.left, parsed.right
@@ -75,9 +77,7 @@ class Formula:
                 )
             if () in right:  # Two coefficients cannot have one name.
                 right = [("Q('Intercept')",) if t == ("Intercept",) else t for t in right]
-            codes = dict.fromkeys(
-                code for term in [*left, *right, *absorbed.values()] for code in term
-            )
+            codes = dict.fromkeys(chain(*left, *right, *absorbed.values()))
             expressions = {code: names.resolve(code) for code in codes}
         except ValueError as error:
             if advice := names.advice(text):
@@ -93,20 +93,17 @@ class Formula:
 
     def survey(self, values: Mapping[str, Value], keep: BoolArray) -> dict[str, Kind]:
         """What the response and the factors of the regressors are in the rows to ``keep``."""
-        codes = [self.response, *(code for term in self.terms for code in term)]
-        return survey({code: values[code] for code in codes if code in values}, keep)
+        codes = dict.fromkeys(chain([self.response], *self.terms))
+        return {code: kind_of(values[code], keep) for code in codes if code in values}
 
     def precisions(self, table: DataTable) -> dict[str, float]:
         """The `precision_of` each factor that reads a column in float32."""
-        coarse = {
-            label: precision
-            for label, column in table.columns.items()
-            if (precision := float(np.max(precision_of(column))))
-        }
+        by_column = {label: np.max(precision_of(column)) for label, column in table.columns.items()}
         return {
-            code: coarse[label]
+            code: by_column[label]
             for code, item in self.expressions.items()
-            for label in coarse.keys() & item.columns.values()
+            for label in item.columns.values()
+            if by_column[label]
         }
 
     @property
@@ -124,13 +121,14 @@ class Formula:
         """The factors that need a `Guard`, being more than arithmetic on columns."""
         return {code: item for code, item in self.expressions.items() if not is_arithmetic(item)}
 
-    def memorize(self, table: DataTable, keep: BoolArray, counts: IntArray | None) -> None:
-        """Show the complete rows among ``keep`` to the next transform of each stateful factor."""
+    def memorize(self, variables: Variables) -> None:
+        """Show the complete rows to the next transform of each stateful factor."""
         stateful = {code: item for code, item in self.expressions.items() if item.is_stateful}
-        times = complete(self.expressions, table, keep)
-        if counts is not None:
+        repeats: np.ndarray = complete(self.expressions, variables.table, variables.usable)
+        if (counts := variables.errors.counts) is not None:
             check_repeats(int(counts.sum()), 1)
-        evaluate(stateful, table, times if counts is None else times * counts, "memorize")
+            repeats = repeats * counts
+        evaluate(stateful, variables.table, repeats, "memorize")
 
     def merge(self, other: "Formula") -> "Formula":
         """This formula, having also learned from the rows that ``other`` has seen."""

@@ -8,6 +8,8 @@ import pandas as pd
 
 from ..columns import as_numbers, is_boolean, is_numeric
 
+# A value is computed with (NUMBER), is a label, position or mask (CODE), is added or multiplied to
+# make one (COUNT), is compared (COMPARED), or goes to a function of the caller's (PASSED).
 # Rewritten code finds each column under its role and its name. The prefixes also stop a column
 # called ``C`` or ``scale`` from hiding a function.
 NUMBER, CODE, COUNT, COMPARED, PASSED = "number ", "code ", "count ", "compared ", "passed "
@@ -77,9 +79,8 @@ def promote(
             return flags.astype("Int64") if role == COUNT else flags
         return flags.fillna(False).astype("int64" if role == COUNT else bool)
     if role in (CODE, COUNT):
-        fits = column.dtype.kind == "i" or (
-            column.dtype.kind == "u" and not (column >= 2**63).any()
-        )
+        kind = column.dtype.kind
+        fits = kind == "i" or (kind == "u" and not (column >= 2**63).any())
         return column.astype("Int64" if column.hasnans else "int64") if fits else column.copy()
     return pd.Series(as_numbers(column, column.name), column.index, name=column.name, copy=True)
 

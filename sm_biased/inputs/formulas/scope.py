@@ -4,8 +4,8 @@ import importlib
 import inspect
 import sys
 from collections import ChainMap
-from collections.abc import Container, Mapping, Sized
-from dataclasses import dataclass
+from collections.abc import Mapping, Sized
+from dataclasses import astuple, dataclass
 from types import FrameType, ModuleType
 from typing import Any, TypeAlias
 
@@ -13,9 +13,11 @@ import numpy as np
 from pandas.api.types import is_list_like, is_scalar
 from patsy import EvalEnvironment
 
-from ...storage.archive import State, is_plain
+from ...storage.archive import State
+from ...storage.plain_data import is_plain
 from ...utility.checks import check_count
 from .digests import ARRAYS, COLLECTIONS, digest
+from .syntax import parameter_names
 
 _LIBRARIES = {"builtins", "math", "numpy", "pandas", "patsy", "scipy", "sm_biased", "statsmodels"}
 
@@ -66,13 +68,13 @@ class Placeholder:
             ) from None
 
 
-def refer(value: object) -> Placeholder:
+def placeholder_for(value: object) -> Placeholder:
     """What a file holds in place of a value."""
     if isinstance(value, Placeholder):
         return value
     if isinstance(value, ModuleType):
         return Placeholder(value.__name__)
-    if is_data(value):
+    if is_scalar(value) or isinstance(value, COLLECTIONS):
         return Placeholder(None, digest=digest(value))
     name = getattr(value, "__name__", "")
     for module in (inspect.getmodule(value), sys.modules["numpy"], sys.modules["scipy.special"]):
@@ -81,19 +83,15 @@ def refer(value: object) -> Placeholder:
     return Placeholder(None)
 
 
-def is_data(value: object) -> bool:
-    """Whether a value is a scalar or a collection, as against code."""
-    return is_scalar(value) or isinstance(value, COLLECTIONS)
-
-
 def is_library(value: object) -> bool:
     """Whether a value is one of the well-known modules or their functions, which do not change."""
-    return not is_data(value) and (refer(value).module or "").partition(".")[0] in _LIBRARIES
+    is_code = callable(value) or isinstance(value, ModuleType | Placeholder)
+    return is_code and (placeholder_for(value).module or "").partition(".")[0] in _LIBRARIES
 
 
-def settings(scope: Mapping[str, Any], parameters: Container[str]) -> dict[str, Any]:
-    """The values that any file may hold: scalars, and ``parameters`` such as knots and levels."""
-    found = {}
+def settings(scope: Mapping[str, Any], code: str) -> dict[str, Any]:
+    """The values that any file may hold: scalars, and the knots or levels that ``code`` names."""
+    found, parameters = {}, parameter_names(code) if scope else ()
     for name, value in scope.items():
         if name in parameters and isinstance(value, ARRAYS) and value.ndim == 1:
             is_numeric = isinstance(value, np.ndarray) and value.dtype != object
@@ -104,22 +102,18 @@ def settings(scope: Mapping[str, Any], parameters: Container[str]) -> dict[str, 
     return found
 
 
-def save_scope(scope: Mapping[str, Any], parameters: Container[str], rows: int) -> State:
+def save_scope(scope: Mapping[str, Any], code: str, rows: int) -> State:
     """The `settings`, and tables shorter than the ``rows`` that the file holds anyway."""
     values = {name: v for name, v in scope.items() if _longest(v) < rows and is_plain(v)}
-    values |= settings(scope, parameters)
-    references = {name: refer(value) for name, value in scope.items() if name not in values}
-    return {
-        "values": values,
-        "references": {name: [r.module, r.attribute, r.digest] for name, r in references.items()},
-    }
+    values |= settings(scope, code)
+    absent = {name: astuple(placeholder_for(v)) for name, v in scope.items() if name not in values}
+    return {"values": values, "references": absent}
 
 
 def load_scope(state: State) -> dict[str, Any]:
     """The inverse of `save_scope`."""
-    return state["values"] | {
-        name: Placeholder(*path) for name, path in state["references"].items()
-    }
+    absent = {name: Placeholder(*parts) for name, parts in state["references"].items()}
+    return state["values"] | absent
 
 
 def _longest(value: object) -> int:

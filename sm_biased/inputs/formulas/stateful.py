@@ -77,9 +77,8 @@ class TransformCall:
         """The unfinished state after seeing these rows too."""
         transform = _restored(self.kind, state)
         if self.kind in (*SPLINES, TE):
-            width = _spline_width(
-                self._call(inspect.signature(transform.memorize_chunk).bind, rows)
-            )
+            bind = inspect.signature(transform.memorize_chunk).bind
+            width = _spline_width(self._call(bind, rows).arguments)
             check_columns(width)
             check_cells(self.count, width)
         self._call(transform.memorize_chunk, rows)
@@ -110,13 +109,11 @@ class TransformCall:
         return pd.Series(result, index=self.first.index) if labelled else result
 
 
-def _spline_width(call: inspect.BoundArguments) -> int:
+def _spline_width(given: dict[str, Any]) -> int:
     """At least how many columns a spline or a tensor product of them will have."""
-    given = call.arguments
     product = math.prod(np.shape(margin)[-1] for margin in given.get("args", ()) if margin.ndim > 1)
-    return int(
-        max(given.get("df") or 0, given.get("degree", 0), np.size(given.get("knots", ())), product)
-    )
+    knots = np.size(given.get("knots", ()))
+    return int(max(given.get("df") or 0, given.get("degree", 0), knots, product))
 
 
 def _forget_needless_values(seen: State) -> None:

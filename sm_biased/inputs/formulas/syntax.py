@@ -45,10 +45,6 @@ def name_of(node: ast.AST) -> str:
     return getattr(node, "attr", None) or getattr(node, "id", "")
 
 
-def _arguments(call: ast.Call) -> list[ast.expr]:
-    return [*call.args, *(keyword.value for keyword in call.keywords)]
-
-
 def _parameter_nodes(tree: ast.AST) -> Iterator[ast.AST]:
     """Arguments that give knots, bins, levels or a contrast."""
     for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
@@ -56,10 +52,10 @@ def _parameter_nodes(tree: ast.AST) -> Iterator[ast.AST]:
             yield from call.args[1:]
             yield from (k.value for k in call.keywords if k.arg not in ("x", "data", "values"))
         elif name_of(call.func) == "Poly":
-            yield from _arguments(call)
+            yield from (*call.args, *(k.value for k in call.keywords))
 
 
-def parameters(code: str) -> set[str]:
+def parameter_names(code: str) -> set[str]:
     """The names that stand for knots, bins, levels or a contrast."""
     return {node.id for node in _parameter_nodes(parse(code)) if isinstance(node, ast.Name)}
 
@@ -153,6 +149,8 @@ def _is_repeated(node: ast.AST, parents: roles.Parents) -> bool:
 
 
 class _Hook(ast.NodeTransformer):
+    """Wraps each part of the code in the calls that `_hooks` chose for it."""
+
     def __init__(self, hooks: dict[ast.expr, list[tuple[str, str]]]):
         self.hooks = hooks
 
@@ -200,4 +198,5 @@ class _Watch(ast.NodeTransformer):
 
 
 def _through(hook: str, node: ast.expr, note: str | bool = False) -> ast.expr:
+    """The code ``hook(node, note)``."""
     return ast.Call(ast.Name(hook, ast.Load()), [node, ast.Constant(note)], [])

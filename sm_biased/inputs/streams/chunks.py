@@ -20,7 +20,6 @@ from ..absorbed_effects import LabelledEffects
 from ..absorbed_levels import Levels, known_codes
 from ..columns import Data, get_column
 from ..complete_rows import count_gaps, read_missing, require_rows
-from ..formula_data import encoded_sample, evaluate_rows
 from ..formulas.encoder import Encoder
 from ..formulas.expression import Expression, columns_of
 from ..formulas.guards import Guard
@@ -28,11 +27,19 @@ from ..formulas.other_rows import Excerpt, across_rows, require_row_wise
 from ..formulas.parsing import Formula
 from ..formulas.stateful import Unlearned
 from ..formulas.values import Value, absorbed_values
-from ..sample import Reading, Sample, reduce_sample, reduce_within, refuse_bad_cells, with_codes
-from ..variables import Recipe, Variables
+from ..sample import (
+    Reading,
+    Sample,
+    make_sample,
+    reduce_sample,
+    reduce_within,
+    refuse_bad_cells,
+    with_codes,
+)
+from ..variables import BY_ROW, Recipe, Variables
 from .levels import FactorSoFar, LevelsSoFar
 from .partitions import Partitions
-from .sources import Chunks, Pass, Source, Whole, is_chunked, is_dask, require_column_names
+from .sources import Chunks, Pass, Source, Whole, is_chunked, is_dask
 
 
 class Mergeable(Protocol):
@@ -47,7 +54,11 @@ def open_source(data: Data, recipe: Recipe, progress: bool) -> Source:
     read_missing(recipe.missing)
     if not is_chunked(data):
         return Whole(data, recipe, progress)
-    require_column_names(recipe)
+    if as_values := [name for name in BY_ROW if name not in recipe.portable]:
+        raise ValueError(
+            f"With data in chunks, {as_values[0]} must be the name of one column; got "
+            f"{type(getattr(recipe, as_values[0])).__name__}. Add it to each chunk as a column."
+        )
     return (Partitions if is_dask(data) else Chunks)(data, recipe, progress)
 
 
@@ -143,9 +154,8 @@ def read_source(
     encoder = formula.encoder(kinds, guards)
     layout = encoder.layout(hasconst, summary.precisions)
     if summary.levels:
-        summary = EncodedChunks(encoder, source.recipe, summary.levels.levels).absorb(
-            source, layout.precision
-        )
+        chunks = EncodedChunks(encoder, source.recipe, summary.levels.levels)
+        summary = chunks.absorb(source, layout.precision)
     elif not all(factor.fixed for factor in summary.factors.values()):
         summary = EncodedChunks(encoder, source.recipe).reduce(source)
     return encoder, layout, summary
@@ -172,15 +182,18 @@ def _explore(
     frame: pd.DataFrame,
     where: str,
 ) -> ChunkSummary:
-    """Learn from a chunk, or else survey it, and reduce it too if no other can add a column."""
+    """Learn from a chunk, or else survey it, and reduce it too if no other can add a column.
+
+    ``encoders`` keeps those already made, by the types of the factors, since making one is slow.
+    """
     variables = _variables(formula.expressions, recipe, frame)
     if formula.is_stateful:
-        formula.memorize(variables.table, variables.usable, variables.errors.counts)
+        formula.memorize(variables)
         if any(expression.pending for expression in formula.expressions.values()):
             return ChunkSummary(learner=formula)
-    values, gaps, keep = evaluate_rows(formula.expressions, variables)
+    values, gaps, keep = variables.evaluate(formula.expressions)
     excerpts = _check_chunk(formula.expressions, guards, variables, values, keep)
-    kinds, missing = formula.survey(values, keep), count_gaps(gaps | variables.errors.gaps)
+    kinds, missing = formula.survey(values, keep), count_gaps(gaps)
     factors = {
         code: FactorSoFar.of(code, values[code], kind, missing[code] == len(keep), where)
         for code, kind in kinds.items()
@@ -194,7 +207,7 @@ def _explore(
         if key not in encoders:
             formula.check(kinds, nobs)
             encoders[key] = formula.encoder(kinds, guards)
-        sample = encoded_sample(encoders[key], values, variables, keep)
+        sample = make_sample(*encoders[key].encode(values, keep), variables.errors, keep)
         reduced = reduce_sample(sample, encoders[key].layout(None), len(keep)).moments
     return ChunkSummary(
         len(keep), int(keep.sum()), nobs, reduced, missing, factors, excerpts, precisions, levels
@@ -218,12 +231,12 @@ class EncodedChunks:
     def reduce(self, source: Source) -> ChunkSummary:
         """Reduce all the chunks, less any effects."""
         finish = partial(_finish, self.encoder.expressions)
-        job = Pass("Reducing", self._columns, self._summary, ChunkSummary.merge, finish)
+        job = Pass("Reducing", self.columns, self._summary, ChunkSummary.merge, finish)
         return source.run(job) or ChunkSummary()
 
     def absorb(self, source: Source, precision: FloatArray | float) -> ChunkSummary:
         """Solve for the effects in one pass, and `reduce` in another."""
-        job = Pass("Absorbing", self._columns, self._sums, _merge_sums, most_held=1)
+        job = Pass("Absorbing", self.columns, self._sums, _merge_sums, most_held=1)
         effects = LabelledEffects.solve(self.levels, _as_sums(source.run(job)), precision)
         found = replace(self, effects=effects.without_system()).reduce(source)
         assert found.reduced and found.response
@@ -233,17 +246,18 @@ class EncodedChunks:
     def read(self, frame: pd.DataFrame) -> tuple[ChunkSummary, Sample | None]:
         """A summary that only counts a chunk's rows and excerpts them, and the rows to use."""
         encoder, variables = self.encoder, _variables(self.encoder.expressions, self.recipe, frame)
-        values, _, keep = evaluate_rows(encoder.expressions, variables)
+        values, _, keep = variables.evaluate(encoder.expressions)
         excerpts = _check_chunk(encoder.expressions, self.guards, variables, values, keep)
-        sample = encoded_sample(encoder, values, variables, keep) if keep.any() else None
-        if sample and self.levels:
-            codes = known_codes(encoder.absorbed_values(values), self.levels, keep)
+        summary = ChunkSummary(len(keep), excerpts=excerpts)
+        if not keep.any():
+            return summary, None
+        sample = make_sample(*encoder.encode(values, keep), variables.errors, keep)
+        if self.levels:
+            codes = known_codes(absorbed_values(encoder.absorbed, values), self.levels, keep)
             if any(column.min() < 0 for column in codes):
-                raise ValueError(
-                    "The data have changed since they were first read: a level is new."
-                )
+                raise ValueError("The data have changed since they were read: a level is new.")
             sample = with_codes(sample, codes)
-        return ChunkSummary(len(keep), excerpts=excerpts), sample
+        return summary, sample
 
     def reduced(self, sample: Sample | None) -> Reading | None:
         """The reading of a chunk's rows, unless none can be used."""
@@ -255,7 +269,7 @@ class EncodedChunks:
         return reduce_sample(sample, layout, len(sample.rows))
 
     @property
-    def _columns(self) -> list[Hashable]:
+    def columns(self) -> list[Hashable]:
         return columns_of(self.encoder.expressions)
 
     def _summary(self, frame: pd.DataFrame, where: str) -> ChunkSummary:
@@ -309,8 +323,7 @@ def read_residuals(
         rows = within.demeaned(sample.rows)
         return [replace(rows, endog=rows.endog - rows.exog @ params, exog=np.empty((len(rows), 0)))]
 
-    job = Pass("Residuals", columns_of(encoder.expressions), residuals, operator.add)
-    return Rows.joined(source.run(job))
+    return Rows.joined(source.run(Pass("Residuals", chunks.columns, residuals, operator.add)))
 
 
 def _check_chunk(
@@ -348,6 +361,6 @@ def _variables(
 def _evaluates(expression: Expression, table: dict[Hashable, Any], usable: BoolArray) -> bool:
     try:
         expression.evaluate(table, usable, "probe")
-    except (Unlearned, ValueError) as stop:
+    except (Unlearned, ValueError) as stop:  # Reaching a stateful transform is no failure.
         return isinstance(stop, Unlearned)
     return True

@@ -37,7 +37,7 @@ class FactorSoFar:
 
     @classmethod
     def of(cls, code: str, value: Value, kind: Kind, blank: bool, where: str) -> "FactorSoFar":
-        """From one chunk's value and its `survey`."""
+        """From one chunk's value and its `kind_of`."""
         if not isinstance(value, Categories):
             holds = "numbers" if kind == 1 else f"{kind} columns of numbers"
             return cls(kind, None if blank else LabelType(code, holds, where))
@@ -72,20 +72,18 @@ class FactorSoFar:
         )
         check_columns(len(kind.levels), value_type.name)
         order = self.order if set(self.order or ()) == set(other.order or ()) else None
-        return FactorSoFar(
-            kind, value_type, self.fixed, order, self.rankings | other.rankings, floats
-        )
+        rankings = self.rankings | other.rankings
+        return FactorSoFar(kind, value_type, self.fixed, order, rankings, floats)
 
     def settled(self, code: str) -> Kind:
         """The kind that the chunks would give if they were joined in one frame."""
         if self.fixed or isinstance(self.kind, int):
             return self.kind
-        order = (
-            _common_ranking(self.rankings, self.kind.levels, code) if self.rankings else self.order
-        )
-        if order is not None:
+        if self.rankings:
+            return replace(self.kind, levels=_common_ranking(self.rankings, self.kind.levels, code))
+        if self.order is not None:
             present = set(self.kind.levels)
-            return replace(self.kind, levels=[level for level in order if level in present])
+            return replace(self.kind, levels=[level for level in self.order if level in present])
         levels = pd.Series(self.kind.levels)
         if self.floats and levels.dtype.kind in "iu":
             levels = levels.astype(float)

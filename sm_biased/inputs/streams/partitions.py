@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from dask.delayed import Delayed
     from distributed import Client
 
-FAN_IN = 8
+FAN_IN = 8  # The summaries that one task merges.
 
 # A count of rows, and the packed summary of those rows if there are any.
 PackedPart = tuple[int, bytes | None]
@@ -53,10 +53,11 @@ class Partitions(Source):
     def _on_cluster(
         self, client: Client, root: Delayed, leaves: list[Delayed], label: str
     ) -> PackedPart:
+        from dask import delayed
         from distributed import as_completed
 
         # Watching a marker after each leaf, and not the leaf, lets the cluster free its result.
-        markers = [import_extra("dask", "dask").delayed(bool)(leaf) for leaf in leaves]
+        markers = [delayed(bool)(leaf) for leaf in leaves]
         answer, *futures = client.compute([root, *markers])
         numbers = {future.key: number for number, future in enumerate(futures)}
         finished = as_completed(futures, loop=client.loop)

@@ -13,7 +13,7 @@ import pandas as pd
 from ...utility.progress import with_progress
 from ..columns import to_frame
 from ..labels import ChunkError
-from ..variables import BY_ROW, Recipe
+from ..variables import Recipe
 
 T = TypeVar("T")
 
@@ -30,10 +30,6 @@ def naming_chunk(where: str) -> Iterator[None]:
         raise ChunkError(f"In {where} (counting from 0): {kind}{error}") from error
 
 
-def _unchanged(result: T) -> T:
-    return result
-
-
 @dataclass(frozen=True, eq=False)
 class Pass(Generic[T]):
     """One reading of a source.
@@ -48,7 +44,7 @@ class Pass(Generic[T]):
     columns: list[Hashable]
     read: Callable[[pd.DataFrame, str], T]
     merge: Callable[[T, T], T]
-    finish: Callable[[T], Any] = _unchanged
+    finish: Callable[[T], Any] = lambda summary: summary
     most_held: int = 64
 
 
@@ -158,13 +154,3 @@ def is_chunked(data: object) -> bool:
             "Pass a function that reads it, such as lambda: pd.read_csv(path, chunksize=100_000)."
         )
     return is_dask(data) or callable(data) or isinstance(data, list | tuple)
-
-
-def require_column_names(recipe: Recipe) -> None:
-    """Refuse weights and the like given as values, which cannot be lined up with chunks."""
-    for name in BY_ROW:
-        if name not in recipe.portable:
-            raise ValueError(
-                f"With data in chunks, {name} must be the name of one column; got "
-                f"{type(getattr(recipe, name)).__name__}. Add it to each chunk as a column."
-            )
