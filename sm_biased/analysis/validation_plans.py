@@ -13,6 +13,7 @@ from ..fit.regression import RegressionFit
 from ..inputs.error_model import ByRow, read_clusters, read_groups
 from ..inputs.sample import Sample
 from ..inputs.time_steps import read_time
+from ..resampling.splits import IN_TIME
 from ..utility.arrays import IntArray
 
 # Long data are screened for serial correlation above WEAK in this many PAIRS of neighbouring rows,
@@ -42,6 +43,11 @@ def plans(
     """
     covariance = fit.covariance
     if groups is not None:
+        if time is not None and kind in IN_TIME:
+            raise ValueError(
+                f"split={kind!r} follows either time or the sorted labels of groups; got both. "
+                "Leave groups out, and cluster the fit if the standard errors should allow for it."
+            )
         labels = read_groups(sample.selection, groups)
         if len(read_clusters(labels)[0]) > 1:
             raise ValueError("Folds keep the groups of one column whole; got two columns.")

@@ -77,10 +77,10 @@ class ErrorModel:
 
     @property
     def gaps(self) -> dict[str, BoolArray]:
-        """Where weights and groups are missing."""
-        gaps = {} if self.weights is None else {"weights": np.isnan(self.weights)}
+        """Where weights and groups are missing, under names that no variable can have."""
+        gaps = {} if self.weights is None else {"weights=": np.isnan(self.weights)}
         if self.groups is not None:
-            gaps["groups"] = self.groups.isna().to_numpy().any(axis=1)
+            gaps["groups="] = self.groups.isna().to_numpy().any(axis=1)
         return gaps
 
     def sigma_root(self, keep: BoolArray) -> FloatArray | None:

@@ -42,7 +42,7 @@ def read_formula(
     }
     encoder = formula.encoder(kinds, guards, count)
     sample = make_sample(*encoder.encode(values, keep), variables.errors, keep)
-    layout = encoder.layout(read_hasconst(hasconst), formula.precisions(table))
+    layout = encoder.layout(read_hasconst(hasconst), variables.precisions(formula.expressions))
     if encoder.absorbed:
         reading = absorb_sample(sample, layout, absorbed_values(encoder.absorbed, values), keep)
     else:

@@ -143,16 +143,17 @@ class SufficientStats(Saveable, kind="statistics"):
         recipe = Recipe(subset, weights, sigma, groups, freq_weights, missing)
         if is_chunked(data):
             source = open_source(data, recipe, progress)
-            return cls._from_chunks(*read_source(formula, source, namespace, hasconst), source)
+            return cls._from_chunks(*read_source(formula, source, namespace), hasconst, source)
         reading = read_formula(formula, data, namespace, recipe, hasconst)
         assert reading.recipe is not None
         return replace(cls.from_reading(reading), sources=(Whole(data, reading.recipe, progress),))
 
     @classmethod
     def _from_chunks(
-        cls, encoder: Encoder, layout: Layout, found: ChunkSummary, source: Source
+        cls, encoder: Encoder, found: ChunkSummary, hasconst: bool | None, source: Source
     ) -> "SufficientStats":
         moments = found.reduced or Moments.empty(len(encoder.names))
+        layout = encoder.layout(hasconst, found.precisions)
         layout = within_layout(layout, found.effects) if found.effects else layout
         dropped, options = found.count - found.kept, source.recipe.portable
         return cls(moments, layout, encoder, True, dropped, options, (source,), found.effects)
@@ -250,7 +251,7 @@ class SufficientStats(Saveable, kind="statistics"):
         encoder, (source,) = self._reopen([data], eval_env, progress, options)
         require_mergeable(encoder)
         found = EncodedChunks(encoder, source.recipe, guards=encoder.guards).reduce(source)
-        added = self._from_chunks(encoder, self.layout, found, source)
+        added = self._from_chunks(encoder, found, self.layout.hasconst, source)
         return replace(self, encoder=encoder).merge(added)
 
     def with_source(

@@ -3,11 +3,12 @@
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from ..storage.archive import State
 from ..utility.arrays import BoolArray
-from .columns import get_column
+from .columns import get_column, precision_of
 from .complete_rows import complete_rows
 from .error_model import ByRow, ErrorModel, Groups
 from .formulas.evaluation import evaluate, find_missing
@@ -80,3 +81,13 @@ class Variables:
         values, gaps = evaluate(expressions, self.table, self.usable)
         gaps |= self.errors.gaps
         return values, gaps, complete_rows(self.errors, gaps, self.missing)
+
+    def precisions(self, expressions: Mapping[str, Expression]) -> dict[str, float]:
+        """The `precision_of` each factor that reads a column in float32."""
+        found = {label: np.max(precision_of(one)) for label, one in self.table.columns.items()}
+        return {
+            code: found[label]
+            for code, item in expressions.items()
+            for label in item.columns.values()
+            if found[label]
+        }

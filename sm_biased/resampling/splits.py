@@ -120,7 +120,7 @@ def make_splits(
     if kind in FORWARD:
         first = max(int(check_number("initial", initial, 0, 1, strict=True) * total), 1)
     if total < 2:
-        raise ValueError("Folds of whole groups need at least 2 groups; groups has a single value.")
+        raise ValueError("Folds need at least 2 groups or times; all the rows have the same one.")
     folds = min(folds, total - first)
     sizes = (total - first) // folds + (np.arange(folds) < (total - first) % folds)
     # Each unit's fold, counted from 1. Those of fold 0 only train.

@@ -184,6 +184,16 @@ def test_missing_weights_and_groups_drop_rows_like_any_other_cell():
         fit(data=with_cell("g", np.nan)).get_robustcov_results("cluster", groups="g")
 
 
+@pytest.mark.parametrize("name", ["weights", "groups"])
+@pytest.mark.parametrize("column", ["x", "t"])
+def test_a_regressor_may_have_the_name_of_an_argument(name, column):
+    data, formula = with_cell(column, None).rename(columns={column: name}), f"y ~ {name}"
+    expected = smf.wls(formula, data, weights=data["w"]).fit().params
+    for source in (data, [data[:9], data[9:]]):
+        stats = smb.SufficientStats.from_formula(formula, source, weights="w", groups="g")
+        assert_allclose(smb.compare(stats, {}, cov_type="nonrobust").params, expected)
+
+
 def test_arrays_drop_incomplete_rows_when_asked():
     model = smb.BiasedRegression(DATA["y"], with_cell("x", np.nan)[["x", "z"]], missing=" Drop")
     same(model.fit(), fit("y ~ x + z - 1", DATA.drop("r5")))
@@ -425,6 +435,13 @@ def test_float32_columns_are_dependent_but_for_their_own_rounding(right):
                 result = smb.compare(kept, {})
             assert result.df_resid == expected.df_resid
             assert_allclose(result.bse, expected.bse, rtol=1e-4)
+
+
+def test_rows_that_are_added_in_float32_bring_their_rounding():
+    exact, single = stata_panel()
+    stats = smb.SufficientStats.from_formula("y ~ a + b + c", exact[:100]).update(single[100:])
+    with pytest.warns(smb.SingularDesignWarning):
+        assert smb.compare(stats, {}).df_resid == 300 - 3
 
 
 def test_float32_arrays_are_judged_likewise_and_whole_numbers_are_exact():

@@ -220,6 +220,8 @@ def test_units_origins_and_memory_order_change_only_the_scale(power, shift, orde
         ({"split": "grouped"}, "needs groups="),
         ({"groups": np.zeros(60)}, "at least 2 groups"),
         ({"groups": ["g", "h"]}, "one column"),
+        ({"split": "expanding", "groups": "g", "time": "h"}, "either time or .* groups; got both"),
+        ({"time": np.ones(60)}, "at least 2 groups or times"),
         ({"split": "expanding", "initial": 1}, "initial must be"),
         ({"folds": ms.KFold(3), "split": "blocks"}, "not both"),
         ({"folds": []}, "no splits"),

@@ -51,7 +51,7 @@ class Encoder:
     absorbed: dict[str, Factors]
 
     def layout(self, hasconst: bool | None, precisions: dict[str, float] | None = None) -> Layout:
-        """Names and terms, for the core. ``precisions`` are those of `Formula.precisions`."""
+        """Names and terms, for the core. ``precisions`` are from `Variables.precisions`."""
         terms, start, precision = [], 0, np.zeros(len(self.names))
         for factors, parts in self.codings.items():
             columns = range(start, start := start + sum(part.width for part in parts))

@@ -16,9 +16,7 @@ import pandas as pd
 from ...core.rows import check_repeats
 from ...restrictions.terms import Factors, parse_terms
 from ...utility.arrays import BoolArray
-from ..columns import precision_of
 from ..limits import check_identifier
-from ..selection import DataTable
 from ..variables import Variables
 from .coding import code_terms, find_flags
 from .digests import digest
@@ -95,16 +93,6 @@ class Formula:
         """What the response and the factors of the regressors are in the rows to ``keep``."""
         codes = dict.fromkeys(chain([self.response], *self.terms))
         return {code: kind_of(values[code], keep) for code in codes if code in values}
-
-    def precisions(self, table: DataTable) -> dict[str, float]:
-        """The `precision_of` each factor that reads a column in float32."""
-        by_column = {label: np.max(precision_of(column)) for label, column in table.columns.items()}
-        return {
-            code: by_column[label]
-            for code, item in self.expressions.items()
-            for label in item.columns.values()
-            if by_column[label]
-        }
 
     @property
     def columns(self) -> list[Hashable]:

@@ -15,7 +15,6 @@ from ...core.rows import Rows
 from ...least_squares.absorbed.level_sums import LevelSums
 from ...least_squares.absorbed.within import add_rows
 from ...utility.arrays import BoolArray, FloatArray
-from ...utility.layout import Layout
 from ..absorbed_effects import LabelledEffects
 from ..absorbed_levels import Levels, known_codes
 from ..columns import Data, get_column
@@ -128,8 +127,8 @@ def merged(first: Part | None, second: Part | None) -> Part | None:
 
 
 def read_source(
-    text: str, source: Source, namespace: Mapping[str, Any], hasconst: bool | None
-) -> tuple[Encoder, Layout, ChunkSummary]:
+    text: str, source: Source, namespace: Mapping[str, Any]
+) -> tuple[Encoder, ChunkSummary]:
     """Learn a formula's transforms and levels from all the chunks, and reduce them.
 
     Each depth of stateful transform takes a pass, and levels take one more. Without them the first
@@ -152,13 +151,12 @@ def read_source(
     kinds = {code: factor.settled(code) for code, factor in summary.factors.items()}
     formula.check(kinds, summary.nobs)
     encoder = formula.encoder(kinds, guards)
-    layout = encoder.layout(hasconst, summary.precisions)
     if summary.levels:
         chunks = EncodedChunks(encoder, source.recipe, summary.levels.levels)
-        summary = chunks.absorb(source, layout.precision)
+        summary = chunks.absorb(source, encoder.layout(None, summary.precisions).precision)
     elif not all(factor.fixed for factor in summary.factors.values()):
         summary = EncodedChunks(encoder, source.recipe).reduce(source)
-    return encoder, layout, summary
+    return encoder, summary
 
 
 def _finish(
@@ -199,7 +197,7 @@ def _explore(
         for code, kind in kinds.items()
     }
     reduced, levels, nobs = None, None, variables.errors.nobs(keep)
-    precisions = formula.precisions(variables.table)
+    precisions = variables.precisions(formula.expressions)
     if keep.any() and formula.absorbed:
         levels = LevelsSoFar.of(absorbed_values(formula.absorbed, values), keep, where)
     elif keep.any() and all(factor.fixed for factor in factors.values()):
@@ -244,11 +242,12 @@ class EncodedChunks:
         return replace(found, reduced=moments, effects=effects)
 
     def read(self, frame: pd.DataFrame) -> tuple[ChunkSummary, Sample | None]:
-        """A summary that only counts a chunk's rows and excerpts them, and the rows to use."""
+        """A chunk's summary as far as it needs no sums, and the rows to use."""
         encoder, variables = self.encoder, _variables(self.encoder.expressions, self.recipe, frame)
         values, _, keep = variables.evaluate(encoder.expressions)
         excerpts = _check_chunk(encoder.expressions, self.guards, variables, values, keep)
-        summary = ChunkSummary(len(keep), excerpts=excerpts)
+        precisions = variables.precisions(encoder.expressions)
+        summary = ChunkSummary(len(keep), excerpts=excerpts, precisions=precisions)
         if not keep.any():
             return summary, None
         sample = make_sample(*encoder.encode(values, keep), variables.errors, keep)
