@@ -87,7 +87,7 @@ def read_arrays(
 def _constant_columns(exog: FloatArray, step: int = 1) -> list[int]:
     """The positions of the columns that have one value, not zero, in every ``step``-th row."""
     candidates = np.flatnonzero((exog[:1] == exog[-1:]).all(axis=0) & exog[:1].any(axis=0))
-    return [column for column in candidates if (exog[::step, column] == exog[0, column]).all()]
+    return [int(at) for at in candidates if (exog[::step, at] == exog[0, at]).all()]
 
 
 def _column_names(data: Data) -> tuple[str, ...]:

@@ -226,8 +226,8 @@ class GapTracker:
 
     def watch(self, operand: object, against_number: bool) -> object:
         """Note the gaps in something that is about to be compared."""
-        is_array = isinstance(operand, pd.Series | np.ndarray)
-        if is_array and np.shape(operand)[:1] == self.undecided.shape:
+        shape = operand.shape if isinstance(operand, pd.Series | np.ndarray) else ()
+        if shape[:1] == self.undecided.shape:
             self.undecided |= gaps(operand)
             is_text = against_number and pd.api.types.infer_dtype(operand) == "string"
             if is_text and not self.undecided.all():

@@ -59,7 +59,7 @@ def kind_of(value: Value, keep: BoolArray) -> Kind:
 def _mixture(labels: pd.Index) -> tuple[Hashable, Hashable] | None:
     if labels.inferred_type not in ("mixed", "mixed-integer"):
         return None
-    number = next((label for label in labels if isinstance(label, numbers.Real)), None)
+    number: Any = next((label for label in labels if isinstance(label, numbers.Real)), None)
     text = next((label for label in labels if isinstance(label, str)), None)
     return None if number is None or text is None else (number, text)
 
