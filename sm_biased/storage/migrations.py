@@ -89,7 +89,7 @@ def _from_format_2(state: State) -> State:
         _statistics_from_2(statistics)
     if sample := state.get("sample"):
         sample["group_labels"] = ()
-    for one in state.get("estimators", {}).values():
+    for one in state.get("estimators", state.get("members", {})).values():  # shrink has members.
         inference = one["inference"]
         names = ("columns", "rho", "errors", "error_df", "method", "max_risk")
         inference["added"] = dict(zip(names, inference.get("adaptive") or ()))
