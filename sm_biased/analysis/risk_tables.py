@@ -76,7 +76,7 @@ class FocusRisk(NamedTuple):
 
 
 def focus_risks(fit: Fit, members: Mapping[str, Member]) -> dict[str, FocusRisk]:
-    """For the summary: if the restriction is true, at its estimated noncentrality, and at worst."""
+    """Each estimator's risk if the restriction is true, at its estimated bias, and at worst."""
     common, loss = common_hypothesis(fit, members), resolve_loss(fit.design, None)
     setting_of = cache(partial(RiskSetting.of, fit))
     # Without the variance of OLS, nothing is known to be relative to it.

@@ -30,7 +30,7 @@ class Influence:
     residuals: FloatArray
 
     def covariance(self, other: "Influence") -> float:
-        """With another coefficient, and without a small-sample factor."""
+        """The covariance with another coefficient, without a small-sample factor."""
         if self.rows.kind == "classical":
             scale = self.residuals @ other.residuals / len(self.residuals)
             return float(scale * self.loadings @ other.loadings)

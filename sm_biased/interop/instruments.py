@@ -126,7 +126,7 @@ class Instruments:
 
 
 def read_instruments(rows: LinearRows, column: int, estimate: float, std_err: float) -> Instruments:
-    """For the coefficient at ``column`` of a 2SLS fit."""
+    """The first stage and the test's moments for the coefficient at ``column`` of a 2SLS fit."""
     assert rows.instruments is not None
     regressors, basis = np.asarray(rows.regressors, float), orthonormal_columns(rows.instruments)
     others = orthonormal_columns(np.delete(regressors, column, axis=1))
@@ -151,7 +151,7 @@ def read_instruments(rows: LinearRows, column: int, estimate: float, std_err: fl
 
 
 def _weakest_f(fitted: FloatArray, spare: int, df: float) -> float:
-    """From the orthonormal other regressors, as the instruments fit them."""
+    """Cragg and Donald's F. ``fitted`` has the orthonormal other regressors' first stage."""
     shares = np.linalg.svd(fitted, compute_uv=False) ** 2
     shares = shares[shares < 1 - 1e-9]  # An exogenous regressor is its own instrument.
     if not shares.size:

@@ -68,7 +68,7 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
     @cached_property
     def _pair(self) -> EstimatePair:
         base, other, corr = self._given.unrestricted, self._given.restricted, self.corr
-        # In units of the unrestricted standard error, and arranged so that nothing cancels.
+        # The unit is the unrestricted standard error. No term of the variance cancels.
         gap, ratio = (other.value - base.value) / base.std_err, other.std_err / base.std_err
         gap_variance = (1 - ratio) ** 2 + 2 * ratio * (1 - corr)
         return EstimatePair.from_gap(gap, 1.0, gap_variance, corr * ratio - 1)
@@ -124,13 +124,13 @@ class AdaptiveEstimate(Saveable, kind="adaptive"):
 
     @property
     def first_stage_f(self) -> float | None:
-        """For 2SLS, the F of its instruments, under the fit's kind of covariance; else None."""
+        """The F of the instruments under the fit's kind of covariance; None unless it is 2SLS."""
         instruments = self._given.instruments
         return instruments.first_stage_f if instruments else None
 
     @property
     def anderson_rubin(self) -> list[tuple[float, float]] | None:
-        """For 2SLS, the 95% confidence set that holds however weak the instruments; else None.
+        """The 95% confidence set that holds however weak the instruments; None unless 2SLS.
 
         It is a list of intervals, which may be unbounded. It is empty if the data reject the
         instruments at every value.

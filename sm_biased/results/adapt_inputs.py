@@ -60,7 +60,7 @@ class TwoEstimates:
 
     @property
     def why_no_risks(self) -> str:
-        """For estimates whose instruments `may_be_weak`."""
+        """The sentence that explains the lack of risks when the instruments `may_be_weak`."""
         has = f" Here it is {self.instruments.effective_f:.3g}." if self.instruments else ""
         return (
             "They need one endogenous regressor, whose effective first-stage F is at least "
@@ -68,7 +68,7 @@ class TwoEstimates:
         )
 
     def to_state(self) -> State:
-        """As plain data. Files name the fields, so renaming one needs a migration."""
+        """The saved form. Files name the fields, so renaming one needs a migration."""
         return asdict(self)
 
     @classmethod

@@ -21,8 +21,8 @@ from .experiment import Experiment
 from .noise import MAX_GROUP_SIZE, Noise, group_size
 from .rays import Ray, both_ways, extreme_rays, truths_along
 
-CONTROLS = 7
-FEW_AXES = 3
+CONTROLS = 7  # The rows of `RuleRisk._controls`.
+FEW_AXES = 3  # Only so many of a loss's axes fit in the evenly spread leading coordinates.
 # Risk bends most within a few standard errors of the restriction, and ever less beyond. So it is
 # interpolated from nodes that are evenly spaced in asinh(distance / BEND).
 BEND, SPACING = 4.0, 0.15

@@ -23,7 +23,7 @@ from .noise import Noise, draw_noise
 
 MIN_DRAWS, MAX_DRAWS = 100, 10_000_000
 USUAL_DRAWS, COSTLY_DRAWS = 4096, 256
-BLOCK_CELLS, ROW_CELLS = 2**16, 2**20
+BLOCK_CELLS, ROW_CELLS = 2**16, 2**20  # Numbers in one batch of scores, and of simulated rows.
 
 
 def check_draws(draws: int) -> int:
@@ -59,7 +59,7 @@ class Experiment:
         errors: RobustCovariance | None,
         scale: float | None = None,
     ) -> "Experiment":
-        """With the covariance that ``errors`` suggest, rescaled to another ``scale`` if given."""
+        """The experiment whose true covariance ``errors`` estimate, rescaled to any ``scale``."""
         if scale is None or errors is not None:
             observed.require_noise()
         scale = float(observed.scale) if scale is None else scale

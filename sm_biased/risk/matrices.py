@@ -15,7 +15,7 @@ from ..utility.progress import with_progress
 from .experiment import Experiment
 from .noise import group_size
 
-BATCHES = 16
+BATCHES = 16  # Independent batches of draws, whose spread gives the simulation error.
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class Scenario:
     spread: FloatArray
 
     def exact(self, rule: Rule) -> Assessment | None:
-        """By formula, or None. Only a rule that is linear in the response has one under a prior."""
+        """The moments by formula, or None. Under a prior only a linear rule has a formula."""
         design, count = self.experiment.design, len(self.spread)
         if rule.is_base:
             root = self.experiment.with_covariance(np.eye(design.rank))

@@ -14,8 +14,8 @@ from scipy.stats import qmc
 
 from ..utility.arrays import FloatArray, IntArray
 
-GROUPS, MAX_GROUP_SIZE = 16, 256
-BITS = 30
+GROUPS, MAX_GROUP_SIZE = 16, 256  # Fewer groups would leave the standard error too noisy.
+BITS = 30  # Binary digits of a Sobol point.
 NORMAL_GRID = np.linspace(-6.5, 6.5, 261)
 
 

@@ -18,7 +18,7 @@ PARTS = 8
 # The parts of one Sobol sequence offset each other, so their spread overstates the error of their
 # mean, usually twofold or more.
 TOLERANCE = 0.0035
-MAX_CELLS = 2**15
+MAX_CELLS = 2**15  # Draws times coefficients, beyond which the figure stays rough.
 PATIENCE_SECONDS = 0.25
 
 

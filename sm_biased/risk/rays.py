@@ -10,7 +10,7 @@ from ..utility.arrays import FloatArray, lengths
 from .experiment import Experiment
 
 MAX_NONCENTRALITY = 1e18
-AXES_TRIED = 5
+AXES_TRIED = 5  # Principal axes along which to search; risk varies smoothly between them.
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Ray:
 
     @classmethod
     def towards(cls, experiment: Experiment, hypothesis: Hypothesis, way: FloatArray) -> "Ray":
-        """From the restricted estimate, along a departure ``way`` of any length."""
+        """The ray from the restricted estimate along ``way``, a departure of any length."""
         observed, basis, free = experiment.observed, hypothesis.basis, hypothesis.free_basis
         variance = np.sum(experiment.with_covariance(basis.T) ** 2) / hypothesis.rank
         origin = free @ (observed.scores @ free) + basis @ hypothesis.offset
@@ -31,7 +31,7 @@ class Ray:
 
     @classmethod
     def estimated(cls, experiment: Experiment, hypothesis: Hypothesis) -> "Ray":
-        """Through the OLS estimate.
+        """The ray through the OLS estimate.
 
         If that satisfies the restrictions, each is missed by equally many of its standard errors.
         """

@@ -19,7 +19,7 @@ from .noise import Noise
 from .rays import Ray, both_ways, extreme_rays, grid, truths_along
 
 FAR = 1e7  # A noncentrality by which the risk of a bounded rule has reached its limit.
-FINALISTS = 6
+FINALISTS = 6  # With fewer rays, the first round's noise sometimes hid the worst.
 NOISY = 0.03  # A worst case with this standard error, as at a pre-test's hump, gets more draws.
 
 
@@ -84,7 +84,7 @@ def _worst_by_formula(scalar: ScalarRisk) -> float:
 
 
 def _rays(risk: RuleRisk) -> list[Ray]:
-    """From the fit's restriction, from the rule's own, and from zero slopes."""
+    """The rays to search. They leave the fit's restriction, the rule's own, and zero slopes."""
     design, rays = risk.experiment.design, []
     hypotheses = [design.hypothesis(), risk.rule.hypothesis(design) or design.hypothesis()]
     for hypothesis in dict.fromkeys([*hypotheses, design.zero_slopes]):
@@ -110,7 +110,7 @@ def _search(risk: RuleRisk, rays: list[Ray]) -> float:
     """Close in on the worst point with few draws, then measure it on fresh ones."""
     logs = np.linspace(-0.5, np.log(2 * FAR) / 2, 8 if risk.experiment.is_slow(risk.rule) else 12)
     risks = risk.rough(truths_along(rays, np.exp(logs)), 128)
-    # Around the worst point of each of the worst few rays.
+    # Look more closely around the worst point of each of the worst few rays.
     finalists = np.argsort(-risks.max(axis=1))[:FINALISTS]
     offsets = np.linspace(-1, 1, 7) * (logs[1] - logs[0])
     around = logs[risks.argmax(axis=1)[finalists], None] + offsets

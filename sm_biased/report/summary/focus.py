@@ -14,7 +14,7 @@ from ...utility.arrays import FloatArray
 from ..headings import equal_groups, heading
 from ..table import Table, paragraphs, risk_ratio, significant
 
-FEW_FOCUSED = 1
+FEW_FOCUSED = 1  # More coefficients in focus are shown side by side, not one by one.
 NO_GAIN = 0.98  # A relative risk above this is not worth announcing.
 RISKS = ["risk if no bias", "at worst"]
 SUITS: dict[type[Rule], str] = {

@@ -37,7 +37,7 @@ class EstimatePair:
     def from_gap(
         cls, gap: ArrayLike, variance: ArrayLike, gap_variance: ArrayLike, covariance: ArrayLike
     ) -> Self:
-        """From the gap, the unrestricted variance, the gap's variance, and their covariance.
+        """Standardize a gap, given the unrestricted variance, its own, and their covariance.
 
         A gap without sampling error says nothing about the unrestricted estimate's error, so it
         gives zeros, with which every rule returns the unrestricted estimate.

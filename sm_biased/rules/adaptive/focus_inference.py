@@ -91,7 +91,7 @@ class AdaptiveInference(Inference):
     def statistics(
         self, contrasts: FloatArray | None = None, null: FloatArray | float = 0.0
     ) -> FloatArray:
-        """For the focus, the t with the same p-value, unless there is none or it underflows."""
+        """The t statistics. Those of the focus match its p-values, unless these underflow."""
         found, pvalues = super().statistics(contrasts, null), self.pvalues(contrasts, null)
         rows, _, ratios = self._ratios(contrasts, null)
         matching = special.stdtrit(self.reference(contrasts).df, pvalues / 2)[..., rows]
@@ -105,7 +105,7 @@ class AdaptiveInference(Inference):
     def _ratios(
         self, contrasts: FloatArray | None, null: FloatArray | float
     ) -> tuple[IntArray, IntArray, FloatArray]:
-        """As `_find`, with each row's distance from ``null`` in unrestricted standard errors."""
+        """The rows and coefficients of `_find`, and (estimate - null) / ``errors`` for each."""
         rows, which, multiples = self._find(contrasts)
         values = null if np.ndim(null) == 0 else np.asarray(null)[rows]
         gaps = multiples * self.params[..., self.columns[which]] - values

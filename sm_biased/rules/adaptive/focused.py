@@ -51,7 +51,7 @@ class _Geometry:
         return [np.ones(len(share)), share, -share]
 
     def robust_moments(self, robust: RobustCovariance) -> list[FloatArray]:
-        """The same under each of the robust estimates.
+        """The moments of `unit_moments` under each estimate of the robust covariance.
 
         Where the residuals cannot show a variance the gap gets none, so that OLS is kept.
         """

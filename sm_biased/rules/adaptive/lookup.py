@@ -16,7 +16,7 @@ SOFT_Z = np.linspace(0, 7, 701)
 OPTIMAL_Z = np.concatenate([np.linspace(0, 3, 31), np.linspace(3.25, 7, 16)])
 SHARES = np.linspace(0, 1, 15) ** 3  # How much of the uncapped rule's excess risk a cap allows.
 KNOTS = np.linspace(0, 8, 33)  # Values of the statistic.
-HALF_WIDTHS = np.linspace(0, 4, 17)  # Of an interval, in standard errors.
+HALF_WIDTHS = np.linspace(0, 4, 17)  # An interval's half-width, in standard errors.
 
 _SPLINE = CubicSpline(KNOTS, np.eye(len(KNOTS))[:, 1:], bc_type=("natural", "clamped"))
 

@@ -38,7 +38,7 @@ def soft_threshold_error(threshold: FloatArray | float, bias: FloatArray) -> Flo
 
 
 def spline_error_terms(bias: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The same error for T less a spline is ``1 - 2 linear @ knots + knots @ square @ knots``."""
+    """The MSE of T less a spline is ``1 - 2 linear @ knots + knots @ square @ knots``."""
     weights = density(NOISE) / density(NOISE).sum()
     basis = spline_basis(bias[..., None] + NOISE)
     return (weights * NOISE) @ basis, np.swapaxes(basis, -1, -2) @ (weights[:, None] * basis)
