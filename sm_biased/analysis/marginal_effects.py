@@ -161,7 +161,7 @@ class _Average:
         return np.average(changes[counted], axis=0, weights=weights[counted])
 
     def change(self, first: object, other: object) -> FloatArray:
-        """As the variable goes from one level to another in every row."""
+        """The mean change in the design as every row goes from one level to another."""
         before, after = (
             pd.Series([level] * len(self.frame), self.frame.index) for level in (first, other)
         )

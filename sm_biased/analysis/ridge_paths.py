@@ -105,7 +105,7 @@ def _values(name: str, grid: ArrayLike, *limits: float, strict: bool = False) ->
 
 
 def _default_grid(design: Design, fit: CanonicalFit) -> FloatArray:
-    """From next to no shrinkage of the weakest component to nearly all of the strongest."""
+    """Values of k, from barely shrinking the weakest component to removing the strongest."""
     if not fit.rank:
         return np.zeros(1)
     grid = np.geomspace(fit.eigenvalues[-1] / 1000, fit.eigenvalues[0] * 100, GRID_POINTS)

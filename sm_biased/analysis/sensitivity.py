@@ -86,7 +86,7 @@ def _refits(fit: RegressionFit, maxlags: ArrayLike | None) -> Iterator[Regressio
 
 
 def _has_level(rule: Rule) -> bool:
-    """In a user's own rule, a field named alpha could as well be a penalty."""
+    """Whether the rule has a test level. In a user's own rule, alpha could be a penalty."""
     return is_built_in(rule) and isinstance(getattr(rule, "alpha", None), float)
 
 

@@ -53,17 +53,17 @@ class Guarantee:
 
     @classmethod
     def none(cls, design: Design) -> "Guarantee":
-        """For a rule whose risk is above the base estimate's at some coefficients."""
+        """The claim of a rule whose risk is above the base estimate's at some coefficients."""
         return cls(f"No guarantee: it can be worse than {design.base.label}.")
 
     @classmethod
     def equal(cls, design: Design) -> "Guarantee":
-        """For a rule that returns the base estimate on this design."""
+        """The claim of a rule that returns the base estimate on this design."""
         return cls(f"Equal to {design.base.label}.", EVERY_LOSS)
 
     @classmethod
     def asymptotic(cls, design: Design, loss: str) -> "Guarantee":
-        """For a rule that dominates in large samples."""
+        """The claim of a rule that dominates in large samples."""
         text = f"No worse than {design.base.label} under {loss}, but only asymptotically."
         return cls(text, loss, exact=False)
 
@@ -71,7 +71,7 @@ class Guarantee:
     def dominates(
         cls, design: Design, outcome: Outcome, loss: str = PREDICTION_LOSS, strength: float = 1.0
     ) -> "Guarantee":
-        """For a rule whose proof needs classical errors, and at most twice its usual constant."""
+        """The claim of a rule that dominates given classical errors and a strength of 2 or less."""
         if strength > 2:
             return cls("No guarantee: the strength is above 2.")
         if outcome.robust is not None:

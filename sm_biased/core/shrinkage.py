@@ -1,6 +1,6 @@
-"""How far a rule steps from OLS to the restricted fit, and the exact risk that follows.
+"""Rules of the form b - phi(x) (b - b_R), and their exact risk.
 
-The share of the step is phi(x), where x = W / RSS and W is the rise in RSS under the restriction.
+b is OLS and b_R the restricted fit. x = W / RSS, where W is the rise in RSS under the restriction.
 """
 
 import math
@@ -43,22 +43,23 @@ class Threshold:
         """The means of phi and its square when W has ``df_num`` degrees of freedom."""
         if self.cutoff == math.inf:
             return 1.0, 1.0
-        # The series below needs 1 / x to have a variance, and here it has none.
+        # The series below needs 1 / x to have a variance, and so df_num > 4. `risk_terms` passes
+        # at least J + 2, so for J restrictions this branch means J < 3.
         if self.constant and df_num <= 4:
             if not self.cutoff:
                 raise NotApplicable("The James-Stein risk is infinite below 3 restrictions.")
             return Smooth(self, kinks=(self.cutoff,)).expectations(df_num, df_denom, noncentrality)
         counts, weights = poisson_mixture(noncentrality)
-        first, second = df_num / 2 + counts, df_denom / 2
-        below = np.zeros_like(first)
+        shape_num, shape_denom = df_num / 2 + counts, df_denom / 2
+        below = np.zeros_like(shape_num)
         if self.cutoff > 0:  # 1 / x is beta prime with the shapes exchanged.
-            below = beta_prime_sf(1 / self.cutoff, second, first)
-        means, moment = [], np.ones_like(first)
+            below = beta_prime_sf(1 / self.cutoff, shape_denom, shape_num)
+        means, moment = [], np.ones_like(shape_num)
         for power in (1, 2):
-            above = np.zeros_like(first)
+            above = np.zeros_like(shape_num)
             if self.constant:
-                moment = moment * self.constant * (second + power - 1) / (first - power)
-                above = moment * beta_prime_sf(self.cutoff, first - power, second + power)
+                moment = moment * self.constant * (shape_denom + power - 1) / (shape_num - power)
+                above = moment * beta_prime_sf(self.cutoff, shape_num - power, shape_denom + power)
             means.append(float(weights @ (below + above)))
         return means[0], means[1]
 
@@ -120,9 +121,10 @@ def risk_terms(
     cost)``: the bias is ``-pull g`` and the MSE matrix is OLS's less ``saving V`` plus
     ``cost g g'`` (Judge and Bock, 1978).
     """
-    first, second = phi.expectations(rank + 2, df_resid, noncentrality)
-    third, fourth = phi.expectations(rank + 4, df_resid, noncentrality)
-    return first, 2 * first - second, 2 * (first - third) + fourth
+    # The means of phi and its square when W has J + 2 degrees of freedom, and J + 4.
+    mean_2, square_2 = phi.expectations(rank + 2, df_resid, noncentrality)
+    mean_4, square_4 = phi.expectations(rank + 4, df_resid, noncentrality)
+    return mean_2, 2 * mean_2 - square_2, 2 * (mean_2 - mean_4) + square_4
 
 
 def prediction_gain(phi: Shrinkage, rank: int, df_resid: int, noncentrality: float) -> float:

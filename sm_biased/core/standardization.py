@@ -74,7 +74,7 @@ class Standardization:
         return pools
 
     def terms(self, design: Design) -> IntArray:
-        """For each column of Z, a number from 0 up that it shares with the rest of its term."""
+        """The term to which each column of Z belongs, numbered from 0."""
         if not design.layout.formula_terms:
             return np.arange(len(self.sources))
         starts = [term.columns.start for term in design.layout.formula_terms]
@@ -190,7 +190,7 @@ def undetermined_rows(design: Design, exog: FloatArray, free: Sequence[int] = ()
 
 
 def _basis(design: Design, columns: IntArray) -> Basis:
-    """Of the model with only the constant, if there is one, and these columns."""
+    """The basis of the model with only the constant, if there is one, and these columns."""
     ones = np.zeros((design.rank, int(design.has_constant)))
     if design.constant is not None:
         ones[0] = design.factor[0] @ design.constant

@@ -76,7 +76,7 @@ class Member:
 
     @cached_property
     def findings(self) -> Findings:
-        """As they were stored, or else from the rule."""
+        """The stored findings, or else those that the rule gives now."""
         if self.stored:
             return self.stored
         design, outcome = self.fit.design, self.fit.outcome

@@ -43,7 +43,7 @@ def equal_groups(values: Mapping[str, FloatArray]) -> dict[str, list[str]]:
 
 
 def _equal(first: FloatArray, second: FloatArray) -> bool:
-    """Up to rounding, and with gaps in the same places."""
+    """Whether two arrays are equal up to rounding, with NaN in the same places."""
     differs = np.abs(first - second) > 1e-9 * np.abs(second)
     return not differs.any() and np.array_equal(np.isnan(first), np.isnan(second))
 

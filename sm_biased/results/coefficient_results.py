@@ -53,7 +53,7 @@ Method = TypeVar("Method", bound=Callable[..., object])
 
 
 def with_one_blas_thread(method: Method) -> Method:
-    """For a method that multiplies many small matrices, which BLAS's threads only slow down."""
+    """Run a method on one BLAS thread: more only slow down its many small products."""
 
     @wraps(method)
     def held(self: Any, *arguments: object, **options: object) -> object:

@@ -63,7 +63,7 @@ def plot_coefficients(
 
 
 def standardizers(design: RegressionDesign) -> FloatArray:
-    """What turns coefficients into standard deviations of the response for one of the column."""
+    """sd(x) / sd(y) for each column, which standardises its coefficient."""
     response = (design.moments.spread if design.has_constant else design.moments.size)[-1]
     return design.scales / (response or 1.0)
 

@@ -208,7 +208,7 @@ def _chosen_penalties(fit: RegressionFit, members: Mapping[str, Member]) -> dict
 def _path(
     fit: RegressionFit, members: Mapping[str, Member], k: ArrayLike | None, chosen: dict[str, float]
 ) -> pd.DataFrame:
-    """By default on a grid that is fine enough to look smooth and reaches every chosen k."""
+    """The ridge path; by default on a grid that looks smooth and reaches every chosen k."""
     if not fit.design.n_slopes:
         raise NotApplicable("The model has no slopes, so there is no ridge path to draw.")
     rule = Ridge(0.0, **path_options(members, Ridge))

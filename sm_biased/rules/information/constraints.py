@@ -135,7 +135,7 @@ class Constraints:
         return replace(self.design.zero_slopes, basis=np.linalg.qr(self.normals.T)[0])
 
     @cached_property
-    def _chances(self) -> FloatArray:
+    def _mixture_weights(self) -> FloatArray:
         return slack_probabilities(self.normals)
 
     def tests(self, outcome: Outcome, multipliers: FloatArray) -> dict[str, FloatArray]:
@@ -146,7 +146,7 @@ class Constraints:
             deviation = np.sqrt(outcome.scale)[..., None]
             pushes = (multipliers * self._geometry.lengths)[..., self.live] / deviation
             outside, inside = _statistics(self.normals, slacks / deviation, pushes)
-            chances = self._chances
+            weights = self._mixture_weights
         else:
             covariances = self.normals @ robust.per_draw(robust.estimates) @ self.normals.T
             covariances = np.broadcast_to(covariances, (*slacks.shape, len(self.normals)))
@@ -155,14 +155,14 @@ class Constraints:
             for draw in np.ndindex(slacks.shape[:-1]):
                 pushes[draw] = project(roots[draw], slacks[draw])
             outside, inside = _statistics(roots, slacks, pushes)
-            # The chances are costly and vary little, so draws share those of their mean covariance.
+            # The weights are costly and vary little, so draws share those of their mean covariance.
             mean = covariances.reshape(-1, *covariances.shape[-2:]).mean(axis=0)
-            chances = slack_probabilities(_unit_roots(mean)[0])
+            weights = slack_probabilities(_unit_roots(mean)[0])
         return {
             "fbar": outside,
-            "pvalue": fbar_pvalue(outside, chances[::-1], reference),
+            "pvalue": fbar_pvalue(outside, weights[::-1], reference),
             "equality_fbar": inside,
-            "equality_pvalue": fbar_pvalue(inside, chances, reference),
+            "equality_pvalue": fbar_pvalue(inside, weights, reference),
         }
 
     @cached_property

@@ -11,7 +11,7 @@ from ...utility.arrays import FloatArray, triangular
 
 MAX_EXACT = 7  # Constraints up to which the weights are integrated rather than simulated.
 SIMULATED_DRAWS = 20_000
-SWEEPS = 30  # Of coordinate descent, after which unsettled draws are solved exactly.
+SWEEPS = 30  # Passes of coordinate descent, after which unsettled draws are solved exactly.
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(20)
 
 
@@ -35,7 +35,7 @@ def project(normals: FloatArray, slacks: FloatArray) -> FloatArray:
 
 
 def slack_probabilities(normals: FloatArray) -> FloatArray:
-    """The chance that 0, 1, ..., J independent constraints are slack, when all hold as equalities.
+    """The probability that 0, 1, ..., J independent constraints are slack, if all are equalities.
 
     Each set of slack rows contributes a product of two orthant probabilities (Kudo, 1963).
     """
@@ -44,8 +44,8 @@ def slack_probabilities(normals: FloatArray) -> FloatArray:
         noise = np.random.default_rng(0).standard_normal((SIMULATED_DRAWS, count))
         slack = np.sum(_rough_multipliers(normals, noise @ triangular(normals.T)) == 0, axis=-1)
         return np.bincount(slack, minlength=count + 1) / SIMULATED_DRAWS
-    chances = np.zeros(count + 1)
-    # Even and odd counts each have a chance of one half. That can spare the two costliest terms.
+    weights = np.zeros(count + 1)
+    # Even and odd counts each have probability 1/2. That can spare the two costliest terms.
     spared = count % 2
     for bound in range(spared, count + 1 - spared):
         orders = [
@@ -55,10 +55,10 @@ def slack_probabilities(normals: FloatArray) -> FloatArray:
         upper = triangular(normals[orders].swapaxes(1, 2))
         pushes, rest = np.linalg.inv(upper[:, :bound, :bound]), upper[:, bound:, bound:]
         both = _orthant(pushes @ pushes.swapaxes(1, 2)) * _orthant(rest.swapaxes(1, 2) @ rest)
-        chances[count - bound] = both.sum()
+        weights[count - bound] = both.sum()
     if spared:
-        chances[[0, -1]] = 0.5 - chances[::2].sum(), 0.5 - chances[1::2].sum()
-    return np.maximum(chances, 0) / chances.sum()
+        weights[[0, -1]] = 0.5 - weights[::2].sum(), 0.5 - weights[1::2].sum()
+    return np.maximum(weights, 0) / weights.sum()
 
 
 def _rough_multipliers(normals: FloatArray, slacks: FloatArray) -> FloatArray:
@@ -75,7 +75,7 @@ def _rough_multipliers(normals: FloatArray, slacks: FloatArray) -> FloatArray:
 
 
 def _orthant(covariance: FloatArray) -> FloatArray:
-    """The chance that centred normal variables are all positive, over leading axes.
+    """The probability that centred normal variables are all positive, over leading axes.
 
     Plackett's (1954) identity integrates from independence, two dimensions lower at each step.
     """

@@ -158,13 +158,13 @@ def one_sided_moments(
     # The constraint is imposed when the standardised error lies between these limits.
     limits: FloatArray = np.clip(-ratio - np.outer([critical, 0], np.sqrt(ratios)), -40, 40)
     density = np.exp(-(limits**2) / 2) / math.sqrt(2 * math.pi)
-    chance, height, moment = (
+    probability, height, moment = (
         (ends[1] - ends[0]) @ mass for ends in (special.ndtr(limits), density, limits * density)
     )
     normal, fixed = deviation * constraints.normals[0], -base.basis @ base.departure(truth.scores)
-    pull = (height - ratio * chance) * normal
+    pull = (height - ratio * probability) * normal
     mse = truth.scale * base.free_basis @ base.free_basis.T
-    mse += ((ratio**2 - 1) * chance + moment) * np.outer(normal, normal)
+    mse += ((ratio**2 - 1) * probability + moment) * np.outer(normal, normal)
     return ErrorMoments(fixed + pull, mse + np.outer(fixed, fixed + pull) + np.outer(pull, fixed))
 
 

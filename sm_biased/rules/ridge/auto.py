@@ -21,7 +21,7 @@ from .penalty import (
     penalized_components,
 )
 
-ROUNDS = 4  # Of EM, for the terms' prior variances.
+ROUNDS = 4  # EM steps that fit the terms' prior variances.
 GRID = np.linspace(0, 1, 64)  # Places in the range of log k that is averaged over.
 # These were chosen on real data; see docs/prediction-study.md.
 VIF_PENALTY = 0.03

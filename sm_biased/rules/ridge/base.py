@@ -227,7 +227,7 @@ class PenaltyRule(ComponentRule):
         return self._shrunk(design, outcome, self.factors(design, outcome, residuals)[0])
 
     def _with_gcv_if_long(self, design: Design, option: str) -> Rule:
-        """With many rows for each column, GCV chooses as leave-one-out does."""
+        """The rule with GCV for leave-one-out if rows are many, as the two then choose alike."""
         if not self.needs_rows or design.df_resid < max(MANY_ROWS, 20 * design.rank):
             return self
         return design.memo("by GCV", self, lambda: replace(self, **{option: "gcv"}))  # type: ignore[type-var]

@@ -29,7 +29,7 @@ class MinimaxRidge(ComponentRule):
     Parameters
     ----------
     strength : float
-        Multiple of the constant a. The guarantee holds up to 2.
+        Multiple of the constant a. The guarantee needs a strength of at most 2.
     scaling : {"correlation", "none"}
         As for `Ridge`. Judge and Bock work with the raw X'X: that is ``"none"`` in a model with
         ``hasconst=False``.

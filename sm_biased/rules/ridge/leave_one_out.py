@@ -146,8 +146,8 @@ def leave_one_out_penalty(
     candidates = [(values[order[0]], 0.0), (values[order[-1]], math.inf)]
     for low, high in brackets:
         curve = next(curve for curve in curves if _covers(curve, low, high))
-        turns = np.clip(curve.deriv().roots().real, low, high)
-        candidates += zip(curve(turns), np.exp(turns))
+        stationary = np.clip(curve.deriv().roots().real, low, high)
+        candidates += zip(curve(stationary), np.exp(stationary))
     return np.array(min(candidates)[1])
 
 

@@ -16,7 +16,7 @@ from ...utility.checks import NotApplicable
 from .candidates import DEPENDENT, Candidates, Walk
 
 BATCH_CELLS = 400_000
-MAX_NODES = 100_000_000  # For each draw. Subsets that all fit alike leave nothing to prune.
+MAX_NODES = 100_000_000  # The limit per draw: subsets that all fit alike leave nothing to prune.
 
 Badness = Callable[[FloatArray, FloatArray], FloatArray]
 

@@ -87,7 +87,7 @@ class Candidates:
         return params, np.sum((scores - fitted @ basis.T) ** 2, axis=-1), len(columns)
 
     def vectors(self, chosen: BoolArray) -> FloatArray:
-        """For a subset, the dual vector of each column in it and the residual of each outside."""
+        """The dual vector of each column in a subset, and the residual of each outside it."""
         columns = self._independent(self.columns(chosen))
         basis, upper = np.linalg.qr(self._unit[:, columns])
         vectors = self._unit - basis @ (basis.T @ self._unit)

@@ -76,9 +76,9 @@ class BayesPretest(ScalarRule):
             return (1 + g * self._probability(design, rank, ratio)) / (1 + g)
 
         def slope(ratio: FloatArray) -> FloatArray:
-            chance = self._probability(design, rank, ratio)
+            posterior = self._probability(design, rank, ratio)
             evidence = (design.df_resid + rank) / 2 * g / ((1 + ratio) * (1 + ratio + g))
-            return -g / (1 + g) * chance * (1 - chance) * evidence
+            return -g / (1 + g) * posterior * (1 - posterior) * evidence
 
         return Smooth(phi, slope, (self._cutoff(design, rank),))
 

@@ -22,20 +22,21 @@ class BlockStein(FactorRule):
     Parameters
     ----------
     strength : float
-        Multiple of the Stein constant in each block. The guarantee holds up to 2, which predicted
-        best on real data.
+        Multiple of the Stein constant in each block. The guarantee needs a strength of at most 2,
+        and 2 predicted best on real data.
 
     Notes
     -----
     A threshold splits the principal components of the standardised slopes into a strong block and
     a weak one; if fewer than three are weak, all form one block. A block of m components with sum
-    of squares W is multiplied by :math:`(1 - s (m - 2)_+ RSS / ((n + 2) W))_+`, for strength s. The
-    estimate is the average over thresholds spread evenly from zero to the largest eigenvalue.
+    of squares W is multiplied by :math:`(1 - s (m - 2)_+ RSS / ((n + 2) W))_+`, for strength s and
+    n residual degrees of freedom. The estimate is the average over thresholds spread evenly from
+    zero to the largest eigenvalue.
 
-    Prediction loss adds over blocks, so each split dominates OLS, and it is convex, so their
+    Prediction loss adds over blocks, so each split dominates OLS. The loss is convex, so their
     average does too. A split has the weight of the gap between eigenvalues that it falls in, so
-    tied components are never parted. Under a robust covariance the point estimate is unchanged,
-    the intervals are robust and there is no guarantee.
+    tied components are never parted. Under a robust covariance the point estimate is unchanged, the
+    intervals are robust and there is no guarantee.
     """
 
     strength: float = 2.0
@@ -62,7 +63,7 @@ class BlockStein(FactorRule):
         return divide(constants, np.maximum(ratios, constants), 0.0), ratios
 
     def _average(self, design: Design, values: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """For each component, weighted sums over the splits that make it strong, and weak."""
+        """Each component's weighted sum of values over the splits that make it strong, and weak."""
         strong, weak = values * self.split_weights(self.directions(design).eigenvalues)
         return _sum_before(strong[..., ::-1])[..., ::-1], np.cumsum(weak, axis=-1)
 
@@ -74,15 +75,15 @@ class BlockStein(FactorRule):
         return factors, factor_range(factors) | {"df": design.rank - np.sum(1 - factors, axis=-1)}
 
     def risk_estimate(self, design: Design, outcome: Outcome, loss: Loss) -> FloatArray | None:
-        def removal(scaled: FloatArray) -> tuple[FloatArray, FloatArray]:
+        def shares_and_jacobian(scaled: FloatArray) -> tuple[FloatArray, FloatArray]:
             shares, ratios = self._blocks(design, scaled)
             strong, weak = self._average(design, -divide(shares * (shares < 1), ratios, 0.0))
             # Two components share a block when the later is strong or the earlier is weak.
             pairs = np.indices((design.n_slopes,) * 2)
-            slopes = strong[..., pairs.max(axis=0)] + weak[..., pairs.min(axis=0)]
-            return np.add(*self._average(design, shares)), 2 * slopes * scaled[..., None, :]
+            derivatives = strong[..., pairs.max(axis=0)] + weak[..., pairs.min(axis=0)]
+            return np.add(*self._average(design, shares)), 2 * derivatives * scaled[..., None, :]
 
-        return adaptive_risk_estimate(self.directions(design), outcome, loss, removal)
+        return adaptive_risk_estimate(self.directions(design), outcome, loss, shares_and_jacobian)
 
     def describe(self, design: Design, outcome: Outcome, estimate: Estimate) -> str:
         tuning = estimate.tuning

@@ -156,7 +156,7 @@ class Stein(SteinRule):
     positive_part : bool
         Stop at the restricted fit rather than pass it. That can only lower the risk.
     strength : float
-        Multiple of the constant a. The guarantee holds up to 2.
+        Multiple of the constant a. The guarantee needs a strength of at most 2.
 
     Notes
     -----

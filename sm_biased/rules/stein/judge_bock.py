@@ -86,7 +86,7 @@ class JudgeBock(JudgeBockRule):
     positive_part : bool
         Stop each direction at the restricted fit. That can only lower the risk.
     strength : float
-        h in units of half the minimax bound. The guarantee holds up to 2.
+        h in units of half the minimax bound. The guarantee needs a strength of at most 2.
     h : callable, optional
         In place of ``strength``, a function from an array of v to h(v). The rule is minimax if h
         never falls and stays within the bound, which is for you to check. Its risk is simulated.

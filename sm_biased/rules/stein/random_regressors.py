@@ -94,7 +94,7 @@ class Baranchik(RandomRegressorRule):
     positive_part : bool
         Stop at zero slopes rather than reverse their signs.
     strength : float
-        Multiple of a. The guarantee holds up to 2.
+        Multiple of a. The guarantee needs a strength of at most 2.
     h : callable, optional
         In place of a, a function of an array of :math:`R^2 / (1 - R^2)`. The rule dominates OLS if
         h never falls and stays between 0 and 2a, which is for you to check.
