@@ -1,6 +1,7 @@
 """What the summary says, and that each number stands under its own heading."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -284,3 +285,15 @@ def test_only_plain_text_shortens_names_and_never_in_full():
     labels = printed(result.summary(), "Coefficients").index
     assert labels.is_unique and len(labels) == len(result.params)
     assert labels[-1] == "professional:not married:exper"
+
+
+def test_a_robust_fit_prints_an_inference_that_has_one_df_for_all(longley):
+    class Classical(rules.Rule):
+        def apply(self, design, outcome):
+            return rules.Estimate(outcome.params)
+
+        def inference(self, design, outcome, estimate):
+            return rules.OLS().inference(design, replace(outcome, robust=None), estimate)
+
+    table = B(SMALL, longley).fit_rule(Classical(), cov_type="HC1").summary().tables[1]
+    assert [row[table.header.index("df")] for row in table.rows] == ["12.0"] * 4

@@ -80,7 +80,8 @@ def _inference(
     errors = np.where(np.isnan(found["pvalue"]) & (found["std_err"] > 0), np.nan, found["std_err"])
     df = np.full(len(rows), np.nan)
     if fit.reference_note:
-        df = np.where(errors > 0, members[name].inference.reference().df[rows], np.nan)
+        degrees = np.broadcast_to(members[name].inference.reference().df, len(fit.design.names))
+        df = np.where(errors > 0, degrees[rows], np.nan)
 
     def error(value: float, digits: int) -> str:
         is_fixed = value == 0 and name != fit.base_name
