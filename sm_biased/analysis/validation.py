@@ -26,7 +26,7 @@ from ..utility.arrays import FloatArray, IntArray
 from ..utility.checks import NotApplicable, check_count, choose
 from .validation_plans import Plan, plans
 
-NEARLY_ALL = 0.95
+NEARLY_ALL = 0.95  # A default split must score this share of the rows, or the next is tried.
 
 
 @runtime_checkable

@@ -100,7 +100,7 @@ def _in_time(fit: RegressionFit, sample: Sample, kind: str | None, steps: IntArr
 
 
 def _may_be_correlated(fit: RegressionFit, sample: Sample) -> bool:
-    """False if a sample of neighbouring residuals spares us a pass over many rows."""
+    """Whether neighbouring residuals may be correlated. In long data a sample decides."""
     if (step := len(sample.rows) // PAIRS) < 4:
         return True
     rows, length = sample.rows, PAIRS // RUNS

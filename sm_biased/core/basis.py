@@ -80,7 +80,7 @@ def solve_basis(matrix: FloatArray, size: FloatArray, scale: FloatArray) -> Basi
 
 
 def _solve_wide(matrix: FloatArray, size: FloatArray, scale: FloatArray) -> Basis | None:
-    """With clearly independent rows, the rows themselves serve as scores; otherwise None."""
+    """The basis in which the rows themselves are the scores, if they are clearly independent."""
     inverse_scale = divide(1.0, scale, 0.0)
     if not len(matrix) or np.max(size * inverse_scale) * RANK_TOLERANCE > WELL_CONDITIONED:
         return None
@@ -108,7 +108,7 @@ def _solve_pivoted(
 
 
 def _shortest(basic: Basis, scale: FloatArray) -> Basis:
-    """Of all the solutions, the shortest in scaled units, which singles out no column.
+    """The solution that is shortest in scaled units, which singles out no column.
 
     It is the limit of ridge as its penalty vanishes.
     """
@@ -152,7 +152,7 @@ def _dependencies_on(
 
 
 def null_space_of(factor: FloatArray, size: FloatArray) -> NullSpace:
-    """Of columns whose rank is the number of rows."""
+    """The null space of columns whose rank is the number of rows."""
     is_singular = len(factor) < len(size)
     return NullSpace(len(size), partial(_dependencies_among, factor, size) if is_singular else None)
 

@@ -17,7 +17,7 @@ from .moments import Moments
 T = TypeVar("T")
 Blocks: TypeAlias = Iterator[tuple[slice, FloatArray]]
 
-BLOCK_CELLS = 110_000
+BLOCK_CELLS = 110_000  # Under a megabyte, which the processor's cache holds.
 MIN_BLOCK_ROWS = 1024
 MAX_REPEATED_CELLS = 200_000_000
 EDITED = (

@@ -58,7 +58,7 @@ class LabelledEffects:
         precision: FloatArray | float,
         rows: Rows | None = None,
     ) -> "LabelledEffects":
-        """From the sums of all the rows, whose regressors came in that ``precision``."""
+        """Find the effects from the sums of all the rows. ``precision`` is as in `Layout`."""
         for name, labels in levels.items():
             require_one_spelling(labels, name, declared="C(" in name)
         within, absorption = Within.solve(sums)
@@ -89,7 +89,7 @@ class LabelledEffects:
         return list(self.levels).index(name)
 
     def variances(self, name: str) -> FloatArray:
-        """Of a factor's centred effects for given slopes, over the error variance."""
+        """The variances of a factor's centred effects, given the slopes, over the error's."""
         if name not in self._variances:
             if self.absorption is None:
                 raise NeedsRows(
@@ -101,7 +101,7 @@ class LabelledEffects:
         return self._variances[name]
 
     def without_system(self) -> "LabelledEffects":
-        """The same without anything that grows with the rows."""
+        """A copy without anything that grows with the rows."""
         return replace(self, absorption=None, rows=None, singleton_rows=None)
 
     def without_rows(self) -> "LabelledEffects":

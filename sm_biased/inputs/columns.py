@@ -103,7 +103,7 @@ def as_numbers(column: pd.Series, name: Hashable) -> FloatArray:
 
 
 def precision_of(data: object) -> FloatArray | float:
-    """For each column that came in float32, the share of its length that may be rounding.
+    """The relative rounding error of each column that came in float32, and 0 for others.
 
     Whole numbers, such as years and dummies, are exact. A spread of rows tells which those are.
     """

@@ -156,7 +156,7 @@ def read_groups(selection: Selection, given: object) -> pd.DataFrame:
 
 
 def read_clusters(groups: pd.DataFrame) -> tuple[IntArray, tuple[pd.Index, ...]]:
-    """For each column of `read_groups`, a row of codes from zero and the label of each code."""
+    """A row of codes from zero for each column of `read_groups`, and the codes' labels."""
     name = str(groups.columns.name)
     codes, labels = zip(*(label_codes(column, name) for _, column in groups.items()))
     for way in labels:

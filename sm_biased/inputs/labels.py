@@ -209,7 +209,7 @@ def locate(labels: pd.Index, known: pd.Index, name: str) -> IntArray:
 
 
 def _locate_by_looks(found: IntArray, labels: pd.Index, known: pd.Index, name: str) -> IntArray:
-    """Also find the labels that look like exactly one known label.
+    """``found``, with the places of those labels that look like exactly one known label.
 
     Files before format 3 need this too, since they kept dates and the like as text.
     """

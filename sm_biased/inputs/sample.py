@@ -44,7 +44,7 @@ class Sample:
 
     @cached_property
     def repeated(self) -> "Sample":
-        """The same with a row for each observation."""
+        """The sample with each row written out as often as its frequency weight says."""
         if self.rows.counts is None:
             return self
         return replace(self.take(self.rows.copies), rows=self.rows.repeated())
@@ -99,7 +99,7 @@ def read_hasconst(hasconst: object) -> bool | None:
 
 
 def make_sample(endog: FloatArray, exog: FloatArray, errors: ErrorModel, keep: BoolArray) -> Sample:
-    """From a response and a design that have already been cut to ``keep``."""
+    """The sample for a response and a design that have already been cut to ``keep``."""
     weights = None if errors.weights is None else errors.weights[keep]
     counts = None if (counts := errors.counts) is None else counts[keep]
     rows = Rows(endog, exog, weights, errors.sigma_root(keep), counts=counts)
@@ -126,7 +126,7 @@ def absorb_sample(sample: Sample, layout: Layout, labels: Labels, keep: BoolArra
 
 
 def with_codes(sample: Sample, codes: tuple[IntArray, ...]) -> Sample:
-    """The same rows, knowing their absorbed levels."""
+    """The sample with each row's level of each absorbed factor."""
     if sample.rows.sigma_root is not None:
         raise ValueError("Effects cannot be absorbed under a full sigma. Add them as dummies.")
     return replace(sample, rows=replace(sample.rows, codes=codes))

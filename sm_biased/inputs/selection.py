@@ -40,15 +40,15 @@ class Selection:
         return self.index if self.positions is None else self.index[self.positions]
 
     def keep(self, mask: BoolArray) -> "Selection":
-        """Only the rows in use that ``mask`` marks."""
+        """The selection of those rows in use that ``mask`` marks."""
         return self if mask.all() else self.take(np.flatnonzero(mask))
 
     def take(self, rows: IntArray) -> "Selection":
-        """Those at some positions among the rows in use."""
+        """The selection of the rows at some positions among those in use."""
         return replace(self, positions=rows if self.positions is None else self.positions[rows])
 
     def subset(self, subset: Subset) -> "Selection":
-        """Only the rows that a boolean mask, a list of labels or a slice of labels picks."""
+        """The selection that a boolean mask, a list of labels or a slice of labels makes."""
         if subset is None:
             return self
         if isinstance(subset, slice):

@@ -64,7 +64,7 @@ class SufficientStats(Saveable, kind="statistics"):
 
     @classmethod
     def from_reading(cls, reading: Reading) -> "SufficientStats":
-        """From data that have been read and checked."""
+        """The statistics of data that have been read and checked."""
         labelled, recipe = reading.sample.selection.labelled, reading.recipe
         stats = cls(reading.moments, reading.layout, reading.encoder, labelled, reading.dropped)
         return replace(stats, options=recipe.portable if recipe else {}, effects=reading.effects)

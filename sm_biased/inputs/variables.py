@@ -47,7 +47,7 @@ class Recipe:
         return [value for name in BY_ROW if isinstance(value := getattr(self, name), str)]
 
     def read(self, frame: pd.DataFrame, columns: Iterable[Hashable]) -> "Variables":
-        """Those columns in all the rows, and the weights and groups in the rows of the subset."""
+        """Read ``columns`` in all the rows, and weights and groups in those of the subset."""
         frame = frame.copy(deep=False)
         whole, found = Selection(frame.index, True, frame), {}
         for label in columns:

@@ -10,7 +10,7 @@ from ..utility.threads import WIDE, over_ranges
 
 
 def shifted_gram(rows: Rows, origin: FloatArray) -> FloatArray:
-    """For any rows and origin, by way of a shifted copy of each block."""
+    """The cross products of any rows, by way of a shifted copy of each block."""
     width = len(origin) + 1
 
     def work(blocks: Blocks) -> FloatArray:
@@ -23,10 +23,10 @@ def shifted_gram(rows: Rows, origin: FloatArray) -> FloatArray:
 
 
 def direct_gram(rows: Rows, origin: FloatArray, constant: int | None) -> FloatArray | None:
-    """For unweighted rows and an origin that is mostly zeros, from X as it lies in memory.
+    """The cross products of unweighted rows, from X as it lies in memory.
 
-    Only the other columns are copied and shifted. The column that seems ``constant`` stands in for
-    the ones, and the result is None if it proves not to be.
+    Only the few columns whose ``origin`` is not zero are copied and shifted. The column that seems
+    ``constant`` stands in for the ones, and the result is None if it proves not to be.
     """
     exog, count = rows.exog, rows.exog.shape[1]
     moved = [int(column) for column in np.flatnonzero(origin[:-1]) if column != constant]

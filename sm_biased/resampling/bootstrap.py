@@ -24,10 +24,10 @@ from .refit import PartialDesign, Refitter, refitted_outcome
 METHODS = ("residual", "wild", "pairs")
 MAX_DRAWS = 100_000
 MAX_KEPT_CELLS = 50_000_000
-BATCH_CELLS = 2_000_000
+BATCH_CELLS = 2_000_000  # The errors that are held at once.
 # Beyond LONG rows, resampled residuals are drawn and summed a block at a time.
 LONG, BLOCK_ROWS = 20_000, 2048
-POOL_SIZE = 2**16
+POOL_SIZE = 2**16  # So many residuals fit the processor's cache.
 SPREAD_NOTE = (
     "The bootstrap shows how much each estimate varies from sample to sample. It leaves out the "
     "bias, so it gives no confidence interval and no t statistic: for those use conf_int and bse."
@@ -194,7 +194,7 @@ class _FixedRegressors:
         return scaled, np.append(0, np.minimum(np.diff(distinct), width).cumsum())[codes]
 
     def wild(self, count: int) -> FloatArray:
-        """With the residuals times random signs."""
+        """Draws whose errors are the residuals times random signs."""
         (scaled, places), width = self._to_flip, self.covariance.maxlags + 1
         signs = self.rng.choice([-1.0, 1.0], (count, places.max() + width))
         if width > 1:  # Moving sums are correlated by Bartlett's kernel (Shao, 2010).
@@ -203,7 +203,7 @@ class _FixedRegressors:
         return self._from_errors(scaled * signs[:, places])
 
     def resampled(self, count: int) -> FloatArray:
-        """With errors drawn from the residuals."""
+        """Draws whose errors are picked from the residuals."""
         return self._from_errors(self.rng.choice(self._pool, (count, len(self.rows))))
 
     def resampled_in_blocks(self, count: int) -> FloatArray:
@@ -233,7 +233,7 @@ class _FixedRegressors:
     def _from_sums(
         self, products: FloatArray, total: FloatArray, errors: FloatArray | None
     ) -> FloatArray:
-        """From each draw's ``products`` of its errors with the columns, and with themselves."""
+        """The coefficients, from each draw's e'[1 X y] (``products``) and e'e (``total``)."""
         design, covariance, steps = self.design, self.covariance, products @ self.design.row_scores
         rss = total - np.sum(steps**2, axis=1)
         batch = Outcome(

@@ -64,7 +64,7 @@ def moments_of(rows: Rows, parts: list[IntArray]) -> list[Moments]:
 
 
 def complements(parts: list[Moments], outside: Moments) -> Iterator[Moments]:
-    """For each part, the merge of all that come before it and after it.
+    """Yield for each part the merge of all the others, and of the moments ``outside``.
 
     Subtracting a part from the total would lose digits. Halving shares the merges among the parts
     and holds few of them at once.

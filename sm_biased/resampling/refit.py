@@ -31,7 +31,7 @@ class PartialDesign(RegressionDesign):
 
     @classmethod
     def of(cls, whole: RegressionDesign, moments: Moments) -> Self | None:
-        """None if chance has left these rows nothing to estimate, as without any treated unit."""
+        """The design, or None if these rows estimate nothing, as without any treated unit."""
         try:
             return cls(whole, moments)
         except ValueError:

@@ -50,7 +50,7 @@ class Splits:
         return np.delete(np.arange(self.count), self.held_out[fold])
 
     def training_moments(self, rows: Rows) -> Iterable[Moments]:
-        """Those of each fold in turn."""
+        """The moments of each fold's training rows, in turn."""
         parts = moments_of(rows, self.held_out)
         rows.verify(reduce(Moments.merge, parts))
         return complements(parts, Moments.empty(rows.exog.shape[1]))

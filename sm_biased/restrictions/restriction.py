@@ -50,7 +50,7 @@ class Restriction:
         return self.as_written or tuple(self.rows)
 
     def testable(self, null: FloatArray, loose: BoolArray | bool) -> Restriction:
-        """The same restricted fit, without what a singular design cannot test of ``loose`` rows.
+        """An equivalent restriction, without what a singular design cannot test of ``loose`` rows.
 
         ``null`` holds the combinations of columns that vanish. If nothing would be left the
         restriction comes back whole, so that the refusal can name a row of it.
@@ -137,7 +137,7 @@ def all_equal(term: Terms) -> str:
 
 
 def _difference(names: Sequence[str]) -> str:
-    """That the highest difference of these coefficients is zero."""
+    """The text that sets these coefficients' highest difference to 0: ``a - 2*b + c = 0``."""
     weights = [(-1.0) ** step * math.comb(len(names) - 1, step) for step in range(len(names))]
     return f"{spell(np.array(weights), list(names))} = 0"
 

@@ -25,7 +25,7 @@ def lengths(matrix: FloatArray, axis: int = 0) -> FloatArray:
 
 
 def squared_lengths(rows: FloatArray) -> FloatArray:
-    """Of each row. For the rows of an orthonormal X, these are the leverages."""
+    """Each row's sum of squares. Those of an orthonormal X are its leverages."""
     return np.einsum("ij,ij->i", rows, rows)
 
 

@@ -128,5 +128,5 @@ INHERITED = Inherited.INHERITED
 
 
 def given(**options: object) -> dict[str, Any]:
-    """Those of the options that the caller gave."""
+    """The options that the caller gave, without those left as `INHERITED`."""
     return {name: value for name, value in options.items() if value is not INHERITED}

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 # From this many columns BLAS's own threads do well.
 WIDE = 256
-CELLS_PER_THREAD = 1_000_000
+CELLS_PER_THREAD = 1_000_000  # With fewer, starting a thread costs more than it saves.
 
 _is_sharing = ContextVar("within over_ranges", default=False)
 

@@ -13,7 +13,7 @@ COLLECTIONS = (*ARRAYS, pd.DataFrame, Mapping, Set, list, tuple, range)
 
 
 def digest(value: object) -> str:
-    """The same for equal data, whatever their dtype, the process and the libraries' versions."""
+    """A hash that equal data share, whatever their dtype, process or libraries' versions."""
     total = hashlib.sha256()
     for piece in _pieces(value):
         total.update(b"%d:%b" % (len(piece), piece))

@@ -21,6 +21,7 @@ from . import syntax
 from .expression import BUILTINS, Expression
 
 _PYTHON_VALUES = ("abs", "bool", "float", "int", "len", "object", "round", "str")
+# The caller may change these after the fit, so the formula keeps copies.
 _COPIED = (list, dict, set, np.ndarray, pd.Series, pd.DataFrame)
 _EQUIVALENTS = {
     "poly": "That is formulaic's and R's. Write x + I(x**2), or bs(x, df=4) for a spline.",

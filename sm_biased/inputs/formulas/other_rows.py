@@ -59,7 +59,7 @@ def require_row_wise(expressions: Mapping[str, Expression]) -> None:
 
 
 def cross_row_calls(expression: Expression) -> list[str]:
-    """Those of `ACROSS_ROWS` that the code applies to a data column."""
+    """The names in `ACROSS_ROWS` that the code applies to a data column."""
     nodes = ast.walk(ast.parse(expression.code, mode="eval")) if expression.is_computed else ()
     return [
         name for node in nodes if (name := _cross_row_call(node)) and _reads_data(node, expression)
@@ -123,7 +123,7 @@ class Excerpt:
     def of(
         cls, expression: Expression, table: DataTable, value: Value, keep: BoolArray
     ) -> "Excerpt":
-        """From the rows to ``keep``, of which there must be one."""
+        """An excerpt of the rows to ``keep``, of which there must be at least one."""
         kept, labels = np.flatnonzero(keep), expression.columns.values()
         rows = table.locate(kept)
         blanks = [gaps(table.columns[label])[rows] for label in labels]

@@ -16,7 +16,7 @@ NUMBER, CODE, COUNT, COMPARED, PASSED = "number ", "code ", "count ", "compared 
 
 Parents = dict[ast.AST, ast.AST]
 
-_EXACT = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod, ast.USub)
+_EXACT = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod, ast.USub)  # On integers.
 _BITWISE = (ast.BitAnd, ast.BitOr, ast.LShift, ast.RShift, ast.Invert)
 _PRODUCTS = {"cumprod", "dot", "mul", "multiply", "pow", "power", "prod", "square"}
 

@@ -101,7 +101,7 @@ def _in_order(result: Any, code: str, index: pd.Index | None) -> Any:
 
 
 def _categorize(given: Categories, code: str) -> Categories:
-    """The same with ``values`` as a pandas Categorical."""
+    """A copy whose ``values`` are a pandas Categorical."""
     values = as_categorical(given.values, code)
     typed = values.ordered or isinstance(given.values.dtype, pd.CategoricalDtype)
     return replace(given, values=values, typed=typed)
@@ -127,7 +127,7 @@ def take(value: Value, rows: IntArray) -> Value:
 
 
 def blanked(value: Value, rows: BoolArray) -> Value:
-    """The same value, missing in ``rows``."""
+    """The value, made missing in ``rows``."""
     if not rows.any():
         return value
     if not isinstance(value, Categories):

@@ -217,7 +217,7 @@ class EncodedChunks:
     """The passes over chunks with an ``encoder`` that has learned. It is sent to Dask's workers.
 
     Absorbed terms need their ``levels``, and their ``effects`` once those are solved. ``guards``
-    are checked on the way, which rows need only when they are first read.
+    are given only for rows that have not been read before.
     """
 
     encoder: Encoder
@@ -242,7 +242,7 @@ class EncodedChunks:
         return replace(found, reduced=moments, effects=effects)
 
     def read(self, frame: pd.DataFrame) -> tuple[ChunkSummary, Sample | None]:
-        """A chunk's summary as far as it needs no sums, and the rows to use."""
+        """A chunk's summary, still without moments, and its usable rows if it has any."""
         encoder, variables = self.encoder, _variables(self.encoder.expressions, self.recipe, frame)
         values, _, keep = variables.evaluate(encoder.expressions)
         excerpts = _check_chunk(encoder.expressions, self.guards, variables, values, keep)

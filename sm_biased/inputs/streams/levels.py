@@ -37,7 +37,7 @@ class FactorSoFar:
 
     @classmethod
     def of(cls, code: str, value: Value, kind: Kind, blank: bool, where: str) -> "FactorSoFar":
-        """From one chunk's value and its `kind_of`."""
+        """The factor in one chunk. It is ``blank`` if it is missing in every row."""
         if not isinstance(value, Categories):
             holds = "numbers" if kind == 1 else f"{kind} columns of numbers"
             return cls(kind, None if blank else LabelType(code, holds, where))
