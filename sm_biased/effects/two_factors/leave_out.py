@@ -24,9 +24,10 @@ class Components:
 
 
 def leave_out(matches: Matches, means: FloatArray, within_noise: FloatArray) -> Components:
-    """From a leave-out set's centred ``means``, and their variances as their own rows show them.
+    """The components of a leave-out set whose matches have these centred ``means``.
 
-    Only stayers use ``within_noise``: without their one match they would have no effect.
+    ``within_noise`` is each mean's variance as its own rows show it. Only stayers use it: without
+    their one match they would have no effect.
     """
     workers, firms, moved = matches.workers, matches.firms, matches.of_mover
     moves, total = Moves(matches.take(moved), matches.firm_weights), matches.weights.sum()

@@ -67,6 +67,7 @@ class LinkedErrors:
 
     @cached_property
     def own(self) -> FloatArray:
+        """The variance of the part of each unit's error that no other unit shares."""
         is_eliminated = self.factor == self.system.first
         return (self.independent + (self.system.first_inverse if is_eliminated else 0))[self.units]
 
@@ -164,7 +165,7 @@ class _LinkedMarginal:
         return self._draws(self.errors.fit_targets, np.random.default_rng(1))
 
     def _draws(self, target: FloatArray, rng: np.random.Generator) -> "_Draws":
-        """From right-hand sides whose covariance is M."""
+        """Draws with covariance A H A', made from right-hand sides whose covariance is M."""
         signs = random_signs(rng, len(self.prior), target.shape[1])
         drawn = self.gather @ (signs / np.sqrt(self.precisions)[:, None])
         drawn[: self.size] += target
@@ -177,7 +178,7 @@ class _LinkedMarginal:
 
     @cached_property
     def _root(self) -> FloatArray:
-        """Of H. A tiny ridge settles the unknowns that change no effect."""
+        """A square root of H. A tiny ridge settles the unknowns that change no effect."""
         matrix, system = self.added.toarray(), self.errors.system
         matrix[: self.size, : self.size] += system.matrix.matrix.toarray()
         ridge = 1e-11 * self.diagonal
@@ -228,7 +229,7 @@ class _Draws:
     known: FloatArray | float = 0.0
 
     def variances(self, scales: FloatArray, centring: Centring | None = None) -> FloatArray:
-        """Of the effects times their ``scales``, and perhaps less their group's mean."""
+        """The variances of the effects times their ``scales``, less any group means."""
         effects = scales[:, None] * self.effects
         if centring:
             effects, scales = centring.apply(effects), scales * (1 - 1 / centring.sizes)

@@ -66,7 +66,7 @@ class Links:
         return self.effects.within.effects.groups(self.effects.position(self.name))
 
     def level_noise(self) -> FloatArray:
-        """What takes the place of sigma squared in the variance of each least-squares effect.
+        """The error variance that stands for sigma squared in each least-squares effect's variance.
 
         The part of that variance which comes from other levels has the noise of a usual firm.
         """
@@ -125,7 +125,7 @@ def _is_inflated(effects: LabelledEffects, name: str, weights: FloatArray) -> bo
 
 
 def _all_residuals(fit: RegressionFit, effects: LabelledEffects, name: str) -> Residuals | None:
-    """With the singletons, whose residuals are zero. The rows have these as their response."""
+    """The residuals of all the rows, singletons included, on rows that have them as response."""
     stats, ways = fit.stats, []
     if (kept := Residuals.of(fit)) is not None:
         if effects.singletons and effects.singleton_rows is None:  # Older files lack them.

@@ -70,7 +70,7 @@ class Moves:
         return effects - self.firm_weights @ effects / self.firm_weights.sum()
 
     def forms(self) -> tuple[FloatArray, FloatArray]:
-        """For each match ``x'GDGx``, ``x'Gx`` and ``c'Gx``; and one less its leverage."""
+        """Each match's ``x'GDGx``, ``x'Gx`` and ``c'Gx``, stacked; and one less its leverage."""
         matches, roots = self.matches, np.sqrt(self.firm_weights)[:, None]
         is_exact = len(roots) <= DENSE_FIRMS and len(roots) * len(matches.firms) <= EXACT_CELLS
         if is_exact:
@@ -98,7 +98,7 @@ class Moves:
         return linalg.inv(matrix + np.diag(matrix).mean() / len(matrix))
 
     def _blocks(self) -> Iterator[tuple[slice, IntArray, IntArray]]:
-        """Few enough matches for a batch of their probes to fit the processor's cache."""
+        """Slices of the matches, with their workers and firms, that fit the processor's cache."""
         for start in range(0, len(self.matches.firms), BLOCK):
             span = slice(start, start + BLOCK)
             yield span, self.matches.workers[span], self.matches.firms[span]

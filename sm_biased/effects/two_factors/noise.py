@@ -41,14 +41,14 @@ class MatchNoise:
 
     @cached_property
     def from_clusters(self) -> FloatArray:
-        """What each level's variance gains from shocks that several of its matches share."""
+        """The variance that each level gains from shocks that several of its matches share."""
         levels, factors = self._levels[self.of_row], self.factors.variances
         if self._cells is None:
             return np.zeros(len(factors))
         weights = self.residuals.weights
         if self.of_firms:
             weights = weights * (1 - self.matches.shares[self.of_row])
-        # Of each row's cell, the weight that lies in other matches.
+        # The weight that shares a row's shock and lies in other matches.
         others = (
             totals(self._cells, weights)[self._cells] - totals(self._pieces, weights)[self._pieces]
         )
@@ -57,7 +57,7 @@ class MatchNoise:
 
     @cached_property
     def factors(self) -> Noise:
-        """By how much each level's variance differs from the common model."""
+        """The ratio of each level's error variance to that of the common model."""
         matches, levels, counts = self.matches, self._levels, self._counts
         counted = matches.of_mover | (not self.of_firms)
         df, observed = (totals(levels, counted * one) for one in (self._df, self._squares))
@@ -130,7 +130,7 @@ class MatchNoise:
 
     @cached_property
     def _parts(self) -> tuple[FloatArray, FloatArray]:
-        """For each match, the variance of its whitened, independent errors, and of its shocks."""
+        """The variances of each match's whitened, independent errors, and of its shocks."""
         moved, own_weights = self.matches.of_mover, self._by_match(self.residuals.own_weights)
         movers = self._fitted_parts(moved)
         stayers = movers if self.of_firms else self._fitted_parts(~moved)
@@ -138,7 +138,7 @@ class MatchNoise:
         return np.where(moved, *independent), np.where(moved, movers.shared, stayers.shared)
 
     def _fitted_parts(self, chosen: BoolArray) -> ErrorParts:
-        """From the rows of some matches, and from all the rows if those leave too little."""
+        """The error model of the ``chosen`` matches, moved towards the pooled variance."""
         residuals, df = self.residuals, self._df[chosen].sum()
         has_weights = self.is_robust and np.ptp(residuals.own_weights) > 0
         pooled = float(self._squares.sum() / residuals.design.df_resid)
@@ -153,7 +153,7 @@ class MatchNoise:
         return ErrorParts(weighted, trust * parts.plain, trust * parts.shared)
 
     def _match_parts(self, chosen: BoolArray) -> ErrorParts:
-        """What the matches' means vary by beyond their rows' noise is a shock to each."""
+        """The error model by analysis of variance, within and between the matches."""
         residuals, weights, slack = self.residuals, self.matches.weights, self._slack[chosen]
         sums = totals(self.of_row, residuals.values * np.sqrt(residuals.weights))
         # Controls and further factors are taken to cost all the rows alike.
@@ -169,7 +169,7 @@ class MatchNoise:
         return ErrorParts(total / self._df[chosen].sum(), 0.0, 0.0)
 
     def _simulated_parts(self, kept: BoolArray) -> ErrorParts:
-        """For sampling weights and other clusters, as for one factor."""
+        """The error model under sampling weights or other clusters, found as for one factor."""
         residuals, cells = self.residuals, self._cells
         if cells is None:
             cells = self.of_row if self._between_df >= FEW_DF else np.arange(len(kept))

@@ -1,4 +1,4 @@
-"""From the level sums to the fixed effects of ``[X y]``, and the degrees of freedom they take."""
+"""Solving the level sums for the fixed effects of ``[X y]`` and their degrees of freedom."""
 
 from dataclasses import dataclass
 

@@ -20,7 +20,7 @@ class Nesting:
 
     @classmethod
     def of(cls, codes: Sequence[IntArray], keys: IntArray) -> "Nesting":
-        """From the rows' levels, and the positive keys of their clusters."""
+        """The nesting of rows that have these levels, and these positive keys to their clusters."""
         clusters: list[IntArray | None] = []
         for column in codes:
             cluster = np.zeros(column.max() + 1, np.intp)

@@ -58,7 +58,7 @@ class Centring:
         return values - (self.means @ values)[self.groups]
 
     def variances(self, own: FloatArray, with_mean: FloatArray | None = None) -> FloatArray:
-        """From each level's variance and its covariance with its group's mean."""
+        """The centred variances, given each level's ``own`` and its covariance with the mean."""
         with_mean = own / self.sizes if with_mean is None else with_mean
         return own - 2 * with_mean + (self.means @ with_mean)[self.groups]
 
