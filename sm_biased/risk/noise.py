@@ -52,7 +52,8 @@ def draw_noise(
 @lru_cache(maxsize=8)  # Every rule of a fit asks for the same draws.
 def _block(rank: int, df: int, seed: tuple[int, int], size: int, groups: int) -> Noise:
     shifts = np.random.default_rng(seed).integers(2**BITS, size=(groups, 1, rank + 1))
-    uniform = ((_sobol(rank + 1, size) ^ shifts) + 0.5) / 2**BITS
+    points = _sobol(rank + 1, max(size, MAX_GROUP_SIZE))[:size]
+    uniform = ((points ^ shifts) + 0.5) / 2**BITS
     normal = special.ndtri(uniform).reshape(-1, rank + 1)
     chisquare = np.exp(np.interp(normal[:, 0], NORMAL_GRID, _log_chisquares(df)))
     return Noise(normal[:, 1:].copy(), chisquare, (*seed, 1))

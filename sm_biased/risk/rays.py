@@ -59,6 +59,8 @@ def extreme_rays(experiment: Experiment, hypothesis: Hypothesis, loss: Loss) -> 
 
     def axes(weighted: FloatArray) -> FloatArray:
         """The departures that a loss weighs, in order of weight."""
+        if len(weighted) == 1:  # The same axes, far more quickly for one coefficient of many.
+            return np.linalg.svd(weighted)[2][::-1]
         return np.linalg.eigh(weighted.T @ weighted)[1].T
 
     design = experiment.design
