@@ -89,7 +89,8 @@ def _from_format_2(state: State) -> State:
         _statistics_from_2(statistics)
     if sample := state.get("sample"):
         sample["group_labels"] = ()
-    for one in state.get("estimators", state.get("members", {})).values():  # shrink has members.
+    members: State = state.get("estimators") or state.get("members", {})  # The second is shrink's.
+    for one in members.values():
         inference = one["inference"]
         names = ("columns", "rho", "errors", "error_df", "method", "max_risk")
         inference["added"] = dict(zip(names, inference.get("adaptive") or ()))
