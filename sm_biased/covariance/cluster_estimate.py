@@ -124,8 +124,10 @@ class ClusterEstimate:
         rank, leverages = self.regression.rank, self.sums.leverages
         # If no cluster has much leverage, the size of a 5% test is off by half a point at most.
         is_negligible = leverages.max() * np.sqrt(1 + rank / 15) < 0.014
-        is_long = self.regression.moments.nobs > sketch_rows(rank)
-        if not self.covariance.calibrate or (is_long and is_negligible):
+        nobs = self.regression.moments.nobs
+        # Those leverages leave out the effects' dummies, which bias the estimate by their mean one.
+        is_negligible &= self.width - rank < nobs / 100
+        if not self.covariance.calibrate or (nobs > sketch_rows(rank) and is_negligible):
             return np.zeros(len(leverages))
         count = max(sketch_rows(rank) / self.rows_each.mean() + 0.5, 2 * rank + 60)
         return np.where(leverages > 0.1, 1.0, chances(leverages, int(count)))

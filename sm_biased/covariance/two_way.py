@@ -131,7 +131,8 @@ class TwoWayCalibration(Calibration):
         references = [way.calibration.contrasts(contrasts) for way in self._ways]
         variances = np.array([variances_along(way.estimates, contrasts) for way in self._ways])
         scales = np.array([reference.scales[:, 0] for reference in references])
-        *ways, cells = variances / scales
+        # Only ratios matter, and the squares below would overflow in extreme units.
+        *ways, cells = divide(variances, variances.max(axis=0), 0.0) / scales
         sizes = np.maximum(ways, cells)
         truth, means = sizes.sum(axis=0) - cells, sizes * scales[:2]
         # A way's noise reaches the estimate only through what it adds to the cells' part.
