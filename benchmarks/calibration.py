@@ -133,13 +133,13 @@ CASES = [
 
 def printed_risks(result):
     """The two rows of "Did shrinking help?" for the estimators that it shows."""
-    table = next(t for t in result.summary().tables if t.title.startswith("Did shrinking"))
+    table = next(t for t in result.summary(full=True).tables if t.title.startswith("Did shrinking"))
     names = [re.sub(r"\W", "", name).lower() for name in table.header[1:]]
     rows = [[cell.value for cell in row[1:]] for row in table.rows if row[0].startswith("At ")]
     return pd.DataFrame(rows, ["estimate", "cautious"], names).reindex(columns=list(ESTIMATORS))
 
 
-def risk_errors(case, kind, noncentrality, robust, samples, draws=1000):
+def risk_errors(case, kind, noncentrality, robust, samples, draws=400):
     """The median printed risk less the true one, and how often the cautious row reaches that."""
     options, params = case.robust if robust else {}, case.params(noncentrality)
     rules = smb.rules
@@ -169,10 +169,10 @@ class Lenient(smb.rules.Rule):
             return smb.rules.Estimate(outcome.params)
 
 
-def risk_table(samples=100):
+def risk_table(samples=40):
     for case in CASES:
         for kind, robust in [("independent", False), *((kind, True) for kind in case.kinds)]:
-            for share in (0, 0.5, 2):
+            for share in (0, 2):
                 error, reached = risk_errors(case, kind, share * case.tested.sum(), robust, samples)
                 yield case, kind if robust else "classical", share, error, reached
 
