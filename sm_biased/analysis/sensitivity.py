@@ -74,6 +74,8 @@ def _refits(fit: RegressionFit, maxlags: ArrayLike | None) -> Iterator[Regressio
         maxlags = sorted({0, old.maxlags // 2, old.maxlags, longest})
     if fit.sample is None:
         raise NeedsRows(no_rows("Another number of lags"))
+    if old.ways == 2:
+        raise NotApplicable("Two-way clusters have no lags. Fit with cov_type='hac-groupsum'.")
     if not old.is_serial:
         grouped = fit.sample.groups is not None
         options = CovarianceOptions.read("HAC", None, old.use_t, grouped, old.calibrate)

@@ -118,7 +118,8 @@ def monte_carlo(
     needs_rows = fit.covariance.is_robust or any(m.rule.needs_rows for m in members.values())
     with_rows = needs_rows or errors != "normal"
     slow = any(record.rule.is_costly or not record.takes_many_draws for record in records.values())
-    size = 1 if callable(exog) else min(population.block_size(with_rows), 256 if slow else draws)
+    is_singly = callable(exog) or population.has_own_references
+    size = 1 if is_singly else min(population.block_size(with_rows), 256 if slow else draws)
     starts = range(0, draws, size)
     sizes = (min(size, draws - start) for start in starts)
     if callable(exog):

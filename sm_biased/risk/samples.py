@@ -50,6 +50,11 @@ class Population:
     covariance: "Covariance"
     observed: Outcome
 
+    @property
+    def has_own_references(self) -> bool:
+        """Whether each draw's reference is fitted to its own errors, so that draws come singly."""
+        return self.covariance.fits_errors and self.covariance.calibrate
+
     def block_size(self, with_rows: bool) -> int:
         """Draws whose arrays take a few megabytes at most."""
         rank = self.design.rank
@@ -77,15 +82,13 @@ class Population:
             outcome = design.outcome(design.factor @ self.params + scores, rss)
             outcome.require_noise()
             rows = [Rows(y, self.exog) for y in signal + noise]
-            if not (covariance.fits_errors and covariance.calibrate):
+            if self.has_own_references:
+                robust = covariance.applied(design, outcome.one_draw(0), rows[0]).robust
+                yield Block(design, covariance.attach(design, outcome, robust), rows)
+            else:
                 yield Block(
                     design, covariance.for_draws(design, self.observed, outcome, rows), rows
                 )
-                continue
-            for index, some in enumerate(rows):  # Each draw has a reference of its own.
-                robust = covariance.applied(design, outcome.one_draw(index), some).robust
-                one = outcome.some_draws(slice(index, index + 1))
-                yield Block(design, covariance.attach(design, one, robust), [some])
 
     def random(
         self, rng: Generator, draws: int, errors: ErrorDraw, exog: Callable[[Generator], FloatArray]

@@ -32,11 +32,12 @@ def test_the_fit_is_that_of_repeated_rows(options, formula, weights, written_out
     if not written_out:
         monkeypatch.setattr("sm_biased.covariance.base.FEW_CELLS", 0)
     ours, theirs = (model.fit(**options) for model in both(formula, weights=weights))
+    # Unless the rows are written out, calibration counts effects only by their degrees of freedom.
+    is_rough = "|" in formula and not written_out
     for name in ("nobs", "df_resid", "params", "bse", "pvalues", "fvalue", "llf", "rsquared_adj"):
-        # Unless the rows are written out, effects count only by their degrees of freedom.
-        close = 0.005 * (name == "pvalues" and "|" in formula and not written_out)
+        close = 0.005 * (name == "pvalues" and is_rough)
         assert_allclose(getattr(ours, name), getattr(theirs, name), 1e-7, close, err_msg=name)
-    assert_allclose(ours.params_table, theirs.params_table, rtol=1e-6)
+    assert_allclose(ours.params_table, theirs.params_table, rtol=1e-3 if is_rough else 1e-6)
     assert ours.resid.index.is_unique
     assert_allclose(ours.resid[theirs.resid.index], theirs.resid, atol=1e-10)
 
