@@ -25,9 +25,9 @@ class Doubled(Sandwich):
     kind = "doubled"
 
     def estimate(self, regression, read):
-        residuals = regression.rows_and_residuals(read.whole.rows)[:, -1]
+        _, residuals = regression.regressors_and_residuals(read.in_memory.rows)
         matrix = 2 * residuals @ residuals / regression.df_resid * np.eye(regression.rank)
-        return self, RobustCovariance(matrix, self.steady(regression, bias=2))
+        return self, RobustCovariance(matrix, self.noiseless_calibration(regression, bias=2))
 
 
 def test_a_new_covariance(monkeypatch):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from .reference import ContrastReference, Reference, fit_reference
 # nothing about that variance. That is so for a cluster's own dummy.
 BLIND = 0.01
 SIZE_ERROR = 0.0025  # Simulation stops once it knows the size of a 5% test this well.
-RISK_DRAWS = 128
-MOST_KNOWN = 64
+RISK_DRAWS = 128  # Simulated estimates that a risk is averaged over.
+MAX_CACHED = 64  # References that are remembered, beyond two for each coefficient.
 GOLDEN = (np.sqrt(5) - 1) / 2
 
 
@@ -35,31 +36,35 @@ class WorkingModels:
         """Independent errors of unit variance."""
         return cls(np.ones(1), np.eye(len(mean))[None], mean[None])
 
-    def turns(self, start: int, count: int) -> IntArray:
-        """The model of each simulated draw. Any run of draws has them in proportion."""
+    def model_of_draws(self, start: int, count: int) -> IntArray:
+        """The model of each simulated draw. Golden-ratio steps keep any run in proportion."""
         points = (np.arange(start, start + count) * GOLDEN + 0.5) % 1
         return np.searchsorted(np.cumsum(self.weights)[:-1], points)
 
     def relative(self, estimates: FloatArray, basis: FloatArray, models: IntArray) -> FloatArray:
-        """Estimates along ``basis``, in units in which each one's model has a truth of I."""
+        """T^(-1/2) V T^(-1/2) for each estimate V along ``basis``, with T its model's truth."""
         roots = symmetric_power(basis.T @ self.truths @ basis, -0.5)[models]
         return roots @ estimates @ roots
 
 
 @dataclass(frozen=True, eq=False)
 class Hidden:
-    """What the residuals cannot show, because the fit reproduces it exactly.
+    """Directions whose variance the residuals cannot show, because their leverage is 1.
 
-    ``directions`` has rows in the scores. The squares of a unit contrast's products with them sum
-    to the hidden share of its variance. ``names`` has the cluster or row behind each.
+    For a unit contrast c, the hidden share of its variance is the sum of (d @ c)^2 over the rows d
+    of ``directions``. ``names`` has the cluster or row behind each.
     """
 
     directions: FloatArray
     names: tuple[str, ...]
 
+    # The length given to a direction whose variance may be of any size, so that it dominates every
+    # contrast that it moves by more than rounding.
+    UNBOUNDED: ClassVar[float] = 1e4
+
     @classmethod
     def of(cls, directions: FloatArray, names: Iterable[object]) -> "Hidden | None":
-        """Less those that concern only absorbed effects; None if none is left."""
+        """Keep the directions that move a score, and not only absorbed effects; None if none do."""
         matters = np.sum(directions**2, axis=1) > 1e-9
         kept = tuple(str(name) for name, is_kept in zip(names, matters) if is_kept)
         return cls(directions[matters], kept) if kept else None
@@ -86,7 +91,7 @@ class Calibration:
     assumes : str
         What the tests were calibrated for, in words; empty for the textbook.
     simulated : ndarray, (draws, rank, rank), or None
-        Estimates under the ``models``, which take turns.
+        Estimates under the ``models``, in the order of `WorkingModels.model_of_draws`.
     known : list of (ndarray, Reference)
         The joint references found so far, each with the basis of its hypothesis.
     known_contrasts : (ndarray, ContrastReference) or None
@@ -103,19 +108,20 @@ class Calibration:
 
     def contrasts(self, contrasts: FloatArray) -> ContrastReference:
         """The reference for each row, a combination of the scores of unit length."""
-        if not 0 < len(contrasts) <= 2 * contrasts.shape[1] + MOST_KNOWN:
+        if not 0 < len(contrasts) <= 2 * contrasts.shape[1] + MAX_CACHED:
             return self._contrasts(contrasts)
         if self.known_contrasts is None:
             self.known_contrasts = contrasts, self._contrasts(contrasts)
         directions, known = self.known_contrasts
         cosines = np.abs(contrasts @ directions.T)
+        # A contrast has the reference of a known one that is parallel to it.
         found, is_new = known.take(cosines.argmax(axis=1)), cosines.max(axis=1) < 1 - 1e-12
         if is_new.any():
             new = self._contrasts(contrasts[is_new])
             if len(new.weights) != len(known.weights):  # They were saved under other models.
                 return self._contrasts(contrasts)
             found.scales[is_new], found.dfs[is_new] = new.scales, new.dfs
-            if len(directions) < 2 * contrasts.shape[1] + MOST_KNOWN:
+            if len(directions) < 2 * contrasts.shape[1] + MAX_CACHED:
                 self.known_contrasts = np.vstack([directions, contrasts[is_new]]), known.joined(new)
         return found
 
@@ -125,13 +131,15 @@ class Calibration:
             return ContrastReference.textbook(np.full(len(contrasts), self.df_test))
         means = variances_along(models.means, contrasts)
         scales = divide(means, variances_along(models.truths, contrasts), 1.0)
-        is_seen = models.weights @ scales > BLIND
+        is_testable = models.weights @ scales > BLIND
         if self.hidden:
-            is_seen &= ~self.hidden.dominates(contrasts)
+            is_testable &= ~self.hidden.dominates(contrasts)
         dfs = np.ones(scales.shape)
-        if is_seen.any():
-            dfs[:, is_seen] = np.maximum(self._degrees(contrasts[is_seen], means[:, is_seen]), 1)
-        scales = np.where(is_seen, np.maximum(scales, BLIND**2), np.nan)
+        if is_testable.any():
+            dfs[:, is_testable] = np.maximum(
+                self._degrees(contrasts[is_testable], means[:, is_testable]), 1
+            )
+        scales = np.where(is_testable, np.maximum(scales, BLIND**2), np.nan)
         return ContrastReference(scales.T, dfs.T, models.weights)
 
     def _degrees(self, contrasts: FloatArray, means: FloatArray) -> FloatArray | float:
@@ -142,8 +150,9 @@ class Calibration:
         return self._from_draws(np.hstack([variances_along(draws, part) for part in parts]), means)
 
     def _from_draws(self, variances: FloatArray, means: FloatArray) -> FloatArray:
+        """Degrees of freedom as 2 mean^2 / variance, over simulated estimates of each variance."""
         assert self.models is not None
-        relative = divide(variances, means[self.models.turns(0, len(variances))], 1.0)
+        relative = divide(variances, means[self.models.model_of_draws(0, len(variances))], 1.0)
         return divide(2 * relative.mean(axis=0) ** 2, relative.var(axis=0, ddof=1), self.df_test)
 
     def reference(self, basis: FloatArray) -> Reference:
@@ -152,7 +161,7 @@ class Calibration:
             if other is basis or _same_span(other, basis):
                 return reference
         self.known = [
-            *self.known[1 - MOST_KNOWN :],
+            *self.known[1 - MAX_CACHED :],
             (basis, self._fitted(basis.shape[1], self.batches(basis))),
         ]
         return self.known[-1][1]
@@ -169,6 +178,7 @@ class Calibration:
         return self._fitted(len(known), batches)
 
     def _fitted(self, rank: int, batches: Iterable[FloatArray]) -> Reference:
+        """Fit a reference to batches of simulated estimates, until it is precise enough."""
         reference, found = Reference(rank, self.df_test), []
         for batch in batches:
             variances = np.linalg.eigvalsh(batch)
@@ -192,8 +202,8 @@ class Calibration:
         if (draws := self.kept_draws) is None:  # The estimator may be biased, but has no noise.
             if np.allclose(models.means, models.truths):
                 return
-            draws = models.means[models.turns(0, 16)]
-        yield models.relative(basis.T @ draws @ basis, basis, models.turns(0, len(draws)))
+            draws = models.means[models.model_of_draws(0, 16)]
+        yield models.relative(basis.T @ draws @ basis, basis, models.model_of_draws(0, len(draws)))
 
     @property
     def kept_draws(self) -> FloatArray | None:
@@ -206,8 +216,8 @@ class Calibration:
         return None if self.kept_draws is None else self.kept_draws[:RISK_DRAWS]
 
     def stored(self, contrasts: FloatArray, with_draws: bool = True) -> "Calibration":
-        """The same without rows. The references of some unit ``contrasts`` stay exact."""
-        parts = np.array_split(contrasts, len(contrasts) // (contrasts.shape[1] + MOST_KNOWN) + 1)
+        """A copy without rows, which remembers the exact references of some unit ``contrasts``."""
+        parts = np.array_split(contrasts, len(contrasts) // (contrasts.shape[1] + MAX_CACHED) + 1)
         references = (self.contrasts(part) for part in parts)
         known = (
             (contrasts, reduce(ContrastReference.joined, references)) if len(contrasts) else None
@@ -217,25 +227,22 @@ class Calibration:
             self.df_test, self.assumes, self.models, self.hidden, draws, self.known, known
         )
 
-    def rotated(self, turn: FloatArray) -> "Calibration":
-        """A stored calibration for other scores, which are ``turn`` times these."""
-        models, hidden, draws, known = (
-            self.models,
-            self.hidden,
-            self.simulated,
-            self.known_contrasts,
-        )
+    def rotated(self, rotation: FloatArray) -> "Calibration":
+        """A stored calibration for other scores, which are ``rotation`` times these."""
+        models, hidden = self.models, self.hidden
+        draws, known = self.simulated, self.known_contrasts
         if models:
             models = WorkingModels(
-                models.weights, *(turn @ each @ turn.T for each in (models.truths, models.means))
+                models.weights,
+                *(rotation @ each @ rotation.T for each in (models.truths, models.means)),
             )
         return replace(
             self,
             models=models,
-            hidden=hidden and Hidden(hidden.directions @ turn.T, hidden.names),
-            simulated=None if draws is None else turn @ draws @ turn.T,
-            known=[(turn @ basis, reference) for basis, reference in self.known],
-            known_contrasts=known and (known[0] @ turn.T, known[1]),
+            hidden=hidden and Hidden(hidden.directions @ rotation.T, hidden.names),
+            simulated=None if draws is None else rotation @ draws @ rotation.T,
+            known=[(rotation @ basis, reference) for basis, reference in self.known],
+            known_contrasts=known and (known[0] @ rotation.T, known[1]),
         )
 
     @cached_property
@@ -252,7 +259,7 @@ class Calibration:
         if self.models is None or (draws := self.first_draws) is None:
             return None
         axes = np.eye(draws.shape[-1])
-        return self.models.relative(draws, axes, self.models.turns(0, len(draws)))
+        return self.models.relative(draws, axes, self.models.model_of_draws(0, len(draws)))
 
     def unseen(self, basis: FloatArray) -> FloatArray:
         """Unit contrasts within some directions whose variance the residuals cannot show."""

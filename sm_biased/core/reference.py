@@ -28,7 +28,7 @@ class ContrastReference:
     dfs : ndarray
         Degrees of freedom; infinite for the normal.
     weights : ndarray
-        Of the models. They sum to one.
+        The models' weights, which sum to one.
     """
 
     scales: FloatArray
@@ -74,7 +74,7 @@ class ContrastReference:
         return replace(self, scales=self.scales * np.asarray(ratios)[..., None])
 
     def as_share(self, shares: FloatArray, df_rest: float) -> "ContrastReference":
-        """For variances of which this describes a share, and whose rest is unbiased."""
+        """The reference for variances of which this describes ``shares``; the rest is unbiased."""
         shares = shares[..., None]
         own = np.where(shares > 0, shares / self.scales, 0.0)
         total = own + 1 - shares
@@ -115,7 +115,7 @@ class Reference:
 
     @classmethod
     def hotelling(cls, df_num: int, df: float) -> "Reference":
-        """For a covariance that is distributed as if estimated from ``df`` independent draws."""
+        """The reference of a covariance distributed as if estimated from ``df`` normal draws."""
         df_denom = df - df_num + 1
         return cls(df_num, df_denom, "Hotelling", np.ones(1), np.array([df_denom / df]))
 
@@ -124,7 +124,7 @@ class Reference:
         return _rescaled(fvalue, self.statistics, self.equivalents)
 
     def pvalue(self, fvalue: FloatArray | float) -> FloatArray:
-        """The chance of a larger statistic when the restriction holds."""
+        """The probability of a larger statistic when the restriction holds."""
         return f_pvalue(self.equivalent(fvalue), self.df_num, self.df_denom)
 
     def critical(self, alpha: float) -> float:
@@ -170,6 +170,7 @@ class SquaredContrast(Reference):
 
 
 def _rescaled(value: FloatArray | float, old: FloatArray, new: FloatArray) -> FloatArray:
+    """Map ``old`` to ``new``, interpolating their ratio on a log scale."""
     if len(old) == 1:
         return np.asarray(value * (new[0] / old[0]))
     logs = np.log(np.maximum(value, old[0]))
@@ -195,13 +196,14 @@ def fit_reference(variances: FloatArray) -> tuple[Reference, float]:
     tails = special.chdtrc(df, nodes[:, None] / multiple)
     pvalues = tails.mean(axis=1)
 
+    at_20, at_5 = np.searchsorted(-TAILS, [-0.2, -0.05])
     # Choose the F whose tail falls as fast, between the 20% point and the last one.
     candidates = np.geomspace(0.5, MANY, 100)[:, None]
-    spreads = np.diff(np.log(_f_quantiles(pvalues[[3, -1]], rank, candidates)))[:, 0]
-    logs = np.interp(-math.log(nodes[-1] / nodes[3]), -spreads, np.log(candidates[:, 0]))
+    spreads = np.diff(np.log(_f_quantiles(pvalues[[at_20, -1]], rank, candidates)))[:, 0]
+    logs = np.interp(-math.log(nodes[-1] / nodes[at_20]), -spreads, np.log(candidates[:, 0]))
     df_denom = float(np.exp(logs))
     reference = Reference(rank, df_denom, "simulated", nodes, _f_quantiles(pvalues, rank, df_denom))
-    return reference, float(tails[5].std() / math.sqrt(count))
+    return reference, float(tails[at_5].std() / math.sqrt(count))
 
 
 def _f_quantiles(tails: FloatArray, df_num: int, df_denom: FloatArray | float) -> FloatArray:

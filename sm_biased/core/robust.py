@@ -14,7 +14,7 @@ from .reference import ContrastReference, Reference, SquaredContrast
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class RobustCovariance:
     """The estimated covariance of the scores.
 
@@ -29,7 +29,7 @@ class RobustCovariance:
     reported : ndarray or None
         The covariance that gives the standard errors, if tests use another as ``estimates``.
     undetermined : Hidden or None
-        What has no standard error either, besides having no test.
+        The hidden directions, if they lose their standard errors as well as their tests.
     textbook_contrasts : bool
         Whether single contrasts take the textbook t, as they did in files of formats 1 and 2.
     notes : tuple of str
@@ -55,7 +55,7 @@ class RobustCovariance:
         return self.per_draw(self.estimates) if self.reported is None else self.reported
 
     def contrast_reference(self, contrasts: FloatArray, df: float) -> ContrastReference:
-        """For rows of unit length. An infinite ``df`` asks for the normal, and no adjustment."""
+        """The references of unit contrasts. An infinite ``df`` asks for the plain normal."""
         textbook = ContrastReference.textbook(np.full(len(contrasts), float(df)))
         if self.textbook_contrasts:
             return textbook
@@ -79,7 +79,7 @@ class RobustCovariance:
         return np.where(ratios > 0, ratios, 1.0)
 
     def stored(self, contrasts: FloatArray, with_draws: bool = True) -> "RobustCovariance":
-        """The same without rows. The references of some ``contrasts`` stay exact."""
+        """A copy without rows, which remembers the exact references of some ``contrasts``."""
         calibration = self.calibration.stored(unit_rows(contrasts), with_draws)
         return replace(self, calibration=calibration, refit=None)
 
@@ -88,7 +88,7 @@ class RobustCovariance:
         return values if self.cycled is None else values[np.arange(self.cycled) % len(values)]
 
     def with_estimates(self, estimates: FloatArray) -> "RobustCovariance":
-        """Other estimates by the same estimator on the same design."""
+        """A copy with other estimates, by the same estimator on the same design."""
         return replace(self, estimates=estimates, cycled=None, reported=None, refit=None)
 
     def one_draw(self, index: int) -> "RobustCovariance":
@@ -102,7 +102,7 @@ class RobustCovariance:
         if self.estimates.ndim == 2:
             return self
         cycled = replace(self, cycled=count)
-        object.__setattr__(cycled, "_memo", self._memo)  # The same estimates, factorised once.
+        cycled._memo = self._memo  # The same estimates, factorised once.
         return cycled
 
     def memo(self, purpose: str, key: object, build: Callable[[], T]) -> T:
@@ -122,6 +122,7 @@ class RobustCovariance:
         variances, axes = self.spectrum(basis)
         if axes.ndim == 2:
             return np.sum((departure @ axes) ** 2 / variances, axis=-1)
+        # Draw i takes estimate i modulo their number, so lay the draws out in rounds of that many.
         rounds = np.resize(departure, (-(-departure.size // variances.size), *variances.shape))
         rotated = np.moveaxis(rounds, 0, -2) @ axes
         statistics = np.moveaxis(np.sum(rotated**2 / variances[..., None, :], axis=-1), -1, 0)
@@ -137,7 +138,7 @@ class RobustCovariance:
         return self.memo("corrected", basis, build)
 
     def unbiased(self, basis: FloatArray, rest: FloatArray) -> FloatArray:
-        """`corrected` for all the scores, in the coordinates of ``basis`` and the ``rest``."""
+        """Each estimate freed of its bias, in the coordinates of ``basis`` and the ``rest``."""
         corrector = self.calibration.full_corrector(basis, rest)
         return corrector @ self.estimates @ corrector.T
 
@@ -146,7 +147,7 @@ class RobustCovariance:
 
         Noise spreads the eigenvalues of an estimate. So along ``basis``, and along the rest,
         `unbiased` is drawn towards equal variances as far as noise can explain their spread
-        (Ledoit and Wolf, 2004). That keeps each part's trace. Where the residuals are blind, the
+        (Ledoit and Wolf, 2004). That keeps each part's trace. In hidden directions the
         variance is taken to be the classical ``scale``.
         """
         return self.memo("denoised", basis, lambda: self._denoised(basis, rest, scale))
@@ -156,12 +157,12 @@ class RobustCovariance:
         axes = np.hstack([basis, rest])
         if calibration.draws is not None and calibration.expectation is not None:
             corrector = calibration.full_corrector(basis, rest)
-            unseen = np.eye(len(axes)) - corrector @ calibration.expectation @ corrector.T
-            matrix, draws = matrix + scale * unseen, corrector @ calibration.draws @ corrector.T
+            hidden = np.eye(len(axes)) - corrector @ calibration.expectation @ corrector.T
+            matrix, draws = matrix + scale * hidden, corrector @ calibration.draws @ corrector.T
             kept, level = np.ones(len(axes)), np.zeros(len(axes))
             for part in (np.s_[: basis.shape[1]], np.s_[basis.shape[1] :]):
                 if len(block := matrix[part, part]) > 1:
-                    noise = np.mean(_dispersion((draws + unseen)[:, part, part]))
+                    noise = np.mean(_dispersion((draws + hidden)[:, part, part]))
                     kept[part] = np.sqrt(
                         max(1 - float(divide(noise, _dispersion(block), 1.0)), 0.0)
                     )

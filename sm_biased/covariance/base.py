@@ -19,23 +19,25 @@ from ..utility.checks import NeedsRows, check_flag, no_rows
 from ..utility.threads import one_blas_thread
 from .regression import Piece, Reader, Regression
 
-# Up to this many cells, it is cheap to write out repeated rows, or to gather chunks in memory.
+# Up to this many cells, it is cheap to expand repeated rows, or to gather chunks in memory.
 FEW_CELLS = 500_000
-DESIGN = "this design"
+DESIGN = "this design"  # What the summary says that tests were calibrated for.
 
 Keywords = Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Covariance:
-    """Classical errors, and the base of the robust covariances. Its fields are its saved form.
+    """Classical errors, and the base of the robust covariances.
+
+    Its fields, less any ``labels``, are its saved form.
 
     Attributes
     ----------
     calibrate : bool
         Whether tests take a reference fitted to the design, and not the textbook t and F.
     positions : ndarray or None
-        Places the rows on a line. Errors may be correlated at the same position, and up to
+        Each row's cluster code or time. Errors may be correlated at the same position, and up to
         ``maxlags`` positions apart. It is None when rows are independent, or have been removed.
     nested : tuple of bool
         Whether each absorbed factor's levels lie within the clusters.
@@ -57,11 +59,11 @@ class Covariance:
     fits_errors: ClassVar[bool] = False  # Whether its reference depends on the response.
 
     def configured(self, given: Keywords, nobs: int) -> Self:
-        """With the options in ``cov_kwds``, before it has seen any clusters or times."""
+        """A copy with the options in ``cov_kwds``, before it has seen any clusters or times."""
         return self
 
     def placed(self, sample: Sample, given: Keywords) -> "Covariance":
-        """With the clusters or times of rows in memory."""
+        """A copy with the clusters or times of rows in memory."""
         return self
 
     @property
@@ -99,11 +101,11 @@ class Covariance:
         return df_resid
 
     def take(self, rows: IntArray) -> Self:
-        """The same covariance for the rows at some positions."""
+        """A copy for the rows at some indices."""
         return self if self.positions is None else self.placed_at(self.positions[rows])
 
     def placed_at(self, positions: IntArray) -> Self:
-        """The same covariance for other rows."""
+        """A copy for rows with these ``positions``."""
         return replace(self, positions=positions)
 
     def with_effects(self, rows: Rows) -> Self:
@@ -131,7 +133,7 @@ class Covariance:
     def for_draws(
         self, design: RegressionDesign, observed: Outcome, draws: Outcome, rows: Iterable[Rows]
     ) -> Outcome:
-        """`applied` for other responses, with the reference of an ``observed`` outcome."""
+        """The outcome of other responses, each with its estimate and the ``observed`` reference."""
         return self.attach(design, draws, None)
 
     def adjusted_residuals(
@@ -156,7 +158,7 @@ class Sandwich(Covariance, ABC):
 
     @abstractmethod
     def estimate(self, regression: Regression, read: Reader) -> tuple[Self, RobustCovariance]:
-        """The covariance with what only the rows could tell it, and its estimate of the scores'."""
+        """Return a copy that has counted its clusters or periods, and the scores' covariance."""
 
     def configured(self, given: Keywords, nobs: int) -> Self:
         df_correction = check_flag("df_correction", given.get("df_correction", True))
@@ -173,25 +175,27 @@ class Sandwich(Covariance, ABC):
 
     def multiplier(self, regression: Regression, clusters: int = 0) -> float:
         """The small-sample correction. With clusters, absorbed effects count as in fixest."""
-        nobs, cost = regression.moments.nobs, regression.moments.absorbed
-        spare, clusters = regression.df_resid, clusters or max(self.n_groups, 2)
-        if cost and self.nested:
-            counted = (levels - 1 for levels, inside in zip(cost.levels, self.nested) if not inside)
-            fixests = nobs - regression.rank - 1 - sum(counted) + cost.as_columns
-            spare = fixests if fixests > 0 else spare
+        nobs, absorbed = regression.moments.nobs, regression.moments.absorbed
+        df, clusters = regression.df_resid, clusters or max(self.n_groups, 2)
+        if absorbed and self.nested:
+            counted = (
+                levels - 1 for levels, inside in zip(absorbed.levels, self.nested) if not inside
+            )
+            fixest_df = nobs - regression.rank - 1 - sum(counted) + absorbed.as_columns
+            df = fixest_df if fixest_df > 0 else df
         if self.correction == "cluster":
-            return clusters / (clusters - 1) * (nobs - 1) / spare
-        return nobs / spare if self.correction == "hac" else 1.0
+            return clusters / (clusters - 1) * (nobs - 1) / df
+        return nobs / df if self.correction == "hac" else 1.0
 
-    def steady(self, regression: Regression, bias: float = 1.0) -> Calibration:
-        """For an estimate whose noise is negligible, and whose mean is ``bias`` times the truth."""
+    def noiseless_calibration(self, regression: Regression, bias: float = 1.0) -> Calibration:
+        """The calibration of an estimate that is ``bias`` times the truth, with the textbook df."""
         df = self.df_denom(regression.df_resid)
         if not self.calibrate:
             return Calibration(df)
         return Calibration(df, DESIGN, WorkingModels.single(bias * np.eye(regression.rank)))
 
     def estimated(self, params: FloatArray, read: Reader) -> tuple[Self, RobustCovariance]:
-        """`estimate` for the whole design, ready to do the same for a restricted one."""
+        """Run `estimate` on the whole design, and give the result a way to ``refit``."""
         regression = Regression.of(read.design, params)
 
         def refit(basis: FloatArray, restricted: FloatArray) -> RobustCovariance:
@@ -216,13 +220,10 @@ class Sandwich(Covariance, ABC):
         self, design: RegressionDesign, observed: Outcome, draws: Outcome, rows: Iterable[Rows]
     ) -> Outcome:
         assert observed.robust is not None
-        plain = replace(self, calibrate=False)
-        estimates = [
-            plain.estimate(Regression.of(design, params), Reader(design, self.piece(some)))[
-                1
-            ].matrix
-            for params, some in zip(draws.params, rows)
-        ]
+        plain, estimates = replace(self, calibrate=False), []
+        for params, some in zip(draws.params, rows):
+            read = Reader(design, self.piece(some))
+            estimates.append(plain.estimate(Regression.of(design, params), read)[1].matrix)
         return self.attach(design, draws, observed.robust.with_estimates(np.array(estimates)))
 
     def adjusted_residuals(

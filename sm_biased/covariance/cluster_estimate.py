@@ -1,4 +1,11 @@
-"""The arithmetic of a one-way clustered covariance, at any number and size of clusters."""
+"""The arithmetic of a one-way clustered covariance, at any number and size of clusters.
+
+With Q_g the orthonormal regressors of cluster g and e_g its residuals, the covariance is
+
+    multiplier * sum_g u_g u_g',  where  u_g = Q_g' (I - Q_g Q_g')^(-power) e_g.
+
+u_g is the cluster's contribution. Within the inverse, Q_g also has the dummies of absorbed effects.
+"""
 
 from dataclasses import replace
 from functools import cached_property, partial
@@ -11,22 +18,23 @@ from ..core.calibration import Calibration, Hidden, WorkingModels
 from ..core.robust import RobustCovariance
 from ..least_squares.absorbed.level_codes import indicator
 from ..utility.arrays import BoolArray, FloatArray, IntArray, cross_products, divide, lengths
-from .cluster_rows import ClusterRows, ClusterSums, fitted_products, level_weights
+from .cluster_rows import ClusterRows, ClusterSums, first_order_terms, level_weights
 from .effect_columns import EffectColumns
 from .leverage import SATURATED, adjust_clusters, residual_factors
 from .regression import Reader, Regression
-from .sampling import canonical_order, chances, sketch_rows
+from .sampling import canonical_order, inclusion_probabilities, sketch_rows
 from .simulation import SketchCalibration
 from .sketch import Sketch
 
 if TYPE_CHECKING:
     from .clustered import Clustered
 
-# Below this leverage the first term of a series replaces a cluster's inverse, to seven digits.
-LIGHT = 3e-4
-# Absorbed effects that cross the clusters are written out as columns, up to these sizes.
+# Below this leverage, (I - H)^(-power) is I + power * H to seven digits.
+SMALL_LEVERAGE = 3e-4
+# Limits on expanding absorbed effects to dummies, which costs rows * dummies^2.
 MAX_DUMMIES, FEW_DUMMIES, MAX_DUMMY_CELLS = 1000, 100, 60_000_000
-MEMORY_CELLS, CHUNK_CELLS = 5_000_000, 200_000_000  # Of clusters that are adjusted at a time.
+# Cells gathered at a time. From chunks the batches are larger, since each takes another reading.
+MEMORY_CELLS, CHUNK_CELLS = 5_000_000, 200_000_000
 APPROXIMATE = (
     "The leverages are approximate: they allow for the absorbed effects that cross the clusters "
     "only by their degrees of freedom."
@@ -38,170 +46,192 @@ def crossing_effects(
     regression: Regression,
     read: Reader,
     labels: pd.Index,
-    unweighted: bool = False,
+    sampling_weights: bool = False,
 ) -> tuple[EffectColumns | None, float]:
-    """Columns for the absorbed effects that bear on the hat matrix, where that is affordable.
+    """Allow for the absorbed effects that change the clusters' hat matrices.
 
-    Where it is not, the share of the residuals' variance that they leave. Effects within clusters
-    do not bear on it, unless the errors are ``unweighted``.
+    Those are the effects that cross clusters, or with ``sampling_weights`` all of them. Returns
+    their dummies and 1 if that is affordable. Otherwise returns None and the share of the
+    residuals' variance that they leave.
     """
-    cost, nobs = regression.moments.absorbed, regression.moments.nobs
-    if not cost or read.design.has_constant or (all(covariance.nested) and not unweighted):
+    absorbed, nobs = regression.moments.absorbed, regression.moments.nobs
+    is_harmless = all(covariance.nested) and not sampling_weights
+    if not absorbed or read.design.has_constant or is_harmless:
         return None, 1.0
-    inside = [levels * is_nested for levels, is_nested in zip(cost.levels, covariance.nested)]
-    crossing = min(cost.rank - max(inside), sum(cost.levels) - sum(inside))
-    is_slight = nobs > 50_000 and covariance.n_groups > 2000 and crossing < nobs / 100
-    largest = int(np.argmax(inside)) if any(inside) else None
-    for inner in (None, largest) if unweighted else (largest,):
-        count = sum(cost.levels) - (0 if inner is None else inside[inner])
-        limit = MAX_DUMMIES if covariance.power else 3 * FEW_DUMMIES
-        fits = count <= FEW_DUMMIES or (count <= limit and count * nobs <= MAX_DUMMY_CELLS)
-        if count and fits and (covariance.name == "CR2" or not is_slight):
-            return EffectColumns.found(read, inner), 1.0
-    spare = nobs - max(inside)
-    if crossing > nobs / 100:
-        # Effects that lie mostly within one cluster, as workers do in firms, take less than their
-        # number says. So count the largest factor's levels by how far they are spread.
-        factor = int(np.argmax(np.subtract(cost.levels, inside)))
-        cells = read(partial(level_weights, factor, read.level_counts[factor], labels)).value
-        whole = divide(cells.power(2).sum(axis=1), cells.sum(axis=1) ** 2, 0.0).sum()
-        crossing, spare = max(crossing - whole, 0), max(spare - cost.levels[factor], 1)
-    return None, max(1 - crossing / spare, 0.25)
+    levels = absorbed.levels
+    nested_levels = [count * is_nested for count, is_nested in zip(levels, covariance.nested)]
+    crossing_df = min(absorbed.rank - max(nested_levels), sum(levels) - sum(nested_levels))
+    # With so many rows and clusters the effects hardly matter. CR2 alone promises to be exact.
+    is_slight = nobs > 50_000 and covariance.n_groups > 2000 and crossing_df < nobs / 100
+    limit = MAX_DUMMIES if covariance.power else 3 * FEW_DUMMIES
+    largest_nested = int(np.argmax(nested_levels)) if any(nested_levels) else None
+    for kept_absorbed in (None, largest_nested) if sampling_weights else (largest_nested,):
+        count = sum(levels) - (0 if kept_absorbed is None else levels[kept_absorbed])
+        is_affordable = count <= FEW_DUMMIES or (count <= limit and count * nobs <= MAX_DUMMY_CELLS)
+        if count and is_affordable and (covariance.name == "CR2" or not is_slight):
+            return EffectColumns.from_reader(read, kept_absorbed), 1.0
+    df = nobs - max(nested_levels)
+    if crossing_df > nobs / 100:
+        # A level that lies mostly in one cluster, as a worker does in a firm, is nearly nested. So
+        # discount each level of the largest factor by the Herfindahl index of its clusters.
+        factor = int(np.argmax(np.subtract(levels, nested_levels)))
+        weights = read(partial(level_weights, factor, read.level_counts[factor], labels)).value
+        discount = divide((weights * weights).sum(axis=1), weights.sum(axis=1) ** 2, 0.0).sum()
+        crossing_df, df = max(crossing_df - discount, 0), max(df - levels[factor], 1)
+    return None, max(1 - crossing_df / df, 0.25)  # The count is rough, so bound its effect.
 
 
 class ClusterEstimate:
     """One estimate of a `Clustered` covariance, from the clusters' ``sums``.
 
-    Clusters of some leverage are gathered and adjusted exactly. Those in the sketch are kept.
+    Rows are gathered only for the clusters that need the exact inverse, or that enter the sketch.
+
+    Attributes
+    ----------
+    sampling_weights : bool
+        Whether the working model gives equal variances to the errors before they are weighted.
+    effects, residual_share
+        See `crossing_effects`.
+    width : int
+        The number of regressors, with the effects' dummies.
     """
 
     def __init__(
         self, covariance: "Clustered", regression: Regression, read: Reader, sums: ClusterSums
     ):
         self.covariance, self.regression, self.read, self.sums = covariance, regression, read, sums
-        self.unweighted = sums.is_weighted and not covariance.inverse_variances
-        self.effects, self.share = None, 1.0
+        self.sampling_weights = sums.is_weighted and not covariance.inverse_variances
+        self.effects, self.residual_share = None, 1.0
         if covariance.power or covariance.calibrate:
-            found = crossing_effects(covariance, regression, read, sums.labels, self.unweighted)
-            self.effects, self.share = found
+            self.effects, self.residual_share = crossing_effects(
+                covariance, regression, read, sums.labels, self.sampling_weights
+            )
         self.width = regression.rank + (self.effects.root.shape[1] if self.effects else 0)
-        self.multiplier = covariance.multiplier(regression) / self.share ** (2 * covariance.power)
-        self.rows_each = np.minimum(sums.sizes, (1 + self.unweighted) * self.width + 2)
+        # Effects without dummies give each row the leverage 1 - residual_share.
+        deflation = self.residual_share ** (2 * covariance.power)
+        self.multiplier = covariance.multiplier(regression) / deflation
+        columns = (2 if self.sampling_weights else 1) * self.width + 2  # Those of `ClusterRows`.
+        self.compressed_sizes = np.minimum(sums.sizes, columns)
 
     def robust(self) -> RobustCovariance:
         """The estimate, with its calibration."""
         covariance, regression, sums = self.covariance, self.regression, self.sums
-        products, chance = sums.products, self._chances()
+        contributions, inclusion = sums.contributions, self._inclusion()
         if covariance.power:
-            is_heavy = (sums.leverages > LIGHT) | bool(self.effects or self.unweighted)
-            products = products.copy()
-            if not (is_heavy | (chance > 0)).all():
-                fitted = self.read(partial(fitted_products, regression, sums))
-                products += covariance.power * fitted.value
-            for some in self._batches(is_heavy & (chance == 0)):
-                rows = self._gather(some)
-                products[some] = self._products(rows, self._adjust(rows, 0)[0])
-        calibration = covariance.steady(regression, self.multiplier * self.share)
-        if len(kept := np.flatnonzero(chance)):
-            rows = self._gather(kept)
+            needs_inverse = sums.leverages > SMALL_LEVERAGE
+            needs_inverse |= bool(self.effects or self.sampling_weights)
+            contributions = contributions.copy()
+            if not (needs_inverse | (inclusion > 0)).all():
+                terms = self.read(partial(first_order_terms, regression, sums))
+                contributions += covariance.power * terms.value
+            for clusters in self._batches(needs_inverse & (inclusion == 0)):
+                rows = self._gather(clusters)
+                contributions[clusters] = self._contributions(rows, self._adjust(rows, 0)[0][:, 0])
+        bias = self.multiplier * self.residual_share
+        calibration = covariance.noiseless_calibration(regression, bias)
+        if len(sampled := np.flatnonzero(inclusion)):
+            rows = self._gather(sampled)
             adjusted, directions, owners = self._adjust(rows, regression.rank)
             if covariance.power:
-                products[kept] = self._products(rows, adjusted)
-            sketch = self._sketch(rows, adjusted[:, 1:], chance[kept])
+                contributions[sampled] = self._contributions(rows, adjusted[:, 0])
+            sketch = self._sketch(rows, adjusted[:, 1:] * np.sqrt(bias), inclusion[sampled])
+            if self.sampling_weights:  # Only then are they not orthonormal already.
+                directions = np.linalg.qr(directions[:, : self.width].T)[0].T
+            directions = directions[:, : regression.rank]
             hidden = self._hidden(rows, directions, owners)
             calibration = SketchCalibration(sketch, calibration.df_test, hidden)
-            if self.unweighted:
-                calibration.models = _as_unbiased(calibration)
+            if self.sampling_weights:
+                calibration.models = _as_unbiased(calibration, directions)
         return RobustCovariance(
-            self.multiplier * cross_products(products),
+            self.multiplier * cross_products(contributions),
             calibration,
             undetermined=calibration.hidden if covariance.power else None,
-            notes=(APPROXIMATE,) if covariance.power and self.share < 1 else (),
+            notes=(APPROXIMATE,) if covariance.power and self.residual_share < 1 else (),
         )
 
-    def _chances(self) -> FloatArray:
-        """The chance with which each cluster enters the sketch; 0 for those left out."""
-        rank, leverages = self.regression.rank, self.sums.leverages
+    def _inclusion(self) -> FloatArray:
+        """Each cluster's probability of inclusion in the sketch; 0 if it was not drawn."""
+        rank, nobs = self.regression.rank, self.regression.moments.nobs
+        leverages = self.sums.leverages
         # If no cluster has much leverage, the size of a 5% test is off by half a point at most.
         is_negligible = leverages.max() * np.sqrt(1 + rank / 15) < 0.014
-        nobs = self.regression.moments.nobs
         # Those leverages leave out the effects' dummies, which bias the estimate by their mean one.
         is_negligible &= self.width - rank < nobs / 100
         if not self.covariance.calibrate or (nobs > sketch_rows(rank) and is_negligible):
             return np.zeros(len(leverages))
-        count = max(sketch_rows(rank) / self.rows_each.mean() + 0.5, 2 * rank + 60)
-        return np.where(leverages > 0.1, 1.0, chances(leverages, int(count)))
+        # A joint test needs well over `rank` clusters, however large they are.
+        count = max(sketch_rows(rank) / self.compressed_sizes.mean() + 0.5, 2 * rank + 60)
+        may_hide = leverages > 0.1  # A rough leverage this large may really be 1.
+        return np.where(may_hide, 1.0, inclusion_probabilities(leverages, int(count)))
 
     def _batches(self, is_wanted: BoolArray) -> list[IntArray]:
+        """The wanted clusters, split into batches whose rows fit in memory."""
         wanted = np.flatnonzero(is_wanted)
-        cells = np.cumsum(self.rows_each[wanted] * self.width)
-        most = CHUNK_CELLS if self.read.whole is None else MEMORY_CELLS
-        return np.split(wanted, np.flatnonzero(np.diff(cells // most)) + 1) if len(wanted) else []
+        limit = CHUNK_CELLS if self.read.in_memory is None else MEMORY_CELLS
+        batch = np.cumsum(self.compressed_sizes[wanted] * self.width) // limit
+        return np.split(wanted, np.flatnonzero(np.diff(batch)) + 1) if len(wanted) else []
 
     def _gather(self, clusters: IntArray) -> ClusterRows:
         wanted, kept = self.sums.labels[clusters], self.sums.rows
-        if kept and not (self.effects or self.unweighted):
+        if kept and not (self.effects or self.sampling_weights):
             return kept.only(wanted)
-        gather = partial(ClusterRows.of, self.regression, wanted, self.effects, self.unweighted)
-        return self.read(gather)
-
-    def _influence(self, rows: ClusterRows) -> FloatArray:
-        """How each error moves the scores. If the errors are whitened, that is the regressors."""
-        return rows.values[:, -2 - self.width : -2]
+        return self.read(
+            partial(ClusterRows.of, self.regression, wanted, self.effects, self.sampling_weights)
+        )
 
     @cached_property
     def _true_covariance(self) -> FloatArray:
-        """Of the scores, if the unweighted errors are independent with unit variance."""
-        parts = map(self._gather, self._batches(np.ones(len(self.rows_each), dtype=bool)))
-        return np.sum([cross_products(self._influence(part)) for part in parts], axis=0)
+        """The scores' covariance under sampling weights, for errors of unit variance."""
+        parts = map(self._gather, self._batches(np.ones(len(self.sums.labels), dtype=bool)))
+        return np.sum([cross_products(part.influence) for part in parts], axis=0)
 
     def _adjust(self, rows: ClusterRows, count: int) -> tuple[FloatArray, FloatArray, IntArray]:
-        """`adjust_clusters` for the residuals, followed by ``count`` of the scores' columns."""
-        left = right = rows.values[:, : self.width]
-        if self.unweighted:
-            left, right = residual_factors(left, self._influence(rows), self._true_covariance)
-        values = np.hstack([rows.values[:, -2:-1], self._influence(rows)[:, :count]])
-        return adjust_clusters(left, right, rows.units, values, self.covariance.power)
+        """Apply `adjust_clusters` to the residuals, followed by ``count`` columns of influence."""
+        left = right = rows.regressors
+        if self.sampling_weights:
+            left, right = residual_factors(left, rows.influence, self._true_covariance)
+        values = np.column_stack([rows.residuals, rows.influence[:, :count]])
+        return adjust_clusters(left, right, rows.codes, values, self.covariance.power)
 
-    def _products(self, rows: ClusterRows, adjusted: FloatArray) -> FloatArray:
-        summing = indicator(rows.units, adjusted[:, 0], len(rows.labels))
-        return summing @ self._influence(rows)[:, : self.regression.rank]
+    def _contributions(self, rows: ClusterRows, adjusted_residuals: FloatArray) -> FloatArray:
+        summing = indicator(rows.codes, adjusted_residuals, len(rows.labels))
+        return summing @ rows.influence[:, : self.regression.rank]
 
-    def _sketch(self, rows: ClusterRows, adjusted: FloatArray, chance: FloatArray) -> Sketch:
-        values, units = rows.values, rows.units
-        order = canonical_order(values[:, : self.regression.rank], values[:, -2], units)
-        order = order[lengths(values[order, :-2], axis=1) > 1e-12]
+    def _sketch(self, rows: ClusterRows, adjusted: FloatArray, inclusion: FloatArray) -> Sketch:
+        scores_columns = rows.regressors[:, : self.regression.rank]
+        order = canonical_order(scores_columns, rows.residuals, rows.codes)
+        order = order[lengths(rows.design_columns[order], axis=1) > 1e-12]  # Drop rows of zeros.
+        codes = rows.codes[order]
         return Sketch(
-            values[order, : self.width],
-            adjusted[order] * np.sqrt(self.multiplier * self.share),
-            chance[units[order]],
-            np.cumsum(np.diff(units[order], prepend=units[order[0]]) != 0),
-            influence=self._influence(rows)[order] if self.unweighted else None,
-            df_share=self.share,
+            rows.regressors[order],
+            adjusted[order],
+            inclusion[codes],
+            np.cumsum(np.diff(codes, prepend=codes[0]) != 0),
+            influence=rows.influence[order] if self.sampling_weights else None,
+            df_share=self.residual_share,
         )
 
     def _hidden(self, rows: ClusterRows, directions: FloatArray, owners: IntArray) -> Hidden | None:
+        """The ``directions`` of leverage 1, with those of the clusters' own dummies.
+
+        If the design spans a cluster's dummy, a shock common to that cluster leaves no residual and
+        may be of any size. So no contrast that it moves can be tested.
+        """
         if not len(directions):
             return None
-        if self.unweighted:
-            directions = np.linalg.qr(directions[:, : self.width].T)[0].T
-        # If the fit has a cluster's own constant, that cluster's errors may share a shock of any
-        # size. No contrast that it moves at all can be tested, so it counts many times over.
-        ones = indicator(rows.units, rows.values[:, -1], len(rows.labels))
-        fitted, moved = ones @ rows.values[:, : self.width], ones @ self._influence(rows)
-        squares = ones @ rows.values[:, -1]
-        own = np.flatnonzero(np.abs(np.sum(fitted * moved, axis=1) / squares - 1) < SATURATED)
-        own = own[np.bincount(rows.units)[own] > 1]
-        shocks = 1e4 * moved[own] / lengths(moved[own], axis=1)[:, None]
-        directions = np.vstack([directions, shocks])[:, : self.regression.rank]
-        labels, names = rows.labels[np.append(owners, own)], self.covariance.labels
+        dummies = indicator(rows.codes, rows.constant, len(rows.labels))
+        moved = dummies @ rows.influence
+        explained = np.sum((dummies @ rows.regressors) * moved, axis=1) / (dummies @ rows.constant)
+        spanned = np.flatnonzero(np.abs(explained - 1) < SATURATED)
+        spanned = spanned[np.bincount(rows.codes)[spanned] > 1]  # One row has no common shock.
+        shocks = Hidden.UNBOUNDED * moved[spanned] / lengths(moved[spanned], axis=1)[:, None]
+        directions = np.vstack([directions, shocks[:, : self.regression.rank]])
+        labels, names = rows.labels[np.append(owners, spanned)], self.covariance.labels
         return Hidden.of(directions, labels if names is None else names[labels])
 
 
-def _as_unbiased(calibration: Calibration) -> WorkingModels:
-    """As clubSandwich does, take weighted CR2 for unbiased, but for what is hidden from it."""
-    models, hidden = calibration.models, calibration.hidden
+def _as_unbiased(calibration: Calibration, hidden: FloatArray) -> WorkingModels:
+    """Take weighted CR2 for unbiased, as clubSandwich does, except in ``hidden`` directions."""
+    models, projection = calibration.models, hidden.T @ hidden
     assert models is not None
-    rows = hidden.directions if hidden else models.means[0, :0]
-    shares = cross_products(rows[lengths(rows, axis=1) < 2])  # Not those counted many times over.
-    return replace(models, truths=models.means + shares @ models.truths @ shares)
+    return replace(models, truths=models.means + projection @ models.truths @ projection)

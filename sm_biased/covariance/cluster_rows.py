@@ -1,6 +1,6 @@
 """What is kept of each cluster. A cluster may have rows in several pieces of the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -16,27 +16,52 @@ from .effect_columns import EffectColumns
 from .regression import Piece, Regression
 from .sampling import by_size, stable_order
 
-GATHER_CELLS = 1_000_000
+GATHER_CELLS = 1_000_000  # How many cells are copied at a time, or kept from a reading: 8 MB.
 
 
-def _joined(first: pd.Index, second: pd.Index) -> tuple[pd.Index, IntArray]:
-    """All the labels, the first's in their places, and where the second's now are."""
+def _union(first: pd.Index, second: pd.Index) -> tuple[pd.Index, IntArray]:
+    """The first labels followed by any new ones, and the codes that the second have among them."""
     codes, labels = first.append(second).factorize()
     return labels.rename(first.name), codes[len(first) :]
 
 
 @dataclass(frozen=True, eq=False)
 class ClusterRows:
-    """Whitened rows with their ``units``, as places in ``labels``.
+    """The rows of some clusters, with each one's cluster as ``codes`` into ``labels``.
 
-    The columns are the orthonormal regressors, then the residual, and then the constant. A cluster
-    with more rows than columns is replaced by a square root of its cross products, which is all
-    that its estimate and its behaviour under normal errors depend on.
+    ``values`` has ``width`` `regressors`, then with sampling weights as many columns of
+    `influence`, then the `residuals` and the `constant`. They share a matrix so that they can be
+    `compressed` together.
     """
 
     values: FloatArray
-    units: IntArray
+    codes: IntArray
     labels: pd.Index
+    width: int
+
+    @property
+    def design_columns(self) -> FloatArray:
+        """The regressors, with the influence if that differs."""
+        return self.values[:, :-2]
+
+    @property
+    def regressors(self) -> FloatArray:
+        """The orthonormal regressors Q, dummies included; with sampling weights, W^(-1/2) Q."""
+        return self.design_columns[:, : self.width]
+
+    @property
+    def influence(self) -> FloatArray:
+        """How each error moves the scores: Q itself; with sampling weights, W^(1/2) Q."""
+        return self.design_columns[:, self.design_columns.shape[1] - self.width :]
+
+    @property
+    def residuals(self) -> FloatArray:
+        return self.values[:, -2]
+
+    @property
+    def constant(self) -> FloatArray:
+        """A column of ones, weighted and compressed as the residuals are."""
+        return self.values[:, -1]
 
     @classmethod
     def of(
@@ -44,81 +69,83 @@ class ClusterRows:
         regression: Regression,
         wanted: pd.Index | None,
         effects: EffectColumns | None,
-        unweighted: bool,
+        sampling_weights: bool,
         piece: Piece,
     ) -> "ClusterRows":
-        """The rows of the clusters ``wanted``, or of all, with any ``effects`` as regressors.
-
-        If ``unweighted``, the rows are not whitened, and the regressors are followed by the same
-        times the weights.
-        """
+        """Gather a piece's rows of the clusters ``wanted``, or of all."""
         labels = piece.labels if wanted is None else wanted
-        units = piece.places(labels)
-        positions = np.flatnonzero(units >= 0)
-        positions = positions[stable_order(units[positions])]
-        constant = np.eye(len(regression.row_scores), 1)
-        columns = np.column_stack([regression.row_scores, regression.to_residuals, constant])
-        extended = Regression(regression.moments, columns, regression.params)
-
+        codes = piece.codes_in(labels)
+        indices = np.flatnonzero(codes >= 0)
+        indices = indices[stable_order(codes[indices])]
+        to_constant = np.eye(len(regression.row_scores), 1)
+        columns = np.column_stack([regression.row_scores, regression.to_residuals, to_constant])
+        extended = replace(regression, row_scores=columns)
+        width = regression.rank + (effects.root.shape[1] if effects else 0)
         mean_weight = regression.moments.weight / regression.moments.nobs
 
         def gather(some: IntArray) -> "ClusterRows":
             values = orthonormal_rows(extended, piece.rows, some)
+            regressors, rest = np.hsplit(values, [regression.rank])
             if effects:
-                extra = effects.of(piece.rows.take(some))
-                values = np.hstack([values[:, :-2], extra, values[:, -2:]])
-            if unweighted and (weights := piece.rows.own_weights) is not None:
-                roots = np.sqrt(weights[some, None] / mean_weight)
-                regressors = values[:, :-2]
-                values = np.hstack([regressors / roots, regressors * roots, values[:, -2:] / roots])
-            elif unweighted:
-                values = np.hstack([values[:, :-2], values])
-            return cls(values, units[some], labels).compressed()
+                values = np.hstack([regressors, effects.at(piece.rows.take(some)), rest])
+            if sampling_weights:
+                regressors, weights = values[:, :width], piece.rows.own_weights
+                roots = 1.0 if weights is None else np.sqrt(weights[some, None] / mean_weight)
+                values = np.hstack([regressors / roots, regressors * roots, rest / roots])
+            return cls(values, codes[some], labels, width).compressed()
 
-        width = extended.rank + (effects.root.shape[1] if effects else 0)
-        parts = np.array_split(positions, len(positions) * width // GATHER_CELLS + 1)
-        found = [gather(some) for some in parts]
-        values = np.concatenate([part.values for part in found])
-        return cls(values, np.concatenate([part.units for part in found]), labels).compressed()
+        n_parts = len(indices) * (width + 2) // GATHER_CELLS + 1
+        parts = [gather(some) for some in np.array_split(indices, n_parts)]
+        values = np.concatenate([part.values for part in parts])
+        return cls(
+            values, np.concatenate([part.codes for part in parts]), labels, width
+        ).compressed()
 
     def compressed(self) -> "ClusterRows":
-        width = self.values.shape[1]
-        large = np.bincount(self.units)[self.units] > width
-        if not large.any():
+        """With each cluster of more rows than columns replaced by a root of its cross products.
+
+        Its contribution, and how that varies under normal errors, depend on nothing else.
+        """
+        count = self.values.shape[1]
+        is_large = np.bincount(self.codes)[self.codes] > count
+        if not is_large.any():
             return self
-        values, units = [self.values[~large]], [self.units[~large]]
-        positions, diagonal = np.flatnonzero(large), np.arange(width)
-        for rows in by_size(self.units[large]):
-            blocks = self.values[positions[rows]]
-            products = blocks.swapaxes(1, 2) @ blocks
+        values, codes = [self.values[~is_large]], [self.codes[~is_large]]
+        indices, diagonal = np.flatnonzero(is_large), np.arange(count)
+        design = np.s_[:, : self.design_columns.shape[1]]
+        for rows in by_size(self.codes[is_large]):
+            blocks = self.values[indices[rows]]
+            grams = blocks.swapaxes(1, 2) @ blocks
             # A tiny ridge keeps Cholesky from failing when a column is constant within a cluster.
-            sizes = products[:, diagonal, diagonal]
-            sizes[:, :-2] = sizes[:, :-2].sum(axis=1, keepdims=True) / 10
-            products[:, diagonal, diagonal] += 1e-13 * sizes + 1e-300
-            values.append(np.linalg.cholesky(products).swapaxes(1, 2).reshape(-1, width))
-            units.append(np.repeat(self.units[positions[rows[:, 0]]], width))
-        return ClusterRows(np.concatenate(values), np.concatenate(units), self.labels)
+            # The design's columns share one, so that it does not depend on their rotation.
+            sizes = grams[:, diagonal, diagonal]
+            sizes[design] = sizes[design].sum(axis=1, keepdims=True) / 10
+            grams[:, diagonal, diagonal] += 1e-13 * sizes + 1e-300
+            values.append(np.linalg.cholesky(grams).swapaxes(1, 2).reshape(-1, count))
+            codes.append(np.repeat(self.codes[indices[rows[:, 0]]], count))
+        return replace(self, values=np.concatenate(values), codes=np.concatenate(codes))
 
     def only(self, wanted: pd.Index) -> "ClusterRows":
         """The rows of some clusters."""
-        units = wanted.get_indexer(self.labels)[self.units]
-        return ClusterRows(self.values[units >= 0], units[units >= 0], wanted)
+        codes = wanted.get_indexer(self.labels)[self.codes]
+        return ClusterRows(self.values[codes >= 0], codes[codes >= 0], wanted, self.width)
 
     def merge(self, other: "ClusterRows") -> "ClusterRows":
-        labels, places = _joined(self.labels, other.labels)
-        units = np.concatenate([self.units, places[other.units]])
-        return ClusterRows(np.vstack([self.values, other.values]), units, labels).compressed()
+        labels, new_codes = _union(self.labels, other.labels)
+        values = np.vstack([self.values, other.values])
+        codes = np.concatenate([self.codes, new_codes[other.codes]])
+        return ClusterRows(values, codes, labels, self.width).compressed()
 
 
 @dataclass(frozen=True, eq=False)
 class ClusterSums:
-    """Each cluster's sum of regressors times residuals, its rough leverage, and its size.
+    """Each cluster's unadjusted contribution Q_g'e_g, its rough leverage, and its size.
 
-    Of chunks the ``rows`` are kept too, while they take so little memory that they may as well save
-    a further reading, and the ``nesting`` of any absorbed factors.
+    Chunks also give the ``nesting`` of any absorbed factors, and their ``rows`` while those are few
+    enough to keep, which saves another reading.
     """
 
-    products: FloatArray
+    contributions: FloatArray
     leverages: FloatArray
     sizes: FloatArray
     labels: pd.Index
@@ -127,46 +154,46 @@ class ClusterSums:
     nesting: Nesting | None = None
 
     @classmethod
-    def of(cls, regression: Regression, survey: bool, piece: Piece) -> "ClusterSums":
-        """Without a ``survey`` the leverages are left at zero."""
-        units, labels, rows = piece.units, piece.labels, piece.rows
-        assert units is not None and labels is not None
+    def of(cls, regression: Regression, with_leverages: bool, piece: Piece) -> "ClusterSums":
+        """Sum one piece. Leverages are left at zero unless they are asked for."""
+        codes, labels, rows = piece.codes, piece.labels, piece.rows
+        assert codes is not None and labels is not None
         probe, coefficients = leverage_probe(regression), regression.to_residuals
         count, leverages = len(labels), np.zeros(len(rows))
 
         def add(blocks: Blocks) -> FloatArray:
             sums = np.zeros((count, len(probe)))
             for span, block in blocks:
-                add_by_level(sums, units[span], block, block @ coefficients)
-                if survey:
+                add_by_level(sums, codes[span], block, block @ coefficients)
+                if with_leverages:
                     leverages[span] = squared_lengths(block @ probe)
             return sums @ regression.row_scores
 
         is_small = min(len(rows), count * regression.rank) * regression.rank < GATHER_CELLS
-        keeps_rows = survey and piece.is_chunk and is_small
+        keeps_rows = with_leverages and piece.is_chunk and is_small
         has_effects = piece.is_chunk and rows.codes
         return cls(
             reduce(np.add, rows.map(add, regression.moments.means)),
-            totals(units, leverages, count) if survey else np.zeros(count),
-            np.bincount(units, minlength=count).astype(float),
+            totals(codes, leverages, count) if with_leverages else np.zeros(count),
+            np.bincount(codes, minlength=count).astype(float),
             labels,
             rows.own_weights is not None,
             ClusterRows.of(regression, None, None, False, piece) if keeps_rows else None,
-            Nesting.of(rows.codes, cluster_keys(labels)[units]) if has_effects else None,
+            Nesting.of(rows.codes, cluster_keys(labels)[codes]) if has_effects else None,
         )
 
     def merge(self, other: "ClusterSums") -> "ClusterSums":
-        labels, places = _joined(self.labels, other.labels)
+        labels, new_codes = _union(self.labels, other.labels)
 
         def added(mine: FloatArray, theirs: FloatArray) -> FloatArray:
             total = np.zeros((len(labels), *mine.shape[1:]))
             total[: len(mine)] = mine
-            total[places] += theirs
+            total[new_codes] += theirs
             return total
 
         rows = self.rows and other.rows and self.rows.merge(other.rows)
         return ClusterSums(
-            added(self.products, other.products),
+            added(self.contributions, other.contributions),
             added(self.leverages, other.leverages),
             added(self.sizes, other.sizes),
             labels,
@@ -188,21 +215,21 @@ class Total:
 
 def level_weights(factor: int, count: int, labels: pd.Index, piece: Piece) -> Total:
     """The weight that each of an absorbed factor's ``count`` levels has in each cluster."""
-    rows, cells = piece.rows, (piece.rows.codes[factor], piece.places(labels))
+    rows, cells = piece.rows, (piece.rows.codes[factor], piece.codes_in(labels))
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     return Total(sparse.csr_array((weights, cells), (count, len(labels))))
 
 
-def fitted_products(regression: Regression, sums: ClusterSums, piece: Piece) -> Total:
-    """Each cluster's ``products`` times its own cross products of the orthonormal regressors."""
-    units = piece.places(sums.labels)
-    loadings = sums.products @ regression.row_scores.T
+def first_order_terms(regression: Regression, sums: ClusterSums, piece: Piece) -> Total:
+    """Q_g'Q_g Q_g'e_g for each cluster: what a small leverage adds to it, per unit of power."""
+    codes = piece.codes_in(sums.labels)
+    loadings = sums.contributions @ regression.row_scores.T
 
     def add(blocks: Blocks) -> FloatArray:
         total = np.zeros(loadings.shape)
         for span, block in blocks:
-            fitted = np.einsum("ij,ij->i", block, loadings.take(units[span], axis=0))
-            add_by_level(total, units[span], block, fitted)
+            fitted = np.einsum("ij,ij->i", block, loadings.take(codes[span], axis=0))
+            add_by_level(total, codes[span], block, fitted)
         return total @ regression.row_scores
 
     return Total(reduce(np.add, piece.rows.map(add, regression.moments.means)))

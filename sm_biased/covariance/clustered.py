@@ -1,7 +1,7 @@
 """Covariances for errors that are correlated within clusters: Liang and Zeger's, CR2 and CR3.
 
-All are sums over clusters of squared products of the regressors and the residuals, where each
-cluster's residuals are first multiplied by I less its hat matrix to the power 0, -1/2 or -1.
+They differ in ``power``: each cluster's residuals are multiplied by (I - H)^(-power), with H its
+block of the hat matrix. That is 0, 1/2 and 1 for the three. `cluster_estimate` has the arithmetic.
 """
 
 from dataclasses import dataclass, replace
@@ -43,10 +43,10 @@ def check_clusters(count: int) -> int:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Clustered(Sandwich):
-    """``positions`` are the codes of ``n_groups`` clusters, whose names are ``labels``.
+    """One-way clusters. ``positions`` are the codes of ``n_groups`` clusters, named ``labels``.
 
-    ``inverse_variances`` says whether weights are taken for inverse variances. CR2 alone depends
-    on that, and by default does not, as in R's clubSandwich.
+    ``inverse_variances`` says whether weights are taken for inverse variances, or for sampling
+    weights. CR2 alone depends on that, and takes the latter, as R's clubSandwich does.
     """
 
     name: str = "cluster"
@@ -122,15 +122,17 @@ class Clustered(Sandwich):
         regression = Regression.of(design, design.observed.params)
         regressors, adjusted = orthonormal_rows(design, rows), residuals.copy()
         piece = self.piece(rows)
-        effects, share = crossing_effects(self, regression, Reader(design, piece), piece.labels)
-        regressors = np.hstack([regressors, effects.of(rows)]) if effects else regressors
+        effects, residual_share = crossing_effects(
+            self, regression, Reader(design, piece), piece.labels
+        )
+        regressors = np.hstack([regressors, effects.at(rows)]) if effects else regressors
         for some in by_size(self.positions):
             axes, sizes, _ = np.linalg.svd(regressors[some], full_matrices=False)
             along = np.einsum("gik,gi->gk", axes, residuals[some])
             adjusted[some] += np.einsum(
                 "gik,gk->gi", axes, along * (inflation(sizes**2, self.power) - 1)
             )
-        return adjusted * share**-self.power
+        return adjusted * residual_share**-self.power
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

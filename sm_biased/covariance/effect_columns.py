@@ -1,4 +1,4 @@
-"""Absorbed factors written out as columns, for a covariance that needs the whole hat matrix."""
+"""Absorbed factors expanded to columns, for a covariance that needs the whole hat matrix."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from .regression import Piece, Reader
 
 @dataclass(frozen=True, eq=False)
 class LevelProducts:
-    """Cross products of the weighted dummies of some factors, and of those with another's."""
+    """D'D, A'D and the diagonal of A'A, for the weighted dummies D and A of `EffectColumns`."""
 
     own: sparse.csr_array
     across: sparse.csr_array
@@ -27,39 +27,39 @@ class LevelProducts:
 
 @dataclass(frozen=True, eq=False)
 class EffectColumns:
-    """Absorbed factors written out as orthonormal columns, for the whole hat matrix.
+    """Absorbed factors expanded to orthonormal columns, ``(D - A @ means) @ root``.
 
-    The factor ``inner``, if any, stays absorbed: the columns are net of their means at its levels.
+    A has the dummies of the factor ``kept_absorbed``, if any, and D those of the other factors.
     ``sizes`` has a bound on each factor's codes.
     """
 
     sizes: tuple[int, ...]
-    inner: int | None
+    kept_absorbed: int | None
     root: FloatArray
     means: sparse.csr_array
 
     @classmethod
-    def found(cls, read: Reader, inner: int | None) -> "EffectColumns":
-        """For all of a reader's rows. In memory they are found once for each design."""
-        find = partial(cls._find, read, read.level_counts, inner)
-        if read.whole is None:
+    def from_reader(cls, read: Reader, kept_absorbed: int | None) -> "EffectColumns":
+        """Expand the factors of all a reader's rows. In memory it is done once for each design."""
+        find = partial(cls._find, read, read.level_counts, kept_absorbed)
+        if read.in_memory is None:
             return find()
-        return read.design.memo(f"effect columns {inner}", read.whole.rows.codes, find)
+        return read.design.memo(f"effect columns {kept_absorbed}", read.in_memory.rows.codes, find)
 
     @classmethod
-    def of_rows(cls, rows: Rows) -> FloatArray:
-        """The columns of all the factors, as if these were all the rows."""
+    def expand_all(cls, rows: Rows) -> FloatArray:
+        """The columns for every factor, as if these were all the rows."""
         sizes = tuple(int(codes.max()) + 1 for codes in rows.codes)
-        return cls._find(lambda accumulate: accumulate(Piece(rows)), sizes, None).of(rows)
+        return cls._find(lambda accumulate: accumulate(Piece(rows)), sizes, None).at(rows)
 
     @classmethod
     def _find(
         cls,
         read: Callable[[Callable[[Piece], LevelProducts]], LevelProducts],
         sizes: tuple[int, ...],
-        inner: int | None,
+        kept_absorbed: int | None,
     ) -> "EffectColumns":
-        products = read(cls(sizes, inner, np.zeros(0), sparse.csr_array((0, 0)))._products)
+        products = read(cls(sizes, kept_absorbed, np.zeros(0), sparse.csr_array((0, 0)))._products)
         means = sparse.diags_array(divide(1.0, products.weights, 0.0)) @ products.across
         used = np.flatnonzero(products.own.diagonal())
         scales = products.own.diagonal()[used] ** -0.5
@@ -67,17 +67,17 @@ class EffectColumns:
         values, vectors = np.linalg.eigh(gram * np.outer(scales, scales))
         root = np.zeros((products.own.shape[0], np.count_nonzero(kept := values > 1e-10)))
         root[used] = scales[:, None] * vectors[:, kept] / np.sqrt(values[kept])
-        return cls(sizes, inner, root, sparse.csr_array(means))
+        return cls(sizes, kept_absorbed, root, sparse.csr_array(means))
 
     def _dummies(self, rows: Rows, values: FloatArray) -> sparse.csr_array:
-        """With each row's value in place of its ones."""
-        written = [factor for factor in range(len(self.sizes)) if factor != self.inner]
-        starts = np.cumsum([0, *(self.sizes[factor] for factor in written)])
-        columns = np.column_stack([rows.codes[factor] for factor in written]) + starts[:-1]
+        """The dummies D, with each row's value in place of its ones."""
+        expanded = [factor for factor in range(len(self.sizes)) if factor != self.kept_absorbed]
+        starts = np.cumsum([0, *(self.sizes[factor] for factor in expanded)])
+        columns = np.column_stack([rows.codes[factor] for factor in expanded]) + starts[:-1]
         cells = (
-            np.repeat(values, len(written)),
+            np.repeat(values, len(expanded)),
             columns.ravel(),
-            np.arange(len(rows) + 1) * len(written),
+            np.arange(len(rows) + 1) * len(expanded),
         )
         return sparse.csr_array(cells, (len(rows), starts[-1]))
 
@@ -85,16 +85,16 @@ class EffectColumns:
         rows, roots = piece.rows, piece.rows.whiten(np.ones(len(piece.rows)))
         dummies = self._dummies(rows, roots)
         own = dummies.T.tocsr() @ dummies
-        if self.inner is None:
+        if self.kept_absorbed is None:
             return LevelProducts(own, sparse.csr_array((1, own.shape[0])), np.zeros(1))
-        codes, size = rows.codes[self.inner], self.sizes[self.inner]
+        codes, size = rows.codes[self.kept_absorbed], self.sizes[self.kept_absorbed]
         across = indicator(codes, roots, size).tocsr() @ dummies
         return LevelProducts(own, across, totals(codes, roots**2, size))
 
-    def of(self, rows: Rows) -> FloatArray:
+    def at(self, rows: Rows) -> FloatArray:
         """The columns at some rows, whitened."""
         columns = self._dummies(rows, np.ones(len(rows))) @ self.root
-        if self.inner is not None:
-            levels, places = np.unique(rows.codes[self.inner], return_inverse=True)
-            columns -= (self.means[levels] @ self.root)[places]
+        if self.kept_absorbed is not None:
+            levels, codes = np.unique(rows.codes[self.kept_absorbed], return_inverse=True)
+            columns -= (self.means[levels] @ self.root)[codes]
         return rows.whiten(columns)

@@ -20,28 +20,28 @@ from .base import FEW_CELLS, Keywords, Sandwich
 from .effect_columns import EffectColumns
 from .leverage import inflation, is_hidden
 from .regression import Piece, Reader, Regression
-from .sampling import canonical_order, chances, priorities, sketch_rows
+from .sampling import canonical_order, inclusion_probabilities, priorities, sketch_rows
 from .simulation import SketchCalibration
 from .sketch import Sketch
 
 
 @dataclass(frozen=True, eq=False)
-class SquaredProducts:
-    """The sum of squares of the regressors times the residuals, and the largest leverage."""
+class Meat:
+    """The middle of the sandwich, sum e_i^2 q_i q_i' with e adjusted, and the largest leverage."""
 
     total: FloatArray
     largest: float
 
-    def merge(self, other: "SquaredProducts") -> "SquaredProducts":
-        return SquaredProducts(self.total + other.total, max(self.largest, other.largest))
+    def merge(self, other: "Meat") -> "Meat":
+        return Meat(self.total + other.total, max(self.largest, other.largest))
 
 
 @dataclass(frozen=True, eq=False)
 class RowSample:
-    """The rows of highest priority. Each stands for ``counts`` equal ones, and is one of them.
+    """The rows of highest priority. A row repeated ``counts`` times is held as a single copy.
 
     ``absorbed`` is the leverage due to absorbed effects. ``leverages`` are the rough ones by which
-    the rows were drawn, and ``places`` are their positions within their piece.
+    the rows were drawn, and ``indices`` locate the rows within their piece.
     """
 
     regressors: FloatArray
@@ -50,7 +50,7 @@ class RowSample:
     counts: FloatArray
     leverages: FloatArray
     priority: FloatArray
-    places: np.ndarray
+    indices: np.ndarray
 
     @classmethod
     def of(cls, regression: Regression, absorbed: FloatArray | None, piece: Piece) -> "RowSample":
@@ -75,14 +75,14 @@ class RowSample:
 
 
 def _highest(priority: FloatArray, rank: int) -> np.ndarray:
-    """Positions of one more than a sketch keeps; the last sets the threshold."""
+    """Indices of one row more than a sketch keeps, since the lowest sets the threshold."""
     count = min(sketch_rows(rank) + 1, len(priority))
     return np.sort(np.argpartition(priority, -count)[-count:])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Heteroskedastic(Sandwich):
-    """Each residual is multiplied by `inflation` at some ``power``. ``labels`` name the rows."""
+    """Each residual is multiplied by (1 - leverage)^(-power). ``labels`` name the rows."""
 
     power: float = 0.0
     labels: pd.Index | None = None
@@ -104,36 +104,33 @@ class Heteroskedastic(Sandwich):
     def estimate(self, regression: Regression, read: Reader) -> tuple[Self, RobustCovariance]:
         absorbed = None
         if self.power and regression.moments.absorbed:
-            if read.whole is None:
+            if read.in_memory is None:
                 raise NeedsRows(
                     f"With absorbed effects, {self.name} needs all the rows. Fit with "
                     "BiasedRegression on data in memory, or give groups to cluster on."
                 )
-            absorbed = effect_leverages(read.design, read.whole.rows)
-        found = read(partial(self._squared_products, regression, absorbed))
-        calibration, moments = self.steady(regression), regression.moments
+            absorbed = effect_leverages(read.design, read.in_memory.rows)
+        meat = read(partial(self._meat, regression, absorbed))
+        calibration, moments = self.noiseless_calibration(regression), regression.moments
         # Is any row large enough to move the size of a 5% test by 0.3 points?
-        matters = found.largest * np.sqrt(regression.rank) > 0.01
+        matters = meat.largest * np.sqrt(regression.rank) > 0.01
         is_short = moments.nobs <= sketch_rows(regression.rank)
-        if self.calibrate and (matters or is_short or moments.n_absorbed > moments.nobs / 1000):
-            if absorbed is None and read.whole and moments.absorbed:
-                absorbed = rough_leverages(read.design, read.whole.rows)
+        has_many_effects = moments.n_absorbed > moments.nobs / 1000  # They add to each leverage.
+        if self.calibrate and (matters or is_short or has_many_effects):
+            if absorbed is None and read.in_memory and moments.absorbed:
+                absorbed = rough_leverages(read.design, read.in_memory.rows)
             sample = read(partial(RowSample.of, regression, absorbed))
             calibration = self._calibration(regression, read, sample)
         undetermined = calibration.hidden if self.power else None
-        matrix = self.multiplier(regression) * found.total
+        matrix = self.multiplier(regression) * meat.total
         return self, RobustCovariance(matrix, calibration, undetermined=undetermined)
 
-    def _squared_products(
-        self, regression: Regression, absorbed: FloatArray | None, piece: Piece
-    ) -> SquaredProducts:
+    def _meat(self, regression: Regression, absorbed: FloatArray | None, piece: Piece) -> Meat:
         rows, row_scores, probe = piece.rows, regression.row_scores, leverage_probe(regression)
-        rotate, coefficients = (
-            self.power or not can_rotate_last(regression),
-            regression.to_residuals,
-        )
+        rotate = self.power or not can_rotate_last(regression)
+        coefficients = regression.to_residuals
 
-        def add(blocks: Blocks) -> SquaredProducts:
+        def add(blocks: Blocks) -> Meat:
             total, largest = np.zeros((regression.rank if rotate else len(row_scores),) * 2), 0.0
             for span, centred in blocks:
                 residuals = centred @ coefficients
@@ -147,46 +144,41 @@ class Heteroskedastic(Sandwich):
                     residuals *= inflation(leverages, self.power)
                 block *= (residuals / np.sqrt(counts))[:, None]
                 total += cross_products(block)
-            return SquaredProducts(total if rotate else row_scores.T @ total @ row_scores, largest)
+            return Meat(total if rotate else row_scores.T @ total @ row_scores, largest)
 
         first, *others = rows.map(add, regression.moments.means)
-        return reduce(SquaredProducts.merge, others, first)
+        return reduce(Meat.merge, others, first)
 
     def _calibration(self, regression: Regression, read: Reader, sample: RowSample) -> Calibration:
-        chance = chances(sample.leverages, sketch_rows(regression.rank), sample.priority)
+        inclusion = inclusion_probabilities(
+            sample.leverages, sketch_rows(regression.rank), sample.priority
+        )
         order = canonical_order(sample.regressors, sample.residuals)
-        kept = order[chance[order] > 0]
+        kept = order[inclusion[order] > 0]
         regressors, absorbed = sample.regressors[kept], sample.absorbed[kept]
-        columns, own, cost = regressors, squared_lengths(regressors), regression.moments.absorbed
+        columns, own, moments = regressors, squared_lengths(regressors), regression.moments
         # The share of each residual's variance left by the effects that have no columns.
         shares = np.clip(1 - divide(absorbed, 1 - own, 0.0), 0, 1)
-        is_few = cost and sum(cost.levels) * regression.moments.nobs <= FEW_CELLS
-        if (
-            read.whole
-            and is_few
-            and read.whole.rows.counts is None
-            and not read.design.has_constant
-        ):
-            extra = EffectColumns.found(read, None).of(read.whole.rows.take(sample.places[kept]))
-            columns, absorbed, shares = (
-                np.hstack([regressors, extra]),
-                squared_lengths(extra),
-                shares**0,
-            )
+        is_few = moments.absorbed and sum(moments.absorbed.levels) * moments.nobs <= FEW_CELLS
+        rows = read.in_memory.rows if read.in_memory else None
+        if is_few and rows is not None and rows.counts is None and not read.design.has_constant:
+            dummies = EffectColumns.from_reader(read, None).at(rows.take(sample.indices[kept]))
+            columns, absorbed = np.hstack([regressors, dummies]), squared_lengths(dummies)
+            shares = np.ones(len(kept))
         factors = inflation(own + absorbed, self.power) * np.sqrt(
             self.multiplier(regression) * shares
         )
         sketch = Sketch(
             columns,
             regressors * factors[:, None],
-            (chance / sample.counts)[kept],
+            (inclusion / sample.counts)[kept],
             df_share=float(shares.mean()),
         )
         alone = is_hidden(own + absorbed, self.power)
-        places = sample.places[kept[alone]]
-        names = ["a row"] * len(places)
-        if read.whole and self.labels is not None and len(self.labels) == len(read.whole.rows):
-            names = [f"row {label}" for label in self.labels[places]]
+        indices = sample.indices[kept[alone]]
+        names = ["a row"] * len(indices)
+        if rows is not None and self.labels is not None and len(self.labels) == len(rows):
+            names = [f"row {label}" for label in self.labels[indices]]
         hidden = Hidden.of(regressors[alone], names)
         return SketchCalibration(sketch, regression.df_resid, hidden)
 

@@ -27,22 +27,25 @@ class Kernel:
         weights = 1 - gaps / (self.maxlags + 1) * self.is_bartlett
         return sparse.csr_array((weights, columns, starts), (len(positions),) * 2)
 
-    def long_run(self, positions: IntArray, products: FloatArray) -> FloatArray:
-        """``products.T @ matrix @ products``, from running sums, so that lags cost nothing."""
-        running, width = np.zeros((len(products) + 1, products.shape[1])), self.maxlags + 1
-        np.cumsum(products, axis=0, out=running[1:])
+    def long_run(self, positions: IntArray, contributions: FloatArray) -> FloatArray:
+        """U'KU for the contributions U and the `matrix` K. Running sums make lags cost nothing."""
+        running, width = (
+            np.zeros((len(contributions) + 1, contributions.shape[1])),
+            self.maxlags + 1,
+        )
+        np.cumsum(contributions, axis=0, out=running[1:])
         if not self.is_bartlett:
             earlier = running[1:] - running[np.searchsorted(positions, positions - self.maxlags)]
-            half = products.T @ (earlier - products / 2)
+            half = contributions.T @ (earlier - contributions / 2)
             return half + half.T
-        # Two rows share as many windows of this width as Bartlett's weight is large. So square the
-        # sum in each window. That changes only where a row enters or leaves.
+        # Two rows d apart share width - d windows, which is width times Bartlett's weight. So add
+        # the squares of the windows' sums. A sum changes only where a row enters or leaves.
         events = np.concatenate([positions, positions + width])
         order = np.argsort(events, kind="stable")
         lasts = np.flatnonzero(durations := np.diff(events[order]))
         entered = np.cumsum(order < len(positions))[lasts]
         left, roots = lasts + 1 - entered, np.sqrt(durations[lasts] / width)
-        total = np.zeros((products.shape[1],) * 2)
+        total = np.zeros((contributions.shape[1],) * 2)
         for start in range(0, len(lasts), BLOCK_ROWS):
             span = slice(start, start + BLOCK_ROWS)
             sums = running.take(entered[span], axis=0) - running.take(left[span], axis=0)

@@ -17,35 +17,35 @@ def inflation(leverages: FloatArray, power: float) -> FloatArray:
 
 
 def is_hidden(leverages: FloatArray, power: float) -> np.ndarray:
-    """Whether a leverage leaves too little of a residual for an adjustment of this power."""
+    """Whether a leverage leaves too little of a residual for an adjustment by this power."""
     return 1 - leverages <= (SATURATED if power else NEARLY_SATURATED)
 
 
 def residual_factors(
-    regressors: FloatArray, influence: FloatArray, products: FloatArray
+    regressors: FloatArray, influence: FloatArray, score_covariance: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
-    """Factors such that the residuals' covariance is the errors' less ``left @ right.T``.
+    """Factors ``left`` and ``right`` such that the residuals' covariance is S - left @ right.T.
 
-    The residuals are ``u - regressors @ R.T @ u``. ``influence`` is the errors' covariance times R,
-    and ``products`` is the covariance of ``R.T @ u``.
+    For errors u of covariance S the residuals are u - Q R'u, where Q is ``regressors``.
+    ``influence`` is SR, and ``score_covariance`` is R'SR.
     """
-    other = influence - regressors @ products / 2
+    other = influence - regressors @ score_covariance / 2
     return np.hstack([regressors, other]), np.hstack([other, regressors])
 
 
 def adjust_clusters(
-    left: FloatArray, right: FloatArray, units: IntArray, values: FloatArray, power: float
+    left: FloatArray, right: FloatArray, codes: IntArray, values: FloatArray, power: float
 ) -> tuple[FloatArray, FloatArray, IntArray]:
-    """Multiply each cluster's ``values`` by I less its hat matrix, to the power ``-power``.
+    """Multiply each cluster's ``values`` by (I - H)^(-power), with H its block of left @ right.T.
 
-    The hat matrix is the cluster's block of ``left @ right.T``. Also returns the combinations of
-    rows of ``left`` that leave no residual, and the cluster of each.
+    Returns those, then ``v @ left`` for each eigenvector v of an H that leaves no residual, and
+    then the code of the cluster that owns each v. The inverse is Moore and Penrose's.
     """
-    adjusted, hidden, owners = values.copy(), [left[:0]], [units[:0]]
-    traces = np.bincount(units, np.einsum("ij,ij->i", left, right))
-    for rows in by_size(units):
+    adjusted, hidden, owners = values.copy(), [left[:0]], [codes[:0]]
+    traces = np.bincount(codes, np.einsum("ij,ij->i", left, right))
+    for rows in by_size(codes):
         # No eigenvalue is above the trace, so most clusters need no decomposition.
-        is_regular = traces[units[rows[:, 0]]] < 1 - NEARLY_SATURATED
+        is_regular = traces[codes[rows[:, 0]]] < 1 - NEARLY_SATURATED
         rows = rows if power else rows[~is_regular]
         blocks = left[rows]
         hats = blocks @ right[rows].swapaxes(1, 2)
@@ -59,7 +59,7 @@ def adjust_clusters(
             adjusted[rows] = axes @ (inflation(leverages, power)[..., None] * rotated)
         cluster, axis = np.nonzero(is_hidden(leverages, power))
         hidden += [axes[one, :, each][None] @ blocks[one] for one, each in zip(cluster, axis)]
-        owners.append(units[rows[cluster, 0]])
+        owners.append(codes[rows[cluster, 0]])
     return adjusted, np.vstack(hidden), np.concatenate(owners)
 
 

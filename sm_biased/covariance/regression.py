@@ -16,7 +16,10 @@ from ..utility.arrays import FloatArray, IntArray
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """Coefficients fitted to a design, or to some of its scores. It is light enough to send."""
+    """Coefficients fitted to a design, or to some of its scores. It holds no rows.
+
+    A block of centred rows times ``row_scores`` gives the orthonormal regressors.
+    """
 
     moments: Moments
     row_scores: FloatArray
@@ -43,29 +46,32 @@ class Regression:
         """The vector that turns a block of centred rows into residuals."""
         return residual_coefficients(self.params, self.moments.means)
 
-    def rows_and_residuals(self, rows: Rows, positions: IntArray | None = None) -> FloatArray:
-        """Orthonormal rows, all or some, with their residuals as a last column."""
+    def regressors_and_residuals(
+        self, rows: Rows, indices: IntArray | None = None
+    ) -> tuple[FloatArray, FloatArray]:
+        """The orthonormal regressors and the whitened residuals, of all the rows or of some."""
         columns = np.column_stack([self.row_scores, self.to_residuals])
-        return orthonormal_rows(replace(self, row_scores=columns), rows, positions)
+        values = orthonormal_rows(replace(self, row_scores=columns), rows, indices)
+        return values[:, :-1], values[:, -1]
 
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """Some of the rows. ``units`` gives each one's cluster or period, as a place in ``labels``.
+    """Some of the rows, with each one's cluster or period as ``codes`` into ``labels``.
 
-    A chunk that is summed by period also has each row's group as ``members``, if there are groups.
+    If the codes are of periods, a chunk also has each row's group, if any, as ``panel_units``.
     """
 
     rows: Rows
-    units: IntArray | None = None
+    codes: IntArray | None = None
     labels: pd.Index | None = None
     is_chunk: bool = False
-    members: pd.Index | None = None
+    panel_units: pd.Index | None = None
 
-    def places(self, labels: pd.Index) -> IntArray:
-        """Each row's place in other labels; -1 if they lack its own."""
-        assert self.units is not None
-        return self.units if labels is self.labels else labels.get_indexer(self.labels)[self.units]
+    def codes_in(self, labels: pd.Index) -> IntArray:
+        """Each row's code among other labels; -1 if they lack its own."""
+        assert self.codes is not None
+        return self.codes if labels is self.labels else labels.get_indexer(self.labels)[self.codes]
 
 
 class Mergeable(Protocol):
@@ -77,20 +83,20 @@ Part = TypeVar("Part", bound=Mergeable)
 
 @dataclass(frozen=True, eq=False)
 class Reader:
-    """Goes through the rows of a ``design``: here, as one ``whole`` piece in memory.
+    """Applies a function to each piece of a design's rows, and returns the merged results.
 
-    A subclass goes through chunks, and merges what each gave.
+    Here there is one piece, ``in_memory``. A subclass reads chunks, and has None there.
     """
 
     design: RegressionDesign
-    whole: Piece | None
+    in_memory: Piece | None
 
     def __call__(self, accumulate: Callable[[Piece], Part]) -> Part:
-        assert self.whole is not None
-        return accumulate(self.whole)
+        assert self.in_memory is not None
+        return accumulate(self.in_memory)
 
     @property
     def level_counts(self) -> tuple[int, ...]:
         """A bound on the codes of each absorbed factor."""
-        assert self.whole is not None
-        return tuple(int(codes.max()) + 1 for codes in self.whole.rows.codes)
+        assert self.in_memory is not None
+        return tuple(int(codes.max()) + 1 for codes in self.in_memory.rows.codes)

@@ -23,15 +23,17 @@ from .serial import NeweyWest
 
 # Together these raise a false alarm in about 3% of samples.
 VARIANCE_LEVEL, CORRELATION_LEVEL = 0.02, 0.01
-MAX_LAGS = 40
+MAX_LAGS = 40  # The check only judges whether correlation matters, and more lags are slow.
 NULL_DRAWS = 199
-SHORT = 20_000
+SHORT = 20_000  # Up to this many rows, exact leverages and simulation are affordable.
 
 
 @dataclass(frozen=True, eq=False)
 class ResidualCheck:
-    """What the residuals show that matters, the argument of ``fit`` that allows for it, and the
-    covariance of the scores that does. All are empty if nothing was found."""
+    """A ``finding`` in the residuals, with the ``advice`` on ``fit`` that allows for it.
+
+    ``robust`` is the scores' covariance under that advice. All are empty if nothing was found.
+    """
 
     finding: str = ""
     advice: str = ""

@@ -1,4 +1,4 @@
-"""Choosing the rows, clusters or stretches of time that stand for long data."""
+"""Choosing the rows, clusters or blocks of time that stand for long data."""
 
 from collections.abc import Iterator
 
@@ -8,12 +8,12 @@ from ..utility.arrays import FloatArray, IntArray, squared_lengths
 
 
 def sketch_rows(rank: int) -> int:
-    """How many rows a sketch keeps."""
+    """How many rows a sketch keeps: few enough to simulate, and a dozen for each coefficient."""
     return max(5000, 12 * rank)
 
 
 def priorities(leverages: FloatArray) -> FloatArray:
-    """Those with the highest priority are a sample, drawn in proportion to leverage.
+    """Random priorities, the highest of which form a sample in proportion to leverage.
 
     The random numbers go by rank, so that the order of the data does not matter.
     """
@@ -23,8 +23,10 @@ def priorities(leverages: FloatArray) -> FloatArray:
     return leverages / (1 - uniform)
 
 
-def chances(leverages: FloatArray, count: int, priority: FloatArray | None = None) -> FloatArray:
-    """The chance with which each of at most ``count`` units was drawn; 0 for the others.
+def inclusion_probabilities(
+    leverages: FloatArray, count: int, priority: FloatArray | None = None
+) -> FloatArray:
+    """Draw at most ``count`` items. Returns their probabilities of inclusion, and 0 for the rest.
 
     This is the priority sampling of Duffield, Lund and Thorup (2007).
     """
@@ -36,26 +38,30 @@ def chances(leverages: FloatArray, count: int, priority: FloatArray | None = Non
 
 
 def stable_order(codes: IntArray) -> IntArray:
-    """Positions that sort codes. In a narrow type numpy sorts them by radix, ten times as fast."""
+    """Indices that sort codes. In a narrow type numpy sorts by radix, ten times as fast."""
     return np.argsort(codes.astype(np.min_scalar_type(codes.max(initial=0))), kind="stable")
 
 
-def by_size(units: IntArray) -> Iterator[IntArray]:
-    """Positions of the rows of units of equal size, (units, size), so that each size is a batch."""
-    order, sizes = stable_order(units), np.bincount(units)
+def by_size(codes: IntArray) -> Iterator[IntArray]:
+    """For each size of cluster, the indices of those clusters' rows, (clusters, size)."""
+    order, sizes = stable_order(codes), np.bincount(codes)
     starts = np.cumsum(sizes) - sizes
     for size in np.unique(sizes[sizes > 0]):
         yield order[starts[sizes == size, None] + np.arange(size)]
 
 
 def canonical_order(
-    regressors: FloatArray, residuals: FloatArray, units: IntArray | None = None
+    regressors: FloatArray, residuals: FloatArray, codes: IntArray | None = None
 ) -> IntArray:
-    """An order of rows, with each unit's together, that does not depend on the order given."""
+    """An order of rows, with each cluster's together, that does not depend on the order given.
+
+    So shuffled data meet the same random numbers in simulation, and get the same p-values.
+    """
     generic = regressors @ np.cos(np.arange(regressors.shape[1]) + 1.0)
     keys = [residuals**2 / np.sum(residuals**2 + 1e-300), generic, squared_lengths(regressors)]
-    if units is not None:
-        keys += [units, *(np.bincount(units, key)[units] for key in keys)]
+    if codes is not None:
+        keys += [codes, *(np.bincount(codes, key)[codes] for key in keys)]
+    # Round off the last digits. A factor of pi keeps round numbers away from the boundaries.
     return np.lexsort(np.floor(np.array(keys) * np.pi * 1e7 + 0.5))
 
 

@@ -28,7 +28,7 @@ def load_covariance(state: State) -> Covariance:
 
 
 def save_reference(reference: ContrastReference) -> list[FloatArray]:
-    """The arguments of its constructor."""
+    """A reference as the arguments of its constructor."""
     return [reference.scales, reference.dfs, reference.weights]
 
 
@@ -55,9 +55,9 @@ def load_calibration(state: State) -> Calibration:
     """The inverse of `save_calibration`."""
     models, draws = state["models"] and WorkingModels(*state["models"]), state["draws"]
     if draws is not None:
-        places = np.zeros(models.means.shape[1:], dtype=int)
-        places[np.tri(len(places), dtype=bool)] = np.arange(draws.shape[1])
-        draws = draws[:, np.maximum(places, places.T)].astype(float)
+        cells = np.zeros(models.means.shape[1:], dtype=int)
+        cells[np.tri(len(cells), dtype=bool)] = np.arange(draws.shape[1])
+        draws = draws[:, np.maximum(cells, cells.T)].astype(float)
     known = state["contrasts"]
     return Calibration(
         state["df"],
@@ -88,17 +88,17 @@ def save_robust(robust: RobustCovariance | None) -> State | None:
     }
 
 
-def load_robust(state: State | None, turn: FloatArray | None = None) -> RobustCovariance | None:
-    """The inverse of `save_robust`. ``turn`` takes the file's scores to today's."""
+def load_robust(state: State | None, rotation: FloatArray | None = None) -> RobustCovariance | None:
+    """The inverse of `save_robust`. ``rotation`` takes the file's scores to today's."""
     if state is None:
         return None
-    turn = np.eye(len(state["matrix"])) if turn is None else turn
+    rotation = np.eye(len(state["matrix"])) if rotation is None else rotation
     reported, undetermined = state["reported"], state["undetermined"]
     return RobustCovariance(
-        turn @ state["matrix"] @ turn.T,
-        load_calibration(state["calibration"]).rotated(turn),
-        reported=None if reported is None else turn @ reported @ turn.T,
-        undetermined=undetermined and Hidden(undetermined[0] @ turn.T, undetermined[1]),
+        rotation @ state["matrix"] @ rotation.T,
+        load_calibration(state["calibration"]).rotated(rotation),
+        reported=None if reported is None else rotation @ reported @ rotation.T,
+        undetermined=undetermined and Hidden(undetermined[0] @ rotation.T, undetermined[1]),
         textbook_contrasts=state["textbook_contrasts"],
         notes=state["notes"],
     )

@@ -47,22 +47,24 @@ class Reread(Generic[Part]):
 
 @dataclass(frozen=True, eq=False)
 class ChunkReader(Reader):
-    """Reads the sources of ``stats``. Each has its ``units``: what ``keyword`` was set to."""
+    """Reads the sources of ``stats``. Each has in ``groupings`` the value of ``keyword``."""
 
     stats: SufficientStats
     keyword: str | None
-    units: list[object]
+    groupings: list[object]
 
     def __call__(self, accumulate: Callable[[Piece], Part]) -> Part:
         encoder, effects = self.stats.encoder, self.stats.effects
         assert encoder is not None
         parts = [Reread[Part](Moments.empty(len(self.design.names)))]
         effects = effects and effects.without_system()
-        for source, units in zip(self.stats.sources, self.units):
+        for source, grouping in zip(self.stats.sources, self.groupings):
             each = partial(
-                _reread, encoder, source.recipe, effects, accumulate, self.keyword, units
+                _reread, encoder, source.recipe, effects, accumulate, self.keyword, grouping
             )
-            columns = columns_of(encoder.expressions) + ([units] if isinstance(units, str) else [])
+            columns = columns_of(encoder.expressions) + (
+                [grouping] if isinstance(grouping, str) else []
+            )
             most_held = 2 if effects else 64
             job = Pass("Robust covariance", columns, each, Reread.merge, most_held=most_held)
             parts.append(source.run(job))
@@ -78,7 +80,7 @@ class ChunkReader(Reader):
 
 @dataclass(frozen=True, eq=False)
 class Gathered:
-    """The pieces themselves."""
+    """All the pieces of short data, kept so that they can be `joined` in memory."""
 
     pieces: list[Piece]
 
@@ -91,11 +93,11 @@ class Gathered:
 
     def joined(self) -> Piece:
         rows = Rows.joined([piece.rows for piece in self.pieces])
-        units = [piece.labels[piece.units] for piece in self.pieces if piece.labels is not None]
-        codes, labels = units[0].append(units[1:]).factorize() if units else (None, None)
-        members = [piece.members for piece in self.pieces if piece.members is not None]
-        labels = None if labels is None else labels.rename(units[0].name)
-        return Piece(rows, codes, labels, True, members[0].append(members[1:]) if members else None)
+        by_row = [piece.labels[piece.codes] for piece in self.pieces if piece.labels is not None]
+        codes, labels = by_row[0].append(by_row[1:]).factorize() if by_row else (None, None)
+        units = [piece.panel_units for piece in self.pieces if piece.panel_units is not None]
+        labels = None if labels is None else labels.rename(by_row[0].name)
+        return Piece(rows, codes, labels, True, units[0].append(units[1:]) if units else None)
 
 
 def has_groups(stats: SufficientStats) -> bool:
@@ -115,13 +117,14 @@ def second_pass(
         raise NeedsRows(f"cov_type={covariance.name!r} needs all the rows, in order. {IN_MEMORY}.")
     _require_sources(stats, covariance.name)
     keyword = covariance.unit_keyword
-    units = [
-        keyword and _find_units(source, keyword, options.keywords.get(keyword), len(stats.sources))
+    groupings = [
+        keyword
+        and _find_grouping(source, keyword, options.keywords.get(keyword), len(stats.sources))
         for source in stats.sources
     ]
-    read: Reader = ChunkReader(design, None, stats, keyword, units)
-    most = GATHER_CELLS / design.rank if covariance.is_serial else sketch_rows(design.rank)
-    if (stats.effects or covariance.is_serial) and stats.nobs <= most:
+    read: Reader = ChunkReader(design, None, stats, keyword, groupings)
+    max_rows = GATHER_CELLS / design.rank if covariance.is_serial else sketch_rows(design.rank)
+    if (stats.effects or covariance.is_serial) and stats.nobs <= max_rows:
         # Leverages of effects, and correlation within units, need all the rows at once.
         read = Reader(design, read(Gathered.of).joined())
     return covariance.estimated(design.observed.params, read)
@@ -141,7 +144,7 @@ def _require_sources(stats: SufficientStats, kind: str) -> None:
         )
 
 
-def _find_units(source: Source, keyword: str, given: object, count: int) -> object:
+def _find_grouping(source: Source, keyword: str, given: object, count: int) -> object:
     given = source.recipe.groups if given is None and keyword == "groups" else given
     if given is None:
         raise ValueError(f"This cov_type needs cov_kwds={{{keyword!r}: ...}}: a column's name.")
@@ -163,7 +166,7 @@ def _reread(
     effects: LabelledEffects | None,
     accumulate: Callable[[Piece], Part],
     keyword: str | None,
-    units: object,
+    grouping: object,
     frame: pd.DataFrame,
     where: str,
 ) -> Reread[Part]:
@@ -172,17 +175,17 @@ def _reread(
         return Reread(Moments.empty(len(encoder.names)))
     if keyword is None:
         return Reread(reading.moments, accumulate(Piece(reading.sample.rows, is_chunk=True)))
-    given = read_groups(reading.sample.selection, units)
+    given = read_groups(reading.sample.selection, grouping)
     if given.shape[1] > 1:
         raise NeedsRows(TWO_WAY)
     read, name = (
         (time_labels, "time") if keyword == "time" else (cluster_labels, given.columns.name)
     )
     codes, labels, label_type = read(given[0], name, where)
-    sample, members = reading.sample, None
+    sample, units = reading.sample, None
     if keyword == "time" and sample.groups is not None:
-        members = comparable(sample.group_labels[0])[sample.groups[0]]
-    piece = Piece(sample.rows, codes, labels.rename(name), True, members)
+        units = comparable(sample.group_labels[0])[sample.groups[0]]
+    piece = Piece(sample.rows, codes, labels.rename(name), True, units)
     return Reread(reading.moments, accumulate(piece), label_type)
 
 

@@ -48,17 +48,17 @@ class Serial(Sandwich):
 
     def configured(self, given: Keywords, nobs: int) -> Self:
         lags, correction = given.get("maxlags"), given.get("use_correction")
-        found = replace(
+        chosen = replace(
             self,
             maxlags=-1 if lags is None else check_count("maxlags", lags, 0, nobs - 1),
             kernel=choose("kernel", given.get("kernel", "bartlett"), ("bartlett", "uniform")),
         )
         if isinstance(correction, str):
-            found = replace(
-                found, correction=choose("use_correction", correction, ("hac", "cluster"))
+            chosen = replace(
+                chosen, correction=choose("use_correction", correction, ("hac", "cluster"))
             )
             given = {**given, "use_correction": True}
-        return Sandwich.configured(found, given, nobs)
+        return Sandwich.configured(chosen, given, nobs)
 
     @property
     def label(self) -> str:
@@ -68,22 +68,20 @@ class Serial(Sandwich):
     def periods(self) -> IntArray | None:
         return self.positions
 
-    def counting(self, periods: int) -> Self:
-        """With the usual lags for so many periods, unless it has its own."""
+    def with_default_lags(self, periods: int) -> Self:
+        """A copy with the usual lags for so many periods, unless the user chose them."""
         if periods < 2:
             raise ValueError(f"cov_type={self.name!r} needs at least 2 periods; got 1.")
         return replace(self, maxlags=usual_lags(periods)) if self.maxlags < 0 else self
 
     def _sketcher(self, regression: Regression) -> SerialSketcher:
-        kernel, df = (
-            Kernel(self.maxlags, self.kernel == "bartlett"),
-            self.df_denom(regression.df_resid),
-        )
+        kernel = Kernel(self.maxlags, self.kernel == "bartlett")
+        df = self.df_denom(regression.df_resid)
         return SerialSketcher(regression, kernel, self.multiplier(regression), df)
 
 
 def _gap_notes(steps: IntArray) -> tuple[str, ...]:
-    """For ascending steps in time."""
+    """A note for the summary, if the ascending times have gaps."""
     if not (gaps := np.sum(np.diff(steps) > 1)):
         return ()
     return (
@@ -115,19 +113,19 @@ class NeweyWest(Serial):
                 f"{periods:,} distinct times. For a panel use 'hac-panel' with groups, or "
                 "'hac-groupsum'."
             )
-        return self.counting(len(time)).placed_at(time)
+        return self.with_default_lags(len(time)).placed_at(time)
 
     def estimate(self, regression: Regression, read: Reader) -> tuple[Self, RobustCovariance]:
-        assert read.whole is not None and self.positions is not None
-        rows, order = read.whole.rows, np.argsort(self.positions, kind="stable")
+        assert read.in_memory is not None and self.positions is not None
+        rows, order = read.in_memory.rows, np.argsort(self.positions, kind="stable")
         positions, is_sorted = self.positions[order], np.all(order[1:] > order[:-1])
-        values = regression.rows_and_residuals(rows, None if is_sorted else order)
-        products, sketcher = values[:, :-1], self._sketcher(regression)
-        calibration = self.steady(regression)
+        indices = None if is_sorted else order
+        regressors, residuals = regression.regressors_and_residuals(rows, indices)
+        sketcher, calibration = self._sketcher(regression), self.noiseless_calibration(regression)
         if self.calibrate:
-            calibration = sketcher.series(rows, order, positions, squared_lengths(products))
-        products *= values[:, -1:]
-        matrix = sketcher.multiplier * sketcher.kernel.long_run(positions, products)
+            calibration = sketcher.for_series(rows, order, positions, squared_lengths(regressors))
+        regressors *= residuals[:, None]  # In place, since long data have no room for a copy.
+        matrix = sketcher.multiplier * sketcher.kernel.long_run(positions, regressors)
         steps = positions if positions[-1] < STRIDE else np.unique(positions % STRIDE)
         return self, RobustCovariance(matrix, calibration, notes=_gap_notes(steps))
 
@@ -160,7 +158,7 @@ class PanelNeweyWest(NeweyWest):
                 "cov_type='hac-panel' needs at most one row for each unit and time, and some "
                 "repeat. Check groups and time, or leave out cov_type to cluster on the groups."
             )
-        return self.counting(len(pd.unique(time))).placed_at(positions)
+        return self.with_default_lags(len(pd.unique(time))).placed_at(positions)
 
     @property
     def clusters(self) -> IntArray | None:
@@ -176,7 +174,7 @@ class PanelNeweyWest(NeweyWest):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DriscollKraay(Serial):
-    """HAC of the products summed within each of ``n_groups`` periods. ``units`` are any groups."""
+    """HAC of the contributions of ``n_groups`` periods. ``units`` are the panel's, if given."""
 
     name: str = "hac-groupsum"
     correction: str = "cluster"
@@ -197,7 +195,7 @@ class DriscollKraay(Serial):
     def placed_at(self, positions: IntArray) -> Self:
         count = len(pd.unique(positions))
         return replace(
-            self.counting(max(count, 2)), positions=positions, n_groups=count, units=None
+            self.with_default_lags(max(count, 2)), positions=positions, n_groups=count, units=None
         )
 
     def take(self, rows: IntArray) -> Self:
@@ -213,28 +211,34 @@ class DriscollKraay(Serial):
 
     def estimate(self, regression: Regression, read: Reader) -> tuple[Self, RobustCovariance]:
         sums = read(partial(ClusterSums.of, regression, self.calibrate))
-        counted = replace(self.counting(len(sums.labels)), n_groups=len(sums.labels))
+        counted = replace(self.with_default_lags(len(sums.labels)), n_groups=len(sums.labels))
         steps = time_steps(sums.labels) if self.positions is None else sums.labels.to_numpy()
         order, sketcher = np.argsort(steps), counted._sketcher(regression)
-        calibration = counted.steady(regression)
+        calibration = counted.noiseless_calibration(regression)
         notes: tuple[str, ...] = ()
-        if self.calibrate and read.whole and (units := self._units(read)) is not None:
-            periods = np.argsort(order)[read.whole.units]
-            calibration = sketcher.panel(
-                read.whole.rows, units, periods, steps[order], sums.labels[order]
+        if self.calibrate and read.in_memory and (units := self._units(read)) is not None:
+            periods = np.argsort(order)[read.in_memory.codes]
+            calibration = sketcher.for_panel(
+                read.in_memory.rows, units, periods, steps[order], sums.labels[order]
             )
         elif self.calibrate:
-            calibration, notes = sketcher.periods(read, steps, sums), (NO_UNITS,)
-        matrix = sketcher.multiplier * sketcher.kernel.long_run(steps[order], sums.products[order])
+            calibration, notes = sketcher.for_period_sums(read, steps, sums), (NO_UNITS,)
+        matrix = sketcher.multiplier * sketcher.kernel.long_run(
+            steps[order], sums.contributions[order]
+        )
         return counted, RobustCovariance(
             matrix, calibration, notes=(*notes, *_gap_notes(steps[order]))
         )
 
     def _units(self, read: Reader) -> IntArray | None:
-        """The groups, or else a factor of the model, if it has at most one row in each period."""
-        assert read.whole is not None and read.whole.units is not None
-        rows, members, periods = read.whole.rows, read.whole.members, read.whole.units
-        given = self.units if members is None else members.factorize()[0]
+        """Each row's panel unit: the groups or else a factor, if no unit repeats in a period."""
+        assert read.in_memory is not None and read.in_memory.codes is not None
+        rows, labelled, periods = (
+            read.in_memory.rows,
+            read.in_memory.panel_units,
+            read.in_memory.codes,
+        )
+        given = self.units if labelled is None else labelled.factorize()[0]
         factors = (term.columns for term in read.design.layout.formula_terms if term.categorical)
         dummies = (rows.exog[:, columns] @ np.arange(1, len(columns) + 1) for columns in factors)
         for labels in chain(

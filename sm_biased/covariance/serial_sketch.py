@@ -1,4 +1,8 @@
-"""Sketches of series and panels, calibrated under the serial correlation that they show."""
+"""Calibration of HAC covariances: sketch the series, and fit working models to its residuals.
+
+There are three ways in, by what the kernel links: the rows themselves (`for_series`), or sums
+within periods, of a panel whose units are known (`for_panel`) or are not (`for_period_sums`).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,54 +14,86 @@ import pandas as pd
 from ..core.calibration import Calibration, Hidden, WorkingModels
 from ..core.rows import Rows
 from ..least_squares.orthonormal import leverage_probe
-from ..utility.arrays import FloatArray, IntArray, divide, squared_lengths, symmetric_power, totals
+from ..utility.arrays import (
+    BoolArray,
+    FloatArray,
+    IntArray,
+    divide,
+    squared_lengths,
+    symmetric_power,
+    totals,
+)
 from .cluster_rows import ClusterRows, ClusterSums
 from .effect_columns import EffectColumns
 from .kernel import Kernel
 from .leverage import adjust_clusters
 from .regression import Reader, Regression
-from .sampling import by_size, chances, recoded, sketch_rows
+from .sampling import by_size, inclusion_probabilities, recoded, sketch_rows
 from .simulation import SketchCalibration
 from .sketch import Sketch, unsampled
 from .working_errors import STRIDE, FittedErrors, WorkingErrors
 
-STRETCH = 400  # Steps in time: much longer than the errors' memory.
-MAX_PAIRS = 160_000  # Of the times that the kernel links.
-EFFECT_CELLS = 300_000  # Of the units' dummies.
+BLOCK_LENGTH = 400  # Long enough that even a correlation of 0.985 dies out within a block.
+MAX_PAIRS = 160_000  # How many pairs of times the kernel of a sketch may link.
+EFFECT_CELLS = 300_000  # The rows of a sketch times its dummies for absorbed effects.
 
 
 @dataclass(frozen=True, eq=False)
 class TimeSample:
-    """Which of some ascending times enter a sketch.
+    """Which of some ascending times enter a sketch. It is drawn in two stages, both by leverage.
 
-    Whole stretches are drawn, each with its ``chances``. A wide kernel changes slowly, so within
-    them it can make do with some times, each scaled up by ``scales``; the others have zero. The
-    likelihood needs neighbours, so it takes the first times of each stretch, ``for_likelihood``.
+    Attributes
+    ----------
+    kept, inclusion : ndarray
+        The first stage draws blocks of consecutive times. These are the indices of their times,
+        and each one's probability of inclusion. The other arrays also run over these times.
+    scales : ndarray
+        A wide kernel changes slowly, so the second stage thins the blocks. A time kept with
+        probability p is scaled by 1 / sqrt(p); the others have 0.
+    for_likelihood : ndarray of bool
+        The likelihood needs neighbours, so it takes the start of each block, without thinning.
     """
 
     kept: IntArray
-    chances: FloatArray
+    inclusion: FloatArray
     scales: FloatArray
-    for_likelihood: np.ndarray
+    for_likelihood: BoolArray
 
     @classmethod
     def of(
-        cls, positions: IntArray, leverages: FloatArray, kernel: Kernel, most: float, rank: int
+        cls, positions: IntArray, leverages: FloatArray, kernel: Kernel, size: float, rank: int
     ) -> "TimeSample":
-        """About ``most`` times, or as many more as ``rank`` coefficients need."""
-        places = np.arange(len(positions))
-        if positions[-1] >= STRIDE:  # A stretch stays within one unit.
-            places -= np.maximum.accumulate(places * (np.diff(positions // STRIDE, prepend=0) != 0))
-        places %= max(STRETCH, 10 * (kernel.maxlags + 1))
-        stretches = np.cumsum(places == 0) - 1
-        length = len(places) / (stretches[-1] + 1)
-        count = int(max(most / length + 1, rank // 2 + 10))
-        chance = chances(totals(stretches, leverages), count)[stretches]
-        kept = np.flatnonzero(chance)
-        width = min(kernel.maxlags + 1, length)
-        thin = chances(leverages[kept], int(max(np.sqrt(MAX_PAIRS * len(kept) / width), 12 * rank)))
-        first = max(STRETCH, most / (count - 1)) / 2 if len(kept) > most else np.inf
-        return cls(kept, chance[kept], np.sqrt(divide(1.0, thin, 0.0)), places[kept] < first)
+        """Draw about ``size`` times, or as many more as ``rank`` coefficients need."""
+        offsets = np.arange(len(positions))  # Each time's distance from the start of its block.
+        if positions[-1] >= STRIDE:  # In a panel, each unit starts a block.
+            starts_unit = np.diff(positions // STRIDE, prepend=0) != 0
+            offsets -= np.maximum.accumulate(offsets * starts_unit)
+        offsets %= max(BLOCK_LENGTH, 10 * (kernel.maxlags + 1))  # Few lags cross a block's edge.
+        blocks = np.cumsum(offsets == 0) - 1
+        block_length = len(offsets) / (blocks[-1] + 1)
+        n_blocks = int(max(size / block_length + 1, rank // 2 + 10))
+        inclusion = inclusion_probabilities(totals(blocks, leverages), n_blocks)[blocks]
+        kept = np.flatnonzero(inclusion)
+        # Thinning to m times leaves about m^2 * reach / len(kept) pairs.
+        reach = min(kernel.maxlags + 1, block_length)
+        n_times = int(max(np.sqrt(MAX_PAIRS * len(kept) / reach), 12 * rank))
+        scales = np.sqrt(divide(1.0, inclusion_probabilities(leverages[kept], n_times), 0.0))
+        start = max(BLOCK_LENGTH, size / (n_blocks - 1)) / 2 if len(kept) > size else np.inf
+        return cls(kept, inclusion[kept], scales, offsets[kept] < start)
+
+
+@dataclass(frozen=True, eq=False)
+class SampledRows:
+    """Rows on their way into a sketch, in ascending order of ``positions``.
+
+    ``regressors`` are orthonormal, and may end with dummies for absorbed effects. The effects that
+    have none leave a ``residual_share`` of the variance. ``times`` are indices into a `TimeSample`.
+    """
+
+    regressors: FloatArray
+    positions: IntArray
+    times: IntArray
+    residual_share: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,150 +105,142 @@ class SerialSketcher:
     multiplier: float
     df_test: float
 
-    def series(
+    def for_series(
         self, rows: Rows, order: IntArray, positions: IntArray, leverages: FloatArray
     ) -> Calibration:
-        """For the rows of one series, or of a panel's units end to end, taken in some ``order``."""
-        rank, most = self.regression.rank, float(sketch_rows(self.regression.rank))
-        if rows.codes and positions[-1] >= STRIDE:  # Each unit may need a dummy.
-            length = len(rows) / (np.count_nonzero(np.diff(positions // STRIDE)) + 1)
-            most = min(most, np.sqrt(EFFECT_CELLS * length))
-        times = TimeSample.of(positions, leverages, self.kernel, most, rank)
-        positions, is_used = positions[times.kept], times.scales > 0
-        columns, residuals, share = self._columns(rows, order[times.kept])
-        some = times.for_likelihood
-        fitted = FittedErrors.of(positions[some], columns[some], residuals[some])
-        windows = np.add.reduceat(leverages, np.arange(0, len(rows), self.kernel.maxlags + 1))
-        is_steady = windows.max() * np.sqrt(rank) < 0.01 and not rows.codes
-        hidden = (
-            None
-            if is_steady
-            else self._hidden(columns, np.arange(len(columns)), ["a row"] * len(columns))
-        )
-        columns, positions = (columns * times.scales[:, None])[is_used], positions[is_used]
-        sketch = self._sketch(columns, times.chances[is_used], None, positions, share)
-        if is_steady:
-            return self._steady(sketch, positions, fitted)
-        return self._calibration(sketch, positions, fitted, hidden)
+        """Calibrate on one series, or on a panel's units laid end to end.
 
-    def panel(
+        ``order`` sorts the rows by position; ``positions`` and ``leverages`` are sorted already.
+        """
+        rank, size = self.regression.rank, float(sketch_rows(self.regression.rank))
+        if rows.codes and positions[-1] >= STRIDE:  # Each unit may need a dummy.
+            unit_length = len(rows) / (np.count_nonzero(np.diff(positions // STRIDE)) + 1)
+            size = min(size, np.sqrt(EFFECT_CELLS * unit_length))
+        sample = TimeSample.of(positions, leverages, self.kernel, size, rank)
+        positions, times = positions[sample.kept], np.arange(len(sample.kept))
+        sampled, fitted = self._read(rows, order[sample.kept], positions, times, sample)
+        # If no window of the kernel has much leverage, the estimate's noise is negligible.
+        windows = np.add.reduceat(leverages, np.arange(0, len(rows), self.kernel.maxlags + 1))
+        sketch, used = self._sketch(sampled, sample, positions, by_period=False)
+        if windows.max() * np.sqrt(rank) < 0.01 and not rows.codes:
+            return self._noiseless(sketch, used, fitted)
+        return self._calibration(
+            sketch, used, fitted, self._hidden(sampled, ["a row"] * len(times))
+        )
+
+    def for_panel(
         self, rows: Rows, units: IntArray, periods: IntArray, steps: IntArray, names: pd.Index
     ) -> Calibration:
-        """For sums within ``periods``: places in the ascending ``steps``, and in ``names``."""
+        """Calibrate sums within periods, given each row's unit and period.
+
+        ``periods`` are indices into the ascending times ``steps``, and into their ``names``.
+        """
         regression, leverages = self.regression, np.empty(len(rows))
         rank, probe = regression.rank, leverage_probe(regression)
         for span, block in rows.blocks(regression.moments.means):
             leverages[span] = squared_lengths(block @ probe)
-        times = TimeSample.of(steps, totals(periods, leverages), self.kernel, STRETCH, 0)
-        places = np.full(len(steps), -1)
-        places[times.kept] = np.arange(len(times.kept))
-        length = len(rows) / (units.max() + 1) * len(times.kept) / len(steps)
-        count = min(
-            sketch_rows(rank) / length, np.sqrt(EFFECT_CELLS / length) if rows.codes else np.inf
-        )
-        # A sample of the units, scaled up, has sums that behave as those of all the units do.
-        unit_chance = chances(totals(units, leverages), int(max(count, 12 * rank / length, 10)))
-        kept = np.flatnonzero((unit_chance[units] > 0) & (places[periods] >= 0))
+        sample = TimeSample.of(steps, totals(periods, leverages), self.kernel, BLOCK_LENGTH, 0)
+        time_of_period = np.full(len(steps), -1)
+        time_of_period[sample.kept] = np.arange(len(sample.kept))
+        # Sample the units too. Scaled up, their sums behave as those of all the units do.
+        unit_length = len(rows) / (units.max() + 1) * len(sample.kept) / len(steps)
+        n_units = sketch_rows(rank) / unit_length
+        if rows.codes:  # Each unit may need a dummy.
+            n_units = min(n_units, np.sqrt(EFFECT_CELLS / unit_length))
+        n_units = int(max(n_units, 12 * rank / unit_length, 10))
+        inclusion = inclusion_probabilities(totals(units, leverages), n_units)
+        kept = np.flatnonzero((inclusion[units] > 0) & (time_of_period[periods] >= 0))
         positions = units[kept] * STRIDE + steps[periods[kept]]
         kept, positions = kept[np.argsort(positions)], np.sort(positions)
-        (columns, residuals, share), places = self._columns(rows, kept), places[periods[kept]]
-        some = times.for_likelihood[places]
-        fitted = FittedErrors.of(positions[some], columns[some], residuals[some])
-        columns[:, :rank] /= np.sqrt(unit_chance[units[kept], None])
-        return self._by_period(
-            columns, positions, places, times, steps, names[times.kept], fitted, share
-        )
+        sampled, fitted = self._read(rows, kept, positions, time_of_period[periods[kept]], sample)
+        sampled.regressors[:, :rank] /= np.sqrt(inclusion[units[kept], None])
+        sketch, used = self._sketch(sampled, sample, steps[sample.kept], by_period=True)
+        return self._calibration(sketch, used, fitted, self._hidden(sampled, names[sample.kept]))
 
-    def periods(self, read: Reader, steps: IntArray, sums: ClusterSums) -> Calibration:
-        """For sums within periods, where the units are not known. ``steps`` are the periods'.
+    def for_period_sums(self, read: Reader, steps: IntArray, sums: ClusterSums) -> Calibration:
+        """Calibrate ``sums`` within periods at the times ``steps``, where no units are known.
 
-        Each period's rows are replaced by a root of their cross products, and each score's row of
-        that stands for a unit. Those say little, so the most persistent one speaks for all.
+        Period t's rows Q become R = (Q'Q)^(1/2) and its residuals R^-1 Q'e, which keeps its sums.
+        Row j of every R then stands for a unit j. These few series say little about the
+        correlation, so it is fitted to the most persistent of them.
         """
         rank, order = self.regression.rank, np.argsort(steps)
-        steps = steps[order]
-        times = TimeSample.of(steps, sums.leverages[order], self.kernel, STRETCH, 0)
-        labels, count = sums.labels[order[times.kept]], len(times.kept)
+        sample = TimeSample.of(steps[order], sums.leverages[order], self.kernel, BLOCK_LENGTH, 0)
+        kept = order[sample.kept]
+        labels, steps = sums.labels[kept], steps[kept]
         gather = partial(ClusterRows.of, self.regression, labels, None, False)
         rows = sums.rows.only(labels) if sums.rows else read(gather)
-        products = np.zeros((count, rank, rank))
-        for some in by_size(rows.units):
-            blocks = rows.values[some, :rank]
-            products[rows.units[some[:, 0]]] = blocks.swapaxes(1, 2) @ blocks
-        roots, inverse = symmetric_power(products, 0.5), symmetric_power(products, -0.5, 1e-12)
-        residuals = np.einsum("tij,tj->it", inverse, sums.products[order[times.kept]])
-        kept, some = steps[times.kept], times.for_likelihood
-        most = np.argmax(
-            divide(
-                np.sum(residuals[:, 1:] * residuals[:, :-1], axis=1), squared_lengths(residuals), -1
-            )
+        grams = np.zeros((len(kept), rank, rank))
+        for batch in by_size(rows.codes):
+            blocks = rows.regressors[batch]
+            grams[rows.codes[batch[:, 0]]] = blocks.swapaxes(1, 2) @ blocks
+        roots, inverses = symmetric_power(grams, 0.5), symmetric_power(grams, -0.5, 1e-12)
+        residuals = np.einsum("tij,tj->it", inverses, sums.contributions[kept])
+        lagged = np.sum(residuals[:, 1:] * residuals[:, :-1], axis=1)
+        unit, some = (
+            np.argmax(divide(lagged, squared_lengths(residuals), -1)),
+            sample.for_likelihood,
         )
-        fitted = FittedErrors.of(kept[some], roots[some, most, most, None], residuals[most, some])
-        positions, places = (
-            (np.arange(rank)[:, None] * STRIDE + kept).ravel(),
-            np.tile(np.arange(count), rank),
+        fitted = FittedErrors.of(steps[some], roots[some, unit, unit, None], residuals[unit, some])
+        sampled = SampledRows(
+            roots.swapaxes(0, 1).reshape(-1, rank),
+            positions=(np.arange(rank)[:, None] * STRIDE + steps).ravel(),
+            times=np.tile(np.arange(len(kept)), rank),
         )
-        columns = roots.swapaxes(0, 1).reshape(-1, rank)
-        return self._by_period(columns, positions, places, times, steps, labels, fitted, 1.0)
+        sketch, used = self._sketch(sampled, sample, steps, by_period=True)
+        return self._calibration(sketch, used, fitted, self._hidden(sampled, labels))
 
-    def _by_period(
-        self,
-        columns: FloatArray,
-        positions: IntArray,
-        places: IntArray,
-        times: TimeSample,
-        steps: IntArray,
-        names: Sequence[object],
-        fitted: FittedErrors,
-        share: float,
-    ) -> Calibration:
-        """``places`` gives each row's period among those kept."""
-        hidden, is_used = self._hidden(columns, places, names), times.scales[places] > 0
-        columns, places = (columns * times.scales[places, None])[is_used], places[is_used]
-        steps = steps[times.kept[np.unique(places)]]
-        sketch = self._sketch(columns, times.chances[places], recoded(places), steps, share)
-        return self._calibration(sketch, positions[is_used], fitted, hidden)
+    def _read(
+        self, rows: Rows, kept: IntArray, positions: IntArray, times: IntArray, sample: TimeSample
+    ) -> tuple[SampledRows, FittedErrors]:
+        """The ``kept`` rows, and the working models fitted to their residuals.
 
-    def _columns(self, rows: Rows, kept: IntArray) -> tuple[FloatArray, FloatArray, float]:
-        """Some orthonormal rows, and their residuals.
-
-        They get columns for each absorbed factor whose levels they hold whole, if those are few.
-        The last result is the share of the residuals' variance that the other factors leave.
+        An absorbed factor gets dummies if they are few, and no level is only partly kept.
         """
-        values, cost = (
-            self.regression.rows_and_residuals(rows, kept),
-            self.regression.moments.absorbed,
-        )
-        columns, written, others = values[:, :-1], [], 0
-        for codes, levels in zip(rows.codes, cost.levels) if cost and not cost.as_columns else ():
-            counts = np.bincount(own := codes[kept])
-            is_whole = np.array_equal(np.bincount(codes)[own], counts[own])
-            if is_whole and np.count_nonzero(counts) * len(kept) <= 2 * EFFECT_CELLS:
-                written.append(recoded(own))
-            else:
-                others += levels - 1
-        if written:
-            extra = EffectColumns.of_rows(replace(rows.take(kept), codes=tuple(written)))
-            columns = np.hstack([columns, extra])
-        moments = self.regression.moments
-        return columns, values[:, -1], 1 - min(others, moments.n_absorbed) / moments.nobs
+        moments, absorbed = self.regression.moments, self.regression.moments.absorbed
+        regressors, residuals = self.regression.regressors_and_residuals(rows, kept)
+        expanded, other_df = [], 0
+        if absorbed and not absorbed.as_columns:
+            for codes, levels in zip(rows.codes, absorbed.levels):
+                counts = np.bincount(own := codes[kept])
+                is_complete = np.array_equal(np.bincount(codes)[own], counts[own])
+                if is_complete and np.count_nonzero(counts) * len(kept) <= 2 * EFFECT_CELLS:
+                    expanded.append(recoded(own))
+                else:
+                    other_df += levels - 1
+        if expanded:
+            dummies = EffectColumns.expand_all(replace(rows.take(kept), codes=tuple(expanded)))
+            regressors = np.hstack([regressors, dummies])
+        some = sample.for_likelihood[times]
+        fitted = FittedErrors.of(positions[some], regressors[some], residuals[some])
+        residual_share = 1 - min(other_df, moments.n_absorbed) / moments.nobs
+        return SampledRows(regressors, positions, times, residual_share), fitted
 
-    def _hidden(
-        self, columns: FloatArray, units: IntArray, names: Sequence[object]
-    ) -> Hidden | None:
-        _, directions, owners = adjust_clusters(columns, columns, units, columns[:, :0], 0)
+    def _hidden(self, sampled: SampledRows, names: Sequence[object]) -> Hidden | None:
+        """The directions in which one time has a leverage of about 1."""
+        columns = sampled.regressors
+        _, directions, owners = adjust_clusters(columns, columns, sampled.times, columns[:, :0], 0)
         return Hidden.of(directions[:, : self.regression.rank], [names[one] for one in owners])
 
     def _sketch(
-        self,
-        columns: FloatArray,
-        chance: FloatArray,
-        units: IntArray | None,
-        times: IntArray,
-        share: float,
-    ) -> Sketch:
-        adjusted = columns[:, : self.regression.rank] * np.sqrt(self.multiplier * share)
-        return Sketch(columns, adjusted, chance, units, self.kernel.matrix(times))
+        self, sampled: SampledRows, sample: TimeSample, steps: IntArray, by_period: bool
+    ) -> tuple[Sketch, IntArray]:
+        """The sketch of the rows that survive thinning, and their positions.
+
+        ``steps`` are the sample's times, as the kernel measures them.
+        """
+        is_used = sample.scales[sampled.times] > 0
+        times = sampled.times[is_used]
+        regressors = sampled.regressors[is_used] * sample.scales[times, None]
+        bias = self.multiplier * sampled.residual_share
+        sketch = Sketch(
+            regressors,
+            regressors[:, : self.regression.rank] * np.sqrt(bias),
+            sample.inclusion[times],
+            recoded(times) if by_period else None,
+            self.kernel.matrix(steps[np.unique(times)]),
+        )
+        return sketch, sampled.positions[is_used]
 
     def _calibration(
         self, sketch: Sketch, positions: IntArray, fitted: FittedErrors, hidden: Hidden | None
@@ -220,16 +248,19 @@ class SerialSketcher:
         errors = [WorkingErrors(positions, *model) for model in fitted.models]
         return SketchCalibration(sketch, self.df_test, hidden, errors, fitted.weights, str(fitted))
 
-    def _steady(self, sketch: Sketch, positions: IntArray, fitted: FittedErrors) -> Calibration:
-        """For so long a series that the only fault is the correlation that the kernel cuts off."""
+    def _noiseless(self, sketch: Sketch, positions: IntArray, fitted: FittedErrors) -> Calibration:
+        """Calibrate a series so long that the only fault is the correlation the kernel cuts off.
+
+        For errors of covariance S the truth is Q'SQ, and the mean Q'(kernel * S)Q, cell by cell.
+        """
         assert sketch.kernel is not None
-        rows, pairs = sketch.regressors / np.sqrt(sketch.chances[:, None]), sketch.kernel.tocoo()
-        gaps, truths, means = np.abs(positions[pairs.row] - positions[pairs.col]), [], []
+        rows, pairs = sketch.regressors / np.sqrt(sketch.inclusion[:, None]), sketch.kernel.tocoo()
+        lags, truths, means = np.abs(positions[pairs.row] - positions[pairs.col]), [], []
         for errors in (WorkingErrors(positions, *model) for model in fitted.models):
-            kept = sketch.kernel.copy()
-            kept.data *= errors.covariance(gaps, self.kernel.maxlags) * self.multiplier
-            truths.append(rows.T @ errors.times(rows))
-            means.append(rows.T @ (kept @ rows))
+            tapered = sketch.kernel.copy()
+            tapered.data *= errors.autocovariance(lags, self.kernel.maxlags) * self.multiplier
+            truths.append(rows.T @ errors.covariance_times(rows))
+            means.append(rows.T @ (tapered @ rows))
         missed = unsampled(rows.T @ rows)
         models = WorkingModels(fitted.weights, np.array(truths) + missed, np.array(means) + missed)
         return Calibration(self.df_test, str(fitted), models)

@@ -12,12 +12,13 @@ from .base import DESIGN
 from .sketch import Experiment, Sketch
 from .working_errors import WorkingErrors
 
+# Draws in a pilot run, in a saved file (within so many cells), and for one joint test.
 FEW_DRAWS, KEPT_DRAWS, MAX_DRAWS, KEPT_CELLS = 32, 512, 4096, 500_000
-MAX_PRODUCTS = 3e9  # Multiplications spent on one reference, about a third of a second.
+MAX_MULTIPLICATIONS = 3e9  # Spent on one reference, about a third of a second.
 
 
 class SketchCalibration(Calibration):
-    """By default under independent errors; otherwise under some ``errors`` with ``weights``."""
+    """Calibrates under some working ``errors`` with ``weights``; by default, independent ones."""
 
     def __init__(
         self,
@@ -28,7 +29,7 @@ class SketchCalibration(Calibration):
         weights: FloatArray | None = None,
         assumes: str = DESIGN,
     ):
-        errors = errors or [WorkingErrors(np.arange(len(sketch.chances)))]
+        errors = errors or [WorkingErrors(np.arange(len(sketch.inclusion)))]
         self._sketch, self._rank = sketch, sketch.adjusted.shape[1]
         self._experiments = [Experiment(sketch, one) for one in errors]
         truths, means = np.swapaxes([(one.truth, one.mean) for one in self._experiments], 0, 1)
@@ -38,21 +39,24 @@ class SketchCalibration(Calibration):
     def _degrees(self, contrasts: FloatArray, means: FloatArray) -> FloatArray | float:
         # The method depends on the design alone, so that a contrast has one reference. Only for
         # very many contrasts, as in predicting many rows, do the kept draws take over.
-        cost, share = sum(one.cost for one in self._experiments), self._sketch.df_share
-        is_exact = cost * self._rank <= MAX_PRODUCTS
-        cost = cost if is_exact else 20 * KEPT_DRAWS * len(self._sketch.chances)
-        if len(contrasts) > max(self._rank, 10 * MAX_PRODUCTS / cost):
-            return share * super()._degrees(contrasts, means)
+        work, df_share = (
+            sum(one.multiplications for one in self._experiments),
+            self._sketch.df_share,
+        )
+        is_exact = work * self._rank <= MAX_MULTIPLICATIONS
+        work = work if is_exact else 20 * KEPT_DRAWS * len(self._sketch.inclusion)
+        if len(contrasts) > max(self._rank, 10 * MAX_MULTIPLICATIONS / work):
+            return df_share * super()._degrees(contrasts, means)
         if is_exact:
             pairs = zip(self._experiments, means)
-            return share * np.array([one.degrees(contrasts, mean) for one, mean in pairs])
-        # A few draws show which variances are so steady that their exact df hardly matter.
-        found = self._from_draws(self._simulate(contrasts.T, 0, FEW_DRAWS, True), means)
-        if (noisy := found < 150).any():
-            count = min(KEPT_DRAWS, max(int(MAX_PRODUCTS / cost / self._rank) * 8, 128))
+            return df_share * np.array([one.degrees(contrasts, mean) for one, mean in pairs])
+        # A few draws show which variances are so precise that their exact df hardly matter.
+        dfs = self._from_draws(self._simulate(contrasts.T, 0, FEW_DRAWS, True), means)
+        if (noisy := dfs < 150).any():  # Beyond that, a t is within 1% of the normal.
+            count = min(KEPT_DRAWS, max(int(MAX_MULTIPLICATIONS / work / self._rank) * 8, 128))
             draws = self._simulate(contrasts[noisy].T, 0, count, True)
-            found[noisy] = self._from_draws(draws, means[:, noisy])
-        return share * found
+            dfs[noisy] = self._from_draws(draws, means[:, noisy])
+        return df_share * dfs
 
     @cached_property
     def first_draws(self) -> FloatArray:
@@ -73,23 +77,28 @@ class SketchCalibration(Calibration):
     def batches(self, basis: FloatArray) -> Iterator[FloatArray]:
         assert self.models is not None
         (rows, columns), width = self._sketch.regressors.shape, basis.shape[1]
-        cost = 20 * width**3 + rows * (2 * columns + 100 + 30 * width + width**2 // 4)
-        most, done = min(MAX_PRODUCTS / cost, MAX_DRAWS), 0
-        while not done or done < most:
-            count = done or int(np.clip(most / 4, 8, FEW_DRAWS if rows > 2000 else RISK_DRAWS))
+        work = 20 * width**3 + rows * (2 * columns + 100 + 30 * width + width**2 // 4)
+        affordable, done = min(MAX_MULTIPLICATIONS / work, MAX_DRAWS), 0
+        while not done or done < affordable:
+            count = done or int(
+                np.clip(affordable / 4, 8, FEW_DRAWS if rows > 2000 else RISK_DRAWS)
+            )
             draws = self._simulate(basis, done, count)
-            yield self.models.relative(draws, basis, self.models.turns(done, count))
+            yield self.models.relative(draws, basis, self.models.model_of_draws(done, count))
             done += count
 
     def _simulate(
         self, along: FloatArray, start: int, count: int, diagonal: bool = False
     ) -> FloatArray:
-        """A run of draws, each under the model whose turn it is."""
+        """Estimates for the draws from ``start`` on, each under its working model."""
         assert self.models is not None
-        turns, rng = self.models.turns(start, count), np.random.default_rng([self._seed, start])
+        models, rng = (
+            self.models.model_of_draws(start, count),
+            np.random.default_rng([self._seed, start]),
+        )
         draws = np.empty((count, *along.shape[1:] * (1 if diagonal else 2)))
-        for model in np.unique(turns):
-            own = np.flatnonzero(turns == model)
+        for model in np.unique(models):
+            own = np.flatnonzero(models == model)
             draws[own] = self._experiments[model].simulate(along, len(own), rng, diagonal)
         return draws
 

@@ -69,11 +69,11 @@ class TwoWayClustered(Sandwich):
         return replace(self, positions=None, labels=())
 
     def estimate(self, regression: Regression, read: Reader) -> tuple[Self, RobustCovariance]:
-        assert self.positions is not None and read.whole is not None
+        assert self.positions is not None and read.in_memory is not None
         first, second = self.positions.T
         cells = pd.factorize(first * self.cluster_counts[1] + second)[0]
-        ways, named = [], np.zeros((regression.rank,) * 2)
-        rows, plain = read.whole.rows, Clustered(correction="none", calibrate=False)
+        ways, reported = [], np.zeros((regression.rank,) * 2)
+        rows, plain = read.in_memory.rows, Clustered(correction="none", calibrate=False)
         # Rows that share both clusters were counted twice, so the third way is subtracted.
         for codes, sign, labels in zip_longest((first, second, cells), (1, 1, -1), self.labels):
             way = replace(plain.placed_at(codes), labels=labels).with_effects(rows)
@@ -81,17 +81,17 @@ class TwoWayClustered(Sandwich):
             # With absorbed effects, as in fixest. Otherwise each has its own, as in statsmodels.
             count = self.n_groups if regression.moments.absorbed else way.n_groups
             matrix = way.estimate(regression, reader)[1].estimates
-            named += sign * self.multiplier(regression, count) * matrix
+            reported += sign * self.multiplier(regression, count) * matrix
             if self.calibrate:  # Tests rest on the jackknife of each way.
                 ways.append(replace(way, power=1.0, calibrate=True).estimate(regression, reader)[1])
-        values = np.linalg.eigvalsh(named)
+        values = np.linalg.eigvalsh(reported)
         notes = (CLIPPED,) if values[0] < -1e-10 * values[-1] else ()
-        named, df = symmetric_power(named, 1), self.df_denom(regression.df_resid)
+        reported, df = symmetric_power(reported, 1), self.df_denom(regression.df_resid)
         if not self.calibrate:
-            return self, RobustCovariance(named, Calibration(df), notes=notes)
+            return self, RobustCovariance(reported, Calibration(df), notes=notes)
         tested = ways[0].estimates + ways[1].estimates
         return self, RobustCovariance(
-            tested, TwoWayCalibration(df, ways), reported=named, notes=notes
+            tested, TwoWayCalibration(df, ways), reported=reported, notes=notes
         )
 
 
@@ -109,8 +109,8 @@ class TwoWayCalibration(Calibration):
         directions = [one.directions for one in found] or [np.zeros((0, 0))]
         hidden = Hidden.of(np.vstack(directions), [name for one in found for name in one.names])
         axes = np.eye(len(ways[0].estimates))
-        truth, colours = self._parts(axes)
-        means = (colour @ _mean(way, axes) @ colour.T for way, colour in zip(ways, colours))
+        truth, roots = self._parts(axes)
+        means = (root @ _mean(way, axes) @ root.T for way, root in zip(ways, roots))
         # Where the estimates are all zero, the truth cannot be told from them.
         truth = truth + 1e-9 * np.trace(truth) * axes
         models = WorkingModels(np.ones(1), truth[None], np.sum(list(means), axis=0)[None])
@@ -141,31 +141,29 @@ class TwoWayCalibration(Calibration):
         return ContrastReference(divide(means.sum(axis=0), truth, 1.0)[:, None], dfs[:, None])
 
     def batches(self, basis: FloatArray) -> Iterator[FloatArray]:
-        truth, colours = self._parts(basis)
+        truth, roots = self._parts(basis)
         root = symmetric_power(truth, -0.5)
-        for total in self._sums(
-            colours, [way.calibration.batches(basis) for way in self._ways[:2]]
-        ):
+        for total in self._sums(roots, [way.calibration.batches(basis) for way in self._ways[:2]]):
             yield root @ total @ root
 
     def _sums(
-        self, colours: list[FloatArray], runs: list[Iterator[FloatArray]]
+        self, roots: list[FloatArray], runs: list[Iterator[FloatArray]]
     ) -> Iterator[FloatArray]:
-        """Each way's draws, coloured and added. A way without noise has none, or runs out."""
-        batches = [np.eye(len(colours[0]))[None]] * 2
+        """Each way's draws, scaled by its root and added. A way may have none, or run out."""
+        batches = [np.eye(len(roots[0]))[None]] * 2
         for new in zip_longest(*runs):
             batches = [old if one is None else one for old, one in zip(batches, new)]
             shape = (max(map(len, batches)), *batches[0].shape[1:])
             # Reverse one, since both may have come from the same random numbers.
             first, second = np.resize(batches[0], shape), np.resize(batches[1], shape)[::-1]
-            yield colours[0] @ first @ colours[0] + colours[1] @ second @ colours[1]
+            yield roots[0] @ first @ roots[0] + roots[1] @ second @ roots[1]
 
     @cached_property
     def kept_draws(self) -> FloatArray | None:
-        colours = self._parts(np.eye(len(self._ways[0].estimates)))[1]
+        roots = self._parts(np.eye(len(self._ways[0].estimates)))[1]
         draws = [way.calibration.draws for way in self._ways[:2]]
         runs = [iter([] if one is None else [one]) for one in draws]
-        return next(self._sums(colours, runs), None)
+        return next(self._sums(roots, runs), None)
 
 
 def _mean(way: RobustCovariance, axes: FloatArray) -> FloatArray:

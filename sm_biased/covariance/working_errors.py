@@ -8,70 +8,71 @@ from scipy.linalg import lapack
 
 from ..utility.arrays import FloatArray, IntArray
 
-_PLAIN = np.array([-0.4, -0.2, 0, 0.2, 0.4, 0.55, 0.7, 0.8, 0.87, 0.92, 0.96, 0.985])
-_JEFFREYS = np.gradient(_PLAIN) / np.sqrt(1 - _PLAIN**2)
-# Without these, persistent errors that white noise disguises would look nearly independent.
-_DISGUISED = [(rho, share) for share in (0.25, 0.5, 0.75, 0.9) for rho in (0.7, 0.87, 0.95, 0.985)]
-MODELS = np.array([(rho, 1.0) for rho in _PLAIN] + _DISGUISED)
-PRIOR = np.append(0.9 * _JEFFREYS / _JEFFREYS.sum(), [0.1 / len(_DISGUISED)] * len(_DISGUISED))
-LEAST_WEIGHT = 0.002
+_RHOS = np.array([-0.4, -0.2, 0, 0.2, 0.4, 0.55, 0.7, 0.8, 0.87, 0.92, 0.96, 0.985])
+_JEFFREYS = np.gradient(_RHOS) / np.sqrt(1 - _RHOS**2)
+# AR(1) plus white noise. Without these, such errors would look nearly independent.
+_NOISY = [(rho, share) for share in (0.25, 0.5, 0.75, 0.9) for rho in (0.7, 0.87, 0.95, 0.985)]
+MODELS = np.array([(rho, 1.0) for rho in _RHOS] + _NOISY)  # Each row is (rho, ar_share).
+PRIOR = np.append(0.9 * _JEFFREYS / _JEFFREYS.sum(), [0.1 / len(_NOISY)] * len(_NOISY))
+LEAST_WEIGHT = 0.002  # Models of less posterior weight are dropped, for speed.
 STRIDE = 2**36  # The units of a panel lie this far apart: longer than any series with its lags.
 
 
 @dataclass(frozen=True, eq=False)
 class WorkingErrors:
-    """Errors of unit variance at ascending ``positions``: a ``share`` of AR(1), plus white noise.
+    """Errors at ascending ``positions``, of covariance S = ar_share * rho^lag + (1 - ar_share) I.
 
     By default they are independent.
     """
 
     positions: IntArray
     rho: float = 0.0
-    share: float = 1.0
+    ar_share: float = 1.0
 
-    def covariance(self, gaps: IntArray, longest: int) -> FloatArray:
-        """At some distances in time. Those beyond the ``longest`` get zero."""
-        table = np.r_[1.0, self.share * self.rho ** np.arange(1, longest + 1), 0.0]
-        return table[np.minimum(gaps, longest + 1)]
+    def autocovariance(self, lags: IntArray, longest: int) -> FloatArray:
+        """S at some lags, taken as zero beyond the ``longest``."""
+        table = np.r_[1.0, self.ar_share * self.rho ** np.arange(1, longest + 1), 0.0]
+        return table[np.minimum(lags, longest + 1)]
 
     @cached_property
-    def _bands(self) -> FloatArray:
-        """The bidiagonal matrix that whitens the autoregression, in LAPACK's storage."""
-        links = np.append(0.0, self.rho ** np.diff(self.positions).astype(float))
-        deviations = np.sqrt(1 - links**2)
-        return np.array([1 / deviations, np.roll(-links / deviations, -1)])
+    def _whitener(self) -> FloatArray:
+        """The bidiagonal B that whitens the autoregression, in LAPACK's storage of bands."""
+        correlations = np.append(0.0, self.rho ** np.diff(self.positions).astype(float))
+        deviations = np.sqrt(1 - correlations**2)
+        return np.array([1 / deviations, np.roll(-correlations / deviations, -1)])
 
-    def times(self, values: FloatArray) -> FloatArray:
-        """The errors' covariance times some columns."""
+    def covariance_times(self, values: FloatArray) -> FloatArray:
+        """S times some columns, in linear time."""
         if not self.rho:
             return values
-        smooth = _solve(self._bands, _solve(self._bands, values, "T"))
-        return self.share * smooth + (1 - self.share) * values
+        smooth = _solve(self._whitener, _solve(self._whitener, values, "T"))
+        return self.ar_share * smooth + (1 - self.ar_share) * values
 
     def draw(self, rng: np.random.Generator, count: int) -> FloatArray:
         """Errors, (count, rows)."""
         white = rng.standard_normal((count, len(self.positions)))
         if not self.rho:
             return white
-        return self._colour(white.T).T
+        mixed = white.T if self.ar_share == 1 else _apply(self._whitened_root, white.T)
+        return _solve(self._whitener, mixed).T
 
     @cached_property
-    def _mixer(self) -> FloatArray:
-        """The Cholesky factor of the errors' covariance after `_bands` is applied, a band too."""
-        diagonal, below = self._bands
-        products = np.array([diagonal**2 + np.roll(below, 1) ** 2, diagonal * below])
-        products *= 1 - self.share
-        products[0] += self.share
-        return lapack.dpbtrf(products, lower=1)[0]
-
-    def _colour(self, white: FloatArray) -> FloatArray:
-        return _solve(self._bands, white if self.share == 1 else _apply(self._mixer, white))
+    def _whitened_root(self) -> FloatArray:
+        """The Cholesky factor of BSB', which is bidiagonal too."""
+        diagonal, below = self._whitener
+        bands = np.array([diagonal**2 + np.roll(below, 1) ** 2, diagonal * below])
+        bands *= 1 - self.ar_share
+        bands[0] += self.ar_share
+        return lapack.dpbtrf(bands, lower=1)[0]
 
     def log_likelihood(self, columns: FloatArray) -> float:
         """The restricted log-likelihood of a regression of the last column on the others."""
-        white, log_root = _apply(self._bands, columns), -np.log(self._bands[0]).sum()
-        if self.share < 1:
-            white, log_root = _solve(self._mixer, white), log_root + np.log(self._mixer[0]).sum()
+        white, log_root = _apply(self._whitener, columns), -np.log(self._whitener[0]).sum()
+        if self.ar_share < 1:
+            white, log_root = (
+                _solve(self._whitened_root, white),
+                log_root + np.log(self._whitened_root[0]).sum(),
+            )
         logs = np.log(np.diag(np.linalg.cholesky(white.T @ white)))
         return float(-log_root - logs[:-1].sum() - (len(columns) - len(logs) + 1) * logs[-1])
 
@@ -88,7 +89,7 @@ def _solve(bands: FloatArray, values: FloatArray, transposed: str = "N") -> Floa
 
 @dataclass(frozen=True, eq=False)
 class FittedErrors:
-    """The ``rho`` and ``share`` of each model that some residuals allow, and its weight."""
+    """The rows of `MODELS` that some residuals allow, with their posterior weights."""
 
     models: FloatArray
     weights: FloatArray
