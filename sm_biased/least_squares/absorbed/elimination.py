@@ -118,7 +118,7 @@ class Elimination:
         """An approximate inverse of the system's matrix plus a diagonal; exact if that is cheap."""
         if self._is_formed and self.matrix.is_cheap:
             return self.matrix.ridge_inverse(ridge + SHIFT * self.matrix.scale)
-        return (1 / (self.diagonal + ridge)[:, None]).__mul__
+        return _dividing_by(self.diagonal + ridge)
 
     @property
     def product_cells(self) -> float:
@@ -169,8 +169,7 @@ class Elimination:
 
     def _preconditioners(self) -> Iterator[tuple[Operator, int]]:
         """Preconditioners from the cheapest up, each with the steps that it is allowed."""
-        reciprocal = 1 / self.diagonal[:, None]
-        method: Operator = reciprocal.__mul__
+        method = _dividing_by(self.diagonal)
         # The more the matrix would cost to form, the more steps are tried without it.
         if not self._is_formed:
             ratio = self.matrix_cells / self.table_cells
@@ -200,6 +199,11 @@ class Elimination:
             return guess
 
         return precondition
+
+
+def _dividing_by(diagonal: FloatArray) -> Operator:
+    reciprocal = 1 / diagonal[:, None]
+    return lambda values: reciprocal * values
 
 
 def _inner_product(left: CrossTable, weights: FloatArray, right: CrossTable) -> sparse.csr_array:

@@ -70,3 +70,16 @@ def test_large_systems_are_solved_and_simulated_closely(name, factor, monkeypatc
     )
     _, bias, variance = squared_errors(inverse, prior, noise, centring)
     assert_allclose(sum(marginal.shrinkage_errors(0 * prior)), bias + variance, rtol=0.3, atol=1e-9)
+
+
+def test_a_system_of_many_levels_gives_the_same_solution_twice():
+    rng = np.random.default_rng(0)
+    codes = [np.repeat(np.arange(100_000), 2), rng.permutation(200_000) % 40_000]
+    zeros, units = np.zeros((200_000, 1)), np.arange(40_000)
+    solved, ones = absorbed(codes, zeros)[0], np.ones(40_000)
+    groups, neighbours = solved.effects.groups(1), sparse.eye_array(40_000, format="csr")
+    errors = linked_errors.LinkedErrors(
+        solved.system, Rows(zeros, zeros), 1, groups, 0 * ones, ones, units, neighbours
+    )
+    marginal, column = errors.plus(ones), rng.normal(size=(40_000, 1))
+    assert_allclose(marginal.solve(column), marginal.solve(column), rtol=0)
