@@ -20,6 +20,7 @@ from .regression import Reader, Regression
 from .sampling import recoded
 
 CLIPPED = "The two-way covariance had negative eigenvalues, which were set to zero."
+FEW_CLUSTERS = 5  # With no more, a way often shows no dependence by luck alone.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -90,9 +91,14 @@ class TwoWayClustered(Sandwich):
         if not self.calibrate:
             return self, RobustCovariance(reported, Calibration(df), notes=notes)
         tested = ways[0].estimates + ways[1].estimates
-        return self, RobustCovariance(
-            tested, TwoWayCalibration(df, ways), reported=reported, notes=notes
-        )
+        counts = [_effective_count(codes) for codes in (first, second, cells)]
+        calibration = TwoWayCalibration(df, ways, counts)
+        return self, RobustCovariance(tested, calibration, reported=reported, notes=notes)
+
+
+def _effective_count(codes: IntArray) -> float:
+    """The number of equal clusters in which as many pairs of rows would share one."""
+    return float(len(codes) ** 2 / np.sum(np.bincount(codes) ** 2.0))
 
 
 class TwoWayCalibration(Calibration):
@@ -100,11 +106,15 @@ class TwoWayCalibration(Calibration):
 
     The truth has a part for the cells, and what each way adds to that. The sum counts the cells'
     part twice. So its mean runs from the truth to twice the truth, and the parts must be estimated
-    for each hypothesis. None is taken to be negative.
+    for each hypothesis. None is taken to be negative. ``counts`` are the three's effective numbers
+    of clusters.
     """
 
-    def __init__(self, df_test: float, ways: list[RobustCovariance]):
+    def __init__(self, df_test: float, ways: list[RobustCovariance], counts: list[float]):
         self._ways = ways
+        # Ways that nearly coincide have nearly the same noise, so the coarser supplies both's.
+        self._share_noise = counts[2] < 2 * min(counts[:2])
+        self._simulated_ways = [ways[int(np.argmin(counts[:2]))]] if self._share_noise else ways[:2]
         found = [way.calibration.hidden for way in ways[:2] if way.calibration.hidden]
         directions = [one.directions for one in found] or [np.zeros((0, 0))]
         hidden = Hidden.of(np.vstack(directions), [name for one in found for name in one.names])
@@ -135,33 +145,37 @@ class TwoWayCalibration(Calibration):
         *ways, cells = divide(variances, variances.max(axis=0), 0.0) / scales
         sizes = np.maximum(ways, cells)
         truth, means = sizes.sum(axis=0) - cells, sizes * scales[:2]
-        # A way's noise reaches the estimate only through what it adds to the cells' part.
-        parts = np.vstack([sizes**2 - cells**2, cells**2])
+        # A way's noise reaches the estimate only through what it adds to the cells' part. With few
+        # clusters, that it adds little is no evidence, so all its noise counts.
+        has_many = [[way.calibration.df_test + 1 > FEW_CLUSTERS] for way in self._ways[:2]]
+        parts = np.vstack([sizes**2 - np.where(has_many, cells**2, 0.0), cells**2])
         dfs = divide(truth**2, np.sum(parts / [one.df for one in references], axis=0), 1.0)
         return ContrastReference(divide(means.sum(axis=0), truth, 1.0)[:, None], dfs[:, None])
 
     def batches(self, basis: FloatArray) -> Iterator[FloatArray]:
         truth, roots = self._parts(basis)
         root = symmetric_power(truth, -0.5)
-        for total in self._sums(roots, [way.calibration.batches(basis) for way in self._ways[:2]]):
+        runs = [way.calibration.batches(basis) for way in self._simulated_ways]
+        for total in self._sums(roots, runs):
             yield root @ total @ root
 
     def _sums(
         self, roots: list[FloatArray], runs: list[Iterator[FloatArray]]
     ) -> Iterator[FloatArray]:
         """Each way's draws, scaled by its root and added. A way may have none, or run out."""
-        batches = [np.eye(len(roots[0]))[None]] * 2
+        batches = [np.eye(len(roots[0]))[None]] * len(runs)
         for new in zip_longest(*runs):
             batches = [old if one is None else one for old, one in zip(batches, new)]
             shape = (max(map(len, batches)), *batches[0].shape[1:])
-            # Reverse one, since both may have come from the same random numbers.
-            first, second = np.resize(batches[0], shape), np.resize(batches[1], shape)[::-1]
+            first = np.resize(batches[0], shape)
+            # Reverse the second, since both may have come from the same random numbers.
+            second = first if self._share_noise else np.resize(batches[1], shape)[::-1]
             yield roots[0] @ first @ roots[0] + roots[1] @ second @ roots[1]
 
     @cached_property
     def kept_draws(self) -> FloatArray | None:
         roots = self._parts(np.eye(len(self._ways[0].estimates)))[1]
-        draws = [way.calibration.draws for way in self._ways[:2]]
+        draws = [way.calibration.draws for way in self._simulated_ways]
         runs = [iter([] if one is None else [one]) for one in draws]
         return next(self._sums(roots, runs), None)
 
