@@ -1,6 +1,6 @@
 """How often `shrink` rejects a true hypothesis at 5%, for other libraries' fits to real designs.
 
-Every slope is zero. Errors are correlated within clusters (0.3), or AR(0.8) in time.
+Every slope is zero. Errors are independent, correlated within clusters (0.3), or AR(0.8) in time.
 python benchmarks/shrink_size.py [draws] [words of a case] prints the table of docs/other-models.md.
 """
 
@@ -110,14 +110,15 @@ CASES = [
     ("GEE, independence", "AER/CASchools", "clustered", binary, lambda f, d: gee(f, d, sm.cov_struct.Independence())),
     ("GEE, exchangeable", "AER/CASchools", "clustered", binary, lambda f, d: gee(f, d, sm.cov_struct.Exchangeable())),
     ("MNLogit, cluster", "AER/CASchools", "clustered", lambda d, rng: d.assign(y=np.digitize(d.y, [-0.5, 0.5])), lambda f, d: smf.mnlogit(f, d).fit(disp=0, **by_unit(d))),
-    ("feols, CRV1, lean", "AER/Guns", "serial", None, lambda f, d: pf.feols(f + " | unit + time", d, {"CRV1": "unit"}, lean=True)),
+    ("NegativeBinomial, cluster", "AER/CASchools", "clustered", counts, lambda f, d: smf.negativebinomial(f, d).fit(disp=0, maxiter=200, **by_unit(d))),
+    ("GeneralizedPoisson, cluster", "AER/CASchools", "clustered", counts, lambda f, d: sm.GeneralizedPoisson.from_formula(f, d).fit(disp=0, maxiter=200, **by_unit(d))),
 ]  # fmt: skip
 
 
 def findings(fitted, calibrate):
     """Each slope's p-value and the joint test's, NaN if withheld, and the intervals' lengths."""
     result = smb.shrink(fitted, {}, calibrate=calibrate)
-    slopes, joint = ~result.params.index.str.startswith("Intercept"), np.nan
+    slopes, joint = ~result.params.index.str.match("Intercept|alpha"), np.nan
     with suppress(smb.NotApplicable):
         joint = result.hypothesis.pvalue
     return [*result.pvalues[slopes], joint], np.ptp(result.conf_int()[slopes], axis=1)

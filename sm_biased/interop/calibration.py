@@ -126,11 +126,12 @@ def source_covariance(
     try:
         return _rebuilt(source, cov, factor)
     except NotApplicable as error:
-        if source.kind in SERIAL:
+        if source.kind in SERIAL or (source.is_stripped and source.n_clusters):
+            reason = "it has dropped its data; refit it with them" if source.is_stripped else error
             raise NotApplicable(
-                f"The tests of this {source.label} fit cannot be calibrated for serial "
-                f"correlation: {error}. For the textbook tests, which can reject far too often, "
-                "pass calibrate=False to shrink, or df= to adapt."
+                f"The tests of this {source.label} fit cannot be calibrated: {reason}. For the "
+                "textbook tests, which can reject far too often, pass calibrate=False to shrink, "
+                "or df= to adapt."
             ) from None
     if source.n_clusters is None:
         return None

@@ -73,6 +73,7 @@ def read_pyfixest(result: Foreign) -> FittedModel:
         absorbed=absorbed,
         is_linear=label in ("OLS", "Fixed effects", "2SLS") and result._weights_type == "aweights",
         is_instrumented=name == "Feiv",
+        is_stripped=not hasattr(result, "_data" if kind in SERIAL else "_X"),
         predict=partial(_predict, result) if can_predict and hasattr(result, "_data") else None,
         rows=partial(_rows, result, kind) if label not in ("did2s", "QuantReg") else no_rows,
     )

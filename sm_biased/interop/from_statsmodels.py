@@ -93,6 +93,7 @@ def read_statsmodels(wrapped: Foreign) -> FittedModel:
     n_clusters = count_clusters(dependence.clusters)
     df = getattr(result, "df_resid_inference", getattr(result, "df_resid", math.inf))
     constant, ancillary, unidentified = _roles(result, layout.names)
+    is_stripped = model.endog is None
     can_predict = hasattr(result, "predict") and name not in ("RecursiveLS", "ETSModel")
     return FittedModel(
         layout,
@@ -107,10 +108,12 @@ def read_statsmodels(wrapped: Foreign) -> FittedModel:
         constant=constant,
         ancillary=ancillary,
         # Without the rows, dummies that stand in for a constant cannot be found.
-        knows_slopes=name not in COMPONENTS and bool(constant or not _lost_constant(model)),
+        knows_slopes=name not in COMPONENTS
+        and not (is_stripped and model.data.k_constant and not constant),
         unidentified=unidentified,
         is_linear=name in ("OLS", "WLS", "IV2SLS"),
         is_instrumented=name == "IV2SLS",
+        is_stripped=is_stripped,
         predict=partial(_predict, wrapped) if can_predict else None,
         is_feasible=partial(_is_feasible, model, layout.index, ancillary),
         rows=partial(statsmodels_rows, result, dependence),
@@ -284,10 +287,6 @@ def _series_constant(model: Foreign, names: tuple[str, ...]) -> tuple[str, ...]:
     # VARMAX writes beta.ones.y, and ARDL ones.L0.
     spelling = re.compile(rf"({ones})(\.L\d+)?|beta\.({ones})\..+")
     return tuple(filter(spelling.fullmatch, names))
-
-
-def _lost_constant(model: Foreign) -> bool:
-    return getattr(model, "endog", None) is None and bool(model.data.k_constant)
 
 
 def _is_feasible(

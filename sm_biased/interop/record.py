@@ -63,6 +63,8 @@ class FittedModel:
         The factors whose fixed effects were removed.
     is_linear, is_instrumented : bool
         Whether the estimate is least squares or 2SLS, and whether it has endogenous regressors.
+    is_stripped : bool
+        Whether the user had the result drop its data.
     own_reference : ContrastReference or None
         For a fit of ours, that of its coefficients.
     predict : callable or None
@@ -89,6 +91,7 @@ class FittedModel:
     absorbed: tuple[str, ...] = ()
     is_linear: bool = False
     is_instrumented: bool = False
+    is_stripped: bool = False
     own_reference: ContrastReference | None = None
     predict: Predictor | None = field(default=None, repr=False)
     is_feasible: Callable[[FloatArray], bool] = field(default=lambda params: True, repr=False)

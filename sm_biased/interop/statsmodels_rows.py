@@ -24,6 +24,8 @@ def statsmodels_rows(result: Foreign, dependence: Dependence) -> LinearRows:
         return _estimating_equations(result, dependence)
     if name == "MNLogit" and dependence.kind == "clustered":
         return _multinomial(result, dependence)
+    if getattr(model, "loglike_method", None) == "nb2" and dependence.kind == "clustered":
+        return _negative_binomial(result, dependence)
     if name in SINGLE_INDEX:
         weights = np.abs(model.hessian_factor(params))
         residuals = divide(model.score_factor(params), weights, 0.0)
@@ -78,9 +80,30 @@ def _multinomial(result: Foreign, dependence: Dependence) -> LinearRows:
     count, root = probabilities.shape[1], np.sqrt(probabilities)
     slopes = root[:, :, None] * (np.eye(count) - probabilities[:, None, :])[:, :, 1:]
     regressors = np.einsum("ik,ijm->ijkm", model.exog, slopes).reshape(probabilities.size, -1)
-    repeated = Dependence(
+    residuals = divide(model.wendog - probabilities, root, 0.0)
+    return _whitened(_repeated(dependence, count), regressors, residuals.ravel())
+
+
+def _negative_binomial(result: Foreign, dependence: Dependence) -> LinearRows:
+    """Stack two rows for each observation: for its mean, and for what that leaves of alpha."""
+    model, params, mean = result.model, np.asarray(result.params), result.predict()
+    count, spread, information = len(mean), 1 + params[-1] * mean, -model.hessian(params)
+    root = np.sqrt(mean * (1 + params[-1] * model.endog)) / spread
+    slopes = np.linalg.solve(information[:-1, :-1], information[:-1, -1])
+    if not (left := information[-1, -1] - information[-1, :-1] @ slopes) > 0:
+        no_rows()  # Alpha is at zero.
+    regressors = np.zeros((count, 2, len(params)))
+    regressors[:, 0] = np.column_stack([model.exog, model.exog @ slopes]) * root[:, None]
+    regressors[:, 1, -1] = np.sqrt(left / count)
+    of_mean = (model.endog - mean) / spread / root
+    of_alpha = model.score_obs(params) @ np.append(-slopes, 1) / np.sqrt(left / count)
+    residuals = np.column_stack([of_mean, of_alpha]).ravel()
+    return _whitened(_repeated(dependence, 2), regressors.reshape(2 * count, -1), residuals)
+
+
+def _repeated(dependence: Dependence, times: int) -> Dependence:
+    return Dependence(
         kind=dependence.kind,
-        clusters=[np.repeat(codes, count) for codes in dependence.clusters],
-        groups=np.repeat(np.asarray(dependence.groups), count, axis=0),
+        clusters=[np.repeat(codes, times) for codes in dependence.clusters],
+        groups=np.repeat(np.asarray(dependence.groups), times, axis=0),
     )
-    return _whitened(repeated, regressors, divide(model.wendog - probabilities, root, 0.0).ravel())

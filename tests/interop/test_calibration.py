@@ -133,17 +133,8 @@ def test_fama_and_macbeth_get_students_and_hotellings_tests(debiased):
     assert result.hypothesis.pvalue == pytest.approx(stats.f.sf(squared * 6 / 14, 2, 6), abs=0.02)
 
 
-def stripped():
-    source = smf.ols(PLAIN, DATA).fit(**BY_FIRM)
-    source.remove_data()
-    return source
-
-
-@pytest.mark.parametrize(
-    "fit", [stripped, lambda: pf.feols(PLAIN, DATA, {"CRV1": "firm"}, lean=True)]
-)
-def test_clusters_without_rows_are_taken_as_equal(fit):
-    result = smb.shrink(fit())
+def test_the_clusters_of_other_models_are_taken_as_equal():
+    result = smb.shrink(sm.GeneralizedPoisson.from_formula("n ~ x + v + z1", DATA).fit(**BY_FIRM))
     test = result.hypothesis
     assert test.pvalue == pytest.approx(stats.f.sf(test.fvalue * 17 / 19, 3, 17))
     assert_allclose(result.pvalues, 2 * stats.t.sf(np.abs(result.tvalues), 19))
@@ -151,9 +142,17 @@ def test_clusters_without_rows_are_taken_as_equal(fit):
     assert_frame_equal(pickle.loads(pickle.dumps(result)).tidy(), result.tidy())
 
 
+def stripped():
+    source = smf.ols(PLAIN, DATA).fit(**BY_FIRM)
+    source.remove_data()
+    return source
+
+
 @pytest.mark.parametrize(
     "fit",
     [
+        stripped,
+        lambda: pf.feols(PLAIN, DATA, {"CRV1": "firm"}, lean=True),
         lambda: pf.feols(PLAIN, DATA, "DK", vcov_kwargs=IN_PANEL, lean=True),
         lambda: pf.feols(PLAIN, DATA, "DK", vcov_kwargs=IN_PANEL, store_data=False),
         lambda: within(cov_type="kernel", kernel="parzen"),
@@ -163,7 +162,7 @@ def test_clusters_without_rows_are_taken_as_equal(fit):
         lambda: smf.mnlogit("choice ~ x", DATA).fit(cov_type="HAC", cov_kwds={"maxlags": 2}),
     ],
 )
-def test_serial_correlation_that_cannot_be_calibrated_is_refused(fit):
+def test_what_cannot_be_calibrated_is_refused(fit):
     source = fit()
     with pytest.raises(ValueError, match="cannot be calibrated.*calibrate=False"):
         smb.shrink(source)

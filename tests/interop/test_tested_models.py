@@ -180,8 +180,9 @@ def test_statsmodels_clusters_are_counted(name):
     assert_allclose(fitted.std_errs, np.ravel(source.bse))
 
 
-def test_multinomial_clusters():
-    assert_rebuilt(fit("MNLogit", cov_type="cluster", cov_kwds={"groups": DATA.firm}))
+@pytest.mark.parametrize("name", ["MNLogit", "NegativeBinomial"])
+def test_models_with_several_rows_to_an_observation(name):
+    assert_rebuilt(fit(name, cov_type="cluster", cov_kwds={"groups": DATA.firm}))
 
 
 def test_estimating_equations():
