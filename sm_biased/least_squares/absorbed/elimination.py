@@ -21,7 +21,7 @@ from .preconditioners import ROUNDING, SHIFT, LevelMatrix, Operator, laplacian, 
 # Iterate down to rounding: the effects can be far larger than the spread that they leave.
 TOLERANCE = 1e-15
 # Steps allowed to each preconditioner. The diagonal suffices if the levels are well mixed.
-DIAGONAL_STEPS, MULTILEVEL_STEPS, FACTOR_STEPS, LAST_STEPS = 50, 400, 50, 5000
+DIAGONAL_STEPS, MULTILEVEL_STEPS, FACTOR_STEPS, LAST_STEPS = 120, 400, 50, 5000
 MAX_FACTOR_CELLS, MAX_FACTOR_WORK = 5e7, 1e11
 
 
@@ -173,7 +173,7 @@ class Elimination:
         # The more the matrix would cost to form, the more steps are tried without it.
         if not self._is_formed:
             ratio = self.matrix_cells / self.table_cells
-            yield method, min(int(DIAGONAL_STEPS * ratio / 4), LAST_STEPS)
+            yield method, min(int(DIAGONAL_STEPS * ratio / 10), LAST_STEPS)
         elif not self.matrix.is_cheap:
             yield method, DIAGONAL_STEPS
         if self.matrix_cells <= 20 * self.table_cells + MAX_FACTOR_CELLS:
