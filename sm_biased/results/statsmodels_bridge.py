@@ -87,7 +87,7 @@ class _Wrapper(linear_model.RegressionResultsWrapper):
         if "frame" in state:
             self.model.data.frame = state["frame"]
         else:
-            vars(self).update(state)
+            super().__setstate__(state)
 
     def remove_data(self) -> None:
         self._results.remove_data()
