@@ -84,14 +84,19 @@ class Inference:
         self, alpha: float, contrasts: FloatArray | None = None, noise: FloatArray | float = 0.0
     ) -> tuple[FloatArray, FloatArray]:
         """Lower and upper limits at level ``1 - alpha``."""
-        quantile = self.reference(contrasts, noise).critical(check_level(alpha))
-        estimates = self._estimates(contrasts, noise)
+        quantile = self.reference(contrasts).critical(check_level(alpha))
         if self.bias_root is not None:
             error, shift = self._worst_case(contrasts, noise)
-            quantile = _shifted_quantile(alpha, shift, self.df)
-            estimates = [(estimates[0][0], error)]
-        lower = np.min([value - quantile * error for value, error in estimates], axis=0)
-        upper = np.max([value + quantile * error for value, error in estimates], axis=0)
+            value = self._estimates(contrasts)[0][0]
+            halves = [(value, error * _shifted_quantile(alpha, shift, self.df))]
+        else:
+            # A new observation's noise is not estimated robustly, so it needs no adjustment.
+            df = self.df_resid if self._is_calibrated else self.df
+            added = np.sqrt(noise) * ContrastReference.textbook(df).critical(alpha)
+            estimates = self._estimates(contrasts)
+            halves = [(value, _with_error(quantile * error, added)) for value, error in estimates]
+        lower = np.min([value - half for value, half in halves], axis=0)
+        upper = np.max([value + half for value, half in halves], axis=0)
         if self.bounds is not None and contrasts is None:
             return np.clip(lower, *self.bounds.T), np.clip(upper, *self.bounds.T)
         return lower, upper
@@ -125,9 +130,13 @@ class Inference:
         ratio = divide(self._estimates(contrasts)[0][0] - null, error, np.nan)
         return np.vectorize(_shifted_pvalue, otypes=[float])(ratio, shift, self.df)
 
-    def reference(
-        self, contrasts: FloatArray | None = None, noise: FloatArray | float = 0.0
-    ) -> ContrastReference:
+    @property
+    def _is_calibrated(self) -> bool:
+        robust = self.robust
+        is_textbook = robust is None or robust.textbook_contrasts or not robust.calibration.assumes
+        return not (is_textbook or math.isinf(self.df))
+
+    def reference(self, contrasts: FloatArray | None = None) -> ContrastReference:
         """The null distribution of each combination over its standard error."""
         if (robust := self.robust) is None or self.loadings.ndim > 2:
             return ContrastReference.textbook(self.df)
@@ -139,12 +148,11 @@ class Inference:
         reference = (
             robust.memo(f"contrasts {self.df}", loadings, build) if contrasts is None else build()
         )
-        is_textbook = robust.textbook_contrasts or not robust.calibration.assumes
-        if is_textbook or math.isinf(self.df) or not (np.any(noise) or loadings[:, rank:].any()):
+        if not (self._is_calibrated and loadings[:, rank:].any()):
             return reference
         # The part of the variance that is not estimated robustly needs no adjustment.
         sampled = variances_along(robust.matrix, loadings[:, :rank])
-        total = self._sampling_errors(contrasts) ** 2 + noise
+        total = self._sampling_errors(contrasts) ** 2
         return reference.as_share(np.clip(divide(sampled, total, 0.0), 0, 1), self.df_resid)
 
     def _worst_case(
@@ -152,11 +160,11 @@ class Inference:
     ) -> tuple[FloatArray, FloatArray]:
         """The sampling error, and the largest bias in units of it."""
         bias = self._largest_bias(contrasts)
-        error = _with_error(self._sampling_errors(contrasts), np.sqrt(noise))
+        error = self._sampling_errors(contrasts)
         if self.robust is not None:  # Stretch it, so that the textbook t has the right 5% point.
-            error *= self.reference(contrasts, noise).critical(0.05) / special.stdtrit(
-                self.df, 0.975
-            )
+            usual = ContrastReference.textbook(self.df).critical(0.05)
+            error = error * self.reference(contrasts).critical(0.05) / usual
+        error = _with_error(error, np.sqrt(noise))
         error = np.maximum(error, bias / MAX_BIAS_RATIO)
         return error, divide(bias, error, 0.0)
 

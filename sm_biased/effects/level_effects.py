@@ -172,6 +172,13 @@ def effect_noise(
         divide(from_slopes, np.maximum(np.diag(shared), 1e-9 * effects.variances), 0.0)
     )
     matrix = shared * np.outer(scales, scales)
+    # Joint shrinkage takes the effects to be unrelated to the directions of the shared error. Those
+    # of a numeric regressor are its means by level, and fixed effects are used just because they
+    # are related. So only the error beyond one direction for each such regressor counts.
+    dummies = sum(len(term.columns) for term in fit.design.layout.formula_terms if term.categorical)
+    sizes = np.linalg.eigvalsh(matrix / np.sqrt(np.outer(variances, variances)))[::-1]
+    if sizes[max(fit.design.n_slopes - dummies, 0) :].sum() < MUCH_SHARED * count:
+        return noise, note, None
     np.fill_diagonal(matrix, variances)
     return noise, f"{note} {JOINTLY}", (effects.estimates, DenseErrors(matrix))
 

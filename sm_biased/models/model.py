@@ -286,8 +286,11 @@ class Model(RegressionModel, Saveable):
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
+        stats = SufficientStats._from_state(state["statistics"])
+        return cls._of(stats, Sample.from_state(state["sample"]))
+
+    @classmethod
+    def _of(cls, stats: SufficientStats, sample: Sample) -> Self:
         model = cls.__new__(cls)
-        model._adopt(
-            SufficientStats._from_state(state["statistics"]), Sample.from_state(state["sample"])
-        )
+        model._adopt(stats, sample)
         return model

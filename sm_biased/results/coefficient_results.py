@@ -466,7 +466,7 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         bias : array_like, optional
             That of the restricted estimate, in standard errors of its gap from OLS. By default from
             0 to 8. The restriction fails only in the one direction that causes this bias, which for
-            Stein and the pre-test is the worst case.
+            Stein and the pre-test is the worst case under classical errors, but not under others.
 
         Returns
         -------

@@ -42,7 +42,6 @@ from ..storage.archive import File, Saveable, State
 from ..utility.arrays import divide
 from ..utility.checks import INHERITED, Inherited, NotApplicable, Unavailable, no_rows
 from . import prediction
-from . import statsmodels_bridge as bridge
 from .coefficient_results import CoefficientResults, with_one_blas_thread
 from .restriction_test import HypothesisTest
 
@@ -62,12 +61,12 @@ class Results(CoefficientResults[RegressionFit]):
 
     @cached_property
     def model(self) -> RegressionModel:
-        """The model. Results that were loaded have a statsmodels one, or only its names."""
+        """The model. Results without rows have only its names."""
         if self._fit.model is not None:
             return self._fit.model
-        if self._fit.sample is None or self._fit.stats.effects:
+        if self._fit.sample is None:
             return NamesOnlyModel(self._fit.stats)
-        return bridge.statsmodels_results(self._fit).model
+        return self._class_of("BiasedRegression")._of(self._fit.stats, self._fit.sample)
 
     @property
     def nobs(self) -> float:

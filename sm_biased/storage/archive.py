@@ -39,6 +39,11 @@ class Saveable:
             cls._kind = kind
             Saveable._kinds[kind] = cls
 
+    @staticmethod
+    def _class_of(kind: str) -> Any:
+        """The class that is saved under this name, which may belong to a higher layer."""
+        return Saveable._kinds[kind]
+
     def _to_state(self) -> State:
         raise NotImplementedError
 

@@ -188,3 +188,24 @@ def test_an_error_in_a_slope_that_all_units_share_is_shrunk_away(right):
         covered.append(np.mean((table.lower < truth) & (truth < table.upper)))
     jointly, singly = np.mean(losses, axis=0)
     assert jointly < 0.7 * singly and np.mean(covered) > 0.94
+
+
+def test_effects_that_go_with_a_regressor_are_covered():
+    rng, units, covered = np.random.default_rng(0), np.repeat(np.arange(50), 8), []
+    for _ in range(20):
+        means = rng.normal(size=50)
+        truth = 0.9 * means + 0.4 * rng.normal(size=50)
+        x = means[units] + 0.15 * rng.normal(size=400)
+        data = pd.DataFrame(
+            {"unit": units, "x": x, "y": x + truth[units] + rng.normal(0, 0.5, 400)}
+        )
+        table = (
+            smb.BiasedRegression.from_formula("y ~ x | unit", data)
+            .fit({})
+            .group_effects("unit")
+            .table
+        )
+        covered.append(
+            (truth - truth.mean() >= table.lower) & (truth - truth.mean() <= table.upper)
+        )
+    assert np.mean(covered) > 0.9

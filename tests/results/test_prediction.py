@@ -120,3 +120,11 @@ def test_a_contrast_gets_one_interval_however_it_is_asked_for(options):
     assert_allclose(result.hypothesis.pvalue, result.pvalues["x1"])
     decision = result.sensitivity(result.pvalues["x1"]).loc["ols", "decision"]
     assert np.isclose(decision["fvalue"], decision["critical"]).any()
+
+
+def test_an_observations_interval_holds_the_means_under_hac():
+    data = sm.datasets.macrodata.load_pandas().data
+    result = smb.BiasedRegression.from_formula("unemp ~ infl + tbilrate", data).fit(cov_type="HAC")
+    for one in result.estimates.values():
+        table = one.get_prediction().summary_frame()
+        assert (table.obs_ci_upper > table.mean_ci_upper).all()

@@ -159,3 +159,8 @@ def test_the_callers_own_rows_are_neither_saved_nor_reused(code):
     assert repr(float(everyone[5])).encode() not in content
     with pytest.raises(ValueError, match="no column|not saved"):
         pickle.loads(content).predict(DATA)
+
+
+def test_the_model_of_a_loaded_fit_keeps_its_clusters(grunfeld):
+    result = smb.BiasedRegression.from_formula("invest ~ value", grunfeld, groups="firm").fit()
+    assert_frame_equal(pickle.loads(pickle.dumps(result)).model.fit().tidy(), result.tidy())
