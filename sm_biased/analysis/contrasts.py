@@ -83,7 +83,7 @@ def t_test(
     )
     test.pvalue, test.contrast_reference = np.squeeze(reference.pvalue(statistic)), reference
     if outcome.robust and np.isnan(reference.df).all():
-        test.withheld = outcome.robust.why_unseen(unit_rows(parsed.matrix @ design.root))
+        test.withheld = outcome.robust.why_hidden(unit_rows(parsed.matrix @ design.root))
     test.label, test.c_names = design.base.label, parsed.rows
     return test
 
@@ -105,7 +105,7 @@ def wald_test(
     design, outcome = fit.design, _outcome_under(fit, cov_p)
     hypothesis = design.hypothesis(r_matrix)
     rank, robust = hypothesis.rank, outcome.robust
-    if rank == 1 and robust and len(robust.calibration.unseen(hypothesis.basis)):
+    if rank == 1 and robust and len(robust.calibration.hidden_contrasts(hypothesis.basis)):
         fvalue = np.nan  # As for the same contrast in a t test.
     else:
         fvalue = float(hypothesis.fvalue(outcome))
@@ -118,7 +118,7 @@ def wald_test(
         )
     test.label = design.base.label
     if robust and np.isnan(fvalue):
-        test.withheld = robust.why_unseen(hypothesis.basis.T)
+        test.withheld = robust.why_hidden(hypothesis.basis.T)
     is_calibrated = robust is not None and bool(robust.calibration.assumes)
     if reference.kind != "F" or np.isinf(reference.df_denom) or is_calibrated:
         test.pvalue, test.reference = np.float64(reference.pvalue(fvalue)), reference

@@ -37,7 +37,7 @@ class FTest:
     def mse_rows(self) -> dict[str, tuple[float, float, bool]]:
         """The threshold, p-value and decision of each test that imposing it lowers the MSE."""
         thresholds = {"strong": 1.0, "first weak": 1.0, "second weak": self.df_num}
-        if self._design.base.is_exact:
+        if self._design.base.is_least_squares:
             dimension = resolve_loss(self._design, "standardized").dimension(self._hypothesis)
             thresholds["first weak"] = max(dimension, 1)
         else:

@@ -23,7 +23,7 @@ ERRORS = ("observed", "classical")
 
 def risk_assumption(fit: Fit, errors: str = "observed") -> str:
     """What the risks of a fit take for granted, as a sentence."""
-    if not fit.design.base.is_exact:
+    if not fit.design.base.is_least_squares:
         return f"Risks take the {fit.design.base.label} estimate as normal, as in large samples."
     if risk_outcome(fit, errors).robust is None:
         return "Risks assume independent normal errors of equal variance (after any weighting)."
@@ -34,7 +34,7 @@ def risk_assumption(fit: Fit, errors: str = "observed") -> str:
 
 def method_label(fit: Fit, method: str) -> str:
     """A formula is exact only if the base estimate is normal in small samples too."""
-    return method if fit.design.base.is_exact else method.replace("exact", "asymptotic")
+    return method if fit.design.base.is_least_squares else method.replace("exact", "asymptotic")
 
 
 def risk_outcome(fit: Fit, errors: str) -> Outcome:

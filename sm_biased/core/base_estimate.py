@@ -25,7 +25,7 @@ class BaseEstimate:
     scores : ndarray, (rank,)
     rss, df_resid : float
         A covariance that is taken as known has a variance of 1 on very many degrees of freedom.
-    is_exact : bool
+    is_least_squares : bool
         Whether normal theory holds in small samples, and not only in large ones.
     slope_columns : ndarray of bool
         The coefficients that are slopes, and not a constant or a dispersion.
@@ -49,7 +49,7 @@ class BaseEstimate:
     scores: FloatArray
     rss: float
     df_resid: int
-    is_exact: bool
+    is_least_squares: bool
     n_slopes: int
     slope_columns: BoolArray
     sizes: FloatArray
@@ -86,7 +86,7 @@ class BaseEstimate:
             scores=factor @ params,
             rss=MANY,
             df_resid=int(MANY),
-            is_exact=False,
+            is_least_squares=False,
             n_slopes=int(slope_columns.sum()),
             slope_columns=slope_columns,
             sizes=lengths(factor),

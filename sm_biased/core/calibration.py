@@ -261,7 +261,7 @@ class Calibration:
         axes = np.eye(draws.shape[-1])
         return self.models.relative(draws, axes, self.models.model_of_draws(0, len(draws)))
 
-    def unseen(self, basis: FloatArray) -> FloatArray:
+    def hidden_contrasts(self, basis: FloatArray) -> FloatArray:
         """Unit contrasts within some directions whose variance the residuals cannot show."""
         found = np.zeros((0, len(basis)))
         if self.hidden:

@@ -204,8 +204,8 @@ class Inference:
         variance = variances_along(matrix, unit) + scale * np.sum(rest**2, axis=-1)
         # Clustering can give a variance of zero, and a uniform kernel a negative one.
         known = variance > 1e-13 * scale
-        if self.robust.undetermined:
-            known &= ~self.robust.undetermined.dominates(unit)
+        if self.robust.no_std_err:
+            known &= ~self.robust.no_std_err.dominates(unit)
         variance = np.where(known, variance, np.nan)
         return np.where(size == 0, 0.0, size * np.sqrt(variance))
 

@@ -91,7 +91,7 @@ def _resolve(design: Design, loss: LossLike) -> Loss:
         root = psd_root("loss", loss, design.names) @ design.root
         return Loss("the given loss", root, is_named=False)
     if loss == "prediction":
-        label = PREDICTION_LOSS if design.base.is_exact else "inverse-covariance loss"
+        label = PREDICTION_LOSS if design.base.is_least_squares else "inverse-covariance loss"
         return Loss(label, np.eye(design.rank), is_prediction=True)
     if loss == "standardized":
         components = canonical(design)

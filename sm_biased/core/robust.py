@@ -28,7 +28,7 @@ class RobustCovariance:
         factorised once.
     reported : ndarray or None
         The covariance that gives the standard errors, if tests use another as ``estimates``.
-    undetermined : Hidden or None
+    no_std_err : Hidden or None
         The hidden directions, if they lose their standard errors as well as their tests.
     textbook_contrasts : bool
         Whether single contrasts take the textbook t, as they did in files of formats 1 and 2.
@@ -43,7 +43,7 @@ class RobustCovariance:
     calibration: Calibration
     cycled: int | None = None
     reported: FloatArray | None = None
-    undetermined: Hidden | None = None
+    no_std_err: Hidden | None = None
     textbook_contrasts: bool = False
     notes: tuple[str, ...] = ()
     refit: Callable[[FloatArray, FloatArray], "RobustCovariance"] | None = None
@@ -189,14 +189,14 @@ class RobustCovariance:
 
     def require_informative(self, basis: FloatArray) -> None:
         """Refuse directions in which the residuals cannot reveal the variance."""
-        unseen = self.memo("unseen", basis, lambda: self.calibration.unseen(basis))
-        if len(unseen):
+        hidden = self.memo("hidden", basis, lambda: self.calibration.hidden_contrasts(basis))
+        if len(hidden):
             raise NotApplicable(
-                f"The restriction covers an effect that {self.why_unseen(unseen)}. Restrict only "
+                f"The restriction covers an effect that {self.why_hidden(hidden)}. Restrict only "
                 "the other coefficients."
             )
 
-    def why_unseen(self, contrasts: FloatArray) -> str:
+    def why_hidden(self, contrasts: FloatArray) -> str:
         """A clause that says why some unit contrasts have no test."""
         hidden = self.calibration.hidden
         is_named = hidden is not None and hidden.dominates(contrasts).any()

@@ -245,12 +245,6 @@ class Audit:
         self._probe = (1.5 + np.cos(np.arange(len(scale)) ** 2)) / self._scale
         self._terms = [-(factor @ self._probe) @ factor]
 
-    def watched(self, blocks: Blocks) -> Blocks:
-        """The same blocks, each added."""
-        for span, block in blocks:
-            self.add(block)
-            yield span, block
-
     def add(self, block: FloatArray) -> None:
         """Count a block of rows. Several threads may do so at once."""
         with np.errstate(all="ignore"):

@@ -145,7 +145,7 @@ class ClusterEstimate:
         return RobustCovariance(
             self.multiplier * cross_products(contributions),
             calibration,
-            undetermined=calibration.hidden if covariance.power else None,
+            no_std_err=calibration.hidden if covariance.power else None,
             notes=(APPROXIMATE,) if covariance.power and self.residual_share < 1 else (),
         )
 

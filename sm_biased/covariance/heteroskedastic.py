@@ -121,9 +121,9 @@ class Heteroskedastic(Sandwich):
                 absorbed = rough_leverages(read.design, read.in_memory.rows)
             sample = read(partial(RowSample.of, regression, absorbed))
             calibration = self._calibration(regression, read, sample)
-        undetermined = calibration.hidden if self.power else None
+        no_std_err = calibration.hidden if self.power else None
         matrix = self.multiplier(regression) * meat.total
-        return self, RobustCovariance(matrix, calibration, undetermined=undetermined)
+        return self, RobustCovariance(matrix, calibration, no_std_err=no_std_err)
 
     def _meat(self, regression: Regression, absorbed: FloatArray | None, piece: Piece) -> Meat:
         rows, row_scores, probe = piece.rows, regression.row_scores, leverage_probe(regression)

@@ -81,7 +81,7 @@ def save_robust(robust: RobustCovariance | None) -> State | None:
     return {
         "matrix": robust.estimates,
         "reported": robust.reported,
-        "undetermined": _save_hidden(robust.undetermined),
+        "undetermined": _save_hidden(robust.no_std_err),
         "textbook_contrasts": robust.textbook_contrasts,
         "notes": robust.notes,
         "calibration": save_calibration(robust.calibration),
@@ -98,7 +98,7 @@ def load_robust(state: State | None, rotation: FloatArray | None = None) -> Robu
         rotation @ state["matrix"] @ rotation.T,
         load_calibration(state["calibration"]).rotated(rotation),
         reported=None if reported is None else rotation @ reported @ rotation.T,
-        undetermined=undetermined and Hidden(undetermined[0] @ rotation.T, undetermined[1]),
+        no_std_err=undetermined and Hidden(undetermined[0] @ rotation.T, undetermined[1]),
         textbook_contrasts=state["textbook_contrasts"],
         notes=state["notes"],
     )

@@ -10,16 +10,12 @@ import pandas as pd
 from ..core.moments import Moments
 from ..core.robust import RobustCovariance
 from ..core.rows import Audit, Rows
-from ..inputs.absorbed_effects import LabelledEffects
 from ..inputs.error_model import read_groups
-from ..inputs.formulas.encoder import Encoder
-from ..inputs.formulas.expression import columns_of
 from ..inputs.labels import LabelType, cluster_labels, comparable
 from ..inputs.stats import SufficientStats
-from ..inputs.streams.chunks import merged, read_chunk
+from ..inputs.streams.chunks import EncodedChunks, merged
 from ..inputs.streams.sources import Pass, Source, Whole
 from ..inputs.time_steps import time_labels
-from ..inputs.variables import Recipe
 from ..least_squares.regression_design import RegressionDesign
 from ..utility.checks import NeedsRows
 from .base import Covariance, Sandwich
@@ -59,12 +55,11 @@ class ChunkReader(Reader):
         parts = [Reread[Part](Moments.empty(len(self.design.names)))]
         effects = effects and effects.without_system()
         for source, grouping in zip(self.stats.sources, self.groupings):
-            each = partial(
-                _reread, encoder, source.recipe, effects, accumulate, self.keyword, grouping
+            chunks = EncodedChunks(
+                encoder, source.recipe, effects.levels if effects else {}, effects
             )
-            columns = columns_of(encoder.expressions) + (
-                [grouping] if isinstance(grouping, str) else []
-            )
+            each = partial(_reread, chunks, accumulate, self.keyword, grouping)
+            columns = chunks.columns + ([grouping] if isinstance(grouping, str) else [])
             most_held = 2 if effects else 64
             job = Pass("Robust covariance", columns, each, Reread.merge, most_held=most_held)
             parts.append(source.run(job))
@@ -161,18 +156,16 @@ def _find_grouping(source: Source, keyword: str, given: object, count: int) -> o
 
 
 def _reread(
-    encoder: Encoder,
-    recipe: Recipe,
-    effects: LabelledEffects | None,
+    chunks: EncodedChunks,
     accumulate: Callable[[Piece], Part],
     keyword: str | None,
     grouping: object,
     frame: pd.DataFrame,
     where: str,
 ) -> Reread[Part]:
-    _, reading = read_chunk(encoder, recipe, effects, frame)
+    reading = chunks.reduced(chunks.read(frame)[1])
     if reading is None:
-        return Reread(Moments.empty(len(encoder.names)))
+        return Reread(Moments.empty(len(chunks.encoder.names)))
     if keyword is None:
         return Reread(reading.moments, accumulate(Piece(reading.sample.rows, is_chunk=True)))
     given = read_groups(reading.sample.selection, grouping)
@@ -195,7 +188,7 @@ def _require_unchanged(expected: Moments, found: Moments) -> None:
     if found.nobs == expected.nobs:
         try:
             audit = Audit(expected.means, expected)
-            list(audit.watched(iter([(slice(None), block)])))
+            audit.add(block)
             audit.verify()
             return
         except RuntimeError:

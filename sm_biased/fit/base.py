@@ -106,7 +106,7 @@ class Fit:
                 listing(np.array(design.names)[unknown], 3),
                 "each" if unknown.sum() > 1 else "it",
             )
-            reason = robust.why_unseen(unit_rows(design.root[unknown]))
+            reason = robust.why_hidden(unit_rows(design.root[unknown]))
             found.append(f"No test or interval for {names}: {subject} {reason}.")
         return found
 

@@ -8,7 +8,7 @@ from .base import Fit
 def default_estimators(fit: Fit) -> dict[str, Rule]:
     """Stein and the pre-test always; others as the base estimate, restriction and focus allow."""
     design = fit.design
-    is_regression = design.base.is_exact
+    is_regression = design.base.is_least_squares
     is_directed = design.restriction is not None or design.focus
     rules: dict[str, Rule] = {"stein": Stein()}
     if is_regression and not is_directed and fit.outcome.robust is None:

@@ -85,7 +85,7 @@ class Member:
         else:
             description = self.rule.describe(design, outcome, self.estimate)
         claim = self.rule.guarantee(design, outcome)
-        if claim.loss not in (None, EVERY_LOSS) and not design.base.is_exact:
+        if claim.loss not in (None, EVERY_LOSS) and not design.base.is_least_squares:
             # Any other base estimate is normal only in large samples, and has no X'X.
             usual = resolve_loss(design, "prediction").label
             claim = Guarantee.asymptotic(

@@ -18,7 +18,8 @@ from ..covariance.saved import load_covariance, load_robust, save_covariance, sa
 from ..inputs.sample import Sample
 from ..inputs.stats import SufficientStats
 from ..rules.adaptive.focus_inference import AdaptiveInference
-from ..storage.archive import NewerFormat, State, is_plain
+from ..storage.archive import NewerFormat, State
+from ..storage.plain_data import is_plain
 from ..utility.arrays import FloatArray
 from ..utility.checks import NotApplicable
 from .base import Fit

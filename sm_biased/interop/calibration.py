@@ -75,10 +75,10 @@ class Borrowed(_SourceCalibration):
     def batches(self, basis: FloatArray) -> Iterator[FloatArray]:
         return (self.ratio * one for one in self.ours.calibration.batches(self._basis(basis)))
 
-    def unseen(self, basis: FloatArray) -> FloatArray:
+    def hidden_contrasts(self, basis: FloatArray) -> FloatArray:
         if self.has_constant(basis.T).any():
             return basis.T[self.has_constant(basis.T)]
-        found = self.ours.calibration.unseen(self._basis(basis))
+        found = self.ours.calibration.hidden_contrasts(self._basis(basis))
         return unit_rows(found @ np.linalg.pinv(basis.T @ self.transform) @ basis.T)
 
     def stored(self, contrasts: FloatArray, with_draws: bool = True) -> Calibration:
@@ -109,12 +109,12 @@ class SourceCovariance(RobustCovariance):
         factors = special.chdtri(df, tails) / df / inflation
         return self.with_estimates(factors[:, None, None] * truth)
 
-    def why_unseen(self, contrasts: FloatArray) -> str:
+    def why_hidden(self, contrasts: FloatArray) -> str:
         if not isinstance(borrowed := self.calibration, Borrowed):
-            return super().why_unseen(contrasts)
+            return super().why_hidden(contrasts)
         if (is_constant := borrowed.has_constant(contrasts)).all():
             return "rests on the mean of the absorbed effects"
-        return borrowed.ours.why_unseen(unit_rows(contrasts[~is_constant] @ borrowed.transform))
+        return borrowed.ours.why_hidden(unit_rows(contrasts[~is_constant] @ borrowed.transform))
 
 
 def source_covariance(

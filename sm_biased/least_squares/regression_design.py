@@ -73,7 +73,7 @@ def _least_squares(moments: Moments, layout: Layout) -> BaseEstimate:
         scores=basis.scores,
         rss=0.0 if is_perfect else basis.resid_length**2,
         df_resid=df_resid,
-        is_exact=True,
+        is_least_squares=True,
         n_slopes=basis.rank - first,
         slope_columns=np.any(basis.factor[first:], axis=0),
         sizes=size[:-1],

@@ -58,7 +58,7 @@ def _constant_and_ancillary(design: "Coordinates") -> tuple[FloatArray | None, B
     The second are for another library's model: its dispersion or its cut points.
     """
     constant, ancillary = np.zeros(len(design.names)), ~design.slope_columns
-    if design.base.is_exact:
+    if design.base.is_least_squares:
         return design.constant, constant != 0
     for term in design.layout.terms:
         if term.categorical or not term.factors or term.name == "const":

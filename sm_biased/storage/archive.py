@@ -20,7 +20,6 @@ import numpy as np
 from statsmodels.iolib.openfile import get_file_obj
 
 from .migrations import MIGRATIONS, State
-from .plain_data import is_plain as is_plain
 from .plain_data import pack, unpack
 
 FORMAT_VERSION = 3

@@ -301,15 +301,6 @@ def _merge_sums(
     return add_rows(second, sums) if isinstance(second, Rows) else sums.update(second)
 
 
-def read_chunk(
-    encoder: Encoder, recipe: Recipe, effects: LabelledEffects | None, frame: pd.DataFrame
-) -> tuple[int, Reading | None]:
-    """The number of rows in the subset, and their reading unless none can be used."""
-    chunks = EncodedChunks(encoder, recipe, effects.levels if effects else {}, effects)
-    summary, sample = chunks.read(frame)
-    return summary.count, chunks.reduced(sample)
-
-
 def read_residuals(
     encoder: Encoder, source: Source, effects: LabelledEffects, params: FloatArray
 ) -> Rows:

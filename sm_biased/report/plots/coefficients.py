@@ -39,7 +39,7 @@ def plot_coefficients(
 ) -> Figure:
     """Each estimator's coefficients, over the OLS confidence intervals."""
     design, ols = fit.design, members[fit.base_name].inference
-    usual = "standardized" if design.base.is_exact and not design.focus else "original"
+    usual = "standardized" if design.base.is_least_squares and not design.focus else "original"
     scale = choose("scale", usual if scale is None else scale, UNITS)
     is_focused = terms is None and design.focus
     shown = list(design.focus) if is_focused else chosen_rows(design, terms, design.slope_columns)

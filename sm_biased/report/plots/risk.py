@@ -35,7 +35,7 @@ def plot_risk(
         method = " (simulated)" if curves.attrs["method"][first] == "simulated" else ""
         names[first] = " = ".join(heading(fit, name) for name in (first, *others)) + method
     loss = curves.attrs["loss"]
-    if not (setting.experiment.is_classical and fit.design.base.is_exact):
+    if not (setting.experiment.is_classical and fit.design.base.is_least_squares):
         loss += ", large samples"
 
     figure, (panel,) = canvas(ax, 3.6)

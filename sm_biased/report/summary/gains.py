@@ -33,7 +33,7 @@ def expected_gains(fit: Fit, members: Mapping[str, Member], alpha: float) -> tup
         estimates = (significant(setting.evidence.estimate, 4) for setting in settings)
         rows.insert(0, ["Noncentrality of its restriction", *estimates])
     header = ["", *(heading(fit, name) for name in risks)]
-    kind = "Prediction risk" if base.is_exact else "Risk"
+    kind = "Prediction risk" if base.is_least_squares else "Risk"
     title = f"Did shrinking help? {kind} relative to {base.label} (below 1 is a gain)"
     return _finding(fit, members, risks), Table(rows if risks else [], header, title)
 
@@ -60,7 +60,7 @@ def _finding(fit: Fit, members: Mapping[str, Member], risks: Mapping[str, QuickR
         winners = [name for name in ranked if gains[name] >= LEAST_GAIN]
         sizes = [f"{heading(fit, name)} by {gains[name]}%" for name in winners[:MAX_NAMED]]
         sizes += [f"{len(winners) - MAX_NAMED} more"] if len(winners) > MAX_NAMED else []
-        kind = "prediction risk" if fit.design.base.is_exact else "risk"
+        kind = "prediction risk" if fit.design.base.is_least_squares else "risk"
         sentences = [f"Expected to cut {base}'s {kind}: {_joined(sizes)}."]
         if doubtful := [name for name in winners if could_lose[name]]:
             sentences.append(f"At worst {_named(fit, doubtful)} could lose instead.")
@@ -98,7 +98,7 @@ def meaning(fit: Fit) -> str:
     """What the risks and guarantees are about, and what they assume."""
     if fit.design.focus:
         return "A risk is an expectation, and says nothing of this sample."
-    if not fit.design.base.is_exact:
+    if not fit.design.base.is_least_squares:
         assumed = "in large samples"
     elif fit.outcome.robust is not None:
         assumed = "approximately, under this covariance"

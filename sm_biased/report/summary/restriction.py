@@ -89,7 +89,7 @@ def _critical(test: FTest, alpha: float) -> str:
 def mse_tests(fit: Fit) -> Iterator[Table]:
     """The tests that imposing the restriction lowers the mean squared error."""
     base = fit.design.base
-    labels = MSE_TESTS if base.is_exact else MSE_TESTS | {"second weak": "in total (weak)"}
+    labels = MSE_TESTS if base.is_least_squares else MSE_TESTS | {"second weak": "in total (weak)"}
     with suppress(NotApplicable):
         rows = [
             (labels[name], decimals(limit), decimals(pvalue), "rejected" if no else "not rejected")

@@ -62,7 +62,7 @@ class _Geometry:
         if is_kept.all():
             raise NotApplicable(
                 "The focus, or its gap from the restricted estimate, "
-                f"{robust.why_unseen(axes[is_unseen])}."
+                f"{robust.why_hidden(axes[is_unseen])}."
             )
         gaps = np.where(is_kept[:, None], 0.0, self.gaps)
         with_own, with_gaps = self.own @ robust.estimates, gaps @ robust.estimates

@@ -60,7 +60,7 @@ def implied_critical(criterion: str, design: Design, rank: int) -> float:
     """The F below which the criterion prefers the model with ``rank`` fewer columns."""
     if criterion == "cp":
         return 2.0
-    if not design.base.is_exact:  # The limits of what follows, in large samples.
+    if not design.base.is_least_squares:  # The limits of what follows, in large samples.
         limit = {"aic": 2.0, "pc": 2.0, "adjusted-r2": 1.0}.get(criterion)
         return limit or math.log(design.require_nobs("BIC"))
     nobs = design.require_nobs(criterion)
