@@ -5,17 +5,18 @@ import warnings
 import numpy as np
 import pandas as pd
 
+from ...core.inference import ols_inference
 from ...fit.base import InferenceWarning
 from ...fit.regression import RegressionFit
 from ...inputs.absorbed_effects import LabelledEffects
 from ...utility.arrays import FloatArray, IntArray, divide, totals
 from ...utility.checks import NotApplicable, listing
-from .leave_out import Components, leave_out
+from .leave_out import Components, leave_out, with_uncertain_controls
 from .matches import Matches, renumbered
 
-# Controls and further factors are taken as known, which is harmless while they use no more than
-# this share of the degrees of freedom.
-FEW_CONTROLS = 0.05
+# Further factors' effects are taken as known. A warning says so if they use more than this share
+# of the degrees of freedom.
+FEW_LEVELS = 0.05
 
 
 def variance_components(fit: RegressionFit, first: str | None, second: str | None) -> pd.DataFrame:
@@ -50,11 +51,14 @@ def variance_components(fit: RegressionFit, first: str | None, second: str | Non
     squares = divide(shares * weights * (residuals - means[of_row]) ** 2, 1 - shares, 0.0)
     within_noise, means = (totals(of_row, squares) / matches.weights)[kept], means[kept]
     # The two factors' effects are put back, and the controls stay out.
-    means += _identified_effects(fit, effects, roles[0], matches.workers[kept])
-    means += _identified_effects(fit, effects, roles[1], matches.firms[kept])
-    _warn_of_many_controls(fit, effects, names)
+    sides = zip(roles, (matches.workers[kept], matches.firms[kept]))
+    values, loadings = zip(*(_identified_effects(fit, effects, *side) for side in sides))
+    means += sum(values)
+    _warn_of_many_levels(fit, effects, names)
     matches = matches.take(kept)
     found = leave_out(matches, means - np.average(means, weights=matches.weights), within_noise)
+    covariance = ols_inference(fit.design, fit.outcome).covariance()
+    found = with_uncertain_controls(found, matches.weights, list(loadings), covariance)
 
     table = _table(found, names, [roles.index(name) for name in names])
     nobs = int(np.bincount(of_row, rows.counts)[kept].sum())
@@ -79,8 +83,8 @@ def _two_names(effects: LabelledEffects, first: str | None, second: str | None) 
 
 def _identified_effects(
     fit: RegressionFit, effects: LabelledEffects, name: str, codes: IntArray
-) -> FloatArray:
-    """A factor's effect at each of the ``codes``, if the data determine their differences."""
+) -> tuple[FloatArray, FloatArray]:
+    """A factor's effect at each of the ``codes``, and how much it falls with each coefficient."""
     design, solved, position = fit.design, effects.within.effects, effects.position(name)
     levels = np.flatnonzero(np.bincount(codes))
     values = solved.values[position][levels]
@@ -92,15 +96,16 @@ def _identified_effects(
             "variance is not defined. Drop the factor or regressor that overlaps with them, such "
             "as an industry beside its firms."
         )
-    return (values[:, -1] - loadings @ fit.outcome.params)[renumbered(codes)]
+    codes = renumbered(codes)
+    return (values[:, -1] - loadings @ fit.outcome.params)[codes], loadings[codes]
 
 
-def _warn_of_many_controls(fit: RegressionFit, effects: LabelledEffects, names: list[str]) -> None:
+def _warn_of_many_levels(fit: RegressionFit, effects: LabelledEffects, names: list[str]) -> None:
     others = {name: len(levels) for name, levels in effects.levels.items() if name not in names}
-    if (count := fit.design.rank + sum(others.values())) > FEW_CONTROLS * fit.design.df_resid:
+    if (count := sum(others.values())) > FEW_LEVELS * fit.design.df_resid:
         warnings.warn(
-            f"The controls take {count:,} degrees of freedom and leave {fit.design.df_resid:,.0f}. "
-            f"Their noise is not removed, so the variances of {listing(names)} are too high.",
+            f"The noise in the {count:,} effects of {listing(others)} is not removed, so the "
+            f"variances of {listing(names)} are too high. As dummies they would be allowed for.",
             InferenceWarning,
             stacklevel=4,
         )

@@ -5,7 +5,7 @@ variances. Kline, Saggio and Sølvsten (2020) estimate each of those from a fit 
 match out. Arrays of three hold the workers' variance, the firms' variance and the covariance.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,10 +16,11 @@ from .moves import Moves
 
 @dataclass(frozen=True, eq=False)
 class Components:
-    """The estimates, and a conservative covariance matrix of the leave-out ones."""
+    """The estimates, and the leave-out ones' derivatives by each mean and their covariance."""
 
     plug_in: FloatArray
     leave_out: FloatArray
+    derivatives: FloatArray
     covariance: FloatArray
 
 
@@ -48,15 +49,34 @@ def leave_out(matches: Matches, means: FloatArray, within_noise: FloatArray) -> 
     estimates = plug_in - loadings @ noise
 
     # The variance is at most the sum of each mean's variance times the squared derivative by it.
-    slopes = _plug_in_slopes(matches, moves, worker_effects, firm_effects) / total
+    derivatives = _plug_in_derivatives(matches, moves, worker_effects, firm_effects) / total
     scaled, weights = loadings[:, moved].T / slack[:, None], matches.weights[moved, None]
-    slopes[moved] -= scaled * residuals[:, None]
-    slopes[moved] -= weights * moves.residuals(scaled * means[moved, None] / weights)
+    derivatives[moved] -= scaled * residuals[:, None]
+    derivatives[moved] -= weights * moves.residuals(scaled * means[moved, None] / weights)
     noise[moved] = residuals**2 / slack
-    return Components(plug_in, estimates, slopes.T @ (noise[:, None] * slopes))
+    return Components(
+        plug_in, estimates, derivatives, derivatives.T @ (noise[:, None] * derivatives)
+    )
 
 
-def _plug_in_slopes(
+def with_uncertain_controls(
+    found: Components, weights: FloatArray, loadings: list[FloatArray], covariance: FloatArray
+) -> Components:
+    """The components less the bias, and plus the variance, that the controls' coefficients cause.
+
+    Those have this ``covariance``, and ``loadings`` says how each match's worker effect and firm
+    effect move with them.
+    """
+    shares = weights / weights.sum()
+    worker, firm = (one - shares @ one for one in loadings)
+    pairs = (worker, worker), (firm, firm), (worker, firm)
+    bias = np.array([np.sum(covariance * ((one.T * shares) @ other)) for one, other in pairs])
+    gradient = found.derivatives.T @ (worker + firm)
+    total = found.covariance + gradient @ covariance @ gradient.T
+    return replace(found, leave_out=found.leave_out - bias, covariance=total)
+
+
+def _plug_in_derivatives(
     matches: Matches, moves: Moves, worker_effects: FloatArray, firm_effects: FloatArray
 ) -> FloatArray:
     """The derivatives of the three weighted sums of products by each match's mean."""
@@ -67,6 +87,6 @@ def _plug_in_slopes(
     by_firm = np.column_stack(
         [totals(matches.firms, matches.weights * one) for one in through_firm]
     )
-    slopes = through_worker.T
-    slopes[moved] += moves.fitted(moves.solve(by_firm))
-    return matches.weights[:, None] * slopes
+    derivatives = through_worker.T
+    derivatives[moved] += moves.fitted(moves.solve(by_firm, 1e-6))
+    return matches.weights[:, None] * derivatives

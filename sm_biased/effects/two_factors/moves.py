@@ -60,7 +60,7 @@ class Moves:
         """Columns less their fit on both factors."""
         return self.less_worker_means(values) - self.fitted(self.effects(values))
 
-    def solve(self, target: FloatArray, tolerance: float = 1e-10) -> FloatArray:
+    def solve(self, target: FloatArray, tolerance: float = 1e-12) -> FloatArray:
         """``G @ target``, for columns that sum to zero."""
         if len(target) <= DENSE_FIRMS:
             effects = self._inverse @ target

@@ -100,7 +100,24 @@ def test_controls_and_further_factors_are_taken_out_first():
     net = data.assign(wage=data.wage - full.model.exog[:, controls] @ full.params[controls])
     for right in "x | year + firm + worker", "x + C(year) | worker + firm":
         table = fit(data, right).variance_components("worker", "firm")
-        assert_allclose(table, fit(net).variance_components(), atol=1e-9)
+        expected = fit(net).variance_components()
+        assert_allclose(table.plug_in, expected.plug_in, atol=1e-9)
+        assert_allclose(table.leave_out[:3], expected.leave_out[:3], atol=1e-4)
+
+
+def test_the_error_in_a_control_s_coefficient_is_allowed_for():
+    rng = np.random.default_rng(0)
+    data = with_effects(pruned(careers(1000, 30, mobility=0.3)), rng)
+    # The control hardly varies within a firm, and is related to the firm's effect.
+    data["x"] = (
+        5 * data.firm_effect + rng.normal(size=30)[data.firm] + 0.05 * rng.normal(size=len(data))
+    )
+    draws = (fit(with_wages(data, rng), "x | worker + firm") for _ in range(200))
+    plug_in, estimates, errors = np.array([one.variance_components().iloc[1] for one in draws]).T
+    truth = true_components(data)[1]
+    assert plug_in.mean() > 1.2 * truth
+    assert estimates.mean() == pytest.approx(truth, abs=3 * estimates.std() / 200**0.5)
+    assert 0.9 < np.sqrt(np.mean(errors**2)) / estimates.std() < 1.5
 
 
 def test_frequency_weights_stand_for_repeated_rows():
@@ -178,7 +195,7 @@ def test_refusals_name_the_cause(right, names, message):
         fit(data, right).variance_components(*names)
 
 
-def test_rows_are_needed_and_many_controls_are_warned_of():
+def test_rows_are_needed_and_many_further_levels_are_warned_of():
     result = fit(SMALL.assign(task=np.arange(len(SMALL)) % 41), "1 | worker + firm + task")
     with pytest.warns(smb.InferenceWarning, match="too high"):
         result.variance_components()
