@@ -7,13 +7,13 @@ import numpy as np
 
 from ...fit.regression import RegressionFit
 from ...least_squares.absorbed.variances import Centring
-from ...utility.arrays import FloatArray, totals
+from ...utility.arrays import FloatArray, divide, totals
 from ...utility.checks import NeedsRows
 from ..errors import Errors, IndependentErrors
 from ..level_effects import LevelEffects, absorbed_effects
 from ..residuals import MOST_DF, Noise
 from ..shrinking import shrink_units
-from .links import Links
+from .links import SLIGHT, Links
 
 FROM_MOVERS = "Standard errors come from the rows that identify the effects, such as movers'."
 JOINTLY = "The units' errors are correlated, so they are shrunk together."
@@ -40,7 +40,8 @@ def linked_noise(
         net = _net_of_shrunken_firms(fit, effects, links, from_slopes)
         note = f" They are shrunk net of the shrunken effects of {links.other}." if net else ""
         return noise, FROM_MOVERS + note, net
-    if not links.are_correlated:
+    shared = divide(from_slopes, noise.variances, 0.0)
+    if not links.are_correlated and shared.mean() < SLIGHT - 1:
         return noise, FROM_MOVERS, None
     if not may_join:
         return noise, f"{FROM_MOVERS} {ALONE}", None
@@ -90,8 +91,9 @@ def _net_of_shrunken_firms(
     if count < max(FEW_FIRMS, further / FEW_OTHERS) or not firm_links.are_correlated:
         return None
     firms = absorbed_effects(fit, links.other)
-    noise, firm_slopes = _noise(fit, firms, firm_links)
-    found = shrink_units(firms.table(noise), joint=firm_links.reweighted(firms, noise, firm_slopes))
+    # The workers' own ``from_slopes`` already has all the error that the slopes cause them.
+    noise, no_slopes = _noise(fit, firms, firm_links)[0], np.zeros(len(firms.estimates))
+    found = shrink_units(firms.table(noise), joint=firm_links.reweighted(firms, noise, no_slopes))
     changes, deviations = np.zeros((2, len(firms.estimates)))
     is_shrunk = found.table["shrunk"].notna().to_numpy()
     assert found.posterior is not None

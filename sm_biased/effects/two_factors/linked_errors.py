@@ -39,6 +39,9 @@ class LinkedErrors:
 
     ``independent`` is a further variance at each level, which no other shares. The cross product
     of ``neighbours`` averages each level with those that it is linked to.
+
+    The variance ``from_slopes`` widens the intervals and takes no part in the shrinking. It lies
+    along the regressors' means by level, and so may much of the true effects.
     """
 
     system: Elimination
@@ -46,6 +49,7 @@ class LinkedErrors:
     factor: int
     groups: IntArray
     independent: FloatArray
+    from_slopes: FloatArray
     variances: FloatArray
     units: IntArray
     neighbours: sparse.csr_array
@@ -126,7 +130,8 @@ class _LinkedMarginal:
         effects, kept = np.sqrt(prior)[:, None] * signs, 1 - total / prior
         others = kept[:, None] * effects - prior[:, None] * self.solve(effects, DRAW_TOLERANCE)
         variance = np.clip(total * kept - squared_lengths(others), LEAST_NOISE * centred, centred)
-        return variance, self._with_likeness(centred - variance, pulls, batches * LIKENESS_DRAWS)
+        squared_bias = self._with_likeness(centred - variance, pulls, batches * LIKENESS_DRAWS)
+        return variance + errors.from_slopes[errors.units], squared_bias
 
     def _with_likeness(self, squared_bias: FloatArray, pulls: FloatArray, draws: int) -> FloatArray:
         """The squared bias, widened if the true effects of linked levels are clearly alike.

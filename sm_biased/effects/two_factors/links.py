@@ -103,17 +103,18 @@ class Links:
         solved = absorb(add_rows(rows))
         assert solved.system is not None
         changes = Centring(self.groups).apply(solved.effects.values[factor][:, -1])
-        units, independent = np.arange(len(changes)), from_slopes + noise.from_clusters
-        return effects.estimates + changes, LinkedErrors(
+        errors = LinkedErrors(
             solved.system,
             rows,
             factor,
             self.groups,
-            independent,
-            raw.variances,
-            units,
-            noise.matches.neighbours,
+            independent=noise.from_clusters,
+            from_slopes=from_slopes,
+            variances=raw.variances,
+            units=np.arange(len(changes)),
+            neighbours=noise.matches.neighbours,
         )
+        return effects.estimates + changes, errors
 
 
 def _is_inflated(effects: LabelledEffects, name: str, weights: FloatArray) -> bool:

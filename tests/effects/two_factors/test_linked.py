@@ -78,6 +78,17 @@ def test_intervals_widen_when_neighbours_are_alike():
     assert 0.935 < scored(fit(with_wages(data, rng)), data)[1] < 0.98
 
 
+def test_a_poorly_determined_control_that_is_related_to_the_effects():
+    rng, found = np.random.default_rng(1), []
+    for _ in range(12):
+        data = with_wages(with_effects(careers(3000, 200), rng), rng, "movers")
+        data["x"] = 5 * data.firm_effect + 0.6 * rng.normal(size=200)[data.firm]
+        data["x"] += 0.015 * rng.normal(size=len(data))
+        result = fit(data, "wage ~ x | worker + firm")
+        found.append([scored(result, data, factor)[1] for factor in ("firm", "worker")])
+    assert np.all(np.mean(found, axis=0) > 0.935)
+
+
 @pytest.mark.parametrize("case", ["controls", "sampling weights", "shocks to clusters"])
 def test_standard_errors_match_the_actual_errors(case):
     data, rng = panel(30_000, 2000, "movers"), np.random.default_rng(2)

@@ -12,18 +12,18 @@ from tests.least_squares.dummy_support import absorbed, designs, dummy_variances
 NAMES = ["movers", "islands", "chain", "three", "age and period", "industry by year", "four"]
 
 
-def both_forms(codes, factor, leave_out=False, slope_variance=0.0):
+def both_forms(codes, factor, leave_out=False, own_variance=0.0):
     """The marginal; and (T + V)⁻¹ for contrasts within groups, T and V as matrices."""
     rng = np.random.default_rng(0)
     weights, zeros = rng.uniform(0.5, 4, len(codes[0])), np.zeros((len(codes[0]), 1))
     solved = absorbed(codes, zeros, weights)[0]
     groups = solved.effects.groups(factor)
     variances, loadings = dummy_variances(codes, factor, groups, weights)
-    extra, units = np.full(len(groups), slope_variance), np.arange(len(groups))
+    extra, units = np.full(len(groups), own_variance), np.arange(len(groups))
     neighbours = sparse.eye_array(len(groups), format="csr")
     rows = Rows(zeros, zeros, weights, codes=codes)
     errors = linked_errors.LinkedErrors(
-        solved.system, rows, factor, groups, extra, variances, units, neighbours
+        solved.system, rows, factor, groups, extra, 0 * extra, variances, units, neighbours
     )
     used = rng.random(len(groups)) > 0.2 * leave_out
     noise = ((loadings / weights) @ loadings.T + np.diag(extra))[np.ix_(used, used)]
@@ -47,7 +47,7 @@ def squared_errors(inverse, prior, noise, centring):
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("factor", [0, 1])
-@pytest.mark.parametrize("options", [{}, {"leave_out": True, "slope_variance": 0.05}])
+@pytest.mark.parametrize("options", [{}, {"leave_out": True, "own_variance": 0.05}])
 def test_small_systems_are_exact(name, factor, options):
     marginal, inverse, prior, noise, centring = both_forms(designs()[name], factor, **options)
     assert_allclose(marginal.solve(np.eye(len(prior))), inverse, atol=1e-6)
@@ -79,7 +79,7 @@ def test_a_system_of_many_levels_gives_the_same_solution_twice():
     solved, ones = absorbed(codes, zeros)[0], np.ones(40_000)
     groups, neighbours = solved.effects.groups(1), sparse.eye_array(40_000, format="csr")
     errors = linked_errors.LinkedErrors(
-        solved.system, Rows(zeros, zeros), 1, groups, 0 * ones, ones, units, neighbours
+        solved.system, Rows(zeros, zeros), 1, groups, 0 * ones, 0 * ones, ones, units, neighbours
     )
     marginal, column = errors.plus(ones), rng.normal(size=(40_000, 1))
     assert_allclose(marginal.solve(column), marginal.solve(column), rtol=0)
