@@ -20,6 +20,10 @@ def run(tmp_path, monkeypatch):
     return lambda name: runpy.run_path(str(ROOT / "examples" / f"{name}.py"))["main"]()
 
 
+def test_many_sites_keeps_nearly_every_school(run):
+    assert run("many_sites").table.shrunk.notna().sum() >= 78
+
+
 def test_the_demo_shows_a_gain_on_states_left_out(run, capsys):
     errors = run("demo")
     states = sm.datasets.statecrime.load_pandas().data.drop("District of Columbia")

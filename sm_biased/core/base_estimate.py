@@ -26,7 +26,7 @@ class BaseEstimate:
     rss, df_resid : float
         A covariance that is taken as known has a variance of 1 on very many degrees of freedom.
     is_least_squares : bool
-        Whether normal theory holds in small samples, and not only in large ones.
+        If so, normal theory holds in small samples, and not only in large ones.
     slope_columns : ndarray of bool
         The coefficients that are slopes, and not a constant or a dispersion.
     sizes, spreads : ndarray

@@ -67,7 +67,10 @@ def crossing_effects(
     largest_nested = int(np.argmax(nested_levels)) if any(nested_levels) else None
     for kept_absorbed in (None, largest_nested) if sampling_weights else (largest_nested,):
         count = sum(levels) - (0 if kept_absorbed is None else levels[kept_absorbed])
-        is_affordable = count <= FEW_DUMMIES or (count <= limit and count * nobs <= MAX_DUMMY_CELLS)
+        # The sketch holds the dummies of at least so many clusters at once.
+        held = (2 * regression.rank + 60) * min(nobs / covariance.n_groups, count + regression.rank)
+        is_small = count * nobs <= MAX_DUMMY_CELLS and count * min(held, nobs) <= MAX_DUMMY_CELLS / 6
+        is_affordable = count <= FEW_DUMMIES or (count <= limit and is_small)
         if count and is_affordable and (covariance.name == "CR2" or not is_slight):
             return EffectColumns.from_reader(read, kept_absorbed), 1.0
     df = nobs - max(nested_levels)

@@ -97,10 +97,7 @@ class Comparison(Results, RegressionResultsWrapper, kind="comparison"):
                 "see the notes of summary()."
             )
         if name == "summary2" and self._fit.outcome.robust and self._fit.covariance.calibrate:
-            raise AttributeError(
-                "summary2 would print textbook p-values, and this fit's are calibrated. Use "
-                "summary(), or fit with calibrate=False."
-            )
+            return partial(OLSResults.summary2, self)  # So that it prints our p-values.
         if name in INFLUENCE and not hasattr(self.to_statsmodels(), name):
             return getattr(whitened_results(self._fit), name)
         return getattr(self.to_statsmodels(), name)

@@ -173,15 +173,15 @@ def test_noise_follows_size(options):
     assert_allclose(errors, errors.index**-0.9, rtol=0.06)
 
 
-@pytest.mark.parametrize("right", ["x | unit", "x + C(unit)"])
-def test_an_error_in_a_slope_that_all_units_share_is_shrunk_away(right):
+@pytest.mark.parametrize("right", ["C(team) | unit", "C(team) + C(unit)"])
+def test_errors_that_units_share_through_other_dummies_are_shrunk_away(right):
     rng, unit, losses, covered = np.random.default_rng(0), np.repeat(range(50), 10), [], []
+    team = (unit + np.tile([0] * 8 + [1] * 2, 50)) % 50
     for _ in range(25):
-        truth, x = rng.normal(0, 0.3, 50), rng.normal(rng.normal(0, 15, 50)[unit])
-        data = pd.DataFrame({"unit": unit, "x": x, "y": rng.normal(truth[unit] + x)})
-        table = (
-            smb.BiasedRegression.from_formula(f"y ~ {right}", data).fit({}).group_effects().table
-        )
+        truth, y = rng.normal(0, 0.6, 50), rng.normal(rng.normal(size=50)[team])
+        data = pd.DataFrame({"unit": unit, "team": team, "y": truth[unit] + y})
+        fit = smb.BiasedRegression.from_formula(f"y ~ {right}", data).fit({})
+        table = fit.group_effects("unit").table
         truth -= truth.mean()
         alone = smb.shrink_effects(table.estimate, table.std_err, nobs=table.nobs).table
         losses.append([np.mean((one.shrunk - truth) ** 2) for one in (table, alone)])

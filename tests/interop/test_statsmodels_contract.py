@@ -193,8 +193,8 @@ def test_pickles_of_version_0_2_open():
 
 
 def test_summary2_does_not_contradict_calibrated_tests():
-    with pytest.raises(AttributeError, match="calibrate=False"):
-        ours(cov_type="HC1").summary2()
+    calibrated = ours(cov_type="HC1")
+    assert_allclose(calibrated.summary2().tables[1]["P>|t|"], calibrated.pvalues)
     textbook = ours(cov_type="HC1", calibrate=False)
     assert_allclose(textbook.summary2().tables[1]["P>|t|"], textbook.pvalues)
 
