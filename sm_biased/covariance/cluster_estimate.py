@@ -69,7 +69,9 @@ def crossing_effects(
         count = sum(levels) - (0 if kept_absorbed is None else levels[kept_absorbed])
         # The sketch holds the dummies of at least so many clusters at once.
         held = (2 * regression.rank + 60) * min(nobs / covariance.n_groups, count + regression.rank)
-        is_small = count * nobs <= MAX_DUMMY_CELLS and count * min(held, nobs) <= MAX_DUMMY_CELLS / 6
+        is_small = (
+            count * nobs <= MAX_DUMMY_CELLS and count * min(held, nobs) <= MAX_DUMMY_CELLS / 6
+        )
         is_affordable = count <= FEW_DUMMIES or (count <= limit and is_small)
         if count and is_affordable and (covariance.name == "CR2" or not is_slight):
             return EffectColumns.from_reader(read, kept_absorbed), 1.0
