@@ -48,7 +48,23 @@ def later_samples():
     }
 
 
+def latest_samples():
+    """What formats 1 and 2 could not hold."""
+    build = smb.BiasedRegression.from_formula
+    long, short = (
+        build(formula, PANEL, groups="year").fit()
+        for formula in ("invest ~ value + capital", "invest ~ value")
+    )
+    return {
+        "effects": build("invest ~ value | firm", PANEL).fit().group_effects("firm"),
+        "adapt": smb.adapt(long, short, term="value"),
+        "calibrated": smb.shrink(
+            smf.poisson("invest ~ np.log(value)", PANEL).fit(disp=0, cov_type="HC0")
+        ),
+    }
+
+
 if __name__ == "__main__":
-    for name, sample in (samples() | later_samples()).items():
+    for name, sample in (samples() | later_samples() | latest_samples()).items():
         with (Path(__file__).parent / f"{name}-{FORMAT_VERSION}.smb").open("xb") as file:
             sample.save(file)

@@ -11,7 +11,15 @@ from numpy.testing import assert_allclose
 import sm_biased as smb
 from sm_biased.storage.archive import FORMAT_VERSION
 from tests.saved import write_labels, write_robust
-from tests.saved.write import FORMULA, FRAME, PANEL, PANEL_FORMULA, later_samples, samples
+from tests.saved.write import (
+    FORMULA,
+    FRAME,
+    PANEL,
+    PANEL_FORMULA,
+    later_samples,
+    latest_samples,
+    samples,
+)
 from tests.support import ROOT
 
 TODAY = samples()
@@ -100,3 +108,14 @@ def test_robust_fits_keep_the_intervals_that_they_were_saved_with(name, suffix, 
         assert_allclose(result.tidy()[write_robust.COLUMNS], printed, rtol=1e-7, atol=1e-12)
         assert result.f_test("capital").pvalue == pytest.approx(result.pvalues["capital"])
         assert "Stein" in str(result.summary())
+
+
+@pytest.mark.parametrize("version", range(3, FORMAT_VERSION + 1))
+def test_what_format_2_could_not_hold(version):
+    for name, today in latest_samples().items():
+        saved = smb.load(ROOT / "tests" / "saved" / f"{name}-{version}.smb")
+        if name == "effects":
+            assert_allclose(saved.table, today.table, rtol=1e-4)
+        else:
+            assert_allclose(figures(saved), figures(today), rtol=1e-4)
+        assert str(saved.summary())
