@@ -28,7 +28,8 @@ def main():
         textbook = partial(ours, cov_type="cluster", calibrate=False)
         met.append(race(f"Jackknife, {kind} panel (our textbook fit)", ours, textbook, 1 / 1.5))
     formula, data = frame(200_000, 10)
-    data["state"] = np.random.default_rng(0).integers(50, size=len(data))
+    data["state"], data["year"] = np.random.default_rng(0).integers([50, 10], size=(len(data), 2)).T
+    formula += " | state + year"
     ours = partial(intervals, build, formula, data, groups="state")
     peer = partial(pyfixest.feols, formula, data, vcov={"CRV3": "state"})
     met.append(race("Jackknife, 200,000 x 10, 50 clusters (pyfixest)", ours, peer, 50))

@@ -6,6 +6,8 @@ import numpy as np
 
 from ..utility.arrays import FloatArray, IntArray, squared_lengths
 
+BATCH_ROWS = 2048  # Larger batches of clusters fall out of the processor's cache.
+
 
 def sketch_rows(rank: int) -> int:
     """How many rows a sketch keeps: few enough to simulate, and a dozen for each coefficient."""
@@ -47,7 +49,9 @@ def by_size(codes: IntArray) -> Iterator[IntArray]:
     order, sizes = stable_order(codes), np.bincount(codes)
     starts = np.cumsum(sizes) - sizes
     for size in np.unique(sizes[sizes > 0]):
-        yield order[starts[sizes == size, None] + np.arange(size)]
+        firsts, step = starts[sizes == size, None], max(BATCH_ROWS // size, 1)
+        for start in range(0, len(firsts), step):
+            yield order[firsts[start : start + step] + np.arange(size)]
 
 
 def canonical_order(

@@ -34,6 +34,7 @@ from .sketch import Sketch, unsampled
 from .working_errors import STRIDE, FittedErrors, WorkingErrors
 
 BLOCK_LENGTH = 400  # Long enough that even a correlation of 0.985 dies out within a block.
+LIKELIHOOD_WORK = 1e9  # Multiplications for each working model, in very wide designs.
 MAX_PAIRS = 160_000  # How many pairs of times the kernel of a sketch may link.
 EFFECT_CELLS = 300_000  # The rows of a sketch times its dummies for absorbed effects.
 
@@ -71,14 +72,17 @@ class TimeSample:
         offsets %= max(BLOCK_LENGTH, 10 * (kernel.maxlags + 1))  # Few lags cross a block's edge.
         blocks = np.cumsum(offsets == 0) - 1
         block_length = len(offsets) / (blocks[-1] + 1)
-        n_blocks = int(max(size / block_length + 1, rank // 2 + 10))
+        # The estimate is as noisy as its windows are few, so keep two for each coefficient.
+        reach = min(kernel.maxlags + 1, block_length)
+        needed = 10 + min(rank // 2, (2 * rank + 60) * reach / block_length)
+        n_blocks = int(max(size / block_length + 1, needed))
         inclusion = inclusion_probabilities(totals(blocks, leverages), n_blocks)[blocks]
         kept = np.flatnonzero(inclusion)
         # Thinning to m times leaves about m^2 * reach / len(kept) pairs.
-        reach = min(kernel.maxlags + 1, block_length)
         n_times = int(max(np.sqrt(MAX_PAIRS * len(kept) / reach), 12 * rank))
         scales = np.sqrt(divide(1.0, inclusion_probabilities(leverages[kept], n_times), 0.0))
         start = max(BLOCK_LENGTH, size / (n_blocks - 1)) / 2 if len(kept) > size else np.inf
+        start = min(start, max(LIKELIHOOD_WORK / max(rank, 1) ** 2 / n_blocks, 50))
         return cls(kept, inclusion[kept], scales, offsets[kept] < start)
 
 

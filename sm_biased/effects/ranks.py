@@ -12,7 +12,7 @@ from .posterior import MAX_JOINT, Posterior
 DRAWN_EFFECTS, MOST_DRAWS, FEWEST_DRAWS = 2_000_000, 4000, 200
 # In larger groups of independent units, the ranks of all the others are as good as known.
 MAX_SIMULATED = 150
-BINS, HANDS = 2**18, 64
+MOST_BINS, HANDS = 2**18, 64
 
 
 def rank_intervals(posterior: Posterior, groups: IntArray, alpha: float) -> FloatArray:
@@ -67,24 +67,25 @@ def _large_group_limits(means: FloatArray, deviations: FloatArray, alpha: float)
 
     Each posterior is stood in for by a few equally likely points, which are counted in fine bins.
     """
+    n_bins = min(32 * len(means), MOST_BINS)
     centre, scale = means.mean(), deviations.mean()
     ends = np.arcsinh((np.array([means.min(), means.max()]) - centre) / scale) + np.array([-3, 3])
     gaps, spreads = (means - centre) / scale, deviations / scale
 
     def bins(shifts: FloatArray | float) -> IntArray:
-        places = (np.arcsinh(gaps + shifts * spreads) - ends[0]) * (BINS / np.ptp(ends))
-        return np.clip(places, 0, BINS - 1).astype(np.intp)
+        places = (np.arcsinh(gaps + shifts * spreads) - ends[0]) * (n_bins / np.ptp(ends))
+        return np.clip(places, 0, n_bins - 1).astype(np.intp)
 
     points, middle = int(np.clip(DRAWN_EFFECTS // (10 * len(means)), 2, 200)), bins(0.0)
     # Neighbours take their points from different hands, so that between them they fill the tails.
     hands = middle * 25 % HANDS
     chances = (np.arange(points * HANDS).reshape(points, HANDS) + 0.5) / (points * HANDS)
     # The number of effects above each bin has this mean and variance, as a sum of coin tosses.
-    expected, variance = np.zeros((2, BINS))
+    expected, variance = np.zeros((2, n_bins))
     for row in chances:
         places = bins(ndtri(row)[hands])
-        expected += np.bincount(places, minlength=BINS) / points
-        variance += np.bincount(places, (2 * row - 1)[hands], BINS) / points
+        expected += np.bincount(places, minlength=n_bins) / points
+        variance += np.bincount(places, (2 * row - 1)[hands], n_bins) / points
     expected, variance = (np.cumsum(v[::-1])[::-1] - v / 2 for v in (expected, variance))
     quantile = -ndtri(alpha / 2)
     rank, doubt = expected[middle] + 0.5, quantile**2 * np.maximum(variance[middle], 0.0)

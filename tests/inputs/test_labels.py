@@ -92,7 +92,8 @@ def test_time(name):
 def test_an_index_comes_back_from_a_file(name):
     column = with_labels(name, DATA).unit
     gappy = column.where(DATA.index != 3) if name not in ("sparse", "decimal") else column
-    for index in (pd.Index(column), pd.Index(gappy), [column, DATA.half]):
+    pair = pd.MultiIndex.from_arrays([column.array, DATA.half])
+    for index in (pd.Index(column), pd.Index(gappy), pair):
         result = fit("y ~ x", DATA.set_index(index).drop(columns="code"))
         before, after = (
             kept.resid.index.to_frame(index=False).iloc[:, 0] for kept in (result, reloaded(result))
