@@ -32,9 +32,9 @@ class BaseTest(ContrastResults):
         return np.column_stack([self.effect - half, self.effect + half])
 
     def __str__(self) -> str:
-        text = f"{super().summary()}\nThis tests the {self.label} estimates."
         if self.withheld:
             return f"No test: the contrast {self.withheld}."
+        text = f"{super().summary()}\nThis tests the {self.label} estimates."
         return text + (f" Its p-value is from {self.reference}." if self.reference else "")
 
     __repr__ = __str__

@@ -84,12 +84,13 @@ class Inference:
         self, alpha: float, contrasts: FloatArray | None = None, noise: FloatArray | float = 0.0
     ) -> tuple[FloatArray, FloatArray]:
         """Lower and upper limits at level ``1 - alpha``."""
-        quantile = self.reference(contrasts).critical(check_level(alpha))
+        alpha = check_level(alpha)
         if self.bias_root is not None:
             error, shift = self._worst_case(contrasts, noise)
             value = self._estimates(contrasts)[0][0]
             halves = [(value, error * _shifted_quantile(alpha, shift, self.df))]
         else:
+            quantile = self.reference(contrasts).critical(alpha)
             # A new observation's noise is not estimated robustly, so it needs no adjustment.
             df = self.df_resid if self._is_calibrated else self.df
             added = np.sqrt(noise) * ContrastReference.textbook(df).critical(alpha)
@@ -135,6 +136,10 @@ class Inference:
         robust = self.robust
         is_textbook = robust is None or robust.textbook_contrasts or not robust.calibration.assumes
         return not (is_textbook or math.isinf(self.df))
+
+    def stored_robust(self) -> RobustCovariance | None:
+        """The robust covariance without rows, which remembers each coefficient's reference."""
+        return self.robust and self.robust.stored(self.loadings[:, : len(self.robust.estimates)])
 
     def reference(self, contrasts: FloatArray | None = None) -> ContrastReference:
         """The null distribution of each combination over its standard error."""

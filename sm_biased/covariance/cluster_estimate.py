@@ -17,7 +17,15 @@ import pandas as pd
 from ..core.calibration import Calibration, Hidden, WorkingModels
 from ..core.robust import RobustCovariance
 from ..least_squares.absorbed.level_codes import indicator
-from ..utility.arrays import BoolArray, FloatArray, IntArray, cross_products, divide, lengths
+from ..utility.arrays import (
+    BoolArray,
+    FloatArray,
+    IntArray,
+    cross_products,
+    divide,
+    lengths,
+    unit_rows,
+)
 from .cluster_rows import ClusterRows, ClusterSums, first_order_terms, level_weights
 from .effect_columns import EffectColumns
 from .leverage import SATURATED, adjust_clusters, residual_factors
@@ -229,7 +237,7 @@ class ClusterEstimate:
         explained = np.sum((dummies @ rows.regressors) * moved, axis=1) / (dummies @ rows.constant)
         spanned = np.flatnonzero(np.abs(explained - 1) < SATURATED)
         spanned = spanned[np.bincount(rows.codes)[spanned] > 1]  # One row has no common shock.
-        shocks = Hidden.UNBOUNDED * moved[spanned] / lengths(moved[spanned], axis=1)[:, None]
+        shocks = Hidden.UNBOUNDED * unit_rows(moved[spanned])
         directions = np.vstack([directions, shocks[:, : self.regression.rank]])
         labels, names = rows.labels[np.append(owners, spanned)], self.covariance.labels
         return Hidden.of(directions, labels if names is None else names[labels])

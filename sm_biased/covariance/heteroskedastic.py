@@ -146,8 +146,7 @@ class Heteroskedastic(Sandwich):
                 total += cross_products(block)
             return Meat(total if rotate else row_scores.T @ total @ row_scores, largest)
 
-        first, *others = rows.map(add, regression.moments.means)
-        return reduce(Meat.merge, others, first)
+        return reduce(Meat.merge, rows.map(add, regression.moments.means))
 
     def _calibration(self, regression: Regression, read: Reader, sample: RowSample) -> Calibration:
         inclusion = inclusion_probabilities(

@@ -44,12 +44,12 @@ def stable_order(codes: IntArray) -> IntArray:
     return np.argsort(codes.astype(np.min_scalar_type(codes.max(initial=0))), kind="stable")
 
 
-def by_size(codes: IntArray) -> Iterator[IntArray]:
+def by_size(codes: IntArray, batch_rows: int = BATCH_ROWS) -> Iterator[IntArray]:
     """For each size of cluster, the indices of those clusters' rows, (clusters, size)."""
     order, sizes = stable_order(codes), np.bincount(codes)
     starts = np.cumsum(sizes) - sizes
     for size in np.unique(sizes[sizes > 0]):
-        firsts, step = starts[sizes == size, None], max(BATCH_ROWS // size, 1)
+        firsts, step = starts[sizes == size, None], max(batch_rows // size, 1)
         for start in range(0, len(firsts), step):
             yield order[firsts[start : start + step] + np.arange(size)]
 

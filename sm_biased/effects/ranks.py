@@ -1,10 +1,9 @@
 """Ranks within groups, and what the posterior says of them. The largest effect has rank 1."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy.special import ndtri
 
+from ..covariance.sampling import by_size
 from ..utility.arrays import FloatArray, IntArray
 from .posterior import MAX_JOINT, Posterior
 
@@ -19,7 +18,7 @@ def rank_intervals(posterior: Posterior, groups: IntArray, alpha: float) -> Floa
     """The best and the worst rank of each unit, between which its true one probably lies."""
     limits, rng = np.empty((2, len(groups))), np.random.default_rng(0)
     most = MAX_SIMULATED if posterior.correlations is None else MAX_JOINT
-    for members in _by_size(groups):
+    for members in by_size(groups, batch_rows=len(groups)):
         if members.shape[1] > most:
             for units in members:
                 means, deviations = posterior.means[units], posterior.deviations[units]
@@ -38,7 +37,7 @@ def rank_intervals(posterior: Posterior, groups: IntArray, alpha: float) -> Floa
 def top_chances(posterior: Posterior, groups: IntArray, share: float) -> FloatArray:
     """The chance that each unit is in the highest share of its group."""
     chances, rng = np.empty(len(groups)), np.random.default_rng(0)
-    for members in _by_size(groups):
+    for members in by_size(groups, batch_rows=len(groups)):
         own, size = posterior.take(members.ravel()), members.shape[1]
         places, is_joint = max(round(share * size), 1), own.correlations is not None
         count = (
@@ -52,14 +51,6 @@ def top_chances(posterior: Posterior, groups: IntArray, share: float) -> FloatAr
         rivals = np.where(draws >= last_in, first_out, last_in).reshape(count, -1)
         chances[members.ravel()] = (is_top if is_joint else own.above(rivals)).mean(axis=0)
     return chances
-
-
-def _by_size(groups: IntArray) -> Iterator[IntArray]:
-    """For each size, the positions of the units in the groups of that size: groups by units."""
-    order = np.argsort(groups, kind="stable")
-    sizes = np.bincount(groups)
-    for size in np.unique(sizes[sizes > 0]):
-        yield order[sizes[groups[order]] == size].reshape(-1, size)
 
 
 def _large_group_limits(means: FloatArray, deviations: FloatArray, alpha: float) -> FloatArray:

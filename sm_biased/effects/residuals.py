@@ -72,16 +72,21 @@ class Residuals:
         """None without rows, or if whitening has mixed them."""
         if fit.sample is None or fit.sample.rows.sigma_root is not None:
             return None
-        rows, design, ones = fit.sample.rows, fit.design, np.ones(len(fit.sample.rows))
+        rows, design = fit.sample.rows, fit.design
         positions = fit.covariance.positions if fit.covariance.ways > 0 else None
-        return cls(
-            design,
-            rows,
-            rows.whitened_residuals(design.observed.params, design.moments.means),
-            ones if rows.weights is None else rows.weights,
-            ones if rows.counts is None else ones * rows.counts,
-            [] if positions is None else list(np.atleast_2d(positions.T)),
-        )
+        values = rows.whitened_residuals(design.observed.params, design.moments.means)
+        ways = [] if positions is None else list(np.atleast_2d(positions.T))
+        return cls.on_rows(design, rows, values, ways)
+
+    @classmethod
+    def on_rows(
+        cls, design: RegressionDesign, rows: Rows, values: FloatArray, ways: list[IntArray]
+    ) -> "Residuals":
+        """With the rows' own weights and counts, or ones where they have none."""
+        ones = np.ones(len(rows))
+        weights = ones if rows.weights is None else rows.weights
+        counts = ones if rows.counts is None else ones * rows.counts
+        return cls(design, rows, values, weights, counts, ways)
 
     @cached_property
     def own_weights(self) -> FloatArray:

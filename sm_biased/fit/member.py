@@ -124,8 +124,7 @@ class Member:
         findings, inference = self.findings, self.inference
         if own := inference.robust:
             is_shared = own is self.fit.outcome.robust
-            loadings = inference.loadings[:, : len(own.estimates)]
-            robust = fit.outcome.robust if is_shared else own.stored(loadings)
+            robust = fit.outcome.robust if is_shared else inference.stored_robust()
             findings = replace(findings, inference=replace(inference, robust=robust))
         return replace(self, fit=fit, stored=findings)
 

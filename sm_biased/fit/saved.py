@@ -53,9 +53,11 @@ class UnsavedRule(Rule):
 
 def save_fit(fit: RegressionFit, members: dict[str, Member]) -> State:
     """The saved form. What can be found again from the rows is left out if they are in."""
-    robust = fit.stored_covariance(members.values(), with_draws=fit.sample is None)
     if fit.sample is None and fit.row_findings is None:
         fit = fit.without_rows(members.values())
+        robust = fit.outcome.robust
+    else:
+        robust = fit.stored_covariance(members.values(), with_draws=fit.sample is None)
     check = None if fit.sample else fit.residual_check
     return {
         "statistics": fit.stats._to_state(with_rows=fit.sample is not None),
@@ -164,8 +166,6 @@ def _save_inference(inference: Inference, shared: RobustCovariance | None) -> St
         )
     own, added = inference.robust, fields(inference)[len(fields(Inference)) :]
     is_shared = own is not None and shared is not None and own.estimates is shared.estimates
-    if own is not None and not is_shared:
-        own = own.stored(inference.loadings[:, : len(own.estimates)])
     return {
         "params": inference.params,
         "loadings": inference.loadings,
@@ -174,7 +174,7 @@ def _save_inference(inference: Inference, shared: RobustCovariance | None) -> St
         "df_resid": inference.df_resid,
         "note": inference.note,
         "shares_robust": is_shared,
-        "own_robust": None if is_shared else save_robust(own),
+        "own_robust": None if is_shared else save_robust(inference.stored_robust()),
         "base": inference.ols,
         "bias_root": inference.bias_root,
         "bounds": inference.bounds,

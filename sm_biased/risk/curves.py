@@ -15,7 +15,7 @@ from ..core.outcome import Truth
 from ..core.rule import Rule
 from ..core.shapes import ScalarRule
 from ..core.shrinkage import Shrinkage, risk_terms
-from ..utility.arrays import FloatArray, divide, lengths
+from ..utility.arrays import FloatArray, unit_rows
 from ..utility.progress import with_progress
 from .experiment import Experiment
 from .noise import MAX_GROUP_SIZE, Noise, group_size
@@ -214,7 +214,7 @@ class RuleRisk:
         weighted = root @ free
         free_risk = np.sum(experiment.with_covariance(weighted @ free.T) ** 2) / self._ols_risk
         lines = experiment.with_covariance(np.array([ray.step, (root @ ray.step) @ root]))
-        along, across = divide(lines, lengths(lines, axis=1)[:, None], 0.0) @ noise.white.T
+        along, across = unit_rows(lines) @ noise.white.T
         return np.array(
             [
                 np.ones(len(error)),

@@ -96,7 +96,6 @@ def _net_of_shrunken_firms(
     found = shrink_units(firms.table(noise), joint=firm_links.reweighted(firms, noise, no_slopes))
     changes, deviations = np.zeros((2, len(firms.estimates)))
     is_shrunk = found.table["shrunk"].notna().to_numpy()
-    assert found.posterior is not None
     changes[is_shrunk] = firms.estimates[is_shrunk] - found.posterior.means
     deviations[is_shrunk] = found.posterior.deviations
     # A mover's firms are neighbours, so their errors are taken to move together.

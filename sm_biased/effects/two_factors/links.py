@@ -150,9 +150,7 @@ def _all_residuals(fit: RegressionFit, effects: LabelledEffects, name: str) -> R
     else:
         return None
     rows = Rows.joined(parts)
-    values, ones = rows.whiten(rows.endog), np.ones(len(rows))
+    values = rows.whiten(rows.endog)
     if not np.isclose(values @ values, fit.outcome.rss, rtol=1e-4, atol=0):
         raise RuntimeError("The data have changed since they were fitted. Fit them again.")
-    weights = ones if rows.weights is None else rows.weights
-    counts = ones if rows.counts is None else ones * rows.counts
-    return Residuals(fit.design, rows, values, weights, counts, ways)
+    return Residuals.on_rows(fit.design, rows, values, ways)
