@@ -147,10 +147,7 @@ class Calibration:
         if (draws := self.kept_draws) is None:
             return self.df_test
         parts = np.array_split(contrasts, len(contrasts) // 2000 + 1)
-        return self._from_draws(np.hstack([variances_along(draws, part) for part in parts]), means)
-
-    def _from_draws(self, variances: FloatArray, means: FloatArray) -> FloatArray:
-        """Degrees of freedom as 2 mean^2 / variance, over simulated estimates of each variance."""
+        variances = np.hstack([variances_along(draws, part) for part in parts])
         assert self.models is not None
         relative = divide(variances, means[self.models.model_of_draws(0, len(variances))], 1.0)
         return divide(2 * relative.mean(axis=0) ** 2, relative.var(axis=0, ddof=1), self.df_test)

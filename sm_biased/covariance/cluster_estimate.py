@@ -16,21 +16,20 @@ import pandas as pd
 
 from ..core.calibration import Calibration, Hidden, WorkingModels
 from ..core.robust import RobustCovariance
-from ..least_squares.absorbed.level_codes import indicator
 from ..utility.arrays import (
     BoolArray,
     FloatArray,
     IntArray,
     cross_products,
     divide,
-    lengths,
+    squared_lengths,
     unit_rows,
 )
 from .cluster_rows import ClusterRows, ClusterSums, first_order_terms, level_weights
 from .effect_columns import EffectColumns
 from .leverage import SATURATED, adjust_clusters, residual_factors
 from .regression import Reader, Regression
-from .sampling import canonical_order, inclusion_probabilities, sketch_rows
+from .sampling import canonical_order, inclusion_probabilities, recoded, sketch_rows
 from .simulation import SketchCalibration
 from .sketch import Sketch
 
@@ -123,6 +122,7 @@ class ClusterEstimate:
         # Effects without dummies give each row the leverage 1 - residual_share.
         deflation = self.residual_share ** (2 * covariance.power)
         self.multiplier = covariance.multiplier(regression) / deflation
+        self.bias = self.multiplier * self.residual_share
         columns = (2 if self.sampling_weights else 1) * self.width + 2  # Those of `ClusterRows`.
         self.compressed_sizes = np.minimum(sums.sizes, columns)
 
@@ -139,15 +139,15 @@ class ClusterEstimate:
                 contributions += covariance.power * terms.value
             for clusters in self._batches(needs_inverse & (inclusion == 0)):
                 rows = self._gather(clusters)
-                contributions[clusters] = self._contributions(rows, self._adjust(rows, 0)[0][:, 0])
-        bias = self.multiplier * self.residual_share
-        calibration = covariance.noiseless_calibration(regression, bias)
+                contributions[clusters] = self._contributions(rows, self._adjust(rows, 0)[0])
+        calibration = covariance.noiseless_calibration(regression, self.bias)
         if len(sampled := np.flatnonzero(inclusion)):
             rows = self._gather(sampled)
             adjusted, directions, owners = self._adjust(rows, regression.rank)
             if covariance.power:
-                contributions[sampled] = self._contributions(rows, adjusted[:, 0])
-            sketch = self._sketch(rows, adjusted[:, 1:] * np.sqrt(bias), inclusion[sampled])
+                contributions[sampled] = self._contributions(rows, adjusted)
+            loads = adjusted[:, 1:] if covariance.power else rows.influence[:, : regression.rank]
+            sketch = self._sketch(rows, loads, inclusion[sampled])
             if self.sampling_weights:  # Only then are they not orthonormal already.
                 directions = np.linalg.qr(directions[:, : self.width].T)[0].T
             directions = directions[:, : regression.rank]
@@ -203,25 +203,28 @@ class ClusterEstimate:
         left = right = rows.regressors
         if self.sampling_weights:
             left, right = residual_factors(left, rows.influence, self._true_covariance)
-        values = np.column_stack([rows.residuals, rows.influence[:, :count]])
-        return adjust_clusters(left, right, rows.codes, values, self.covariance.power)
+        power = self.covariance.power
+        values = (rows.residuals[:, None], rows.influence[:, :count]) if power else ()
+        return adjust_clusters(left, right, rows.codes, power, *values)
 
-    def _contributions(self, rows: ClusterRows, adjusted_residuals: FloatArray) -> FloatArray:
-        summing = indicator(rows.codes, adjusted_residuals, len(rows.labels))
-        return summing @ rows.influence[:, : self.regression.rank]
+    def _contributions(self, rows: ClusterRows, adjusted: FloatArray) -> FloatArray:
+        return rows.sums(adjusted[:, 0]).influence[:, : self.regression.rank]
 
     def _sketch(self, rows: ClusterRows, adjusted: FloatArray, inclusion: FloatArray) -> Sketch:
+        # Rows of zeros are dropped. Without any, nothing is copied: the rows may fill the memory.
+        is_used = squared_lengths(rows.design_columns) > 1e-24
+        used = slice(None) if is_used.all() else is_used
+        rows = replace(rows, values=rows.values[used], codes=rows.codes[used])
         scores_columns = rows.regressors[:, : self.regression.rank]
-        order = canonical_order(scores_columns, rows.residuals, rows.codes)
-        order = order[lengths(rows.design_columns[order], axis=1) > 1e-12]  # Drop rows of zeros.
-        codes = rows.codes[order]
         return Sketch(
-            rows.regressors[order],
-            adjusted[order],
-            inclusion[codes],
-            np.cumsum(np.diff(codes, prepend=codes[0]) != 0),
-            influence=rows.influence[order] if self.sampling_weights else None,
+            rows.regressors,
+            adjusted[used],
+            inclusion[rows.codes],
+            recoded(rows.codes),
+            influence=rows.influence if self.sampling_weights else None,
             df_share=self.residual_share,
+            multiplier=self.bias,
+            places=np.argsort(canonical_order(scores_columns, rows.residuals, rows.codes)),
         )
 
     def _hidden(self, rows: ClusterRows, directions: FloatArray, owners: IntArray) -> Hidden | None:
@@ -232,12 +235,11 @@ class ClusterEstimate:
         """
         if not len(directions):
             return None
-        dummies = indicator(rows.codes, rows.constant, len(rows.labels))
-        moved = dummies @ rows.influence
-        explained = np.sum((dummies @ rows.regressors) * moved, axis=1) / (dummies @ rows.constant)
+        dummies = rows.sums(rows.constant)
+        explained = np.sum(dummies.regressors * dummies.influence, axis=1) / dummies.constant
         spanned = np.flatnonzero(np.abs(explained - 1) < SATURATED)
         spanned = spanned[np.bincount(rows.codes)[spanned] > 1]  # One row has no common shock.
-        shocks = Hidden.UNBOUNDED * unit_rows(moved[spanned])
+        shocks = Hidden.UNBOUNDED * unit_rows(dummies.influence[spanned])
         directions = np.vstack([directions, shocks[:, : self.regression.rank]])
         labels, names = rows.labels[np.append(owners, spanned)], self.covariance.labels
         return Hidden.of(directions, labels if names is None else names[labels])

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..core.rows import Blocks
-from ..least_squares.absorbed.level_codes import add_by_level
+from ..least_squares.absorbed.level_codes import add_by_level, indicator
 from ..least_squares.absorbed.nesting import Nesting, cluster_keys
 from ..least_squares.orthonormal import leverage_probe, orthonormal_rows
 from ..utility.arrays import FloatArray, IntArray, squared_lengths, totals
@@ -95,11 +95,14 @@ class ClusterRows:
             return cls(values, codes[some], labels, width).compressed()
 
         n_parts = len(indices) * (width + 2) // GATHER_CELLS + 1
-        parts = [gather(some) for some in np.array_split(indices, n_parts)]
-        values = np.concatenate([part.values for part in parts])
-        return cls(
-            values, np.concatenate([part.codes for part in parts]), labels, width
-        ).compressed()
+        # Fill one array, to hold the rows only once. A cluster split between parts needs more room.
+        count = (2 if sampling_weights else 1) * width + 2
+        room = np.minimum(np.bincount(codes[indices]), count).sum() + (n_parts - 1) * count
+        values, found, end = np.empty((room, count)), np.empty(room, dtype=np.intp), 0
+        for part in map(gather, np.array_split(indices, n_parts)):
+            span = slice(end, end := end + len(part.codes))
+            values[span], found[span] = part.values, part.codes
+        return cls(values[:end], found[:end], labels, width).compressed()
 
     def compressed(self) -> "ClusterRows":
         """With each cluster of more rows than columns replaced by a root of its cross products.
@@ -124,6 +127,11 @@ class ClusterRows:
             values.append(np.linalg.cholesky(grams).swapaxes(1, 2).reshape(-1, count))
             codes.append(np.repeat(self.codes[indices[rows[:, 0]]], count))
         return replace(self, values=np.concatenate(values), codes=np.concatenate(codes))
+
+    def sums(self, scales: FloatArray) -> "ClusterRows":
+        """A row for each cluster: the sum of its rows times their ``scales``."""
+        values = indicator(self.codes, scales, len(self.labels)) @ self.values
+        return replace(self, values=values, codes=np.arange(len(values)))
 
     def only(self, wanted: pd.Index) -> "ClusterRows":
         """The rows of some clusters."""

@@ -16,6 +16,7 @@ from ..least_squares.orthonormal import can_rotate_last, leverage_probe, orthono
 from ..least_squares.regression_design import RegressionDesign
 from ..utility.arrays import FloatArray, cross_products, divide, squared_lengths
 from ..utility.checks import NeedsRows
+from ..utility.products import times_triangular
 from .base import FEW_CELLS, Keywords, Sandwich
 from .effect_columns import EffectColumns
 from .leverage import inflation, is_hidden
@@ -135,7 +136,7 @@ class Heteroskedastic(Sandwich):
             for span, centred in blocks:
                 residuals = centred @ coefficients
                 counts = 1 if rows.counts is None else rows.counts[span]
-                block = centred @ row_scores if rotate else centred
+                block = times_triangular(centred, row_scores) if rotate else centred
                 if self.calibrate or self.power:
                     leverages = squared_lengths(block if rotate else block @ probe) / counts
                     largest = max(largest, leverages.max())

@@ -34,29 +34,33 @@ def residual_factors(
 
 
 def adjust_clusters(
-    left: FloatArray, right: FloatArray, codes: IntArray, values: FloatArray, power: float
+    left: FloatArray, right: FloatArray, codes: IntArray, power: float, *values: FloatArray
 ) -> tuple[FloatArray, FloatArray, IntArray]:
     """Multiply each cluster's ``values`` by (I - H)^(-power), with H its block of left @ right.T.
 
-    Returns those, then ``v @ left`` for each eigenvector v of an H that leaves no residual, and
-    then the code of the cluster that owns each v. The inverse is Moore and Penrose's.
+    Returns those side by side, then ``v @ left`` for each eigenvector v of an H that leaves no
+    residual, and then the code of the cluster that owns each v. The inverse is Moore and Penrose's.
     """
-    adjusted, hidden, owners = values.copy(), [left[:0]], [codes[:0]]
+    adjusted = np.empty((len(codes), sum(part.shape[1] for part in values)))
+    hidden, owners = [left[:0]], [codes[:0]]
     traces = np.bincount(codes, np.einsum("ij,ij->i", left, right))
     for rows in by_size(codes):
         # No eigenvalue is above the trace, so most clusters need no decomposition.
         is_regular = traces[codes[rows[:, 0]]] < 1 - NEARLY_SATURATED
-        rows = rows if power else rows[~is_regular]
+        rows = rows if values else rows[~is_regular]
         blocks = left[rows]
-        hats = blocks @ right[rows].swapaxes(1, 2)
+        hats = blocks @ (blocks if right is left else right[rows]).swapaxes(1, 2)
         slack = np.eye(rows.shape[1]) - hats
+        plain = np.concatenate([blocks[..., :0], *(part[rows] for part in values)], axis=2)
         if power == 1 and (is_regular.all() or _is_definite(slack)):
-            adjusted[rows] = np.linalg.solve(slack, values[rows])
+            is_wide = plain.shape[2] > 2 * rows.shape[1]  # Multiplying is quicker than solving.
+            adjusted[rows] = (
+                np.linalg.inv(slack) @ plain if is_wide else np.linalg.solve(slack, plain)
+            )
             continue
         leverages, axes = np.linalg.eigh(hats)
-        if power:
-            rotated = axes.swapaxes(1, 2) @ values[rows]
-            adjusted[rows] = axes @ (inflation(leverages, power)[..., None] * rotated)
+        rotated = axes.swapaxes(1, 2) @ plain
+        adjusted[rows] = axes @ (inflation(leverages, power)[..., None] * rotated)
         cluster, axis = np.nonzero(is_hidden(leverages, power))
         hidden += [axes[one, :, each][None] @ blocks[one] for one, each in zip(cluster, axis)]
         owners.append(codes[rows[cluster, 0]])

@@ -223,7 +223,7 @@ class SerialSketcher:
     def _hidden(self, sampled: SampledRows, names: Sequence[object]) -> Hidden | None:
         """The directions in which one time has a leverage of about 1."""
         columns = sampled.regressors
-        _, directions, owners = adjust_clusters(columns, columns, sampled.times, columns[:, :0], 0)
+        _, directions, owners = adjust_clusters(columns, columns, sampled.times, 0)
         return Hidden.of(directions[:, : self.regression.rank], [names[one] for one in owners])
 
     def _sketch(
@@ -236,13 +236,13 @@ class SerialSketcher:
         is_used = sample.scales[sampled.times] > 0
         times = sampled.times[is_used]
         regressors = sampled.regressors[is_used] * sample.scales[times, None]
-        bias = self.multiplier * sampled.residual_share
         sketch = Sketch(
             regressors,
-            regressors[:, : self.regression.rank] * np.sqrt(bias),
+            regressors[:, : self.regression.rank],
             sample.inclusion[times],
             recoded(times) if by_period else None,
             self.kernel.matrix(steps[np.unique(times)]),
+            multiplier=self.multiplier * sampled.residual_share,
         )
         return sketch, sampled.positions[is_used]
 

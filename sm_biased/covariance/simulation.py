@@ -9,11 +9,16 @@ import numpy as np
 from ..core.calibration import RISK_DRAWS, Calibration, Hidden, WorkingModels
 from ..utility.arrays import FloatArray, squared_lengths
 from .base import DESIGN
-from .sketch import Experiment, Sketch
+from .sketch import Sketch
+from .sketch_moments import SketchMoments
 from .working_errors import WorkingErrors
 
-# Draws in a pilot run, in a saved file (within so many cells), and for one joint test.
-FEW_DRAWS, KEPT_DRAWS, MAX_DRAWS, KEPT_CELLS = 32, 512, 4096, 500_000
+PILOT_DRAWS, FEW_DRAWS = 12, 32
+# A pilot finds degrees of freedom to about a fifth, which will do where t is nearly normal. Below
+# each of these limits they matter more, and are found again from so many draws.
+REFINEMENTS = ((150, FEW_DRAWS), (20, 128))
+# Draws in a saved file (within so many cells), and for one joint test.
+KEPT_DRAWS, MAX_DRAWS, KEPT_CELLS = 512, 4096, 500_000
 MAX_MULTIPLICATIONS = 3e9  # Spent on one reference, about a third of a second.
 
 
@@ -31,8 +36,8 @@ class SketchCalibration(Calibration):
     ):
         errors = errors or [WorkingErrors(np.arange(len(sketch.inclusion)))]
         self._sketch, self._rank = sketch, sketch.adjusted.shape[1]
-        self._experiments = [Experiment(sketch, one) for one in errors]
-        truths, means = np.swapaxes([(one.truth, one.mean) for one in self._experiments], 0, 1)
+        self._moments = [SketchMoments(sketch, one) for one in errors]
+        truths, means = np.swapaxes([(one.truth, one.mean) for one in self._moments], 0, 1)
         models = WorkingModels(np.ones(1) if weights is None else weights, truths, means)
         super().__init__(df_test, assumes, models, hidden)
 
@@ -40,7 +45,7 @@ class SketchCalibration(Calibration):
         # The method depends on the design alone, so that a contrast has one reference. Only for
         # very many contrasts, as in predicting many rows, do the kept draws take over.
         work, df_share = (
-            sum(one.multiplications for one in self._experiments),
+            sum(one.multiplications for one in self._moments),
             self._sketch.df_share,
         )
         is_exact = work * self._rank <= MAX_MULTIPLICATIONS
@@ -48,14 +53,15 @@ class SketchCalibration(Calibration):
         if len(contrasts) > max(self._rank, 10 * MAX_MULTIPLICATIONS / work):
             return df_share * super()._degrees(contrasts, means)
         if is_exact:
-            pairs = zip(self._experiments, means)
+            pairs = zip(self._moments, means)
             return df_share * np.array([one.degrees(contrasts, mean) for one, mean in pairs])
-        # A few draws show which variances are so precise that their exact df hardly matter.
-        dfs = self._from_draws(self._simulate(contrasts.T, 0, FEW_DRAWS, True), means)
-        if (noisy := dfs < 150).any():  # Beyond that, a t is within 1% of the normal.
-            count = min(KEPT_DRAWS, max(int(MAX_MULTIPLICATIONS / work / self._rank) * 8, 128))
-            draws = self._simulate(contrasts[noisy].T, 0, count, True)
-            dfs[noisy] = self._from_draws(draws, means[:, noisy])
+        assert self.models is not None
+        likeliest, rng = self._moments[self.models.weights.argmax()], self._generator
+        dfs = np.tile(likeliest.simulated_degrees(contrasts, PILOT_DRAWS, rng(0)), (len(means), 1))
+        for below, count in REFINEMENTS:
+            for row, one in zip(dfs, self._moments):
+                if (noisy := row < below).any():
+                    row[noisy] = one.simulated_degrees(contrasts[noisy], count, rng(count))
         return df_share * dfs
 
     @cached_property
@@ -87,20 +93,18 @@ class SketchCalibration(Calibration):
             yield self.models.relative(draws, basis, self.models.model_of_draws(done, count))
             done += count
 
-    def _simulate(
-        self, along: FloatArray, start: int, count: int, diagonal: bool = False
-    ) -> FloatArray:
+    def _simulate(self, along: FloatArray, start: int, count: int) -> FloatArray:
         """Estimates for the draws from ``start`` on, each under its working model."""
         assert self.models is not None
-        models, rng = (
-            self.models.model_of_draws(start, count),
-            np.random.default_rng([self._seed, start]),
-        )
-        draws = np.empty((count, *along.shape[1:] * (1 if diagonal else 2)))
+        models, rng = self.models.model_of_draws(start, count), self._generator(start)
+        draws = np.empty((count, along.shape[1], along.shape[1]))
         for model in np.unique(models):
             own = np.flatnonzero(models == model)
-            draws[own] = self._experiments[model].simulate(along, len(own), rng, diagonal)
+            draws[own] = self._moments[model].simulate(along, len(own), rng)
         return draws
+
+    def _generator(self, start: int) -> np.random.Generator:
+        return np.random.default_rng([self._seed, start])
 
     @cached_property
     def _seed(self) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import zip_longest
 from typing import ClassVar, Self
 
@@ -13,9 +13,11 @@ from ..core.calibration import Calibration, Hidden, WorkingModels, variances_alo
 from ..core.reference import ContrastReference
 from ..core.robust import RobustCovariance
 from ..inputs.sample import Sample
-from ..utility.arrays import FloatArray, IntArray, divide, symmetric_power
+from ..utility.arrays import FloatArray, IntArray, cross_products, divide, symmetric_power
 from .base import Keywords, Sandwich
-from .clustered import Clustered, check_clusters, groups_of
+from .cluster_estimate import ClusterEstimate
+from .cluster_rows import ClusterSums
+from .clustered import BiasReduced, Clustered, check_clusters, groups_of
 from .regression import Reader, Regression
 from .sampling import recoded
 
@@ -74,17 +76,20 @@ class TwoWayClustered(Sandwich):
         first, second = self.positions.T
         cells = pd.factorize(first * self.cluster_counts[1] + second)[0]
         ways, reported = [], np.zeros((regression.rank,) * 2)
-        rows, plain = read.in_memory.rows, Clustered(correction="none", calibrate=False)
+        rows, jackknife = read.in_memory.rows, BiasReduced()
         # Rows that share both clusters were counted twice, so the third way is subtracted.
         for codes, sign, labels in zip_longest((first, second, cells), (1, 1, -1), self.labels):
-            way = replace(plain.placed_at(codes), labels=labels).with_effects(rows)
+            way = replace(jackknife.placed_at(codes), labels=labels).with_effects(rows)
             reader = Reader(read.design, way.piece(rows))
             # With absorbed effects, as in fixest. Otherwise each has its own, as in statsmodels.
             count = self.n_groups if regression.moments.absorbed else way.n_groups
-            matrix = way.estimate(regression, reader)[1].estimates
-            reported += sign * self.multiplier(regression, count) * matrix
+            sums = reader(partial(ClusterSums.of, regression, self.calibrate))
+            check_clusters(way.n_groups)
+            reported += (
+                sign * self.multiplier(regression, count) * cross_products(sums.contributions)
+            )
             if self.calibrate:  # Tests rest on the jackknife of each way.
-                ways.append(replace(way, power=1.0, calibrate=True).estimate(regression, reader)[1])
+                ways.append(ClusterEstimate(way, regression, reader, sums).robust())
         values = np.linalg.eigvalsh(reported)
         notes = (CLIPPED,) if values[0] < -1e-10 * values[-1] else ()
         reported, df = symmetric_power(reported, 1), self.df_denom(regression.df_resid)

@@ -8,6 +8,7 @@ import numpy as np
 from ..core.moments import Moments
 from ..core.rows import Rows, residual_coefficients
 from ..utility.arrays import FloatArray, IntArray
+from ..utility.products import times_triangular
 
 PROBES = 8
 
@@ -39,7 +40,7 @@ def orthonormal_rows(design: Rotation, rows: Rows, positions: IntArray | None = 
         return orthonormal_rows(design, rows.take(positions))
     rotated = np.empty((len(rows), design.rank))
     for span, block in rows.blocks(design.moments.means):
-        np.matmul(block, design.row_scores, out=rotated[span])
+        times_triangular(block, design.row_scores, rotated[span])
     return rotated if positions is None else rotated[positions]
 
 

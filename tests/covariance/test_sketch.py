@@ -129,3 +129,23 @@ def test_stein_lies_between_ols_and_restricted_where_there_is_no_test():
     weight, table = result.estimates["stein"].tuning["weight"], result.params_table
     assert 0 < weight < 0.8 and "No test" in str(result.summary())
     assert np.allclose(table["stein"], weight * table["ols"] + (1 - weight) * table["restricted"])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"cov_type": "HC3"},
+        {"cov_type": "HAC"},
+        {"cov_kwds": {"groups": np.arange(300) % 30}},
+        {"cov_kwds": {"groups": np.arange(300) % 10}},
+    ],
+)
+def test_simulated_degrees_of_freedom_are_near_the_exact_ones(options, monkeypatch):
+    rng = np.random.default_rng(0)
+    exog = rng.standard_normal((300, 7)) ** np.array([0, 1, 1, 1, 2, 3, 5])
+    model = smb.BiasedRegression(rng.standard_normal(300), exog)
+    exact = model.fit(**options).ols.tidy()
+    monkeypatch.setattr("sm_biased.covariance.sketch_moments.SketchMoments.multiplications", np.inf)
+    simulated = model.fit(**options).ols.tidy()
+    assert not np.allclose(simulated["df"], exact["df"])
+    assert np.allclose(simulated["critical"], exact["critical"], rtol=0.04)
