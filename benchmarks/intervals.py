@@ -105,7 +105,7 @@ class SerialStudy:
         result, self.table = design.fit(white[:, 0], design.groups, **options)
         fit = result._fit
         found, slopes = fit.outcome.robust.calibration, fit.design.root[-count:]
-        positions = found._experiments[0].errors.positions
+        positions = found._moments[0].errors.positions
         each = [
             SketchCalibration(found._sketch, 1, None, [WorkingErrors(positions, *one)])
             for one in MODELS
