@@ -92,4 +92,4 @@ def grid(rank: int, low: float, high: float, count: int) -> FloatArray:
     """Noncentralities evenly spaced near zero, where risk bends, and geometrically far from it."""
     points = np.geomspace(low + rank / 2, high + rank / 2, count) - rank / 2
     points[[0, -1]] = low, high
-    return points
+    return np.clip(points, low, high)  # Rounding could leave one just under zero.

@@ -137,3 +137,10 @@ def test_nine_rows_and_a_perfect_fit_can_be_cross_validated():
     )
     perfect = smb.BiasedRegression(exog @ [1, 2, 3], exog).fit({"ridge": smb.rules.Ridge()})
     assert perfect.cross_validate()["ratio"].isna().all()
+
+
+def test_a_fit_far_closer_to_the_restriction_than_chance_has_a_summary():
+    data = np.random.default_rng(31).normal(size=(100, 17))
+    result = smb.BiasedRegression(data[:, 0], np.column_stack([np.ones(100), data[:, 1:]])).fit()
+    assert result.hypothesis.noncentrality_interval() == (0, 0)
+    assert "Stein" in result.summary().as_text() and (result.risk().iloc[:, 0] >= 0).all()
