@@ -1,22 +1,21 @@
 """`variance_components`: from a fit with two absorbed factors to a table."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 
 from ...core.inference import ols_inference
-from ...fit.base import InferenceWarning
 from ...fit.regression import RegressionFit
 from ...inputs.absorbed_effects import LabelledEffects
 from ...utility.arrays import FloatArray, IntArray, divide, totals
-from ...utility.checks import NotApplicable, listing
+from ...utility.checks import NotApplicable
+from ..residuals import Residuals
 from .leave_out import Components, leave_out, with_uncertain_controls
 from .matches import Matches, renumbered
+from .other_terms import OtherTerms
 
-# Further factors' effects are taken as known. A warning says so if they use more than this share
-# of the degrees of freedom.
-FEW_LEVELS = 0.05
+# Controls and further factors hardly change the noise if they are fewer than this share of moves.
+FEW_TERMS = 0.005
 
 
 def variance_components(fit: RegressionFit, first: str | None, second: str | None) -> pd.DataFrame:
@@ -51,13 +50,22 @@ def variance_components(fit: RegressionFit, first: str | None, second: str | Non
     squares = divide(shares * weights * (residuals - means[of_row]) ** 2, 1 - shares, 0.0)
     within_noise, means = (totals(of_row, squares) / matches.weights)[kept], means[kept]
     # The two factors' effects are put back, and the controls stay out.
-    sides = zip(roles, (matches.workers[kept], matches.firms[kept]))
-    values, loadings = zip(*(_identified_effects(fit, effects, *side) for side in sides))
+    codes = matches.workers[kept], matches.firms[kept]
+    values, loadings = zip(*(_identified_effects(fit, effects, *one) for one in zip(roles, codes)))
     means += sum(values)
-    _warn_of_many_levels(fit, effects, names)
-    matches = matches.take(kept)
-    found = leave_out(matches, means - np.average(means, weights=matches.weights), within_noise)
+    matches, inflation = matches.take(kept), 1.0
     covariance = ols_inference(fit.design, fit.outcome).covariance()
+    further = sum(len(levels) for name, levels in effects.levels.items() if name not in names)
+    moves = len(matches.workers) - len(matches.worker_weights)
+    if fit.design.n_slopes + further > FEW_TERMS * moves and (whitened := Residuals.of(fit)):
+        others = OtherTerms.simulated(whitened, [worker, firm], of_row)
+        within_noise, inflation = others.within * within_noise, others.between
+        if further:
+            parts = zip(loadings, others.errors, codes)
+            loadings = tuple(np.hstack([own, drawn[at]]) for own, drawn, at in parts)
+            covariance = block_diag(covariance, np.eye(others.errors[0].shape[1]))
+    means -= np.average(means, weights=matches.weights)
+    found = leave_out(matches, means, within_noise, inflation)
     found = with_uncertain_controls(found, matches.weights, list(loadings), covariance)
 
     table = _table(found, names, [roles.index(name) for name in names])
@@ -98,17 +106,6 @@ def _identified_effects(
         )
     codes = renumbered(codes)
     return (values[:, -1] - loadings @ fit.outcome.params)[codes], loadings[codes]
-
-
-def _warn_of_many_levels(fit: RegressionFit, effects: LabelledEffects, names: list[str]) -> None:
-    others = {name: len(levels) for name, levels in effects.levels.items() if name not in names}
-    if (count := sum(others.values())) > FEW_LEVELS * fit.design.df_resid:
-        warnings.warn(
-            f"The noise in the {count:,} effects of {listing(others)} is not removed, so the "
-            f"variances of {listing(names)} are too high. As dummies they would be allowed for.",
-            InferenceWarning,
-            stacklevel=4,
-        )
 
 
 def _table(found: Components, names: list[str], order: list[int]) -> pd.DataFrame:

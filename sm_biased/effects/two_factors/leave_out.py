@@ -24,11 +24,14 @@ class Components:
     covariance: FloatArray
 
 
-def leave_out(matches: Matches, means: FloatArray, within_noise: FloatArray) -> Components:
+def leave_out(
+    matches: Matches, means: FloatArray, within_noise: FloatArray, inflation: float
+) -> Components:
     """The components of a leave-out set whose matches have these centred ``means``.
 
     ``within_noise`` is each mean's variance as its own rows show it. Only stayers use it: without
-    their one match they would have no effect.
+    their one match they would have no effect. ``inflation`` restores to movers' residuals the noise
+    that other terms took up.
     """
     workers, firms, moved = matches.workers, matches.firms, matches.of_mover
     moves, total = Moves(matches.take(moved), matches.firm_weights), matches.weights.sum()
@@ -40,6 +43,7 @@ def leave_out(matches: Matches, means: FloatArray, within_noise: FloatArray) -> 
 
     # The coefficient of each match's squared mean in each plug-in estimate.
     (firm_part, own, shared), slack = moves.forms()
+    slack = slack / inflation
     loadings = np.zeros((3, len(means)))
     loadings[:, moved] = [firm_part - own - 2 * shared, firm_part, own + shared - firm_part]
     loadings[0] += 1 / matches.worker_weights[workers] - 1 / total

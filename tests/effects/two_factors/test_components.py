@@ -102,7 +102,7 @@ def test_controls_and_further_factors_are_taken_out_first():
         table = fit(data, right).variance_components("worker", "firm")
         expected = fit(net).variance_components()
         assert_allclose(table.plug_in, expected.plug_in, atol=1e-9)
-        assert_allclose(table.leave_out[:3], expected.leave_out[:3], atol=1e-4)
+        assert_allclose(table.leave_out[:3], expected.leave_out[:3], atol=2e-3)
 
 
 def test_the_error_in_a_control_s_coefficient_is_allowed_for():
@@ -195,10 +195,24 @@ def test_refusals_name_the_cause(right, names, message):
         fit(data, right).variance_components(*names)
 
 
-def test_rows_are_needed_and_many_further_levels_are_warned_of():
-    result = fit(SMALL.assign(task=np.arange(len(SMALL)) % 41), "1 | worker + firm + task")
-    with pytest.warns(smb.InferenceWarning, match="too high"):
-        result.variance_components()
+@pytest.mark.parametrize("right", ["C(task) | worker + firm", "1 | worker + firm + task"])
+@pytest.mark.parametrize("rows_per_task_draw", [1, 2])
+def test_the_noise_of_many_further_levels_is_removed(right, rows_per_task_draw):
+    """Tasks change by the row, or only with the match. Ignoring them adds over a third."""
+    rng, ratios = np.random.default_rng(0), []
+    for _ in range(12):
+        worker, firm = np.repeat(np.arange(400), 6), np.repeat(rng.integers(0, 20, 1200), 2)
+        task = np.repeat(rng.integers(0, 250, 2400 // rows_per_task_draw), rows_per_task_draw)
+        own = rng.normal(0, 0.3, 400)
+        wage = own[worker] + np.sin(firm) / 2 + np.cos(task) + rng.normal(size=2400)
+        data = pd.DataFrame({"worker": worker, "firm": firm, "task": task, "wage": wage})
+        table = fit(data, right).variance_components("worker", "firm")
+        ratios.append(table.leave_out.iloc[0] / own.var())
+    assert np.mean(ratios) == pytest.approx(1, abs=0.15)
+
+
+def test_rows_are_needed():
+    result = fit(SMALL)
     result.remove_data()
     with pytest.raises(smb.NeedsRows, match="variance_components needs the rows"):
         result.variance_components()
