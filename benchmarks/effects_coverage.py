@@ -34,11 +34,11 @@ def sized(rng, count, spread, shape="skewed", moves=False, most=100, prior=None)
     return truth, smb.shrink_effects(estimates, errors, nobs=nobs, prior=prior)
 
 
-def binary(rng, count, spread, base=-1.0):
+def binary(rng, count, spread, base=-1.0, **options):
     unit = np.repeat(np.arange(count), np.rint(2 * 50 ** rng.random(count)).astype(int))
     chances = expit(base + spread / 2 * rng.standard_normal(count))
     data = pd.DataFrame({"unit": unit, "y": 1.0 * (rng.random(len(unit)) < chances[unit])})
-    return chances - chances.mean(), fitted("y ~ 1 | unit", data).group_effects()
+    return chances - chances.mean(), fitted("y ~ 1 | unit", data, **options).group_effects()
 
 
 def unequal_noise(rng, count, spread):
@@ -86,6 +86,7 @@ DESIGNS = {
     "errors that vary a hundredfold": partial(sized, most=10_000),
     "binary response": binary,
     "rare binary response": partial(binary, base=-3.0),
+    "rare binary response, clustered": partial(binary, base=-3.0, groups="unit"),
     "unequal error variances": unequal_noise,
     "shared control": partial(correlated, kind="shared control"),
     "correlated neighbours": partial(correlated, kind="neighbours"),

@@ -162,7 +162,7 @@ def effect_noise(
         for one in (noise.variances, noise.cautious)
     )
     note = OWN_NOISE if is_robust else BY_SIZE if by_size else POOLED
-    noise = Noise(variances, np.maximum(variances, cautious), noise.df)
+    noise = Noise(variances, np.maximum(variances, cautious), noise.df, noise.doubt)
     can_join = may_join and by_size and count <= MAX_JOINED and not effects.groups.any()
     if not can_join or np.mean(from_slopes / variances) < MUCH_SHARED:
         return noise, note, None

@@ -46,8 +46,8 @@ def level_noise(
     ratios, df = divide(totals(codes, squares, count), expected, 1.0), totals(codes, slack, count)
     trend = size_trend(ratios, df, totals(codes, residuals.counts, count)) if by_size else 1.0
     noise = parts.weighted + parts.plain * typical(own) + parts.shared * typical(cell_weights)
-    own_noise = moderated(noise * trend, ratios / trend, df)
-    return own_noise if is_robust else replace(own_noise, variances=noise * trend)
+    own_noise = moderated(noise * trend, ratios / trend, df, residuals.doubt(df))
+    return own_noise if is_robust else replace(own_noise, variances=noise * trend, doubt=0.0)
 
 
 def with_centring(noise: FloatArray, variances: FloatArray, groups: IntArray) -> FloatArray:

@@ -112,11 +112,12 @@ def _robust_covariance(residuals: Residuals, loadings: FloatArray) -> tuple[Floa
         squares, repeats = sums_by(clusters, influence, residuals.values) ** 2, np.ones((1, 1))
         variances = sums_by(clusters, influence**2, row_variances) + parts.shared * shocks**2
         covariance += parts.shared * shocks.T @ shocks
-    noise = _own_noise(squares, variances, 1 - leverages, repeats, is_treated=shocks > 0)
+    noise = _own_noise(residuals, squares, variances, 1 - leverages, repeats, shocks > 0)
     return covariance, noise, MODERATED.format("rows" if clusters is None else "clusters")
 
 
 def _own_noise(
+    residuals: Residuals,
     squares: FloatArray,
     variances: FloatArray,
     visible: FloatArray,
@@ -143,7 +144,7 @@ def _own_noise(
     )
     variances = variances * np.where(is_treated, treated, others)
     ratios = divide(squares.sum(axis=0), is_seen * np.sum(variances * visible, axis=0), 1.0)
-    return moderated(variances.sum(axis=0), ratios, df)
+    return moderated(variances.sum(axis=0), ratios, df, residuals.doubt(df))
 
 
 def _visible_clusters(

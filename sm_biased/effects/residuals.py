@@ -18,6 +18,10 @@ from ..utility.arrays import FloatArray, IntArray, divide, totals
 SIMULATED_CELLS = 400_000
 # In a test, a model of the variances counts for no more degrees of freedom than this.
 MOST_DF = 10
+# From this correlation between an error and its size, a unit's own variance is wholly in doubt.
+CLEARLY_RELATED = 0.3
+# That doubt is halved for a unit with this many degrees of freedom per unit of kurtosis.
+RELIABLE_DF = 30
 
 
 @dataclass(frozen=True)
@@ -38,19 +42,21 @@ class Noise:
     """Each unit's error variance, and a ``cautious`` one for tests, with its degrees of freedom.
 
     The cautious one is no less than the unit's own residuals suggest. Otherwise a few events in a
-    small unit, or any skewed noise, would pass for a discovery.
+    small unit, or any skewed noise, would pass for a discovery. As far as a unit's own variance is
+    in ``doubt``, it is kept out of ``variances``, and its interval rests on the cautious one.
     """
 
     variances: FloatArray
     cautious: FloatArray
     df: FloatArray | float
+    doubt: FloatArray | float = 0.0
 
     def table(self, estimates: FloatArray) -> pd.DataFrame:
         """The raw table of estimates that have this noise."""
-        errors, cautious = np.sqrt([self.variances, self.cautious])
-        return pd.DataFrame(
-            {"estimate": estimates, "std_err": errors, "test_err": cautious, "test_df": self.df}
-        )
+        widest = self.variances + self.doubt * (self.cautious - self.variances)
+        errors = {"std_err": widest, "weight_err": self.variances, "test_err": self.cautious}
+        errors = {name: np.sqrt(variances) for name, variances in errors.items()}
+        return pd.DataFrame({"estimate": estimates, **errors, "test_df": self.df})
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +105,19 @@ class Residuals:
         exog = self.rows.exog
         return orthonormal_rows(self.design, self.rows) if exog.shape[1] else exog
 
+    def doubt(self, df: FloatArray) -> FloatArray:
+        """From 0 to 1, how far to distrust the own variances of units with these ``df``.
+
+        With skewed errors, such as rare events, a unit that is low by luck also looks precise.
+        Weighting by that would drag the centre down and hide the spread of the effects.
+        """
+        values = self.values / np.sqrt(self.counts * np.mean(self.values**2))
+        moments = np.cov(values, np.abs(values), aweights=self.counts, ddof=0)
+        related = float(divide(moments[0, 1] ** 2, moments[0, 0] * moments[1, 1], 0.0))
+        related = max(related - 5 / self.counts.sum(), 0.0)  # Less what chance may give.
+        kurtosis = np.average(np.square(values**2), weights=self.counts) / moments[0, 0] ** 2
+        return min(related / CLEARLY_RELATED**2, 1.0) / (1 + (df / (RELIABLE_DF * kurtosis)) ** 2)
+
     def error_parts(self, clusters: IntArray | None) -> ErrorParts:
         """Found by matching three sums of squares with those of simulated errors."""
         own = self.own_weights
@@ -136,7 +155,7 @@ def sums_by(codes: IntArray, rows: FloatArray, factors: FloatArray) -> FloatArra
     return indicator(codes, factors, codes.max() + 1) @ rows
 
 
-def moderated(modelled: FloatArray, ratios: FloatArray, df: FloatArray) -> Noise:
+def moderated(modelled: FloatArray, ratios: FloatArray, df: FloatArray, doubt: FloatArray) -> Noise:
     """Move each variance towards its own estimate, as far as variances differ beyond chance.
 
     The own estimates are ``ratios`` of the modelled ones, on ``df`` degrees of freedom.
@@ -145,6 +164,6 @@ def moderated(modelled: FloatArray, ratios: FloatArray, df: FloatArray) -> Noise
     excess = np.sum(df * (ratios - 1) ** 2 - chance)
     dispersion = max(float(divide(excess, np.sum(df + chance), 0.0)), 1e-12)
     prior_df = 2 * (1 + dispersion) / dispersion
-    variances = modelled * (1 + df / (df + prior_df) * (ratios - 1))
+    variances = modelled * (1 + (1 - doubt) * df / (df + prior_df) * (ratios - 1))
     total_df = np.minimum(df + min(prior_df, MOST_DF), max(df.sum(), 1.0))
-    return Noise(variances, np.maximum(variances, modelled * ratios), total_df)
+    return Noise(variances, np.maximum(variances, modelled * ratios), total_df, doubt)

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from ..inputs.selection import Selection
 from ..utility.arrays import BoolArray, FloatArray, IntArray
@@ -38,6 +39,7 @@ def shrink_units(
     alone in its group is not shrunk. If the errors are correlated, ``joint`` has the estimates to
     shrink and their errors, in the order of the table. ``notes`` go into the summary. Tests use the
     columns ``test_err`` and ``test_df``, if there are any, in place of a known standard error.
+    Shrinkage likewise uses ``weight_err``, and intervals are widened where ``std_err`` is larger.
     """
     alpha, prior = check_level(alpha), choose_prior(prior, "nobs" in raw, weights is not None)
     units = Units(Selection(raw.index, labelled=True))
@@ -57,7 +59,8 @@ def shrink_units(
     _check_values(units, used, values, std_errs, shares, nobs)
     shares = _shares(units, np.where(used & np.isfinite(std_errs), shares, 0.0))
     design, names = encode(frame[used])
-    values, errors = joint or (values, IndependentErrors(std_errs**2))
+    weight_errs = raw.get("weight_err", raw["std_err"]).to_numpy()
+    values, errors = joint or (values, IndependentErrors(weight_errs**2))
     evidence = Evidence(
         values[used],
         errors if used.all() else errors.take(used),
@@ -75,10 +78,15 @@ def shrink_units(
     used[used] = is_known
     ranks = _ranks(posterior.means, groups[used])
     best, worst = rank_intervals(posterior, groups[used], alpha)
+    lower, upper = fit.lower[is_known], fit.upper[is_known]
+    if (noisier := (std_errs > weight_errs)[used]).any():
+        errors_of = weight_errs[used][noisier], std_errs[used][noisier]
+        margin = _margin((upper - lower)[noisier] / 2, *errors_of, alpha)
+        lower[noisier], upper[noisier] = lower[noisier] - margin, upper[noisier] + margin
     columns = {
         "shrunk": posterior.means,
-        "lower": fit.lower[is_known],
-        "upper": fit.upper[is_known],
+        "lower": lower,
+        "upper": upper,
         "rank": ranks,
         "rank_lower": np.minimum(best, ranks).astype(np.int64),
         "rank_upper": np.maximum(worst, ranks).astype(np.int64),
@@ -101,6 +109,14 @@ def shrink_units(
         posterior=posterior,
         units=unit_records(raw, np.where(used, groups, -1)),
     )
+
+
+def _margin(halves: FloatArray, assumed: FloatArray, own: FloatArray, alpha: float) -> FloatArray:
+    """What to add to half-lengths whose units are noisier than their shrinkage assumed."""
+    raw_halves = -special.ndtri(alpha / 2) * assumed
+    # The share of its estimate that a unit keeps is the posterior variance over the noise's.
+    kept = np.minimum(halves / raw_halves, 1.0) ** 2
+    return np.sqrt(halves**2 + (kept * raw_halves) ** 2 * ((own / assumed) ** 2 - 1)) - halves
 
 
 def _ranks(values: FloatArray, groups: IntArray) -> IntArray:

@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..effects.errors import DenseErrors
+from ..effects.given_errors import steadied
 from ..effects.priors import PRIORS, choose_prior
 from ..effects.shrinking import shrink_units
 from ..effects.shrunk_effects import ShrunkEffects
@@ -45,7 +46,8 @@ def shrink_effects(
     prior : {"trend", "constant", "flexible"}, optional
         A centre and spread that move with ``nobs``; one centre and spread, as in R's ebci; or any
         shape, for sparse or skewed effects. By default the trend, if there are ``nobs`` and no
-        ``weights``, and otherwise the constant.
+        ``weights``, and otherwise the constant. Unless the constant is named, a clear relation of
+        the standard errors to the estimates is kept out of the shrinkage.
 
     Returns
     -------
@@ -62,7 +64,7 @@ def shrink_effects(
     2.44
     """
     units = Units.of(estimates, std_errs, cov, covariates, weights, nobs)
-    prior = choose_prior(prior, nobs is not None, weights is not None)
+    named, prior = prior, choose_prior(prior, nobs is not None, weights is not None)
     values, joint = units.numbers(estimates, "estimates"), None
     if std_errs is not None and cov is None:
         errors = units.numbers(std_errs, "std_errs")
@@ -85,4 +87,6 @@ def shrink_effects(
         raw.insert(0, "nobs", sizes.astype(np.int64 if is_whole else float))
     covariates = None if covariates is None else units.frame(covariates)
     weights = None if weights is None else units.numbers(weights, "weights")
-    return shrink_units(raw, covariates, weights, alpha, prior, joint=joint)
+    takes_errors_as_known = joint is not None or (named is not None and prior == "constant")
+    raw, notes = (raw, []) if takes_errors_as_known else steadied(raw)
+    return shrink_units(raw, covariates, weights, alpha, prior, joint=joint, notes=notes)

@@ -63,7 +63,7 @@ def test_groups_missing_units_and_a_sorted_table_do_not_disturb_the_answers():
     assert np.isnan(chances[0]) and not found.discoveries(-99)[0]
     assert_allclose(chances.groupby(raw.group).sum(), 2, atol=0.05)
     assert found.table.groupby("group").rank_upper.max().tolist() == [10, 11, 9]
-    found.table.sort_values("rank", inplace=True)
+    found.table.loc[:] = found.table.sort_values("rank").to_numpy()
     assert found.top_probability(0.2).equals(chances)
 
 

@@ -122,7 +122,7 @@ def test_the_summary_says_what_moves_with_size():
     values, errors, nobs = sample(2000)
     text = " ".join(shrink_effects(values, errors, nobs=nobs).notes)
     assert "centre moves with size, by +1." in text and "by a factor of 0.4" in text
-    assert not shrink_effects(values, errors, nobs=np.roll(nobs, 1)).notes
+    assert not shrink_effects(values, 1.0, nobs=np.roll(nobs, 1)).notes
 
 
 @settings(max_examples=15)

@@ -67,7 +67,7 @@ def _noise(fit: RegressionFit, effects: LevelEffects, links: Links) -> tuple[Noi
     factors, level_noise = links.noise.factors, links.level_noise()
     own, from_slopes = level_noise * effects.variances, _from_slopes(fit, effects, level_noise)
     cautious = own * factors.cautious / factors.variances
-    return Noise(own + from_slopes, cautious + from_slopes, factors.df), from_slopes
+    return Noise(own + from_slopes, cautious + from_slopes, factors.df, factors.doubt), from_slopes
 
 
 def _from_slopes(fit: RegressionFit, effects: LevelEffects, noise: FloatArray) -> FloatArray:

@@ -75,8 +75,8 @@ class MatchNoise:
         for _ in range(TREND_ROUNDS if self.by_size else 0):
             ratios = divide(observed, expected(), 1.0)
             trend[:] = size_trend(ratios * trend, df, totals(levels, counts))
-        own = moderated(trend, divide(observed, expected(), 1.0), df)
-        return own if self.is_robust else replace(own, variances=trend)
+        own = moderated(trend, divide(observed, expected(), 1.0), df, self.residuals.doubt(df))
+        return own if self.is_robust else replace(own, variances=trend, doubt=0.0)
 
     @property
     def _levels(self) -> IntArray:
