@@ -1,8 +1,8 @@
 """Whether robust intervals and tests keep their level, for every slope of many real designs.
 
-python -m benchmarks.intervals [clusters] [variances] [serial] [panels] [two-way] prints the figures
-of docs/calibration.md, design by design. Each covariance is computed here again from its
-definition, for all the draws at once, and is checked against our own fit of the first.
+python -m benchmarks.intervals [clusters] [variances] [serial] [panels] [two-way] [shocks] prints
+the figures of docs/calibration.md, design by design. Each covariance is computed here again from
+its definition, for all the draws at once, and is checked against our own fit of the first.
 """
 
 import sys
@@ -218,16 +218,44 @@ def two_way_table(draws=300):
             "AR(0.8)": persistent,
             "AR(0.8), yearly slopes": persistent + slopes,
         }.items():
-            shift = joint_shift(np.cov(design.loadings.T @ errors))
-            found = [two_way_pvalues(design, one, shift) for one in errors.T]
-            *single, joint, power = 100 * np.mean(np.array(found) < 0.05, axis=0)
-            row(design, kind, max(single), joint, round(power))
+            row(design, kind, *fitted_figures(design, errors, [design.groups, design.time]))
 
 
-def two_way_pvalues(design, errors, shift):
-    result, table = design.fit(errors, [design.groups, design.time])
-    slopes = np.eye(len(shift))
-    return [*table.pvalue, *(result.f_test((slopes, null)).pvalue for null in (0 * shift, shift))]
+def shocks_table(draws=200):
+    """Driscoll and Kraay's tests, when an AR(0.8) shock makes a third of the errors' variance.
+
+    It hits all units alike or, under effects for the years, as they load on the first regressor.
+    """
+    row("Design", "Errors", "Size, one slope", "Size, joint", "Joint power")
+    for design in [PANELS[index] for index in (2, 3, 4, 5, 6, 7)]:
+        rng, units = np.random.default_rng(0), design.codes(design.groups)
+        steps = design.codes(design.time)
+        white, times = rng.normal(size=(len(steps), draws)), np.arange(steps.max() + 1)
+        shock = root(0.8 ** np.abs(times[:, None] - times)) @ rng.normal(size=(len(times), draws))
+        loadings = np.ones(units.max() + 1)
+        if design.time in design.effects:
+            table = np.zeros((len(loadings), len(times)))
+            table[units, steps] = design.exog[:, 0]
+            loadings = np.linalg.svd(table)[0][:, 0] * np.sqrt(len(loadings))
+        options = {"cov_type": "hac-groupsum", "cov_kwds": {"time": steps}}
+        for kind, errors in {
+            "Independent": white,
+            "AR(0.8)": root(design.autoregression(0.8)) @ white,
+            "Common shock": 0.8 * white + 0.6 * loadings[units, None] * shock[steps],
+        }.items():
+            row(design, kind, *fitted_figures(design, errors, design.groups, **options))
+
+
+def fitted_figures(design, errors, groups, **options):
+    """The worst slope's size, and the joint test's size and power, from a fit of each draw."""
+    shift, found = joint_shift(np.cov(design.loadings.T @ errors)), []
+    for one in errors.T:
+        result, table = design.fit(one, groups, **options)
+        slopes = np.eye(len(result.params))[-len(shift) :]
+        tests = (result.f_test((slopes, null)) for null in (0 * shift, shift))
+        found.append([*table.pvalue, *(test.pvalue for test in tests)])
+    *single, joint, power = 100 * np.mean(np.array(found) < 0.05, axis=0)
+    return max(single), joint, round(power)
 
 
 if __name__ == "__main__":
@@ -239,6 +267,7 @@ if __name__ == "__main__":
             serial_table(PANELS, name, 2000) for name in ("hac-groupsum", "hac-panel")
         ],
         "two-way": two_way_table,
+        "shocks": shocks_table,
     }
     for wanted in sys.argv[1:] or tables:
         tables[wanted]()

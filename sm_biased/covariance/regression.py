@@ -95,6 +95,10 @@ class Reader:
         assert self.in_memory is not None
         return accumulate(self.in_memory)
 
+    def some_units(self) -> tuple[Piece | None, float]:
+        """All the rows of a share of a panel's units, if they can be had, and that share."""
+        return self.in_memory, 1.0
+
     @property
     def level_counts(self) -> tuple[int, ...]:
         """A bound on the codes of each absorbed factor."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Generic, cast
 
+import numpy as np
 import pandas as pd
 
 from ..core.moments import Moments
@@ -17,6 +18,7 @@ from ..inputs.streams.chunks import EncodedChunks, merged
 from ..inputs.streams.sources import Pass, Source, Whole
 from ..inputs.time_steps import time_labels
 from ..least_squares.regression_design import RegressionDesign
+from ..utility.arrays import BoolArray
 from ..utility.checks import NeedsRows
 from .base import Covariance, Sandwich
 from .cluster_rows import GATHER_CELLS
@@ -24,6 +26,8 @@ from .options import CovarianceOptions
 from .regression import Part, Piece, Reader
 from .sampling import sketch_rows
 
+# A sample of a long panel has at least about this many units, if they fit in this many cells.
+FEWEST_UNITS, MOST_CELLS = 30, 20 * GATHER_CELLS
 IN_MEMORY = "Fit with BiasedRegression on data in memory"
 TWO_WAY = f"Two-way clusters need all the rows at once. {IN_MEMORY}."
 
@@ -67,6 +71,17 @@ class ChunkReader(Reader):
         _require_unchanged(self.design.moments, whole.moments)
         return cast(Part, whole.part)
 
+    def some_units(self) -> tuple[Piece | None, float]:
+        if self.stats.effects is None:
+            return None, 1.0
+        factor, count = int(np.argmax(self.level_counts)), max(self.level_counts)
+        share = max(GATHER_CELLS / self.design.rank / self.stats.nobs, FEWEST_UNITS / count)
+        is_kept = np.random.default_rng(0).random(count) < share
+        is_kept &= (counts := self.stats.effects.counts[factor]) > 0
+        if not 0 < (kept := counts[is_kept].sum()) * self.design.rank < MOST_CELLS:
+            return None, 1.0
+        return self(partial(Gathered.of_units, factor, is_kept)).joined(), kept / counts.sum()
+
     @property
     def level_counts(self) -> tuple[int, ...]:
         assert self.stats.effects is not None
@@ -82,6 +97,13 @@ class Gathered:
     @classmethod
     def of(cls, piece: Piece) -> "Gathered":
         return cls([piece])
+
+    @classmethod
+    def of_units(cls, factor: int, is_kept: BoolArray, piece: Piece) -> "Gathered":
+        """Only the rows at some levels of an absorbed factor."""
+        assert piece.codes is not None
+        rows = is_kept[piece.rows.codes[factor]]
+        return cls([Piece(piece.rows.take(rows), piece.codes[rows], piece.labels)])
 
     def merge(self, other: "Gathered") -> "Gathered":
         return Gathered(self.pieces + other.pieces)

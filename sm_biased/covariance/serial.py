@@ -14,6 +14,7 @@ from ..inputs.sample import Sample
 from ..inputs.time_steps import read_time, require_rows_in_order, time_steps
 from ..utility.arrays import IntArray, squared_lengths
 from ..utility.checks import check_count, choose
+from ..utility.layout import Layout
 from .base import Keywords, Sandwich
 from .cluster_rows import ClusterSums
 from .clustered import groups_of, require_single_rows
@@ -25,7 +26,7 @@ from .working_errors import STRIDE
 
 NO_UNITS = (
     "The serial correlation was fitted to the periods' sums, which say little about it. "
-    "For a panel in memory, give its units as groups."
+    "For a panel, give its units as groups in memory, or absorb them."
 )
 
 
@@ -216,10 +217,11 @@ class DriscollKraay(Serial):
         order, sketcher = np.argsort(steps), counted._sketcher(regression)
         calibration = counted.noiseless_calibration(regression)
         notes: tuple[str, ...] = ()
-        if self.calibrate and read.in_memory and (units := self._units(read)) is not None:
-            periods = np.argsort(order)[read.in_memory.codes]
+        piece, share = read.some_units() if self.calibrate else (None, 1.0)
+        if piece and (units := self._units(piece, read.design.layout)) is not None:
+            periods = np.argsort(order)[piece.codes_in(sums.labels)]
             calibration = sketcher.for_panel(
-                read.in_memory.rows, units, periods, steps[order], sums.labels[order]
+                piece.rows, units, periods, steps[order], sums.labels[order], share
             )
         elif self.calibrate:
             calibration, notes = sketcher.for_period_sums(read, steps, sums), (NO_UNITS,)
@@ -230,16 +232,11 @@ class DriscollKraay(Serial):
             matrix, calibration, notes=(*notes, *_gap_notes(steps[order]))
         )
 
-    def _units(self, read: Reader) -> IntArray | None:
+    def _units(self, piece: Piece, layout: Layout) -> IntArray | None:
         """Each row's panel unit: the groups or else a factor, if no unit repeats in a period."""
-        assert read.in_memory is not None and read.in_memory.codes is not None
-        rows, labelled, periods = (
-            read.in_memory.rows,
-            read.in_memory.panel_units,
-            read.in_memory.codes,
-        )
+        rows, labelled, periods = piece.rows, piece.panel_units, piece.codes
         given = self.units if labelled is None else labelled.factorize()[0]
-        factors = (term.columns for term in read.design.layout.formula_terms if term.categorical)
+        factors = (term.columns for term in layout.formula_terms if term.categorical)
         dummies = (rows.exog[:, columns] @ np.arange(1, len(columns) + 1) for columns in factors)
         for labels in chain(
             [] if given is None else [given], rows.codes, [] if rows.codes else dummies

@@ -24,6 +24,7 @@ from ..utility.arrays import (
     totals,
 )
 from .cluster_rows import ClusterRows, ClusterSums
+from .common_shock import CommonShock
 from .effect_columns import EffectColumns
 from .kernel import Kernel
 from .leverage import adjust_clusters
@@ -31,7 +32,7 @@ from .regression import Reader, Regression
 from .sampling import by_size, inclusion_probabilities, recoded, sketch_rows
 from .simulation import SketchCalibration
 from .sketch import Sketch, unsampled
-from .working_errors import STRIDE, FittedErrors, WorkingErrors
+from .working_errors import STRIDE, FittedErrors
 
 BLOCK_LENGTH = 400  # Long enough that even a correlation of 0.985 dies out within a block.
 LIKELIHOOD_WORK = 1e9  # Multiplications for each working model, in very wide designs.
@@ -133,11 +134,18 @@ class SerialSketcher:
         )
 
     def for_panel(
-        self, rows: Rows, units: IntArray, periods: IntArray, steps: IntArray, names: pd.Index
+        self,
+        rows: Rows,
+        units: IntArray,
+        periods: IntArray,
+        steps: IntArray,
+        names: pd.Index,
+        share: float,
     ) -> Calibration:
         """Calibrate sums within periods, given each row's unit and period.
 
-        ``periods`` are indices into the ascending times ``steps``, and into their ``names``.
+        ``periods`` are indices into the ascending times ``steps``, and into their ``names``. The
+        rows are those of a ``share`` of the units.
         """
         regression, leverages = self.regression, np.empty(len(rows))
         rank, probe = regression.rank, leverage_probe(regression)
@@ -152,14 +160,20 @@ class SerialSketcher:
         if rows.codes:  # Each unit may need a dummy.
             n_units = min(n_units, np.sqrt(EFFECT_CELLS / unit_length))
         n_units = int(max(n_units, 12 * rank / unit_length, 10))
-        inclusion = inclusion_probabilities(totals(units, leverages), n_units)
+        inclusion = share * inclusion_probabilities(totals(units, leverages), n_units)
         kept = np.flatnonzero((inclusion[units] > 0) & (time_of_period[periods] >= 0))
         positions = units[kept] * STRIDE + steps[periods[kept]]
         kept, positions = kept[np.argsort(positions)], np.sort(positions)
         sampled, fitted = self._read(rows, kept, positions, time_of_period[periods[kept]], sample)
         sampled.regressors[:, :rank] /= np.sqrt(inclusion[units[kept], None])
         sketch, used = self._sketch(sampled, sample, steps[sample.kept], by_period=True)
-        return self._calibration(sketch, used, fitted, self._hidden(sampled, names[sample.kept]))
+        hidden = self._hidden(sampled, names[sample.kept])
+        if (shock := CommonShock.of(regression, rows, units, periods, steps, share)) is None:
+            return self._calibration(sketch, used, fitted, hidden)
+        shock = shock.on_sample(sampled.regressors[:, :rank], units[kept], periods[kept])
+        errors, weights = shock.added_to(fitted, used)
+        assumes = f"{fitted} and a common shock"
+        return SketchCalibration(sketch, self.df_test, hidden, errors, weights, assumes)
 
     def for_period_sums(self, read: Reader, steps: IntArray, sums: ClusterSums) -> Calibration:
         """Calibrate ``sums`` within periods at the times ``steps``, where no units are known.
@@ -249,7 +263,7 @@ class SerialSketcher:
     def _calibration(
         self, sketch: Sketch, positions: IntArray, fitted: FittedErrors, hidden: Hidden | None
     ) -> Calibration:
-        errors = [WorkingErrors(positions, *model) for model in fitted.models]
+        errors = fitted.at(positions)
         return SketchCalibration(sketch, self.df_test, hidden, errors, fitted.weights, str(fitted))
 
     def _noiseless(self, sketch: Sketch, positions: IntArray, fitted: FittedErrors) -> Calibration:
@@ -260,7 +274,7 @@ class SerialSketcher:
         assert sketch.kernel is not None
         rows, pairs = sketch.regressors / np.sqrt(sketch.inclusion[:, None]), sketch.kernel.tocoo()
         lags, truths, means = np.abs(positions[pairs.row] - positions[pairs.col]), [], []
-        for errors in (WorkingErrors(positions, *model) for model in fitted.models):
+        for errors in fitted.at(positions):
             tapered = sketch.kernel.copy()
             tapered.data *= errors.autocovariance(lags, self.kernel.maxlags) * self.multiplier
             truths.append(rows.T @ errors.covariance_times(rows))

@@ -36,7 +36,7 @@ class SketchMoments:
         self._influence = sketch.regressors if sketch.influence is None else sketch.influence
         # The residuals' covariance is the errors' less left @ right.T.
         self._left = self._right = sketch.regressors
-        if sketch.influence is None and not errors.rho:
+        if sketch.influence is None and errors.is_white:
             self._score_covariance = np.eye(sketch.regressors.shape[1])
             self.truth = sampled = self._sampled_gram()
         else:
@@ -89,18 +89,16 @@ class SketchMoments:
         weighted = np.empty(adjusted.shape)
         # Take the rows in blocks, by cluster. Each block reaches only a range of the others.
         clusters = np.arange(len(left)) if sketch.clusters is None else sketch.clusters
-        order, positions = stable_order(clusters), self.errors.positions
-        clusters, longest = clusters[order], int(np.ptp(positions % STRIDE))
+        order, times = stable_order(clusters), self.errors.positions % STRIDE
+        clusters = clusters[order]
         for start in range(0, len(order), BLOCK_ROWS):
             rows, own = order[start : start + BLOCK_ROWS], clusters[start : start + BLOCK_ROWS]
             band = kernel[own[0] : own[-1] + 1]
             span = slice(*np.searchsorted(clusters, [band.indices.min(), band.indices.max() + 1]))
             others, first, last = order[span], clusters[span][0], clusters[span][-1]
             weights = band[:, first : last + 1].toarray()[own - own[0]][:, clusters[span] - first]
-            lags = np.abs(positions[rows, None] - positions[others])
-            covariances = self.errors.autocovariance(
-                lags, min(longest, int(lags[weights != 0].max()))
-            )
+            longest = np.abs(times[rows, None] - times[others])[weights != 0].max()
+            covariances = self.errors.between(rows, others, int(longest))
             covariances -= left[rows] @ right[others].T
             weighted[rows] = (weights * covariances) @ adjusted[others]
         return weighted

@@ -29,6 +29,15 @@ class WorkingErrors:
     rho: float = 0.0
     ar_share: float = 1.0
 
+    @property
+    def is_white(self) -> bool:
+        return not self.rho
+
+    def between(self, rows: IntArray, others: IntArray, longest: int) -> FloatArray:
+        """A block of S, taken as zero for rows that are further apart than the ``longest`` lag."""
+        lags = np.abs(self.positions[rows, None] - self.positions[others])
+        return self.autocovariance(lags, longest)
+
     def autocovariance(self, lags: IntArray, longest: int) -> FloatArray:
         """S at some lags, taken as zero beyond the ``longest``."""
         table = np.r_[1.0, self.ar_share * self.rho ** np.arange(1, longest + 1), 0.0]
@@ -96,18 +105,28 @@ class FittedErrors:
 
     @classmethod
     def of(
-        cls, positions: IntArray, regressors: FloatArray, residuals: FloatArray
+        cls,
+        positions: IntArray,
+        regressors: FloatArray,
+        residuals: FloatArray,
+        clarity: FloatArray | float = 1.0,
     ) -> "FittedErrors":
+        """Under each model the errors are a share ``clarity`` of the data; the rest is white."""
         values, vectors = np.linalg.eigh(regressors.T @ regressors)
         kept = values > 1e-10 * values[-1]  # A sample of rows may not determine every coefficient.
         basis = regressors @ (vectors[:, kept] / np.sqrt(values[kept]))
         left, logs = residuals - basis @ (basis.T @ residuals), np.log(PRIOR)
         if (size := np.linalg.norm(left)) > 1e-6 * np.linalg.norm(residuals):
             columns = np.asfortranarray(np.column_stack([basis, left / size]))
-            logs = logs + [WorkingErrors(positions, *one).log_likelihood(columns) for one in MODELS]
+            models = zip(MODELS[:, 0], MODELS[:, 1] * clarity)
+            logs = logs + [WorkingErrors(positions, *one).log_likelihood(columns) for one in models]
         weights = np.exp(logs - logs.max())
         chosen = weights >= LEAST_WEIGHT * weights.sum()
         return cls(MODELS[chosen], weights[chosen] / weights[chosen].sum())
+
+    def at(self, positions: IntArray) -> list[WorkingErrors]:
+        """Errors at some positions, under each model."""
+        return [WorkingErrors(positions, *model) for model in self.models]
 
     def __str__(self) -> str:
         first = round(float(self.weights @ self.models.prod(axis=1)), 2) + 0.0  # Never "-0.00".
