@@ -17,7 +17,7 @@ from ..fit.base import Fit
 from ..fit.member import Member
 from ..restrictions.selecting import find_columns
 from ..risk.curves import Curve, RuleRisk
-from ..risk.quick import QuickRisk, is_too_slow, quick_risk
+from ..risk.quick import QuickRisk, is_too_slow
 from ..risk.rays import MAX_NONCENTRALITY, Ray, grid
 from ..risk.worst import risk_range, worst_case
 from ..utility.arrays import FloatArray, divide, lengths
@@ -28,6 +28,7 @@ from ..utility.checks import (
     check_level,
     listing,
 )
+from .pretest_risk import checked_risk, least_risks
 from .risk_setting import (
     RiskSetting,
     check_simulation,
@@ -60,7 +61,7 @@ def summary_risk(
             setting = setting_of(own_hypothesis(member) or common)
             if not math.isnan(setting.evidence.estimate):
                 risk = RuleRisk(setting.experiment, member.rule, loss)
-                quick = quick_risk(risk, setting.ray, setting.evidence, alpha)
+                quick = checked_risk(risk, setting, alpha)
                 if quick and fit.has_unknown_variances:  # They could swamp any gain.
                     quick = replace(quick, cautious=max(quick.cautious, 1.0))
                 found[name] = quick, setting
@@ -97,6 +98,7 @@ def focus_risks(fit: Fit, members: Mapping[str, Member]) -> dict[str, FocusRisk]
                 return FocusRisk()
             estimate = setting.evidence.estimate
             if_true, estimated = risk.along(setting.ray, np.nan_to_num([0, estimate])).risk
+            estimated = max(estimated, least_risks(risk, fit.alpha)[0])
             worst = max(worst_case(risk, member.guarantee)[0], if_true, estimated, 1.0)
         except (NotApplicable, NeedsRows):
             return FocusRisk()
@@ -207,14 +209,14 @@ def _risk_row(
     point = risk.along(ray, np.nan_to_num([estimate]))
     lower, upper = risk_range(risk, ray, *setting.evidence.interval(alpha))
     if is_known and not risk.scalar and not risk.rule.is_base:
-        quick = quick_risk(risk, ray, setting.evidence, alpha)
+        quick = checked_risk(risk, setting, alpha)
         upper = max(upper, quick.cautious if quick else upper)
     worst, kind = worst_case(risk, guarantee)
     unbiased = None
     if setting.experiment.is_classical:
         unbiased = risk.rule.risk_estimate(fit.design, fit.outcome, risk.loss)
     return {
-        "risk": point.risk[0] if is_known else np.nan,
+        "risk": max(point.risk[0], least_risks(risk, alpha)[0]) if is_known else np.nan,
         "lower": lower,
         "upper": upper,
         "worst": max(worst, upper, point.risk[0]) if kind == "found" else worst,

@@ -64,8 +64,8 @@ class ShockedErrors(WorkingErrors):
 class CommonShock:
     """The residuals' first principal component: ``loadings`` are relative to what it leaves.
 
-    ``pulls`` are the sums of loadings times orthonormal regressors, by period. Under each ``fitted``
-    model, the residuals show only the share ``seen`` of its variance.
+    ``pulls`` are the sums of loadings times orthonormal regressors, by period. Under each
+    ``fitted`` model, the residuals show only the share ``seen`` of its variance.
     """
 
     loadings: FloatArray
@@ -116,9 +116,9 @@ class CommonShock:
         (kept, columns), (times, places) = (
             np.unique(one, return_inverse=True) for one in (units, periods)
         )
-        system = np.zeros((len(times), self.pulls.shape[1], len(kept)))
-        system[places, :, columns] = regressors
-        system, loadings = system.reshape(-1, len(kept)), self.loadings.copy()
+        table = np.zeros((len(times), self.pulls.shape[1], len(kept)))
+        table[places, :, columns] = regressors
+        system, loadings = table.reshape(-1, len(kept)), self.loadings.copy()
         missing = self.pulls[times].ravel() - system @ loadings[kept]
         loadings[kept] += np.linalg.lstsq(system, missing, rcond=0.03)[0]
         return replace(self, loadings=loadings)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ..analysis.inference_tables import inference_table
+from ..analysis.inference_tables import inference_table, tidy_table
 from ..fit.base import Fit
 from ..fit.member import Member
 from ..fit.regression import RegressionFit
@@ -21,6 +21,7 @@ from .table import Number, Table, decimals, paragraphs, significant
 # Numbers of these sizes are written without an exponent.
 ORDINARY = (1e-7, 1e13)
 FIGURES = ("estimate", "std_err", "pvalue")
+USUAL_REACH = 2.15  # In standard errors: a tenth more than the normal quantile.
 DAGGER = "\N{DAGGER}"
 
 
@@ -82,6 +83,7 @@ def paper_table(
     for name in members if estimators is None else _chosen(estimators, members):
         found = inference_table(members[name], 0.05)
         figures[name] = np.column_stack([found[key] for key in FIGURES])[list(shown)]
+    reach = _reach(fit, members[fit.base_name], list(shown))
     groups = equal_groups(figures) if estimators is None else {name: [] for name in figures}
     members, rows = {name: members[name] for name in groups}, []
     for row, label in enumerate(shown.values()):
@@ -91,7 +93,7 @@ def paper_table(
         total, within = r_squared(fit)
         label, value = ("Within R²", within) if fit.stats.effects else ("R²", total)
         footer.append([label, *(decimals(value) if n == fit.base_name else "" for n in members)])
-    sentences = list(_note(fit, members, labels, bool(style.levels)))
+    sentences = list(_note(fit, members, labels, bool(style.levels), reach))
     sentences += [
         " = ".join(headings[name] for name in (*others, first)) + "."
         for first, others in groups.items()
@@ -136,8 +138,18 @@ def _sample(fit: Fit, labels: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         yield "Clusters", text if len(counts) > 1 else Number(text, counts[0])
 
 
+def _reach(fit: Fit, base: Member, columns: list[int]) -> str:
+    """A sentence for readers who would otherwise take two standard errors for an interval."""
+    critical = tidy_table(base, 0.05)["critical"][columns]
+    critical = critical[np.isfinite(critical)]
+    if not fit.reference_note or not np.any(critical > USUAL_REACH):
+        return ""
+    span = " to ".join(dict.fromkeys(f"{end:.1f}" for end in (critical.min(), critical.max())))
+    return f"{fit.design.base.label}'s 95% intervals reach {span} standard errors to each side."
+
+
 def _note(
-    fit: Fit, members: Mapping[str, Member], labels: Mapping[str, str], has_stars: bool
+    fit: Fit, members: Mapping[str, Member], labels: Mapping[str, str], has_stars: bool, reach: str
 ) -> Iterator[str]:
     layout, base = fit.design.layout, fit.design.base.label
     response = labels.get(layout.endog_name, layout.endog_name)
@@ -148,7 +160,9 @@ def _note(
     widened = {name for name, member in members.items() if member.inference.ols is not None}
     aside = f"; those of shrunken estimates include their distance from {base}" if widened else ""
     yield f"Standard errors ({kind}) in parentheses{aside}."
-    if has_stars and fit.reference_note:
+    if reach:
+        yield reach
+    if (has_stars or reach) and fit.reference_note:
         yield f"Reference for tests: {fit.reference_note}."
     others = {name: member for name, member in members.items() if name not in widened}
     yield from inference_notes(fit, others, labels)

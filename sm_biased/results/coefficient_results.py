@@ -555,7 +555,7 @@ class CoefficientResults(Generic[AnyFit], Saveable):
         It has the columns of `linear_combination`, the reference's ``df``, and as ``critical`` the
         half-length in standard errors. A shrunken estimate reports the less significant of its own
         test and that of OLS, and ``test`` names the estimator whose ``statistic`` and ``pvalue``
-        are shown.
+        are shown. For ``Adaptive``'s focus, ``statistic`` is the t that has its p-value.
         """
         names, frames = list(self._fit.design.names), []
         for name, member in self._members.items():

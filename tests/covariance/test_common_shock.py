@@ -51,8 +51,8 @@ def test_critical_values_reach_the_true_quantile_under_a_weak_shock():
     design = panel(0, 100, 0.3)
     samples = [design.assign(y=panel(seed, 100, 0.3).y) for seed in range(200)]
     statistics = [fit(one, calibrate=False).tvalues["x"] for one in samples]
-    critical = np.median([fit(one).tidy().critical.iloc[0] for one in samples[:9]])
-    assert 0.9 < critical / np.quantile(np.abs(statistics), 0.95) < 1.5
+    critical = np.mean([fit(one).tidy().critical.iloc[0] for one in samples[:9]])
+    assert 1 < critical / np.quantile(np.abs(statistics), 0.95) < 1.5
 
 
 def test_no_shock_is_found_where_there_is_none_or_years_absorb_it():

@@ -113,3 +113,15 @@ def test_abbreviations_stay_distinct_and_never_grow(names, room):
     short = abbreviated(names, room)
     assert len(set(short)) == len(names)
     assert all(len(cut) <= len(name) for cut, name in zip(short, names, strict=True))
+
+
+def test_the_note_says_when_intervals_are_longer_than_two_standard_errors():
+    data = sm.datasets.grunfeld.load_pandas().data
+    model = smb.BiasedRegression.from_formula(
+        "invest ~ value + capital | firm", data, groups="firm"
+    )
+    result = model.fit({})
+    lengths = (result.conf_int()[1] - result.params) / result.bse
+    text = " ".join(result.paper_table().as_text().split())
+    assert f"reach {lengths.min():.1f} to {lengths.max():.1f} standard errors" in text
+    assert "reach" not in model.fit({}, cov_type="nonrobust").paper_table().as_text()

@@ -144,3 +144,19 @@ def test_a_fit_far_closer_to_the_restriction_than_chance_has_a_summary():
     result = smb.BiasedRegression(data[:, 0], np.column_stack([np.ones(100), data[:, 1:]])).fit()
     assert result.hypothesis.noncentrality_interval() == (0, 0)
     assert "Stein" in result.summary().as_text() and (result.risk().iloc[:, 0] >= 0).all()
+
+
+def test_a_pretest_that_always_rejects_is_not_credited_with_a_gain():
+    """The bias is slight beside the noisy slope's variance, and plain in the precise slopes."""
+    rng, cluster = np.random.default_rng(0), np.repeat(np.arange(60), 40)
+    exog = np.column_stack(
+        [np.ones(2400), rng.normal(size=60)[cluster], rng.normal(size=(2400, 2))]
+    )
+    exog[:, 2:] -= pd.DataFrame(exog[:, 2:]).groupby(cluster).transform("mean").to_numpy()
+    printed = []
+    for _ in range(9):
+        endog = 0.11 * exog[:, 2] + 3 * rng.normal(size=60)[cluster] + rng.normal(size=2400)
+        result = smb.BiasedRegression(endog, exog, groups=cluster).fit()
+        assert result.f_pvalue < 0.05  # So the pre-test is OLS, and its true risk is 1.
+        printed.append([*printed_risks(result)["pretest"], result.risk().loc["pretest", "risk"]])
+    assert np.median(printed, axis=0).min() > 0.9

@@ -56,6 +56,11 @@ def plot_event_study(
     columns = list(design.focus if terms is None else find_columns(terms, design.layout))
     if not columns:
         raise ValueError("Name the leads and lags to draw: terms='C(event_time)', or a list.")
+    if not design.identified[columns].any():
+        raise ValueError(
+            "None of these coefficients is identified, so there is nothing to draw. One period "
+            "must be the reference: write treated + treated:C(year), and not the second term alone."
+        )
     labels, base, name = _periods(design, columns)
     known = np.where(design.identified, 1.0, np.nan)[columns]
     figures = {}
