@@ -21,7 +21,10 @@ from .working_errors import MODELS, STRIDE, FittedErrors, WorkingErrors
 QUANTILES = np.array([0, 0.2, 0.45, 0.65, 0.8, 0.9, 0.97, 1])
 ROUNDS = 15  # Of the power method.
 # A shock is ignored unless it adds this much, in some direction, to the variance of the sums.
-MATERIAL, MOST_BY_CHANCE = 0.5, 5
+MATERIAL = 0.25
+# Chance can add up to so many times its mean squared loading. Among few units a true shock pulls no
+# harder than that, so the allowance grows from nothing over this range of units.
+MOST_BY_CHANCE, UNITS = 5, (20, 60)
 # Limits on the share of a shock that the residuals show, and on the share of noise in its series.
 LEAST_SEEN, MOST_NOISE = 0.02, 0.8
 
@@ -93,7 +96,8 @@ class CommonShock:
             sums = indicator(periods[span], loadings[units[span]], len(steps)) @ block
             pulls += sums @ regression.row_scores / share
         # Units with persistent errors of their own have a component too, which pulls by chance.
-        chance = np.mean(loadings[units] ** 2) * min(len(loadings) / 8, MOST_BY_CHANCE) / share
+        allowance = np.interp(len(loadings), UNITS, (0, MOST_BY_CHANCE))
+        chance = allowance * np.mean(loadings[units] ** 2) / share
         if np.linalg.norm(pulls, 2) ** 2 < MATERIAL + chance:
             return None
         # The fit has taken from the series its mean, and its part along the strongest pulls.
