@@ -237,9 +237,13 @@ def is_built_in(rule: Rule) -> bool:
 
 def with_own_arrays(rule: Rule) -> Rule:
     """A built-in rule with its own copies of any arrays, which the user may later edit."""
-    if not is_built_in(rule):
+    data = {
+        name: value
+        for name, value in vars(rule).items()
+        if not (value is None or callable(value) or isinstance(value, str | int | float))
+    }
+    if not (data and is_built_in(rule)):
         return rule
-    data = {name: value for name, value in vars(rule).items() if not callable(value)}
     rule = copy.copy(rule)
     rule._set(**copy.deepcopy(data))
     return rule

@@ -63,6 +63,8 @@ def with_centring(noise: FloatArray, variances: FloatArray, groups: IntArray) ->
 
 def within_levels(residuals: Residuals, codes: IntArray) -> FloatArray:
     """The orthonormal regressors less their levels' means, as if the factor were absorbed."""
+    if any(codes is absorbed for absorbed in residuals.rows.codes):
+        return residuals.orthonormal
     roots, axes = np.sqrt(residuals.weights), residuals.orthonormal
     means = divide(sums_by(codes, axes, roots), totals(codes, residuals.weights)[:, None], 0.0)
     return axes - roots[:, None] * means[codes]
@@ -81,7 +83,8 @@ def robust_from_slopes(residuals: Residuals, codes: IntArray, loadings: FloatArr
 
 def cluster_cells(codes: IntArray, residuals: Residuals) -> IntArray | None:
     """The parts into which clusters divide the levels, unless those are whole or single rows."""
-    found = (pd.factorize(codes * (way.max() + 1) + way)[0] for way in residuals.ways)
+    ways = (way for way in residuals.ways if not np.array_equal(way, codes))
+    found = (pd.factorize(codes * (way.max() + 1) + way)[0] for way in ways)
     present = np.count_nonzero(np.bincount(codes))
     useful = [cells for cells in found if present <= cells.max() < residuals.rows.nobs - 1]
     return min(useful, key=np.max, default=None)

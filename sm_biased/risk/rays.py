@@ -69,7 +69,10 @@ def extreme_rays(experiment: Experiment, hypothesis: Hypothesis, loss: Loss) -> 
     spaced = np.unique(np.linspace(0, len(principal) - 1, AXES_TRIED).round().astype(int))
     ways = [*principal[spaced], principal.sum(axis=0) / np.sqrt(len(principal))]
     if not loss.is_prediction:
-        ways += [*axes(loss.root @ basis)[[0, -1]]]
+        known: dict[Loss, FloatArray] = design.memo("loss's axes", hypothesis, dict)
+        if loss not in known:
+            known[loss] = axes(loss.root @ basis)[[0, -1]]
+        ways += [*known[loss]]
     if not experiment.is_classical:
         ways += [*axes(experiment.with_covariance(basis.T).T)[[0, -1]]]
     repeats = np.triu(np.abs(np.inner(ways, ways)) > 1 - 1e-12, 1).any(axis=0)

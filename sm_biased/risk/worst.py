@@ -20,6 +20,7 @@ from .rays import Ray, both_ways, extreme_rays, grid, truths_along
 
 FAR = 1e7  # A noncentrality by which the risk of a bounded rule has reached its limit.
 FINALISTS = 6  # With fewer rays, the first round's noise sometimes hid the worst.
+MANY_AXES = 100  # A loss with so many varies little from draw to draw, so a search needs fewer.
 NOISY = 0.03  # A worst case with this standard error, as at a pre-test's hump, gets more draws.
 
 
@@ -109,14 +110,15 @@ def _is_unbounded(risk: RuleRisk, rays: list[Ray]) -> bool:
 def _search(risk: RuleRisk, rays: list[Ray]) -> float:
     """Close in on the worst point with few draws, then measure it on fresh ones."""
     logs = np.linspace(-0.5, np.log(2 * FAR) / 2, 8 if risk.experiment.is_slow(risk.rule) else 12)
-    risks = risk.rough(truths_along(rays, np.exp(logs)), 128)
+    thinning = 2 if len(risk.loss.root) >= MANY_AXES else 1
+    risks = risk.rough(truths_along(rays, np.exp(logs)), 128 * thinning)
     # Look more closely around the worst point of each of the worst few rays.
     finalists = np.argsort(-risks.max(axis=1))[:FINALISTS]
     offsets = np.linspace(-1, 1, 7) * (logs[1] - logs[0])
     around = logs[risks.argmax(axis=1)[finalists], None] + offsets
     truths = [truths_along([rays[n]], np.exp(near))[0] for n, near in zip(finalists, around)]
     finer = np.linspace(offsets[0], offsets[-1], 61)
-    risks = CubicSpline(offsets, risk.rough(np.array(truths), 16), axis=1)(finer)
+    risks = CubicSpline(offsets, risk.rough(np.array(truths), 16 * thinning), axis=1)(finer)
     which, where = np.unravel_index(np.argmax(risks), risks.shape)
     distance = np.exp(around[which].mean() + finer[where])
     ray, point = rays[finalists[which]], np.array([distance**2 / 2])

@@ -72,7 +72,7 @@ def classify(result: Any, code: str, index: pd.Index | None, plain: bool) -> Val
         codes = np.nan_to_num(as_numbers(column, code), nan=-1).astype(np.int8)
         values = pd.Categorical.from_codes(codes, dtype=_FALSE_TRUE, validate=False)
         return Categories(values, None, [False, True], "flag" if plain else "condition")
-    if str(column.dtype).startswith(("category", "dictionary")):
+    if column.dtype.kind == "O" and str(column.dtype).startswith(("category", "dictionary")):
         return _categorize(Categories(column, origin="categorical"), code)
     if not is_numeric(column) and types.infer_dtype(column.dropna()) == "string":
         return _categorize(Categories(column, origin="text"), code)

@@ -138,7 +138,9 @@ class Elimination:
     @cached_property
     def matrix(self) -> LevelMatrix:
         """The system's matrix."""
-        count = len(self.rest)
+        if (count := len(self.rest)) == 1:
+            shared = _inner_product(self.tables[0], self.first_inverse, self.tables[0])
+            return LevelMatrix.of_laplacian(laplacian(shared), self.blocks)
         parts: list[list[sparse.csr_array | None]] = [[None] * count for _ in range(count)]
         for row, column in combinations_with_replacement(range(count), 2):
             shared = _inner_product(self.tables[row], self.first_inverse, self.tables[column])
@@ -147,10 +149,9 @@ class Elimination:
             else:
                 part = self.crossings.tables[self.rest[row], self.rest[column]].whole() - shared
             parts[column][row], parts[row][column] = part.T, part
-        matrix = sparse.block_array(parts, format="csr")
-        if count == 1:
-            return LevelMatrix.of_laplacian(matrix, self.blocks)
-        return LevelMatrix(matrix, self.blocks, self.weights, False)
+        return LevelMatrix(
+            sparse.block_array(parts, format="csr"), self.blocks, self.weights, False
+        )
 
     @cached_property
     def diagonal(self) -> FloatArray:

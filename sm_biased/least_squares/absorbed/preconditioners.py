@@ -17,6 +17,7 @@ Operator = Callable[[FloatArray], FloatArray]
 
 # Factorise at once if that takes no more operations than a few dozen iterations would.
 CHEAP_PER_CELL, CHEAP_ANYWAY = 400, 3e7
+FEW_LEVELS = 100  # For these, finding a good order takes longer than factorising in any.
 # Relative to a level's scale: what rounding may leave of a zero, and a shift safely above that.
 ROUNDING, SHIFT = 1e-14, 1e-11
 
@@ -44,7 +45,8 @@ class LevelMatrix:
     @cached_property
     def _envelope(self) -> tuple[IntArray, FloatArray]:
         """An order of elimination, and how many cells each row of the factor can then have."""
-        size = len(self.scale)
+        if (size := len(self.scale)) <= FEW_LEVELS:
+            return np.arange(size), np.arange(size) + 1.0
         # Levels that meet very many others, as years do firms, would spoil a band: they go last.
         is_hub = np.diff(self.matrix.indptr) > 5 * np.sqrt(size)
         order, widths = np.flatnonzero(~is_hub), np.zeros(0)
@@ -95,8 +97,11 @@ class LevelMatrix:
 
     def _factorise(self, ridge: FloatArray) -> SuperLU:
         order = self._envelope[0]
-        shifted = (self.matrix + sparse.diags_array(ridge))[order][:, order].tocsc()
-        return splu(shifted, "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        shifted = self.matrix + sparse.diags_array(ridge)
+        shifted = shifted if len(order) <= FEW_LEVELS else shifted[order][:, order]
+        return splu(
+            shifted.tocsc(), "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True}
+        )
 
     def multilevel(self) -> Operator:
         """An approximate inverse at a cost linear in the cells, by aggregation multigrid.
