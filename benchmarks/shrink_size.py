@@ -1,7 +1,7 @@
 """How often `shrink` rejects a true hypothesis at 5%, for other libraries' fits to real designs.
 
 Every slope is zero. Errors are independent, correlated within clusters (0.3), or AR(0.8) in time.
-python benchmarks/shrink_size.py [draws] [words of a case] prints the table of docs/other-models.md.
+python benchmarks/shrink_size.py [draws] [words of a case] prints the table in the manual.
 """
 
 # ruff: noqa: E501 (the table reads best with a case to a line)

@@ -200,7 +200,7 @@ def variance_nodes(df_resid: float, count: int = NODES) -> tuple[FloatArray, Flo
     """Error variances over RSS, and their masses, over which the rule is averaged.
 
     RSS is split at random into a part that sets the weights and an independent part that sizes the
-    step. The share has a beta distribution, and these are its Gauss nodes; see docs/stein.md.
+    step. The share has a beta distribution, and these are its Gauss nodes; see the manual.
     """
     first = max(0.4 * df_resid, 3.0)
     second = df_resid - first
