@@ -263,9 +263,7 @@ if __name__ == "__main__":
         "clusters": lambda: jackknife_table(CLUSTERED, None, "cluster"),
         "variances": lambda: jackknife_table(CROSS_SECTIONS, "HC3", "HC1"),
         "serial": lambda: serial_table(SERIES, "HAC"),
-        "panels": lambda: [
-            serial_table(PANELS, name, 2000) for name in ("hac-groupsum", "hac-panel")
-        ],
+        "panels": lambda: serial_table(PANELS, "hac-panel", 2000),
         "two-way": two_way_table,
         "shocks": shocks_table,
     }

@@ -187,6 +187,13 @@ class RobustCovariance:
         lift = np.maximum(1e-8 * variances[:, -1] - variances[:, 0], 0)
         return self.with_estimates(draws + lift[:, None, None] * (basis @ basis.T))
 
+    def tilt(self, basis: FloatArray) -> float:
+        """How far a unit move along ``basis`` strays, at random, along each other direction.
+
+        It does not, unless the scores were themselves made orthonormal by this estimate.
+        """
+        return 0.0
+
     def require_informative(self, basis: FloatArray) -> None:
         """Refuse directions in which the residuals cannot reveal the variance."""
         hidden = self.memo("hidden", basis, lambda: self.calibration.hidden_contrasts(basis))

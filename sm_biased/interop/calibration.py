@@ -109,6 +109,10 @@ class SourceCovariance(RobustCovariance):
         factors = special.chdtri(df, tails) / df / inflation
         return self.with_estimates(factors[:, None, None] * truth)
 
+    def tilt(self, basis: FloatArray) -> float:
+        # The error of a regression coefficient in a Wishart matrix with Hotelling's df.
+        return max(self._inflation(basis)[1] - 2, 1) ** -0.5
+
     def why_hidden(self, contrasts: FloatArray) -> str:
         if not isinstance(borrowed := self.calibration, Borrowed):
             return super().why_hidden(contrasts)

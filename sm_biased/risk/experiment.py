@@ -42,6 +42,8 @@ class Experiment:
     estimates : RobustCovariance or None
         For a fit with a robust covariance, what the draws estimate it to be. These vary and are
         biased as that estimator is on this design.
+    tilted : (Hypothesis, float) or None
+        A restriction whose directions were found from a noisy covariance, and their `tilt`.
     """
 
     design: Design
@@ -49,6 +51,7 @@ class Experiment:
     scale: float
     covariance: FloatArray | None = None
     estimates: RobustCovariance | None = None
+    tilted: tuple[Hypothesis, float] | None = None
 
     @classmethod
     def of(
@@ -68,7 +71,9 @@ class Experiment:
         axes = hypothesis.basis, hypothesis.free_basis
         covariance = errors.denoised(*axes, float(observed.scale)) * (scale / observed.scale)
         estimates = observed.robust and observed.robust.simulated(*axes, covariance)
-        return cls(design, observed, scale, covariance, estimates)
+        tilt = errors.tilt(hypothesis.basis)
+        tilted = (hypothesis, tilt) if tilt else None
+        return cls(design, observed, scale, covariance, estimates, tilted)
 
     @property
     def is_classical(self) -> bool:
@@ -132,7 +137,15 @@ class Experiment:
             draws = (outcome.one_draw(index) for index in range(len(rss)))
             params = np.array([rule.apply(design, draw).params for draw in draws])
         require_finite(rule, params)
-        return error + ((params - outcome.params) @ design.factor.T).reshape(scores.shape)
+        moves = ((params - outcome.params) @ design.factor.T).reshape(scores.shape)
+        if self.tilted:  # Another draw's noise supplies the random direction.
+            (hypothesis, tilt), other = (
+                self.tilted,
+                np.random.default_rng(0).permutation(noise.white),
+            )
+            strays = tilt * other @ hypothesis.free_basis @ hypothesis.free_basis.T
+            moves += lengths(moves @ hypothesis.basis, axis=-1)[..., None] * strays
+        return error + moves
 
     def _with_rows(self, rule: Rule, outcome: Outcome, noise: Noise) -> FloatArray:
         """The rule's coefficients on rows that have exactly these OLS outcomes."""

@@ -203,3 +203,23 @@ def test_levels_on_real_designs(label):
     single, joint, _, used = rejections(case, 100)
     assert used > 90 and joint[0] > 0.15
     assert max(single[1], joint[1]) <= 0.13
+
+
+def test_the_projection_s_risk_allows_for_the_noise_in_its_metric():
+    """With 25 clusters and 10 free coefficients, a known covariance would give 0.71."""
+    rng, cluster = np.random.default_rng(0), np.repeat(np.arange(25), 20)
+    exog = rng.normal(size=(500, 14)) + rng.normal(size=(25, 14))[cluster]
+    exog[:, 0], losses, printed = 1, [], []
+    loadings = np.linalg.pinv(exog)
+    shared = loadings.reshape(14, 25, 20).sum(axis=2)
+    precision = np.linalg.inv(loadings @ loadings.T + 0.25 * shared @ shared.T)
+    for draw in range(120):
+        endog = rng.normal(size=500) + 0.5 * rng.normal(size=25)[cluster]
+        source = sm.GLM(endog, exog).fit(cov_type="cluster", cov_kwds={"groups": cluster})
+        result = smb.shrink(source, {"short": smb.rules.Restricted()}, restriction=np.eye(14)[-4:])
+        errors = result.params_table.to_numpy()
+        losses.append(np.sum(errors * (precision @ errors), axis=0))
+        if draw < 5:
+            printed.append(result.risk_curve([0]).iloc[0]["short"])
+    base, short = np.mean(losses, axis=0)
+    assert np.median(printed) == pytest.approx(short / base, abs=0.06)

@@ -46,7 +46,7 @@ class LevelMatrix:
     def _envelope(self) -> tuple[IntArray, FloatArray]:
         """An order of elimination, and how many cells each row of the factor can then have."""
         if (size := len(self.scale)) <= FEW_LEVELS:
-            return np.arange(size), np.arange(size) + 1.0
+            return np.arange(size), np.arange(1, size + 1, dtype=float)
         # Levels that meet very many others, as years do firms, would spoil a band: they go last.
         is_hub = np.diff(self.matrix.indptr) > 5 * np.sqrt(size)
         order, widths = np.flatnonzero(~is_hub), np.zeros(0)
