@@ -14,6 +14,8 @@ STEADIED = (
 )
 # The correlation must exceed this by two of its standard errors.
 STRONG = 0.3
+# No error is raised by more than this factor, since its unit may really be that precise.
+MOST_RAISED = 3
 # The relation is fitted on about this many units.
 SAMPLED_UNITS = 5000
 
@@ -39,6 +41,6 @@ def steadied(raw: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     if abs(correlation := product / np.sqrt(spread * noise)) < STRONG + 2 / np.sqrt(count):
         return raw, []
     order, factors = np.argsort(estimates.to_numpy()), np.exp(product / spread * scores)
-    factors /= np.sqrt(np.mean(factors**2))
+    factors = np.maximum(factors / np.sqrt(np.mean(factors**2)), 1 / MOST_RAISED)
     factors = np.interp(raw["estimate"], estimates.to_numpy()[order], factors[order])
     return raw.assign(weight_err=raw["std_err"] / factors), [STEADIED.format(correlation)]

@@ -152,7 +152,9 @@ def effect_noise(
         note = WITHOUT_ROWS if fit.sample is None and (is_robust or by_size) else POOLED
         return Noise(variances, variances, fit.design.df_resid), note, None
     count, from_slopes = len(effects.labels), scale * effects.from_slopes
-    noise = level_noise(residuals, effects.codes, count, is_robust=is_robust, by_size=by_size)
+    noise = level_noise(
+        residuals, effects.codes, effects.estimates, is_robust=is_robust, by_size=by_size
+    )
     if is_robust and effects.from_slopes.any():
         # With few clusters a sandwich is noisy and too small, so the classical figure is its floor.
         sandwich = robust_from_slopes(residuals, effects.codes, effects.loadings)

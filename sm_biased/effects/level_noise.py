@@ -15,14 +15,15 @@ SLOPE_PRECISION = 50
 
 
 def level_noise(
-    residuals: Residuals, codes: IntArray, count: int, *, is_robust: bool, by_size: bool
+    residuals: Residuals, codes: IntArray, estimates: FloatArray, *, is_robust: bool, by_size: bool
 ) -> Noise:
-    """For each of ``count`` levels, what takes the place of sigma squared in its variance.
+    """For each level, what takes the place of sigma squared in its variance.
 
     A level's own residuals are too few to trust alone. So the variance is first modelled for all
     levels: from the `ErrorParts` if ``is_robust``, and with a trend if ``by_size``. Under a robust
     covariance a level's residuals then move it from that, by as much as levels are seen to differ.
     """
+    count = len(estimates)
     weights, own, squares = residuals.weights, residuals.own_weights, residuals.values**2
     cells = cluster_cells(codes, residuals) if is_robust else None
     pooled = squares.sum() / residuals.design.df_resid
@@ -46,8 +47,9 @@ def level_noise(
     ratios, df = divide(totals(codes, squares, count), expected, 1.0), totals(codes, slack, count)
     trend = size_trend(ratios, df, totals(codes, residuals.counts, count)) if by_size else 1.0
     noise = parts.weighted + parts.plain * typical(own) + parts.shared * typical(cell_weights)
-    own_noise = moderated(noise * trend, ratios / trend, df, residuals.doubt(df))
-    return own_noise if is_robust else replace(own_noise, variances=noise * trend, doubt=0.0)
+    doubt = residuals.doubt(estimates, ratios / trend, df) if is_robust else 0.0
+    own_noise = moderated(noise * trend, ratios / trend, df, doubt)
+    return own_noise if is_robust else replace(own_noise, variances=noise * trend)
 
 
 def with_centring(noise: FloatArray, variances: FloatArray, groups: IntArray) -> FloatArray:

@@ -27,18 +27,18 @@ def level_slopes(fit: RegressionFit, term: Term) -> tuple[pd.DataFrame, DenseErr
     design, (labels, contrasts) = fit.design, _slope_contrasts(fit, term)
     DenseErrors.require_room(len(labels))
     known = design.estimable_rows(contrasts)
-    loadings = contrasts[known] @ design.root
+    loadings, estimates = contrasts[known] @ design.root, contrasts[known] @ fit.outcome.params
     if not fit.covariance.is_robust:
         covariance, note = fit.outcome.scale * loadings @ loadings.T, CLASSICAL
         noise = Noise(np.diag(covariance), np.diag(covariance), design.df_resid)
     elif residuals := Residuals.of(fit):
-        covariance, noise, note = _robust_covariance(residuals, loadings)
+        covariance, noise, note = _robust_covariance(residuals, loadings, estimates)
     else:
         raise NeedsRows(no_rows("A robust covariance of the slopes of each level"))
     scales = np.sqrt(noise.variances / np.diag(covariance))
     matrix = np.full((len(labels), len(labels)), np.nan)
     matrix[np.ix_(known, known)] = covariance * np.outer(scales, scales)
-    raw = noise.table(contrasts[known] @ fit.outcome.params).set_axis(np.flatnonzero(known))
+    raw = noise.table(estimates).set_axis(np.flatnonzero(known))
     raw = raw.reindex(range(len(labels))).set_axis(labels)
     if (nobs := _sizes(fit, labels)) is not None:
         raw.insert(0, "nobs", nobs)
@@ -96,7 +96,9 @@ def _sizes(fit: RegressionFit, labels: pd.Index) -> IntArray | None:
     return None
 
 
-def _robust_covariance(residuals: Residuals, loadings: FloatArray) -> tuple[FloatArray, Noise, str]:
+def _robust_covariance(
+    residuals: Residuals, loadings: FloatArray, estimates: FloatArray
+) -> tuple[FloatArray, Noise, str]:
     """The covariance under pooled `ErrorParts`, and the variances that the residuals show."""
     influence = residuals.orthonormal @ loadings.T
     clusters, leverages = _visible_clusters(residuals, influence)
@@ -112,22 +114,22 @@ def _robust_covariance(residuals: Residuals, loadings: FloatArray) -> tuple[Floa
         squares, repeats = sums_by(clusters, influence, residuals.values) ** 2, np.ones((1, 1))
         variances = sums_by(clusters, influence**2, row_variances) + parts.shared * shocks**2
         covariance += parts.shared * shocks.T @ shocks
-    noise = _own_noise(residuals, squares, variances, 1 - leverages, repeats, shocks > 0)
+    modelled, ratios, df = _own_noise(squares, variances, 1 - leverages, repeats, shocks > 0)
+    noise = moderated(modelled, ratios, df, residuals.doubt(estimates, ratios, df))
     return covariance, noise, MODERATED.format("rows" if clusters is None else "clusters")
 
 
 def _own_noise(
-    residuals: Residuals,
     squares: FloatArray,
     variances: FloatArray,
     visible: FloatArray,
     repeats: FloatArray,
     is_treated: BoolArray,
-) -> Noise:
+) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Compare the terms of each slope's sandwich with the ``visible`` share of their ``variances``.
 
     The treated and the others are first rescaled apart, over all the slopes, since a site with one
-    treated cluster shows nothing of that cluster's noise.
+    treated cluster shows nothing of that cluster's noise. Returns what `moderated` takes.
     """
     expected = variances * visible
     seen = expected.sum(axis=0)
@@ -144,7 +146,7 @@ def _own_noise(
     )
     variances = variances * np.where(is_treated, treated, others)
     ratios = divide(squares.sum(axis=0), is_seen * np.sum(variances * visible, axis=0), 1.0)
-    return moderated(variances.sum(axis=0), ratios, df, residuals.doubt(df))
+    return variances.sum(axis=0), ratios, df
 
 
 def _visible_clusters(

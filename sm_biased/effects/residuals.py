@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.optimize import nnls
 
 from ..core.rows import Rows
@@ -18,8 +19,9 @@ from ..utility.arrays import FloatArray, IntArray, divide, totals
 SIMULATED_CELLS = 400_000
 # In a test, a model of the variances counts for no more degrees of freedom than this.
 MOST_DF = 10
-# From this correlation between an error and its size, a unit's own variance is wholly in doubt.
-CLEARLY_RELATED = 0.3
+# Own variances are wholly in doubt from this correlation of errors with their sizes, or of
+# estimates with their variances. The second is measured on about so many units.
+CLEARLY_RELATED, RANKED_UNITS = 0.3, 5000
 # That doubt is halved for a unit with this many degrees of freedom per unit of kurtosis.
 RELIABLE_DF = 30
 
@@ -105,17 +107,20 @@ class Residuals:
         exog = self.rows.exog
         return orthonormal_rows(self.design, self.rows) if exog.shape[1] else exog
 
-    def doubt(self, df: FloatArray) -> FloatArray:
-        """From 0 to 1, how far to distrust the own variances of units with these ``df``.
+    def doubt(self, estimates: FloatArray, ratios: FloatArray, df: FloatArray) -> FloatArray:
+        """From 0 to 1, how far to distrust units' own variances, ``ratios`` of the modelled ones.
 
         With skewed errors, such as rare events, a unit that is low by luck also looks precise.
-        Weighting by that would drag the centre down and hide the spread of the effects.
+        Weighting by that would drag the centre down and hide the spread of the effects. So would
+        variances that rise with the effects, as those of counts do.
         """
         values = self.values / np.sqrt(self.counts * np.mean(self.values**2))
-        moments = np.cov(values, np.abs(values), aweights=self.counts, ddof=0)
-        related = float(divide(moments[0, 1] ** 2, moments[0, 0] * moments[1, 1], 0.0))
-        related = max(related - 5 / self.counts.sum(), 0.0)  # Less what chance may give.
-        kurtosis = np.average(np.square(values**2), weights=self.counts) / moments[0, 0] ** 2
+        squares, step = values**2, len(df) // RANKED_UNITS + 1
+        informs = np.flatnonzero(df > 0)[::step]
+        ranks = stats.rankdata([estimates[informs], ratios[informs]], axis=1)
+        related = _related(ranks[0], ranks[1], np.ones(len(informs)))
+        related = max(related, _related(values, np.abs(values), self.counts))
+        kurtosis = self.counts @ squares**2 * self.counts.sum() / (self.counts @ squares) ** 2
         return min(related / CLEARLY_RELATED**2, 1.0) / (1 + (df / (RELIABLE_DF * kurtosis)) ** 2)
 
     def error_parts(self, clusters: IntArray | None) -> ErrorParts:
@@ -150,12 +155,22 @@ class Residuals:
         return ErrorParts(*found.tolist())
 
 
+def _related(one: FloatArray, other: FloatArray, counts: FloatArray) -> float:
+    """The squared correlation, less what chance may give."""
+    if (count := counts.sum()) < 5:
+        return 0.0
+    (first, product), (_, second) = np.cov(one, other, aweights=counts, ddof=0)
+    return max(float(divide(product**2, first * second, 0.0)) - 4 / count, 0.0)
+
+
 def sums_by(codes: IntArray, rows: FloatArray, factors: FloatArray) -> FloatArray:
     """For each code, the sum of its rows of a matrix, each times its factor."""
     return indicator(codes, factors, codes.max() + 1) @ rows
 
 
-def moderated(modelled: FloatArray, ratios: FloatArray, df: FloatArray, doubt: FloatArray) -> Noise:
+def moderated(
+    modelled: FloatArray, ratios: FloatArray, df: FloatArray, doubt: FloatArray | float
+) -> Noise:
     """Move each variance towards its own estimate, as far as variances differ beyond chance.
 
     The own estimates are ``ratios`` of the modelled ones, on ``df`` degrees of freedom.

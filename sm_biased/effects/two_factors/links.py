@@ -58,7 +58,11 @@ class Links:
         matches, of_row = Matches.of_rows(*pair, weights)
         n_groups = effects.within.effects.groups(factor).max() + 1
         is_robust = fit.covariance.is_robust
-        noise = MatchNoise(residuals, matches, of_row, n_groups, name == firms, is_robust, by_size)
+        values, weighing = effects.within.effects.values, np.append(-fit.outcome.params, 1.0)
+        estimates = [values[effects.position(one)] @ weighing for one in (workers, firms)]
+        noise = MatchNoise(
+            residuals, matches, of_row, n_groups, name == firms, is_robust, by_size, estimates
+        )
         return cls(effects, name, workers if name == firms else firms, noise)
 
     @cached_property

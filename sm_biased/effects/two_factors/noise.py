@@ -24,6 +24,7 @@ class MatchNoise:
 
     For firms only movers count. For workers, stayers have a model of their own. As for one factor,
     the variance may then move ``by_size``, and if ``is_robust`` with a level's own residuals.
+    ``estimates`` has the workers' effects, and then the firms'.
     """
 
     residuals: Residuals
@@ -33,6 +34,7 @@ class MatchNoise:
     of_firms: bool
     is_robust: bool
     by_size: bool
+    estimates: list[FloatArray]
 
     @cached_property
     def by_match(self) -> FloatArray:
@@ -75,8 +77,10 @@ class MatchNoise:
         for _ in range(TREND_ROUNDS if self.by_size else 0):
             ratios = divide(observed, expected(), 1.0)
             trend[:] = size_trend(ratios * trend, df, totals(levels, counts))
-        own = moderated(trend, divide(observed, expected(), 1.0), df, self.residuals.doubt(df))
-        return own if self.is_robust else replace(own, variances=trend, doubt=0.0)
+        ratios, estimates = divide(observed, expected(), 1.0), self.estimates[self.of_firms]
+        doubt = self.residuals.doubt(estimates, ratios, df) if self.is_robust else 0.0
+        own = moderated(trend, ratios, df, doubt)
+        return own if self.is_robust else replace(own, variances=trend)
 
     @property
     def _levels(self) -> IntArray:
