@@ -27,6 +27,7 @@ MATERIAL = 0.25
 MOST_BY_CHANCE, UNITS = 5, (20, 60)
 # Limits on the share of a shock that the residuals show, and on the share of noise in its series.
 LEAST_SEEN, MOST_NOISE = 0.02, 0.8
+MUCH_TAKEN, NO_MEAN = 0.3, 0.05
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -100,9 +101,12 @@ class CommonShock:
         chance = allowance * np.mean(loadings[units] ** 2) / share
         if np.linalg.norm(pulls, 2) ** 2 < MATERIAL + chance:
             return None
-        # The fit has taken from the series its mean, and its part along the strongest pulls.
+        # The fit takes from the series its part along the pulls that are much of all the loadings.
+        # Effects for the units take its mean.
         axes, sizes, _ = np.linalg.svd(pulls, full_matrices=False)
-        taken = linalg.orth(np.column_stack([np.ones(len(steps)), axes[:, sizes**2 > MATERIAL]]))
+        total = np.sum(loadings[units] ** 2) / len(steps) / share
+        mean = np.full(len(steps), float(abs(series[periods].mean()) < NO_MEAN))
+        taken = linalg.orth(np.column_stack([mean, axes[:, sizes**2 > MUCH_TAKEN * total]]))
 
         def seen(models: FloatArray) -> FloatArray:
             each = (WorkingErrors(steps, *model) for model in models)

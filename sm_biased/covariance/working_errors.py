@@ -93,6 +93,8 @@ def _apply(bands: FloatArray, values: FloatArray) -> FloatArray:
 
 
 def _solve(bands: FloatArray, values: FloatArray, transposed: str = "N") -> FloatArray:
+    if not values.size:  # Given no columns, the routine writes outside the array.
+        return values
     return lapack.dtbtrs(bands, values, uplo="L", trans=transposed)[0]
 
 
@@ -113,7 +115,9 @@ class FittedErrors:
     ) -> "FittedErrors":
         """Under each model the errors are a share ``clarity`` of the data; the rest is white."""
         values, vectors = np.linalg.eigh(regressors.T @ regressors)
-        kept = values > 1e-10 * values[-1]  # A sample of rows may not determine every coefficient.
+        kept = values > 1e-10 * values.max(
+            initial=0
+        )  # A sample may not determine every coefficient.
         basis = regressors @ (vectors[:, kept] / np.sqrt(values[kept]))
         left, logs = residuals - basis @ (basis.T @ residuals), np.log(PRIOR)
         if (size := np.linalg.norm(left)) > 1e-6 * np.linalg.norm(residuals):
