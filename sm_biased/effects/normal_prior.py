@@ -22,6 +22,7 @@ TREND_SPREADS = {"size_trend": 0.5, "size_trend_squared": 0.15}
 SLOPE_SPREAD = 0.5
 # The search stops when a step would add less than this per unit to twice the log-likelihood.
 TOLERANCE, MAX_STEPS, LONGEST_STEP = 3e-8, 200, 2.0
+LINKED_TOLERANCE = 2e-6  # There each step is costly, and the likelihood is simulated.
 # The search starts from where it ends for about this many units, taken to be independent.
 PILOT_UNITS = 50_000
 # The 95% points of chi-squared with one and two degrees of freedom.
@@ -216,12 +217,13 @@ def _standard_sizes(nobs: FloatArray | None) -> FloatArray | None:
 def _maximise(model: _Model, log_terms: FloatArray, floor: float) -> NormalFit:
     """Newton's method for c and d, with shorter steps each time that it overshoots."""
     last, damping = np.zeros(len(log_terms)), 1.0
+    tolerance = LINKED_TOLERANCE if model.errors.only_contrasts else TOLERANCE
     for _ in range(MAX_STEPS):
         fit = NormalFit(model, log_terms, floor)
         gradient, information = fit.derivatives
         step = -np.linalg.solve(information, gradient)
         step /= max(np.abs(step).max() / LONGEST_STEP, 1.0)
-        if -gradient @ step < TOLERANCE * len(model.estimates):
+        if -gradient @ step < tolerance * len(model.estimates):
             break
         overshot = gradient @ last > -0.5 * gradient @ step * damping
         damping = damping / 2 if overshot else min(1.5 * damping, 1.0)

@@ -39,13 +39,14 @@ def moments_of(rows: Rows, parts: list[IntArray]) -> list[Moments]:
         return [reduce_rows(rows.take(part)) for part in parts]
     step = len(rows) // 63 + 1
     origin = np.median(np.column_stack([rows.exog[::step], rows.endog[::step]]), axis=0)
+    shift = np.append(0.0, origin)
 
     def add(span: slice) -> FloatArray:
         grams = np.zeros((len(parts), width, width))
         for _, some, places in stretches(rows, parts, span):
             block = np.empty_like(some.exog, shape=(len(some), width))
-            block[:, 0], block[:, -1] = 1.0, some.endog - origin[-1]
-            np.subtract(some.exog, origin[:-1], out=block[:, 1:-1])
+            block[:, 0], block[:, 1:-1], block[:, -1] = 1.0, some.exog, some.endog
+            block -= shift  # Quicker than subtracting into part of it.
             block = some.whiten(block)
             for gram, place in zip(grams, places):
                 gram += block[place].T @ block[place]
