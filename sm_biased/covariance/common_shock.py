@@ -97,7 +97,9 @@ class CommonShock:
             sums = indicator(periods[span], loadings[units[span]], len(steps)) @ block
             pulls += sums @ regression.row_scores / share
         # Units with persistent errors of their own have a component too, which pulls by chance.
-        allowance = np.interp(len(loadings), UNITS, (0, MOST_BY_CHANCE))
+        # With many regressors it pulls like the top axis of a random matrix.
+        most = max(MOST_BY_CHANCE, 1.5 * (1 + np.sqrt(regression.rank / len(steps))) ** 2)
+        allowance = np.interp(len(loadings), UNITS, (0, most))
         chance = allowance * np.mean(loadings[units] ** 2) / share
         if np.linalg.norm(pulls, 2) ** 2 < MATERIAL + chance:
             return None
