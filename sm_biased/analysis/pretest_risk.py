@@ -41,10 +41,8 @@ def least_risks(risk: RuleRisk, alpha: float) -> tuple[float, float]:
 
 def checked_risk(risk: RuleRisk, setting: RiskSetting, alpha: float) -> QuickRisk | None:
     """Any rule's `quick_risk`, with both corrections if it is a pre-test."""
-    quick, estimates = (
-        quick_risk(risk, setting.ray, setting.evidence, alpha),
-        risk.experiment.estimates,
-    )
+    quick = quick_risk(risk, setting.ray, setting.evidence, alpha)
+    estimates = risk.experiment.estimates
     if quick is None or estimates is None or not isinstance(risk.rule, Pretest):
         return quick
     estimate, upper = least_risks(risk, alpha)

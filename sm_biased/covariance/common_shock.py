@@ -27,7 +27,8 @@ MATERIAL = 0.25
 MOST_BY_CHANCE, UNITS = 5, (20, 60)
 # Limits on the share of a shock that the residuals show, and on the share of noise in its series.
 LEAST_SEEN, MOST_NOISE = 0.02, 0.8
-MUCH_TAKEN, NO_MEAN = 0.3, 0.05
+MUCH_TAKEN = 0.3  # A pull with this share of the squared loadings takes its part of the series.
+NO_MEAN = 0.05  # A series whose mean is smaller has lost it to the units' effects.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -100,13 +101,13 @@ class CommonShock:
         # With many regressors it pulls like the top axis of a random matrix.
         most = max(MOST_BY_CHANCE, 1.5 * (1 + np.sqrt(regression.rank / len(steps))) ** 2)
         allowance = np.interp(len(loadings), UNITS, (0, most))
-        chance = allowance * np.mean(loadings[units] ** 2) / share
-        if np.linalg.norm(pulls, 2) ** 2 < MATERIAL + chance:
+        squares = loadings[units] ** 2
+        axes, sizes, _ = np.linalg.svd(pulls, full_matrices=False)
+        if sizes[0] ** 2 < MATERIAL + allowance * squares.mean() / share:
             return None
         # The fit takes from the series its part along the pulls that are much of all the loadings.
         # Effects for the units take its mean.
-        axes, sizes, _ = np.linalg.svd(pulls, full_matrices=False)
-        total = np.sum(loadings[units] ** 2) / len(steps) / share
+        total = squares.sum() / len(steps) / share
         mean = np.full(len(steps), float(abs(series[periods].mean()) < NO_MEAN))
         taken = linalg.orth(np.column_stack([mean, axes[:, sizes**2 > MUCH_TAKEN * total]]))
 
@@ -116,7 +117,7 @@ class CommonShock:
             return np.maximum(1 - lost / len(steps), LEAST_SEEN)
 
         # The units' own errors blur the series, which makes it look less persistent than it is.
-        noise = min(len(steps) / np.sum(loadings[units] ** 2), MOST_NOISE)
+        noise = min(len(steps) / squares.sum(), MOST_NOISE)
         clarity = (1 - noise) / (1 - noise + noise * seen(MODELS) / seen(np.array([[0.0, 1.0]])))
         fitted = FittedErrors.of(steps, taken, series, clarity)
         return cls(loadings, pulls, fitted, seen(fitted.models))

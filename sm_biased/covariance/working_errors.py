@@ -115,9 +115,8 @@ class FittedErrors:
     ) -> "FittedErrors":
         """Under each model the errors are a share ``clarity`` of the data; the rest is white."""
         values, vectors = np.linalg.eigh(regressors.T @ regressors)
-        kept = values > 1e-10 * values.max(
-            initial=0
-        )  # A sample may not determine every coefficient.
+        # A sample of rows may not determine every coefficient.
+        kept = values > 1e-10 * values.max(initial=0)
         basis = regressors @ (vectors[:, kept] / np.sqrt(values[kept]))
         left, logs = residuals - basis @ (basis.T @ residuals), np.log(PRIOR)
         if (size := np.linalg.norm(left)) > 1e-6 * np.linalg.norm(residuals):

@@ -140,9 +140,11 @@ def _sample(fit: Fit, labels: Mapping[str, str]) -> Iterator[tuple[str, str]]:
 
 def _reach(fit: Fit, base: Member, columns: list[int]) -> str:
     """A sentence for readers who would otherwise take two standard errors for an interval."""
+    if not fit.reference_note:
+        return ""
     critical = tidy_table(base, 0.05)["critical"][columns]
     critical = critical[np.isfinite(critical)]
-    if not fit.reference_note or not np.any(critical > USUAL_REACH):
+    if not np.any(critical > USUAL_REACH):
         return ""
     span = " to ".join(dict.fromkeys(f"{end:.1f}" for end in (critical.min(), critical.max())))
     return f"{fit.design.base.label}'s 95% intervals reach {span} standard errors to each side."

@@ -139,10 +139,8 @@ class Experiment:
         require_finite(rule, params)
         moves = ((params - outcome.params) @ design.factor.T).reshape(scores.shape)
         if self.tilted:  # Another draw's noise supplies the random direction.
-            (hypothesis, tilt), other = (
-                self.tilted,
-                np.random.default_rng(0).permutation(noise.white),
-            )
+            hypothesis, tilt = self.tilted
+            other = np.random.default_rng(0).permutation(noise.white)
             strays = tilt * other @ hypothesis.free_basis @ hypothesis.free_basis.T
             moves += lengths(moves @ hypothesis.basis, axis=-1)[..., None] * strays
         return error + moves

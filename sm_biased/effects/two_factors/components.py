@@ -60,7 +60,7 @@ def variance_components(fit: RegressionFit, first: str | None, second: str | Non
     if fit.design.n_slopes + further > FEW_TERMS * moves and (whitened := Residuals.of(fit)):
         others = OtherTerms.simulated(whitened, [worker, firm], of_row)
         within_noise, inflation = others.within * within_noise, others.between
-        if further:
+        if others.errors:
             parts = zip(loadings, others.errors, codes)
             loadings = tuple(np.hstack([own, drawn[at]]) for own, drawn, at in parts)
             covariance = block_diag(covariance, np.eye(others.errors[0].shape[1]))

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...least_squares.absorbed.absorption import absorb
 from ...least_squares.absorbed.variances import random_signs
-from ...least_squares.absorbed.within import add_rows
+from ...least_squares.absorbed.within import absorb_errors
 from ...utility.arrays import FloatArray, IntArray, totals
 from ..residuals import Residuals, sums_by
 
@@ -19,6 +18,7 @@ class OtherTerms:
 
     ``errors`` has, for each of the two factors, what further factors add to its effects' errors:
     a row for each level and a column for each draw, scaled so that squares sum to the variance.
+    Without further factors it is empty.
     """
 
     within: float
@@ -30,20 +30,20 @@ class OtherTerms:
         """Fit the same noise with and without them. ``pair`` has the two factors' positions."""
         rows, roots = residuals.rows, np.sqrt(residuals.weights)
         count = int(np.clip(SIMULATED_CELLS // len(rows), FEWEST_DRAWS, MOST_DRAWS))
-        noise = rows.unwhiten(random_signs(np.random.default_rng(0), len(rows), count))
-        drawn = replace(rows, endog=noise[:, -1], exog=noise[:, :-1], expected=None)
-        alone = replace(drawn, codes=tuple(rows.codes[position] for position in pair))
-        short, full = (absorb(add_rows(one)).effects for one in (alone, drawn))
-        before = rows.whiten(short.demean(alone.codes, drawn.exog, drawn.endog))
-        after = rows.whiten(full.demean(rows.codes, drawn.exog, drawn.endog))
-        after -= residuals.orthonormal @ (residuals.orthonormal.T @ after)
+        noise = random_signs(np.random.default_rng(0), len(rows), count)
+        full, after = absorb_errors(rows, noise)
+        before, changes = after, []
+        if len(rows.codes) > len(pair):
+            alone = replace(rows, codes=tuple(rows.codes[position] for position in pair))
+            short, before = absorb_errors(alone, noise)
+            changes = [full.values[at] - own for at, own in zip(pair, short.values)]
+        after = after - residuals.orthonormal @ (residuals.orthonormal.T @ after)
         scales = roots / np.sqrt(totals(of_row, residuals.weights))[of_row]
         between = np.array([np.sum(sums_by(of_row, one, scales) ** 2) for one in (before, after)])
         # A row's repeated observations also vary about their mean.
         repeats = count * np.sum(residuals.counts - 1)
         within = np.array([np.vdot(one, one) + repeats for one in (before, after)]) - between
         scale = np.sqrt(residuals.values @ residuals.values / residuals.design.df_resid / count)
-        errors = [scale * (full.values[at] - own) for at, own in zip(pair, short.values)]
         # Less than a degree of freedom, as in matches of one row, is only rounding.
         factors = [float(a / b) if b > count / 2 else 1.0 for a, b in (within, between)]
-        return cls(factors[0], factors[1], errors)
+        return cls(factors[0], factors[1], [scale * one for one in changes])

@@ -138,9 +138,7 @@ class Elimination:
     @cached_property
     def matrix(self) -> LevelMatrix:
         """The system's matrix."""
-        if (count := len(self.rest)) == 1:
-            shared = _inner_product(self.tables[0], self.first_inverse, self.tables[0])
-            return LevelMatrix.of_laplacian(laplacian(shared), self.blocks)
+        count = len(self.rest)
         parts: list[list[sparse.csr_array | None]] = [[None] * count for _ in range(count)]
         for row, column in combinations_with_replacement(range(count), 2):
             shared = _inner_product(self.tables[row], self.first_inverse, self.tables[column])
@@ -149,9 +147,10 @@ class Elimination:
             else:
                 part = self.crossings.tables[self.rest[row], self.rest[column]].whole() - shared
             parts[column][row], parts[row][column] = part.T, part
-        return LevelMatrix(
-            sparse.block_array(parts, format="csr"), self.blocks, self.weights, False
-        )
+        if count == 1:  # Its one part is the whole.
+            return LevelMatrix.of_laplacian(part, self.blocks)
+        matrix = sparse.block_array(parts, format="csr")
+        return LevelMatrix(matrix, self.blocks, self.weights, False)
 
     @cached_property
     def diagonal(self) -> FloatArray:

@@ -86,9 +86,12 @@ def refitted(rows: Rows) -> tuple[Rows, Moments, Within | None]:
 
 def less_effects(rows: Rows, errors: FloatArray) -> FloatArray:
     """Whitened errors, (draws, rows), less their fit on the rows' absorbed factors."""
-    if not rows.codes:
-        return errors
-    values = rows.unwhiten(errors.T)
+    return absorb_errors(rows, errors.T)[1].T if rows.codes else errors
+
+
+def absorb_errors(rows: Rows, errors: FloatArray) -> tuple[FixedEffects, FloatArray]:
+    """The effects that whitened errors, (rows, draws), seem to have, and what those leave."""
+    values = rows.unwhiten(errors)
     drawn = replace(rows, endog=values[:, -1], exog=values[:, :-1], expected=None)
     effects = absorb(add_rows(drawn)).effects
-    return rows.whiten(effects.demean(rows.codes, drawn.exog, drawn.endog)).T
+    return effects, rows.whiten(effects.demean(rows.codes, drawn.exog, drawn.endog))
