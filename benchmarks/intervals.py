@@ -221,7 +221,7 @@ def two_way_table(draws=300):
             row(design, kind, *fitted_figures(design, errors, [design.groups, design.time]))
 
 
-def shocks_table(draws=200):
+def shocks_table(draws=300):
     """Driscoll and Kraay's tests, when an AR(0.8) shock makes a third of the errors' variance.
 
     It hits all units alike or, under effects for the years, as they load on the first regressor.

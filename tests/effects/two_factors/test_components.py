@@ -102,7 +102,7 @@ def test_controls_and_further_factors_are_taken_out_first():
         table = fit(data, right).variance_components("worker", "firm")
         expected = fit(net).variance_components()
         assert_allclose(table.plug_in, expected.plug_in, atol=1e-9)
-        assert_allclose(table.leave_out[:3], expected.leave_out[:3], atol=2e-3)
+        assert_allclose(table.leave_out[:3], expected.leave_out[:3], atol=3e-4)
 
 
 def test_the_error_in_a_control_s_coefficient_is_allowed_for():
